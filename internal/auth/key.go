@@ -1,0 +1,67 @@
+package auth
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/golang-jwt/jwt/v5"
+	"github.com/stackitcloud/stackit-sdk-go/core/clients"
+
+	"github.com/stackit-machinery/machinery/internal/pasted"
+)
+
+// parseKey reads a service account key and picks its private key: the one
+// inside it, or else the separate one. Its errors describe the input and never
+// quote it, which the JSON decoder's own errors do.
+func parseKey(text, separate string) (key *clients.ServiceAccountKeyResponse, privateKey string, err error) {
+	text = pasted.Clean(text)
+	if err := checkJSONObject(text); err != nil {
+		return nil, "", err
+	}
+	if err := json.Unmarshal([]byte(text), &key); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, "", fmt.Errorf("has the wrong JSON type in field %q", wrong.Field)
+		}
+		return nil, "", errors.New("has a malformed ID or time (id, credentials.sub, createdAt or validUntil)")
+	}
+	if key.Credentials == nil {
+		return nil, "", errors.New(`has no "credentials" object, so it is not a service account key`)
+	}
+
+	privateKey = pasted.Clean(separate)
+	if inside := key.Credentials.PrivateKey; inside != nil && pasted.Clean(*inside) != "" {
+		privateKey = pasted.Clean(*inside)
+	}
+	if privateKey == "" {
+		return key, "", errNoPrivateKey
+	}
+	if _, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(privateKey)); err != nil {
+		return nil, "", errors.New("has a private key that is not an unencrypted RSA key in PEM form")
+	}
+	return key, privateKey, nil
+}
+
+var errNoPrivateKey = errors.New("holds no private key, and none was given beside it")
+
+// checkJSONObject recognises what people supply in place of the key's JSON.
+func checkJSONObject(text string) error {
+	switch {
+	case text == "":
+		return errors.New("is empty")
+	case strings.HasPrefix(text, "-----BEGIN"):
+		return errors.New("is a PEM block; give the service account key's JSON file, which holds or accompanies it")
+	case strings.HasPrefix(text, "{"):
+		var syntax *json.SyntaxError
+		if errors.As(json.Unmarshal([]byte(text), &struct{}{}), &syntax) {
+			return fmt.Errorf("is not valid JSON at byte %d", syntax.Offset)
+		}
+		return nil
+	}
+	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && json.Valid(decoded) {
+		return errors.New("is base64-encoded; give the JSON itself")
+	}
+	return errors.New("is not a JSON object; give the contents of the service account key file")
+}

@@ -1,0 +1,165 @@
+// Package batch lets concurrent callers share one piece of work.
+package batch
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// A Group merges calls with the same key into rounds. A round takes calls until
+// it starts and none after, so a call is answered only by work that began after
+// it was made. The zero Group is ready once Run is set, and runs no goroutine
+// while it has no callers.
+type Group[K comparable, Q, A any] struct {
+	// Run sets Answer or Err on each call of a round. Its context carries the
+	// values of the first call and the latest of the calls' deadlines, and is
+	// cancelled when the last caller leaves.
+	Run func(ctx context.Context, key K, calls []*Call[Q, A])
+
+	mu   sync.Mutex
+	open map[K]*round[Q, A]
+}
+
+// A Call is one caller's part in a round.
+type Call[Q, A any] struct {
+	// Ctx is the caller's own context. Once it is done, the caller has left.
+	Ctx      context.Context
+	Question Q
+	Answer   A
+	Err      error
+}
+
+// A Turn blocks until a round may start, which is the time in which the round
+// gathers calls. The round calls release when it ends.
+type Turn func(ctx context.Context) (release func(), err error)
+
+type round[Q, A any] struct {
+	calls   []*Call[Q, A]
+	waiting int
+	cancel  context.CancelCauseFunc
+	done    chan struct{}
+}
+
+// Do joins the open round for key, or opens one that waits for turn, and
+// returns the caller's answer. If ctx ends first, only this caller leaves.
+func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (answer A, err error) {
+	if err := ctx.Err(); err != nil {
+		return answer, err
+	}
+	call := &Call[Q, A]{Ctx: ctx, Question: question}
+	r := g.join(key, call, turn)
+	select {
+	case <-r.done:
+		if call.Err != nil && ctx.Err() != nil && !errors.Is(call.Err, ctx.Err()) {
+			return answer, ctx.Err()
+		}
+		return call.Answer, call.Err
+	case <-ctx.Done():
+		g.leave(key, r, ctx.Err())
+		return answer, ctx.Err()
+	}
+}
+
+// Waiting returns the number of callers in the open round for key.
+func (g *Group[K, Q, A]) Waiting(key K) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if r := g.open[key]; r != nil {
+		return r.waiting
+	}
+	return 0
+}
+
+func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r := g.open[key]
+	if r == nil {
+		ctx, cancel := context.WithCancelCause(context.WithoutCancel(call.Ctx))
+		r = &round[Q, A]{cancel: cancel, done: make(chan struct{})}
+		if g.open == nil {
+			g.open = map[K]*round[Q, A]{}
+		}
+		g.open[key] = r
+		go g.run(ctx, key, r, turn)
+	}
+	r.calls = append(r.calls, call)
+	r.waiting++
+	return r
+}
+
+func (g *Group[K, Q, A]) leave(key K, r *round[Q, A], why error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if r.waiting--; r.waiting == 0 {
+		g.closeLocked(key, r)
+		r.cancel(why)
+	}
+}
+
+func (g *Group[K, Q, A]) closeLocked(key K, r *round[Q, A]) {
+	if g.open[key] == r {
+		delete(g.open, key)
+	}
+}
+
+func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], turn Turn) {
+	defer close(r.done)
+	defer r.cancel(nil)
+
+	release, err := turn(ctx)
+	g.mu.Lock()
+	g.closeLocked(key, r)
+	g.mu.Unlock()
+	if err != nil {
+		Fail(r.calls, err)
+		return
+	}
+	defer release()
+
+	calls := Present(r.calls)
+	if len(calls) == 0 {
+		return
+	}
+	if deadline, ok := latestDeadline(calls); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	g.Run(ctx, key, calls)
+}
+
+// Present returns the calls whose callers have not left, and fails the others.
+func Present[Q, A any](calls []*Call[Q, A]) []*Call[Q, A] {
+	present := make([]*Call[Q, A], 0, len(calls))
+	for _, call := range calls {
+		if err := call.Ctx.Err(); err != nil {
+			call.Err = err
+		} else {
+			present = append(present, call)
+		}
+	}
+	return present
+}
+
+// Fail answers every call with err.
+func Fail[Q, A any](calls []*Call[Q, A], err error) {
+	for _, call := range calls {
+		call.Err = err
+	}
+}
+
+func latestDeadline[Q, A any](calls []*Call[Q, A]) (latest time.Time, ok bool) {
+	for _, call := range calls {
+		deadline, ok := call.Ctx.Deadline()
+		if !ok {
+			return time.Time{}, false
+		}
+		if deadline.After(latest) {
+			latest = deadline
+		}
+	}
+	return latest, true
+}

@@ -1,0 +1,75 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+)
+
+// An Error is a failed attempt. It is never changed once returned, because the
+// callers of shared work all receive the same one.
+type Error struct {
+	// Kinds are the sentinels that it matches. There are none if the caller's
+	// context ended the attempt.
+	Kinds      []error
+	Status     int
+	Message    string
+	RequestID  string
+	RetryAfter time.Duration
+	Cause      error
+
+	// sent is whether the request may have reached the API.
+	sent bool
+	// staleToken is whether a new access token may cure it.
+	staleToken bool
+}
+
+// Unusable returns the error for a reply that cannot be taken as the API's word.
+func Unusable(cause error) *Error {
+	return &Error{Kinds: []error{sentinel.ErrUnavailable}, Cause: cause, sent: true}
+}
+
+func (e *Error) Error() string {
+	var parts []string
+	if len(e.Kinds) > 0 {
+		parts = append(parts, e.Kinds[0].Error())
+	}
+	if e.Status != 0 {
+		parts = append(parts, fmt.Sprintf("HTTP %d", e.Status))
+	}
+	if e.Message != "" {
+		parts = append(parts, e.Message)
+	}
+	if e.Cause != nil {
+		parts = append(parts, e.Cause.Error())
+	}
+	return strings.Join(parts, ": ")
+}
+
+// Is reports whether one of the kinds matches target.
+func (e *Error) Is(target error) bool {
+	for _, kind := range e.Kinds {
+		if errors.Is(kind, target) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Transient reports whether err comes from the state of the service, not from
+// the request, so that the same request may succeed in a moment.
+func Transient(err error) bool {
+	return errors.Is(err, sentinel.ErrUnavailable) || errors.Is(err, sentinel.ErrRateLimited)
+}
+
+// MayHaveApplied reports whether the request that failed with err may still
+// have taken effect: it was sent, and the API did not refuse it.
+func MayHaveApplied(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.sent && (len(e.Kinds) == 0 || e.Is(sentinel.ErrUnavailable))
+}

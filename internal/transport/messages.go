@@ -1,0 +1,102 @@
+package transport
+
+import (
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+)
+
+// This file holds all matching on the text of the API's messages.
+
+// ErrAlreadyAttached is the API's refusal to add a security group twice.
+var ErrAlreadyAttached = errors.New("already attached")
+
+// phrases lists the messages that mean something other than their status. The
+// first match counts.
+var phrases = []struct {
+	text   string // in lower case
+	status int    // 0 for any
+	method string // empty for any
+	kind   error
+}{
+	{text: "quota exceeded", kind: sentinel.ErrQuotaExceeded},
+	{text: "maximum number of load balancing servers", kind: sentinel.ErrQuotaExceeded},
+	{text: "type_quota_", kind: sentinel.ErrQuotaExceeded},
+	{text: "no valid host", kind: sentinel.ErrNoCapacity},
+	{text: "invalid_grant", kind: sentinel.ErrUnauthenticated},
+	{text: "service not enabled", status: http.StatusForbidden, kind: sentinel.ErrProjectUnavailable},
+	{text: "as device id on any ports", status: http.StatusNotFound, kind: sentinel.ErrNotReady},
+	{text: "is not reachable from subnet", status: http.StatusNotFound, kind: sentinel.ErrInvalid},
+	{text: "duplicate items in the list", status: http.StatusBadRequest, method: http.MethodPut, kind: ErrAlreadyAttached},
+	{text: "not found", status: http.StatusBadRequest, method: http.MethodPost, kind: sentinel.ErrMissingReference},
+	{text: "in use", status: http.StatusConflict, kind: sentinel.ErrInUse},
+}
+
+// nouns lists what a 404 can name as missing.
+var nouns = map[string]error{
+	"project":          sentinel.ErrProjectUnavailable,
+	"region":           sentinel.ErrProjectUnavailable,
+	"route":            sentinel.ErrUnavailable,
+	"path":             sentinel.ErrUnavailable,
+	"page":             sentinel.ErrUnavailable,
+	"server":           sentinel.ErrServerNotFound,
+	"instance":         sentinel.ErrServerNotFound,
+	"nic":              sentinel.ErrNicNotFound,
+	"port":             sentinel.ErrNicNotFound,
+	"networkinterface": sentinel.ErrNicNotFound,
+	"network":          sentinel.ErrNetworkNotFound,
+	"volume":           sentinel.ErrVolumeNotFound,
+	"securitygroup":    sentinel.ErrSecurityGroupNotFound,
+	"publicip":         sentinel.ErrPublicIPNotFound,
+	"loadbalancer":     sentinel.ErrLoadBalancerNotFound,
+	"targetpool":       sentinel.ErrTargetPoolNotFound,
+	"pool":             sentinel.ErrTargetPoolNotFound,
+	"keypair":          sentinel.ErrMissingReference,
+	"image":            sentinel.ErrMissingReference,
+	"machinetype":      sentinel.ErrMissingReference,
+	"flavor":           sentinel.ErrMissingReference,
+	"affinitygroup":    sentinel.ErrMissingReference,
+}
+
+// nounPhrase finds the one or two words that follow "resource not found:", or
+// else open the message.
+var nounPhrase = regexp.MustCompile(`^(?:.*?resource not found: *)?(?:the )?([a-z]+)(?:[ _-]([a-z]+))?`)
+
+// absenceNamed returns the sentinel for what a lower-case 404 message names as
+// missing, or nil if it names nothing that is known.
+func absenceNamed(message string) error {
+	if strings.Contains(message, "project not found") {
+		return sentinel.ErrProjectUnavailable
+	}
+	words := nounPhrase.FindStringSubmatch(message)
+	if words == nil {
+		return nil
+	}
+	if kind, ok := nouns[words[1]+words[2]]; ok {
+		return kind
+	}
+	return nouns[words[1]]
+}
+
+func kindOfMessage(req Request, status int, message string) error {
+	message = strings.ToLower(message)
+	for _, p := range phrases {
+		if (p.status == 0 || p.status == status) && (p.method == "" || p.method == req.Method) &&
+			strings.Contains(message, p.text) {
+			return p.kind
+		}
+	}
+	return nil
+}
+
+// Exhaustion returns ErrQuotaExceeded or ErrNoCapacity if the message of a
+// failed resource says so, and otherwise nil.
+func Exhaustion(message string) error {
+	if kind := kindOfMessage(Request{}, 0, message); errors.Is(kind, sentinel.ErrResourceExhausted) {
+		return kind
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package transport
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	// maxMessageBytes keeps an error fit for a status condition.
+	maxMessageBytes = 1024
+	// minQuoteBytes is the shortest part of a secret that counts as a quotation.
+	// Shorter runs occur in any text by chance.
+	minQuoteBytes = 16
+
+	redacted = "(redacted)"
+)
+
+// redact shortens message and removes whatever it quotes of the secrets, whole
+// or in part: a validation error may repeat the offending value, or its start.
+func redact(message string, secrets ...string) string {
+	if len(message) > maxMessageBytes {
+		message = message[:maxMessageBytes] + "…"
+	}
+	for _, secret := range secrets {
+		if secret != "" {
+			message = removeQuotes(message, secret)
+		}
+	}
+	return strings.ToValidUTF8(message, string(utf8.RuneError))
+}
+
+func removeQuotes(message, secret string) string {
+	window := min(minQuoteBytes, len(secret))
+	var out strings.Builder
+	quotedUntil := -1
+	for i := range len(message) {
+		if i+window <= len(message) && strings.Contains(secret, message[i:i+window]) {
+			if i > quotedUntil {
+				out.WriteString(redacted)
+			}
+			quotedUntil = i + window
+		}
+		if i >= quotedUntil {
+			out.WriteByte(message[i])
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,126 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+)
+
+// A sender makes HTTP exchanges. It calls the RoundTripper directly, so it
+// follows no redirect and the token goes nowhere but to the request's own URL.
+type sender struct {
+	transport http.RoundTripper
+	userAgent string
+	timeout   time.Duration
+}
+
+func (s sender) send(ctx context.Context, req Request) (reply, error) {
+	if err := ctx.Err(); err != nil {
+		return reply{}, err
+	}
+	limited, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	httpReq, err := s.build(limited, req)
+	if err != nil {
+		return reply{}, &Error{Kinds: []error{sentinel.ErrInvalid}, Cause: err}
+	}
+	resp, err := s.transport.RoundTrip(httpReq)
+	if err != nil {
+		return reply{}, broken(ctx, err)
+	}
+	if resp.Body == nil { // http.Client tolerates such a RoundTripper too.
+		resp.Body = http.NoBody
+	}
+	defer resp.Body.Close() //nolint:errcheck // The reply has been read.
+
+	r := reply{status: resp.StatusCode, requestID: resp.Header.Get("X-Request-Id")}
+	var failure *Error
+	if r.status/100 == 2 {
+		r.received, failure = accept(ctx, req, resp)
+	} else {
+		// A body that is cut off is classified as any other that is not the API's own.
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
+		r.received, failure = int64(len(body)), classify(req, r.status, body)
+	}
+	if failure == nil {
+		return r, nil
+	}
+	failure.Status, failure.RequestID = r.status, r.requestID
+	failure.RetryAfter = parseRetryAfter(resp.Header.Get("Retry-After"))
+	failure.Message = redact(failure.Message, append([]string{req.token}, req.Secrets...)...)
+	return r, failure
+}
+
+func (s sender) build(ctx context.Context, req Request) (*http.Request, error) {
+	httpReq, err := http.NewRequestWithContext(ctx, req.Method, req.URL, bytes.NewReader(req.Body))
+	if err != nil {
+		return nil, err
+	}
+	httpReq.Header.Set("User-Agent", s.userAgent)
+	httpReq.Header.Set("Accept", "application/json")
+	if req.Service == Token {
+		httpReq.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	} else if len(req.Body) > 0 {
+		httpReq.Header.Set("Content-Type", "application/json")
+	}
+	if req.token != "" {
+		httpReq.Header.Set("Authorization", "Bearer "+req.token)
+	}
+	return httpReq, nil
+}
+
+// accept reads and checks a 2xx reply, which a gateway can give as well.
+func accept(ctx context.Context, req Request, resp *http.Response) (received int64, failure *Error) {
+	if resp.ContentLength > maxReceivedBytes {
+		return 0, Unusable(errTooLarge)
+	}
+	body, received, err := readBody(resp.Body)
+	if err != nil {
+		return received, broken(ctx, err)
+	}
+	if req.Decode != nil {
+		err = req.Decode(body)
+	} else if !json.Valid(body) && (len(body) > 0 || resp.StatusCode == http.StatusOK) {
+		err = errors.New("it is not JSON")
+	}
+	if err != nil {
+		return received, Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
+	}
+	return received, nil
+}
+
+// broken explains an exchange that did not complete.
+func broken(ctx context.Context, err error) *Error {
+	if ctx.Err() != nil {
+		return &Error{Cause: ctx.Err(), sent: true}
+	}
+	failure := Unusable(err)
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		failure.sent = op.Op != "dial"
+		// The local port would make the text differ each time.
+		steady := *op
+		steady.Source = nil
+		failure.Cause = &steady
+	}
+	return failure
+}
+
+// parseRetryAfter reads both forms of the header: seconds, and a date.
+func parseRetryAfter(value string) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
+}
