@@ -1,0 +1,59 @@
+package iaas
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+)
+
+// Network is a network as read.
+type Network struct {
+	Meta
+	IPv4 NetworkFamily `json:"ipv4"`
+	IPv6 NetworkFamily `json:"ipv6"`
+}
+
+// NetworkFamily is a network's part for one IP version.
+type NetworkFamily struct {
+	Prefixes []string `json:"prefixes"`
+}
+
+// NewNetwork is the body of a create.
+type NewNetwork struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+	IPv4   NewNetworkIPv4    `json:"ipv4,omitzero"`
+	Routed *bool             `json:"routed,omitempty"`
+}
+
+// NewNetworkIPv4 holds a prefix or its length, not both.
+type NewNetworkIPv4 struct {
+	Prefix       netip.Prefix `json:"prefix,omitzero"`
+	PrefixLength int          `json:"prefixLength,omitempty"`
+	Nameservers  []netip.Addr `json:"nameservers,omitempty"`
+}
+
+// CreateNetwork sends one create.
+func (c *Client) CreateNetwork(ctx context.Context, n NewNetwork) (*Network, error) {
+	return create[Network](ctx, c, c.request("CreateNetwork", http.MethodPost, "networks"), n)
+}
+
+// GetNetwork reads a network.
+func (c *Client) GetNetwork(ctx context.Context, id string) (*Network, error) {
+	return get[Network](ctx, c, c.request("GetNetwork", http.MethodGet, "networks", id), id)
+}
+
+// ListNetworks lists networks.
+func (c *Client) ListNetworks(ctx context.Context, selector string) ([]Network, error) {
+	return list[Network](ctx, c, withQuery(c.request("ListNetworks", http.MethodGet, "networks"), selector, false))
+}
+
+// LabelNetwork adds labels to a network.
+func (c *Client) LabelNetwork(ctx context.Context, id string, labels map[string]string) error {
+	return c.addLabels(ctx, "PartialUpdateNetwork", labels, "networks", id)
+}
+
+// DeleteNetwork starts a network's deletion.
+func (c *Client) DeleteNetwork(ctx context.Context, id string) error {
+	return c.delete(ctx, "DeleteNetwork", "networks", id)
+}

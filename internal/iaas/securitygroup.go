@@ -1,0 +1,112 @@
+package iaas
+
+import (
+	"context"
+	"net/http"
+)
+
+// SecurityGroup is a group as read.
+type SecurityGroup struct {
+	Meta
+	Rules []Rule `json:"rules"`
+}
+
+// NewSecurityGroup is the body of a create.
+type NewSecurityGroup struct {
+	Name        string            `json:"name"`
+	Labels      map[string]string `json:"labels"`
+	Description string            `json:"description,omitempty"`
+}
+
+// Match holds the fields that a rule has both when read and when created.
+type Match struct {
+	Direction     string     `json:"direction"`
+	EtherType     string     `json:"ethertype"`
+	IPRange       string     `json:"ipRange,omitempty"`
+	RemoteGroupID string     `json:"remoteSecurityGroupId,omitempty"`
+	Ports         *PortRange `json:"portRange,omitempty"`
+	ICMP          *ICMP      `json:"icmpParameters,omitempty"`
+	Description   string     `json:"description,omitempty"`
+}
+
+// PortRange is a range of ports, both ends included.
+type PortRange struct {
+	Min uint16 `json:"min"`
+	Max uint16 `json:"max"`
+}
+
+// ICMP selects one kind of ICMP message.
+type ICMP struct {
+	Type uint8 `json:"type"`
+	Code uint8 `json:"code"`
+}
+
+// Rule is a rule as read.
+type Rule struct {
+	Meta
+	Match
+	Protocol struct {
+		Name   string `json:"name"`
+		Number uint8  `json:"number"`
+	} `json:"protocol"`
+}
+
+// NewRule is the body of a create.
+type NewRule struct {
+	Match
+	// Protocol is a name, a number, or nil for every protocol.
+	Protocol any `json:"protocol,omitempty"`
+}
+
+// CreateSecurityGroup sends one create.
+func (c *Client) CreateSecurityGroup(ctx context.Context, g NewSecurityGroup) (*SecurityGroup, error) {
+	return create[SecurityGroup](ctx, c, c.request("CreateSecurityGroup", http.MethodPost, "security-groups"), g)
+}
+
+// GetSecurityGroup reads a group.
+func (c *Client) GetSecurityGroup(ctx context.Context, id string) (*SecurityGroup, error) {
+	return get[SecurityGroup](ctx, c, c.request("GetSecurityGroup", http.MethodGet, "security-groups", id), id)
+}
+
+// ListSecurityGroups lists groups.
+func (c *Client) ListSecurityGroups(ctx context.Context, selector string) ([]SecurityGroup, error) {
+	req := c.request("ListSecurityGroups", http.MethodGet, "security-groups")
+	return list[SecurityGroup](ctx, c, withQuery(req, selector, false))
+}
+
+// LabelSecurityGroup adds labels to a group.
+func (c *Client) LabelSecurityGroup(ctx context.Context, id string, labels map[string]string) error {
+	return c.addLabels(ctx, "UpdateSecurityGroup", labels, "security-groups", id)
+}
+
+// DeleteSecurityGroup deletes a group.
+func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
+	return c.delete(ctx, "DeleteSecurityGroup", "security-groups", id)
+}
+
+// CreateRule sends one create.
+func (c *Client) CreateRule(ctx context.Context, groupID string, r NewRule) error {
+	req := c.request("CreateSecurityGroupRule", http.MethodPost, "security-groups", groupID, "rules")
+	_, err := create[Rule](ctx, c, req, r)
+	return err
+}
+
+// ListRules lists a group's rules.
+func (c *Client) ListRules(ctx context.Context, groupID string) ([]Rule, error) {
+	return list[Rule](ctx, c, c.request("ListSecurityGroupRules", http.MethodGet, "security-groups", groupID, "rules"))
+}
+
+// DeleteRule deletes a rule.
+func (c *Client) DeleteRule(ctx context.Context, groupID, id string) error {
+	return c.delete(ctx, "DeleteSecurityGroupRule", "security-groups", groupID, "rules", id)
+}
+
+// AttachSecurityGroup sends one attach.
+func (c *Client) AttachSecurityGroup(ctx context.Context, serverID, id string) error {
+	return c.link(ctx, "AddSecurityGroupToServer", http.MethodPut, serverID, "security-groups", id)
+}
+
+// DetachSecurityGroup sends one detach.
+func (c *Client) DetachSecurityGroup(ctx context.Context, serverID, id string) error {
+	return c.link(ctx, "RemoveSecurityGroupFromServer", http.MethodDelete, serverID, "security-groups", id)
+}

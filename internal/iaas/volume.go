@@ -1,0 +1,50 @@
+package iaas
+
+import (
+	"context"
+	"net/http"
+)
+
+// Volume is a volume as read.
+type Volume struct {
+	Meta
+	Zone             string `json:"availabilityZone"`
+	Size             int    `json:"size"`
+	PerformanceClass string `json:"performanceClass"`
+	ServerID         string `json:"serverId"`
+}
+
+// NewVolume is the body of a create.
+type NewVolume struct {
+	Name             string            `json:"name,omitempty"`
+	Labels           map[string]string `json:"labels"`
+	Zone             string            `json:"availabilityZone"`
+	Size             int               `json:"size"`
+	PerformanceClass string            `json:"performanceClass,omitempty"`
+	Source           Source            `json:"source,omitzero"`
+}
+
+// CreateVolume sends one create.
+func (c *Client) CreateVolume(ctx context.Context, v NewVolume) (*Volume, error) {
+	return create[Volume](ctx, c, c.request("CreateVolume", http.MethodPost, "volumes"), v)
+}
+
+// GetVolume reads a volume.
+func (c *Client) GetVolume(ctx context.Context, id string) (*Volume, error) {
+	return get[Volume](ctx, c, c.request("GetVolume", http.MethodGet, "volumes", id), id)
+}
+
+// ListVolumes lists volumes.
+func (c *Client) ListVolumes(ctx context.Context, selector string) ([]Volume, error) {
+	return list[Volume](ctx, c, withQuery(c.request("ListVolumes", http.MethodGet, "volumes"), selector, false))
+}
+
+// LabelVolume adds labels to a volume.
+func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]string) error {
+	return c.addLabels(ctx, "UpdateVolume", labels, "volumes", id)
+}
+
+// DeleteVolume starts a volume's deletion.
+func (c *Client) DeleteVolume(ctx context.Context, id string) error {
+	return c.delete(ctx, "DeleteVolume", "volumes", id)
+}

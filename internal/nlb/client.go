@@ -1,0 +1,159 @@
+// Package nlb calls the Load Balancer v2 API through the SDK. The SDK builds
+// the requests and defines the models; package transport carries them.
+package nlb
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/stackitcloud/stackit-sdk-go/core/config"
+	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+	"github.com/stackit-machinery/machinery/internal/transport"
+)
+
+// A Client sends requests for one project and region.
+type Client struct {
+	pipeline                    *transport.Pipeline
+	endpoint, projectID, region string
+}
+
+// New returns a Client for the API at endpoint.
+func New(pipeline *transport.Pipeline, endpoint, projectID, region string) *Client {
+	return &Client{pipeline, endpoint, projectID, region}
+}
+
+// call lets the SDK build a request, and sends it as spec describes. The SDK is
+// handed no reply, because it takes an empty or foreign one for a result:
+// spec.Decode reads it into the SDK's models instead.
+func (c *Client) call(ctx context.Context, spec transport.Request, build func(v2api.DefaultAPI) error) error {
+	spec.Service = transport.LoadBalancer
+	capture := transport.Bridge(func(req transport.Request) ([]byte, error) {
+		spec.Method, spec.URL, spec.Body = req.Method, req.URL, req.Body
+		return nil, nil
+	})
+	sdk, err := v2api.NewAPIClient(config.WithEndpoint(c.endpoint), config.WithCustomAuth(capture))
+	if err == nil {
+		err = build(sdk.DefaultAPI)
+	}
+	if err != nil {
+		return fmt.Errorf("building the request: %w", err)
+	}
+	return c.pipeline.Do(ctx, spec)
+}
+
+var absentBalancer = []error{sentinel.ErrLoadBalancerNotFound}
+
+// decodeBalancer returns a Decode function that sets *out to the named balancer.
+func decodeBalancer(name string, out **Balancer) func([]byte) error {
+	return func(body []byte) error {
+		var lb Balancer
+		if err := json.Unmarshal(body, &lb); err != nil {
+			return err
+		}
+		if lb.GetName() != name {
+			return errors.New("it does not describe that load balancer")
+		}
+		*out = &lb
+		return nil
+	}
+}
+
+// Get reads a balancer.
+func (c *Client) Get(ctx context.Context, name string) (lb *Balancer, err error) {
+	spec := transport.Request{Name: "GetLoadBalancer", Absent: absentBalancer, Decode: decodeBalancer(name, &lb)}
+	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+		_, err := api.GetLoadBalancer(ctx, c.projectID, c.region, name).Execute()
+		return err
+	})
+	return lb, err
+}
+
+// Create sends one create.
+func (c *Client) Create(ctx context.Context, payload NewBalancer) (lb *Balancer, err error) {
+	spec := transport.Request{Name: "CreateLoadBalancer", Once: true, Decode: decodeBalancer(payload.GetName(), &lb)}
+	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+		_, err := api.CreateLoadBalancer(ctx, c.projectID, c.region).CreateLoadBalancerPayload(payload).Execute()
+		return err
+	})
+	return lb, err
+}
+
+// Replace writes back, once, a balancer that was read and then edited. The API
+// refuses it if the balancer has changed since.
+func (c *Client) Replace(ctx context.Context, edited *Balancer) (lb *Balancer, err error) {
+	payload, err := writable(edited)
+	if err != nil {
+		return nil, err
+	}
+	name := edited.GetName()
+	spec := transport.Request{Name: "UpdateLoadBalancer", Once: true, Absent: absentBalancer, Decode: decodeBalancer(name, &lb)}
+	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+		_, err := api.UpdateLoadBalancer(ctx, c.projectID, c.region, name).UpdateLoadBalancerPayload(payload).Execute()
+		return err
+	})
+	return lb, err
+}
+
+// ReplacePool writes a whole pool, once. There is no version: the last write wins.
+func (c *Client) ReplacePool(ctx context.Context, balancer string, pool Pool) error {
+	spec := transport.Request{
+		Name: "UpdateTargetPool", Once: true,
+		Absent: []error{sentinel.ErrTargetPoolNotFound, sentinel.ErrLoadBalancerNotFound},
+		Decode: func(body []byte) error {
+			_, err := decodeObject(body)
+			return err
+		},
+	}
+	return c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+		_, err := api.UpdateTargetPool(ctx, c.projectID, c.region, balancer, pool.GetName()).
+			UpdateTargetPoolPayload(v2api.UpdateTargetPoolPayload(pool)).Execute()
+		return err
+	})
+}
+
+// Delete starts a balancer's deletion.
+func (c *Client) Delete(ctx context.Context, name string) error {
+	return c.call(ctx, transport.Request{Name: "DeleteLoadBalancer", Absent: absentBalancer}, func(api v2api.DefaultAPI) error {
+		_, err := api.DeleteLoadBalancer(ctx, c.projectID, c.region, name).Execute()
+		return err
+	})
+}
+
+// GetQuota reads how many balancers the project may have, and has.
+func (c *Client) GetQuota(ctx context.Context) (limit, used int, err error) {
+	var quota v2api.GetQuotaResponse
+	spec := transport.Request{Name: "GetQuota", Decode: func(body []byte) error { return decodeOptional(body, &quota) }}
+	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+		_, err := api.GetQuota(ctx, c.projectID, c.region).Execute()
+		return err
+	})
+	return int(quota.GetMaxLoadBalancers()), int(quota.GetUsedLoadBalancers()), err
+}
+
+func decodeObject(body []byte) (fields map[string]json.RawMessage, err error) {
+	if err := json.Unmarshal(body, &fields); err != nil {
+		return nil, err
+	}
+	for _, key := range []string{"error", "message", "msg"} {
+		if _, ok := fields[key]; ok {
+			return nil, errors.New("it is an error with the status of a success")
+		}
+	}
+	if fields == nil {
+		return nil, errors.New("it is null")
+	}
+	return fields, nil
+}
+
+// decodeOptional reads a reply whose every field is optional, which any other
+// JSON would pass for.
+func decodeOptional[T any](body []byte, out *T) error {
+	if _, err := decodeObject(body); err != nil {
+		return err
+	}
+	return json.Unmarshal(body, out)
+}

@@ -1,0 +1,64 @@
+package nlb
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
+
+	"github.com/stackit-machinery/machinery/internal/transport"
+)
+
+// List reads every page of the project's balancers, and starts over if a page
+// has expired.
+func (c *Client) List(ctx context.Context) (all []Balancer, err error) {
+	err = c.pipeline.Retry(ctx, func(ctx context.Context) error {
+		all, err = c.listPages(ctx)
+		if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Status == http.StatusGone {
+			return transport.Again(failure)
+		}
+		return err
+	})
+	return all, err
+}
+
+func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
+	var all []Balancer
+	seen := map[string]bool{}
+	for pageID := ""; !seen[pageID]; {
+		seen[pageID] = true
+		page, err := c.listPage(ctx, pageID)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.LoadBalancers...)
+		if pageID = page.GetNextPageId(); pageID == "" {
+			return all, nil
+		}
+	}
+	return nil, transport.Unusable(errors.New("the list's pages form a loop"))
+}
+
+func (c *Client) listPage(ctx context.Context, pageID string) (page v2api.ListLoadBalancersResponse, err error) {
+	spec := transport.Request{Name: "ListLoadBalancers", Decode: func(body []byte) error {
+		if err := decodeOptional(body, &page); err != nil {
+			return err
+		}
+		for _, lb := range page.LoadBalancers {
+			if lb.GetName() == "" {
+				return errors.New("it describes a load balancer without a name")
+			}
+		}
+		return nil
+	}}
+	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+		req := api.ListLoadBalancers(ctx, c.projectID, c.region)
+		if pageID != "" {
+			req = req.PageId(pageID)
+		}
+		_, err := req.Execute()
+		return err
+	})
+	return page, err
+}
