@@ -1,0 +1,64 @@
+package sim
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// addrPool hands out the addresses of a prefix, lowest free one first, so an
+// address that is given back is soon in use again.
+type addrPool struct {
+	prefix netip.Prefix
+	taken  map[netip.Addr]bool
+	// next is the lowest address that take has not yet considered.
+	next netip.Addr
+	// returned holds, in order, the addresses below next that were given back.
+	returned []netip.Addr
+}
+
+func newAddrPool(prefix netip.Prefix) *addrPool {
+	return &addrPool{prefix: prefix, taken: map[netip.Addr]bool{}, next: prefix.Addr().Next()}
+}
+
+// usable reports whether a is in the prefix and is neither its first address
+// nor the IPv4 broadcast address.
+func (p *addrPool) usable(a netip.Addr) bool {
+	return p.prefix.Contains(a) && a != p.prefix.Addr() && (a.Is6() || p.prefix.Contains(a.Next()))
+}
+
+// claim takes a, unless it is taken already.
+func (p *addrPool) claim(a netip.Addr) bool {
+	if p.taken[a] {
+		return false
+	}
+	p.taken[a] = true
+	return true
+}
+
+func (p *addrPool) take() (netip.Addr, bool) {
+	for len(p.returned) > 0 {
+		a := p.returned[0]
+		p.returned = p.returned[1:]
+		if p.claim(a) {
+			return a, true
+		}
+	}
+	for p.usable(p.next) {
+		a := p.next
+		p.next = a.Next()
+		if p.claim(a) {
+			return a, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+func (p *addrPool) release(a netip.Addr) {
+	if !p.taken[a] {
+		return
+	}
+	delete(p.taken, a)
+	if i, found := slices.BinarySearchFunc(p.returned, a, netip.Addr.Compare); !found && a.Less(p.next) {
+		p.returned = slices.Insert(p.returned, i, a)
+	}
+}

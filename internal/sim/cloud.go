@@ -1,0 +1,119 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/netip"
+	"regexp"
+	"slices"
+	"sync"
+)
+
+// publicRange is reserved for benchmarking, so no real host has these addresses.
+var publicRange = netip.MustParsePrefix("198.18.0.0/15")
+
+var regionPattern = regexp.MustCompile(`^[a-z]{2,4}[0-9]{2}$`)
+
+// Cloud is one simulated STACKIT. It is safe for concurrent use.
+type Cloud struct {
+	cfg Config
+
+	mu sync.Mutex
+	clock
+	// direct is set while a test acts through [Project.Direct].
+	direct bool
+
+	// Each use has a stream of its own, so that an extra read or fault does
+	// not change the IDs or boot times that a seed gives.
+	ids, boots, order, dice *rand.Rand
+
+	projects  []*Project
+	publicIPs *addrPool
+	zoneLimit map[string]int
+	zoneUse   map[string]int
+
+	auth          authority
+	restrictions  registry[[]string]
+	faults        registry[armedFault]
+	before, after registry[func(Call)]
+	calls         []Call
+	requests      uint64
+}
+
+// New returns a cloud without projects. It keeps cfg's maps and slices.
+func New(cfg Config) *Cloud {
+	c := &Cloud{cfg: cfg}
+	c.reset()
+	return c
+}
+
+// Reset drops all resources, faults and recorded calls, and restores the
+// configured limits. Projects, keys, tokens, hooks and restrictions stay.
+func (c *Cloud) Reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reset()
+}
+
+func (c *Cloud) reset() {
+	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(c.cfg.Seed, n)) }
+	c.ids, c.boots, c.order, c.dice = stream(1), stream(2), stream(3), stream(4)
+	c.clock = clock{}
+	c.publicIPs = newAddrPool(publicRange)
+	c.zoneLimit, c.zoneUse = map[string]int{}, map[string]int{}
+	maps.Copy(c.zoneLimit, c.cfg.ZoneCapacity)
+	c.faults, c.calls = nil, nil
+	for _, p := range c.projects {
+		p.reset()
+	}
+}
+
+// lock takes the mutex and brings the model up to the present.
+func (c *Cloud) lock() {
+	c.mu.Lock()
+	c.catchUp()
+}
+
+// AddProject enables a project in a region, or returns it if it already is.
+func (c *Cloud) AddProject(id, region string) (*Project, error) {
+	if !isUUID(id) {
+		return nil, fmt.Errorf("project ID %q is not a lower-case UUID", id)
+	}
+	if !regionPattern.MatchString(region) {
+		return nil, fmt.Errorf("region %q is not of the form eu01", region)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.project(id, region)
+	if p == nil {
+		p = &Project{ID: id, Region: region, cloud: c}
+		p.reset()
+		c.projects = append(c.projects, p)
+	}
+	return p, nil
+}
+
+func (c *Cloud) project(id, region string) *Project {
+	i := slices.IndexFunc(c.projects, func(p *Project) bool { return p.ID == id && p.Region == region })
+	if i < 0 {
+		return nil
+	}
+	return c.projects[i]
+}
+
+// SetZoneCapacity limits the servers in a zone. A negative count lifts the limit.
+func (c *Cloud) SetZoneCapacity(zone string, servers int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.zoneLimit[zone] = servers
+}
+
+func (c *Cloud) hasRoom(zone string) bool {
+	limit, ok := c.zoneLimit[zone]
+	return c.direct || !ok || limit < 0 || c.zoneUse[zone] < limit
+}
+
+func (c *Cloud) inCatalogue(catalogue []string, name string) bool {
+	return c.direct || catalogue == nil || slices.Contains(catalogue, name)
+}

@@ -1,0 +1,34 @@
+package sim
+
+import "time"
+
+// Config fixes a cloud's behaviour. Package fake documents each field.
+type Config struct {
+	Seed uint64
+
+	BootTime, BootSpread, DeleteTime time.Duration
+	NetworkTime, VolumeTime          time.Duration
+	BalancerTime                     time.Duration
+	BalancerUpdateTime               time.Duration
+	BalancerDeleteTime               time.Duration
+	Latency                          time.Duration
+
+	ListLag, ReadLag, ReleaseLag, DeletedTime time.Duration
+
+	RequireAuth   bool
+	TokenLifetime time.Duration
+
+	// A nil catalogue accepts every well-formed value.
+	Images, MachineTypes, KeyPairs []string
+
+	Quotas       map[Quota]int
+	ZoneCapacity map[string]int
+	PageSize     int
+
+	RefuseAttachedNICDelete  bool
+	ApplyGroupsToGivenNICs   bool
+	DuplicateGroupConflicts  bool
+	RefuseWritesWhilePending bool
+	UnknownTargetsInactive   bool
+	QuotaStatus              int
+}

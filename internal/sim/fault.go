@@ -1,0 +1,162 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// Fault is a rule for spoiling requests. Package fake documents each field.
+type Fault struct {
+	Op, Resource string
+	WritesOnly   bool
+	Skip, Count  int
+	Probability  float64
+	AfterCommit  bool
+	Effect       Effect
+}
+
+// EffectKind is a way of spoiling a request.
+type EffectKind int
+
+// The kinds of [Effect].
+const (
+	APIError EffectKind = iota + 1
+	GatewayText
+	GatewayHTML
+	RateLimit
+	Delay
+	ConnReset
+	CutOff
+)
+
+// Effect is what a [Fault] does.
+type Effect struct {
+	Kind    EffectKind
+	Status  int
+	Message string
+	// Duration is the length of a Delay, or the Retry-After of a RateLimit.
+	Duration time.Duration
+}
+
+// Check reports why the rule cannot be injected.
+func (f Fault) Check() error {
+	e := f.Effect
+	hasStatus := e.Kind == APIError || e.Kind == GatewayText || e.Kind == GatewayHTML
+	switch {
+	case e.Kind == 0:
+		return errors.New("the fault has no effect")
+	case hasStatus && (e.Status < 200 || e.Status > 599):
+		return fmt.Errorf("status %d is not from 200 to 599", e.Status)
+	case e.Duration < 0:
+		return fmt.Errorf("duration %v is negative", e.Duration)
+	case f.Skip < 0 || f.Count < 0:
+		return errors.New("skip and count must not be negative")
+	case !(0 <= f.Probability && f.Probability <= 1):
+		return fmt.Errorf("probability %v is not from 0 to 1", f.Probability)
+	case f.Op != "":
+		return checkOp(f.Op)
+	}
+	return nil
+}
+
+// Inject adds a rule after those already there.
+func (c *Cloud) Inject(f Fault) (remove func(), err error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
+	return register(c, &c.faults, armedFault{Fault: f}), nil
+}
+
+// ClearFaults removes every rule.
+func (c *Cloud) ClearFaults() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.faults = nil
+}
+
+type armedFault struct {
+	Fault
+	seen, fired int
+}
+
+func (f *armedFault) matches(r *request) bool {
+	return (f.Op == "" || f.Op == r.route.op) && (!f.WritesOnly || r.isWrite()) && (f.Resource == "" || r.concerns(f.Resource))
+}
+
+// faultHit is what the rules have in store for one request.
+type faultHit struct {
+	fired                   bool
+	delayBefore, delayAfter time.Duration
+	failure                 *Fault
+}
+
+// drawFaults offers a request to each rule in turn. Delays add up; the first
+// other effect ends the round.
+func (c *Cloud) drawFaults(r *request) (hit faultHit) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.faults {
+		if f.Count > 0 && f.fired >= f.Count || !f.matches(r) {
+			continue
+		}
+		f.seen++
+		if f.seen <= f.Skip || f.Probability > 0 && c.dice.Float64() >= f.Probability {
+			continue
+		}
+		f.fired++
+		hit.fired = true
+		switch {
+		case f.Effect.Kind != Delay:
+			hit.failure = &f.Fault
+			return hit
+		case f.AfterCommit:
+			hit.delayAfter += f.Effect.Duration
+		default:
+			hit.delayBefore += f.Effect.Duration
+		}
+	}
+	return hit
+}
+
+// reachesAPI reports whether the cloud acts on the request. A read that is to
+// be cut off does, so that there is a real body to cut.
+func (h faultHit) reachesAPI(r *request) bool {
+	return h.failure == nil || h.failure.AfterCommit || h.failure.Effect.Kind == CutOff && !r.isWrite()
+}
+
+// spoil returns what the caller gets in place of rep.
+func (e Effect) spoil(s service, rep reply) reply {
+	text := http.StatusText(e.Status)
+	switch e.Kind {
+	case APIError:
+		return s.errorReply(refuse(e.Status, "%s", cmp.Or(e.Message, text)))
+	case GatewayText:
+		return textReply(e.Status, "upstream connect error: "+text)
+	case GatewayHTML:
+		page := fmt.Sprintf("<html>\n<head><title>%[1]d %[2]s</title></head>\n<body><h1>%[1]d %[2]s</h1></body>\n</html>\n", e.Status, text)
+		return reply{status: e.Status, contentType: "text/html", body: []byte(page)}
+	case RateLimit:
+		return reply{
+			status: http.StatusTooManyRequests, contentType: "application/json", retryAfter: e.Duration,
+			body: []byte(`{"status":429,"error":"Too Many Requests","message":"rate limit on IP level exceeded; try again later"}`),
+		}
+	case CutOff:
+		return cutOff(rep)
+	default:
+		return reply{reset: true}
+	}
+}
+
+// cutOff drops the second half of a body. Where there is none the connection
+// breaks instead, as the status alone would be a complete reply.
+func cutOff(rep reply) reply {
+	if len(rep.body) == 0 {
+		return reply{reset: true}
+	}
+	kept := len(rep.body) / 2
+	rep.body, rep.missing = rep.body[:kept], len(rep.body)-kept
+	return rep
+}

@@ -1,0 +1,145 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+)
+
+// handler serves one route with the cloud's mutex held. It returns what to
+// encode as the body, or nil for none.
+type handler func(*request) (any, error)
+
+func withBody[B any](f func(*request, B) (any, error)) handler {
+	return func(r *request) (any, error) {
+		var body B
+		if err := json.Unmarshal(r.body, &body); err != nil {
+			return nil, invalid("request body has an error: %v", err)
+		}
+		return f(r, body)
+	}
+}
+
+func create[B, V any](f func(*Project, B) (V, error)) handler {
+	return withBody(func(r *request, body B) (any, error) { return f(r.project, body) })
+}
+
+func update[B, V any](f func(p *Project, id string, body B) (V, error)) handler {
+	return withBody(func(r *request, body B) (any, error) { return f(r.project, r.id, body) })
+}
+
+func act(f func(p *Project, id string) error) handler {
+	return func(r *request) (any, error) { return nil, f(r.project, r.id) }
+}
+
+func link(f func(p *Project, id, other string) error) handler {
+	return func(r *request) (any, error) { return nil, f(r.project, r.id, r.other) }
+}
+
+func get[T row, V any](r *request, t *table[T], view func(T) V) (any, error) {
+	v, err := t.get(r.id)
+	if err != nil {
+		return nil, err
+	}
+	return view(v), nil
+}
+
+func list[T row, V any](r *request, t *table[T], view func(T) V) (any, error) {
+	sel, err := r.selector()
+	if err != nil {
+		return nil, err
+	}
+	return items(each(t.list(sel, r.cloud.now), view), nil)
+}
+
+// items wraps an IaaS list.
+func items[V any](views []V, err error) (any, error) {
+	return struct {
+		Items []V `json:"items"`
+	}{views}, err
+}
+
+func (r *request) selector() (selector, error) {
+	return parseSelector(r.query.Get("label_selector"))
+}
+
+func (r *request) details() (bool, error) {
+	details, err := strconv.ParseBool(cmp.Or(r.query.Get("details"), "false"))
+	if err != nil {
+		return false, invalid("details must be true or false")
+	}
+	return details, nil
+}
+
+func listServers(r *request) (any, error) {
+	details, err := r.details()
+	if err != nil {
+		return nil, err
+	}
+	return list(r, &r.project.servers, func(s *server) Server { return r.project.viewServer(s, details) })
+}
+
+func getServer(r *request) (any, error) {
+	details, err := r.details()
+	if err != nil {
+		return nil, err
+	}
+	return r.project.getServer(r.id, details)
+}
+
+func listNICsIn(r *request) (any, error) {
+	sel, err := r.selector()
+	if err != nil {
+		return nil, err
+	}
+	return items(r.project.listNICsIn(r.id, sel))
+}
+
+func getNICIn(r *request) (any, error) {
+	n, err := r.project.nicIn(r.other, r.id)
+	if err != nil {
+		return nil, err
+	}
+	return viewNIC(n), nil
+}
+
+func getBalancer(r *request) (any, error) {
+	b, err := r.project.findBalancer(r.id)
+	if err != nil {
+		return nil, err
+	}
+	return r.project.viewBalancer(b), nil
+}
+
+// listZones knows the regions in which some project is enabled.
+func listZones(r *request) (any, error) {
+	for _, p := range r.cloud.projects {
+		if p.Region == r.region {
+			return items(zonesOf(r.region), nil)
+		}
+	}
+	return nil, notFound("region")
+}
+
+// createdID returns the ID of the resource in a create's reply.
+func createdID(result any) string {
+	switch v := result.(type) {
+	case Server:
+		return v.ID
+	case Network:
+		return v.ID
+	case NIC:
+		return v.ID
+	case Volume:
+		return v.ID
+	case Group:
+		return v.ID
+	case Rule:
+		return v.ID
+	case PublicIP:
+		return v.ID
+	case Balancer:
+		return v.Name
+	}
+	return ""
+}

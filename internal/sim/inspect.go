@@ -1,0 +1,52 @@
+package sim
+
+import "slices"
+
+// The lists here show what exists and is the user's: they leave out DELETED
+// entries and what the cloud made for itself.
+
+func visible[T row](t *table[T]) []T {
+	return sorted(t.byID, func(r *resource) bool { return !r.internal })
+}
+
+// Servers lists the servers with their details.
+func (p *Project) Servers() []Server {
+	live := slices.DeleteFunc(visible(&p.servers), func(s *server) bool { return s.status == statusDeleted })
+	return each(live, func(s *server) Server { return p.viewServer(s, true) })
+}
+
+// Server returns one server with its details.
+func (p *Project) Server(id string) (Server, error) {
+	s, err := p.liveServer(id)
+	if err != nil {
+		return Server{}, err
+	}
+	return p.viewServer(s, true), nil
+}
+
+// ServerNICs lists a server's NICs in the order of attachment.
+func (p *Project) ServerNICs(id string) []NIC {
+	nics, _ := p.listServerNICs(id) // a server that does not exist has none
+	return nics
+}
+
+// Networks lists the networks.
+func (p *Project) Networks() []Network { return each(visible(&p.networks), p.viewNetwork) }
+
+// NICs lists the NICs.
+func (p *Project) NICs() []NIC { return each(visible(&p.nics), viewNIC) }
+
+// Volumes lists the volumes.
+func (p *Project) Volumes() []Volume {
+	live := slices.DeleteFunc(visible(&p.volumes), func(v *volume) bool { return v.status == statusDeleted })
+	return each(live, p.viewVolume)
+}
+
+// Groups lists the security groups.
+func (p *Project) Groups() []Group { return each(visible(&p.groups), p.viewGroup) }
+
+// PublicIPs lists the public IPs.
+func (p *Project) PublicIPs() []PublicIP { return each(visible(&p.publicIPs), viewPublicIP) }
+
+// Balancers lists the load balancers.
+func (p *Project) Balancers() []Balancer { return each(visible(&p.balancers), p.viewBalancer) }

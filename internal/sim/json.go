@@ -1,0 +1,63 @@
+package sim
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"strings"
+)
+
+// Nullable is a request field for which null differs from absence.
+type Nullable[T any] struct {
+	Set   bool
+	Value *T
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (n *Nullable[T]) UnmarshalJSON(data []byte) error {
+	n.Set = true
+	return json.Unmarshal(data, &n.Value)
+}
+
+// assign sets *field if the request gave a value.
+func assign[T any](field, given *T) {
+	if given != nil {
+		*field = *given
+	}
+}
+
+func valueOr[T any](given *T, fallback T) T {
+	assign(&fallback, given)
+	return fallback
+}
+
+// extra holds the members of a JSON object for which its struct has no field.
+type extra map[string]json.RawMessage
+
+// unmarshalOpen decodes data into the struct *known, and the remainder into *rest.
+func unmarshalOpen[T any](data []byte, known *T, rest *extra) error {
+	if err := json.Unmarshal(data, known); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, rest); err != nil {
+		return err
+	}
+	for field := range reflect.TypeFor[T]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		delete(*rest, name)
+	}
+	return nil
+}
+
+// marshalOpen encodes the struct known and the members of rest as one object.
+func marshalOpen[T any](known T, rest extra) ([]byte, error) {
+	data, err := json.Marshal(known)
+	if err != nil || len(rest) == 0 {
+		return data, err
+	}
+	members := maps.Clone(rest)
+	if err := json.Unmarshal(data, &members); err != nil {
+		return nil, err
+	}
+	return json.Marshal(members)
+}

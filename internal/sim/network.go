@@ -1,0 +1,169 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Network is a network on the wire.
+type Network struct {
+	ID             string    `json:"id"`
+	Name           string    `json:"name"`
+	Status         string    `json:"status"`
+	Labels         Labels    `json:"labels,omitempty"`
+	IPv4           *Subnet   `json:"ipv4,omitempty"`
+	IPv6           *Subnet   `json:"ipv6,omitempty"`
+	Routed         bool      `json:"routed"`
+	DHCP           bool      `json:"dhcp"`
+	RoutingTableID string    `json:"routingTableId,omitempty"`
+	VPCID          string    `json:"vpcId,omitempty"`
+	CreatedAt      time.Time `json:"createdAt"`
+	UpdatedAt      time.Time `json:"updatedAt"`
+}
+
+// NetworkRequest is the body of a network's create or update.
+type NetworkRequest struct {
+	Name           *string        `json:"name"`
+	Labels         LabelPatch     `json:"labels"`
+	IPv4           *SubnetRequest `json:"ipv4"`
+	IPv6           *SubnetRequest `json:"ipv6"`
+	Routed         *bool          `json:"routed"`
+	DHCP           *bool          `json:"dhcp"`
+	RoutingTableID string         `json:"routingTableId"`
+	VPCID          string         `json:"vpcId"`
+}
+
+func (r NetworkRequest) check() error {
+	return cmp.Or(checkName("name", r.Name), r.Labels.check(),
+		checkUUID("routingTableId", r.RoutingTableID), checkUUID("vpcId", r.VPCID),
+		r.IPv4.checkNameservers(ipv4), r.IPv6.checkNameservers(ipv6))
+}
+
+type network struct {
+	resource
+	status              string
+	v4, v6              *subnet
+	routed, dhcp        bool
+	routingTable, vpcID string
+
+	// services are the gateway and metadata NICs.
+	services []*nic
+	nicAt    map[netip.Addr]*nic
+	// users counts what keeps the network from being deleted: other NICs,
+	// load balancers, and servers that are about to get a NIC in it.
+	users int
+}
+
+// hasRouteOut reports whether a public IP can reach the network.
+func (n *network) hasRouteOut() bool {
+	return n.routed && n.v4 != nil && n.v4.gateway.IsValid()
+}
+
+// CreateNetwork makes a network with its gateway and metadata NICs.
+func (p *Project) CreateNetwork(req NetworkRequest) (Network, error) {
+	if req.Name == nil {
+		return Network{}, invalid("name is required")
+	}
+	if err := req.check(); err != nil {
+		return Network{}, err
+	}
+	if req.IPv4 == nil && req.IPv6 == nil {
+		req.IPv4 = &SubnetRequest{}
+	}
+	v4, err4 := p.newSubnet(req.IPv4, ipv4)
+	v6, err6 := p.newSubnet(req.IPv6, ipv6)
+	if err := cmp.Or(err4, err6, p.afford(http.StatusForbidden, demand{QuotaNetworks: 1})); err != nil {
+		return Network{}, err
+	}
+
+	n := &network{
+		resource: p.newRequested(*req.Name, req.Labels.apply(nil)),
+		status:   "CREATING", v4: v4, v6: v6,
+		routed: valueOr(req.Routed, true), dhcp: valueOr(req.DHCP, true),
+		routingTable: req.RoutingTableID, vpcID: req.VPCID,
+		nicAt: map[netip.Addr]*nic{},
+	}
+	p.networks.add(n)
+	p.usage[QuotaNetworks]++
+	p.addServiceNICs(n)
+	p.cloud.step(&n.resource, p.cloud.cfg.NetworkTime, func() { n.status = "CREATED" })
+	return p.viewNetwork(n), nil
+}
+
+func (p *Project) addServiceNICs(n *network) {
+	add := func(kind string, v4, v6 netip.Addr) {
+		if v4.IsValid() || v6.IsValid() {
+			service := &nic{resource: p.newResource("", nil), kind: kind, network: n, v4: v4, v6: v6}
+			service.internal = true
+			n.services = append(n.services, service)
+			p.nics.add(service)
+		}
+	}
+	add("gateway", n.v4.gatewayAddr(), n.v6.gatewayAddr())
+	if n.v4 != nil {
+		metadata, _ := n.v4.pool.take() // even a /29 has room
+		add("metadata", metadata, netip.Addr{})
+	}
+}
+
+// usableNetwork looks up a network in which something is to be made.
+func (p *Project) usableNetwork(id string) (*network, error) {
+	n, err := p.networks.get(id)
+	if err == nil && n.deleting {
+		return nil, conflict("network %s is being deleted", id)
+	}
+	return n, err
+}
+
+func (p *Project) updateNetwork(id string, req NetworkRequest) error {
+	n, err := p.networks.get(id)
+	if err := cmp.Or(err, req.check()); err != nil {
+		return err
+	}
+	if err := cmp.Or(n.v4.checkUpdate(req.IPv4, ipv4), n.v6.checkUpdate(req.IPv6, ipv6)); err != nil {
+		return err
+	}
+	n.v4.update(req.IPv4)
+	n.v6.update(req.IPv6)
+	if i := slices.IndexFunc(n.services, func(s *nic) bool { return s.kind == "gateway" }); i >= 0 {
+		n.services[i].v4, n.services[i].v6 = n.v4.gatewayAddr(), n.v6.gatewayAddr()
+	}
+	assign(&n.routed, req.Routed)
+	assign(&n.dhcp, req.DHCP)
+	n.routingTable = cmp.Or(req.RoutingTableID, n.routingTable)
+	p.networks.edit(n, req.Name, req.Labels, p.cloud.now)
+	return nil
+}
+
+func (p *Project) deleteNetwork(id string) error {
+	n, err := p.networks.get(id)
+	if err != nil {
+		return err
+	}
+	if n.users > 0 {
+		return conflict("network %s is still in use", id)
+	}
+	if p.cloud.beginDelete(&n.resource) {
+		n.status = "DELETING"
+		p.cloud.step(&n.resource, p.cloud.cfg.NetworkTime, func() {
+			for _, service := range n.services {
+				p.nics.remove(service)
+			}
+			p.networks.remove(n)
+			p.usage[QuotaNetworks]--
+		})
+	}
+	return nil
+}
+
+func (p *Project) viewNetwork(n *network) Network {
+	return Network{
+		ID: n.id, Name: n.name, Status: n.status, Labels: n.labels,
+		IPv4: n.v4.view(), IPv6: n.v6.view(), Routed: n.routed, DHCP: n.dhcp,
+		RoutingTableID: n.routingTable, VPCID: n.vpcID,
+		CreatedAt: p.cloud.stamp(n.created), UpdatedAt: p.cloud.stamp(n.updated),
+	}
+}

@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"cmp"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Quota names a limit as the API does.
+type Quota string
+
+// The quotas that the model enforces.
+const (
+	QuotaVCPU      Quota = "vcpu"
+	QuotaRAM       Quota = "ram"
+	QuotaNetworks  Quota = "networks"
+	QuotaNICs      Quota = "nics"
+	QuotaVolumes   Quota = "volumes"
+	QuotaGigabytes Quota = "gigabytes"
+	QuotaPublicIPs Quota = "publicIps"
+	QuotaGroups    Quota = "securityGroups"
+	QuotaRules     Quota = "securityGroupRules"
+	QuotaBalancers Quota = "loadBalancers"
+)
+
+var iaasQuotas = []Quota{
+	QuotaVCPU, QuotaRAM, QuotaNetworks, QuotaNICs, QuotaVolumes,
+	QuotaGigabytes, QuotaPublicIPs, QuotaGroups, QuotaRules,
+}
+
+// unusedQuotas are required in the reply, but limit nothing that is modelled.
+var unusedQuotas = []Quota{"backups", "backupGigabytes", "snapshots"}
+
+// What is reported where no limit is set. The second is the largest that the
+// load balancer API can state.
+const (
+	noLimit         = math.MaxInt32
+	noBalancerLimit = 1_000_000
+)
+
+// SetQuota changes a limit. A negative one lifts it.
+func (p *Project) SetQuota(q Quota, limit int) { p.limits[q] = limit }
+
+func (p *Project) limit(q Quota, unlimited int) int {
+	if limit, ok := p.limits[q]; ok && limit >= 0 {
+		return min(limit, unlimited)
+	}
+	return unlimited
+}
+
+// demand is how much of each quota a create would use.
+type demand map[Quota]int
+
+// afford refuses, with the given status, a create that does not fit.
+func (p *Project) afford(status int, d demand) error {
+	if p.cloud.direct {
+		return nil
+	}
+	for _, q := range iaasQuotas {
+		if limit := p.limit(q, noLimit); d[q] > 0 && p.usage[q]+d[q] > limit {
+			return refuse(cmp.Or(p.cloud.cfg.QuotaStatus, status),
+				"Quota exceeded for %s: requested %d, used %d of %d", q, d[q], p.usage[q], limit)
+		}
+	}
+	return nil
+}
+
+type quotaUse struct {
+	Limit int `json:"limit"`
+	Usage int `json:"usage"`
+}
+
+type quotaList struct {
+	Quotas map[Quota]quotaUse `json:"quotas"`
+}
+
+func (p *Project) listQuotas() quotaList {
+	quotas := map[Quota]quotaUse{}
+	for _, q := range iaasQuotas {
+		quotas[q] = quotaUse{Limit: p.limit(q, noLimit), Usage: p.usage[q]}
+	}
+	for _, q := range unusedQuotas {
+		quotas[q] = quotaUse{Limit: noLimit}
+	}
+	return quotaList{quotas}
+}
+
+type balancerQuota struct {
+	ProjectID string `json:"projectId"`
+	Region    string `json:"region"`
+	Max       int    `json:"maxLoadBalancers"`
+	Used      int    `json:"usedLoadBalancers"`
+}
+
+func (p *Project) balancerQuota() balancerQuota {
+	return balancerQuota{p.ID, p.Region, p.limit(QuotaBalancers, noBalancerLimit), len(p.balancers.byID)}
+}
+
+// ramPerVCPU is in megabytes, for every machine type.
+const ramPerVCPU = 4096
+
+// vCPUs reads a machine type's size from its name: 4 for c2i.4 and for g1a.4d.
+// A name of another form counts as 1.
+func vCPUs(machineType string) int {
+	_, size, _ := strings.Cut(machineType, ".")
+	n, err := strconv.ParseUint(strings.TrimRight(size, "abcdefghijklmnopqrstuvwxyz"), 10, 16)
+	if err != nil || n == 0 {
+		return 1
+	}
+	return int(n)
+}

@@ -1,0 +1,96 @@
+package sim
+
+import "net/http"
+
+// OpToken names the token endpoint, which no OpenAPI file describes.
+const OpToken = "CreateToken"
+
+// TokenPath is where the token endpoint is served.
+const TokenPath = "/token"
+
+const inProject = "/v2/projects/{project}/regions/{region}"
+
+// routes is everything that the cloud serves. In a pattern, {id} is the subject
+// of the call and {other} is a second resource, such as its parent.
+var routes = []route{
+	newRoute(tokenAPI, OpToken, "POST "+TokenPath, http.StatusOK, func(r *request) (any, error) { return r.cloud.grantToken(r.body) }),
+
+	iaas("CreateServer", "POST /servers", http.StatusCreated, create((*Project).CreateServer)),
+	iaas("ListServers", "GET /servers", http.StatusOK, listServers),
+	iaas("GetServer", "GET /servers/{id}", http.StatusOK, getServer),
+	iaas("UpdateServer", "PATCH /servers/{id}", http.StatusOK, update((*Project).updateServer)),
+	iaas("DeleteServer", "DELETE /servers/{id}", http.StatusNoContent, act((*Project).deleteServer)),
+	iaas("ListServerNICs", "GET /servers/{id}/nics", http.StatusOK, func(r *request) (any, error) { return items(r.project.listServerNICs(r.id)) }),
+	iaas("AddNicToServer", "PUT /servers/{id}/nics/{other}", http.StatusAccepted, link((*Project).attachNIC)),
+	iaas("RemoveNicFromServer", "DELETE /servers/{id}/nics/{other}", http.StatusNoContent, link((*Project).detachNIC)),
+	iaas("AddSecurityGroupToServer", "PUT /servers/{id}/security-groups/{other}", http.StatusAccepted, link((*Project).addGroupToServer)),
+	iaas("RemoveSecurityGroupFromServer", "DELETE /servers/{id}/security-groups/{other}", http.StatusNoContent, link((*Project).removeGroupFromServer)),
+	iaas("AddPublicIpToServer", "PUT /servers/{id}/public-ips/{other}", http.StatusAccepted, link((*Project).addPublicIPToServer)),
+	iaas("RemovePublicIpFromServer", "DELETE /servers/{id}/public-ips/{other}", http.StatusNoContent, link((*Project).removePublicIPFromServer)),
+
+	iaas("CreateNetwork", "POST /networks", http.StatusAccepted, create((*Project).CreateNetwork)),
+	iaas("ListNetworks", "GET /networks", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.networks, r.project.viewNetwork) }),
+	iaas("GetNetwork", "GET /networks/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.networks, r.project.viewNetwork) }),
+	iaas("PartialUpdateNetwork", "PATCH /networks/{id}", http.StatusAccepted, withBody(func(r *request, body NetworkRequest) (any, error) {
+		return nil, r.project.updateNetwork(r.id, body)
+	})),
+	iaas("DeleteNetwork", "DELETE /networks/{id}", http.StatusAccepted, act((*Project).deleteNetwork)),
+
+	iaas("CreateNic", "POST /networks/{other}/nics", http.StatusCreated, withBody(func(r *request, body NICRequest) (any, error) {
+		return r.project.CreateNIC(r.other, body)
+	})),
+	iaas("ListNics", "GET /networks/{id}/nics", http.StatusOK, listNICsIn),
+	iaas("GetNic", "GET /networks/{other}/nics/{id}", http.StatusOK, getNICIn),
+	iaas("UpdateNic", "PATCH /networks/{other}/nics/{id}", http.StatusOK, withBody(func(r *request, body NICRequest) (any, error) {
+		return r.project.updateNIC(r.other, r.id, body)
+	})),
+	iaas("DeleteNic", "DELETE /networks/{other}/nics/{id}", http.StatusNoContent, func(r *request) (any, error) { return nil, r.project.deleteNIC(r.other, r.id) }),
+	iaas("ListProjectNICs", "GET /nics", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.nics, viewNIC) }),
+	iaas("GetProjectNIC", "GET /nics/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.nics, viewNIC) }),
+
+	iaas("CreateVolume", "POST /volumes", http.StatusCreated, create((*Project).CreateVolume)),
+	iaas("ListVolumes", "GET /volumes", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.volumes, r.project.viewVolume) }),
+	iaas("GetVolume", "GET /volumes/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.volumes, r.project.viewVolume) }),
+	iaas("UpdateVolume", "PATCH /volumes/{id}", http.StatusOK, update((*Project).updateVolume)),
+	iaas("DeleteVolume", "DELETE /volumes/{id}", http.StatusNoContent, act((*Project).deleteVolume)),
+
+	iaas("CreateSecurityGroup", "POST /security-groups", http.StatusCreated, create((*Project).CreateGroup)),
+	iaas("ListSecurityGroups", "GET /security-groups", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.groups, r.project.viewGroup) }),
+	iaas("GetSecurityGroup", "GET /security-groups/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.groups, r.project.viewGroup) }),
+	iaas("UpdateSecurityGroup", "PATCH /security-groups/{id}", http.StatusOK, update((*Project).updateGroup)),
+	iaas("DeleteSecurityGroup", "DELETE /security-groups/{id}", http.StatusNoContent, act((*Project).deleteGroup)),
+	iaas("CreateSecurityGroupRule", "POST /security-groups/{other}/rules", http.StatusCreated, withBody(func(r *request, body Rule) (any, error) {
+		return r.project.createRule(r.other, body)
+	})),
+	iaas("ListSecurityGroupRules", "GET /security-groups/{id}/rules", http.StatusOK, func(r *request) (any, error) { return items(r.project.listRules(r.id)) }),
+	iaas("GetSecurityGroupRule", "GET /security-groups/{other}/rules/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.getRule(r.other, r.id) }),
+	iaas("DeleteSecurityGroupRule", "DELETE /security-groups/{other}/rules/{id}", http.StatusNoContent, func(r *request) (any, error) {
+		return nil, r.project.deleteRule(r.other, r.id)
+	}),
+
+	iaas("CreatePublicIP", "POST /public-ips", http.StatusCreated, create((*Project).CreatePublicIP)),
+	iaas("ListPublicIPs", "GET /public-ips", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.publicIPs, viewPublicIP) }),
+	iaas("GetPublicIP", "GET /public-ips/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.publicIPs, viewPublicIP) }),
+	iaas("UpdatePublicIP", "PATCH /public-ips/{id}", http.StatusOK, update((*Project).updatePublicIP)),
+	iaas("DeletePublicIP", "DELETE /public-ips/{id}", http.StatusNoContent, act((*Project).deletePublicIP)),
+
+	iaas("ListQuotas", "GET /quotas", http.StatusOK, func(r *request) (any, error) { return r.project.listQuotas(), nil }),
+	newRoute(iaasAPI, "ListAvailabilityZones", "GET /v2/regions/{region}/availability-zones", http.StatusOK, listZones),
+
+	nlb("CreateLoadBalancer", "POST /load-balancers", create((*Project).CreateBalancer)),
+	nlb("ListLoadBalancers", "GET /load-balancers", func(r *request) (any, error) {
+		return r.project.listBalancers(r.query.Get("pageSize"), r.query.Get("pageId"))
+	}),
+	nlb("GetLoadBalancer", "GET /load-balancers/{id}", getBalancer),
+	nlb("UpdateLoadBalancer", "PUT /load-balancers/{id}", update((*Project).updateBalancer)),
+	nlb("DeleteLoadBalancer", "DELETE /load-balancers/{id}", func(r *request) (any, error) { return struct{}{}, r.project.deleteBalancer(r.id) }),
+	nlb("UpdateTargetPool", "PUT /load-balancers/{id}/target-pools/{other}", withBody(func(r *request, body Pool) (any, error) {
+		return r.project.replacePool(r.id, r.other, body)
+	})),
+	nlb("GetQuota", "GET /quota", func(r *request) (any, error) { return r.project.balancerQuota(), nil }),
+}
+
+// Ops returns the name of every operation that the cloud serves.
+func Ops() []string {
+	return each(routes, func(r route) string { return r.op })
+}

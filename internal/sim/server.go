@@ -1,0 +1,189 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// The states of servers and volumes that the model enters by itself.
+const (
+	statusCreating  = "CREATING"
+	statusActive    = "ACTIVE"
+	statusAvailable = "AVAILABLE"
+	statusError     = "ERROR"
+	statusDeleting  = "DELETING"
+	statusDeleted   = "DELETED"
+)
+
+var powerStatus = map[string]string{
+	statusActive:  "RUNNING",
+	statusError:   "ERROR",
+	"INACTIVE":    "STOPPED",
+	"DEALLOCATED": "STOPPED",
+}
+
+// Server is a server on the wire.
+type Server struct {
+	ID               string                     `json:"id"`
+	Name             string                     `json:"name"`
+	Status           string                     `json:"status"`
+	PowerStatus      string                     `json:"powerStatus,omitempty"`
+	ErrorMessage     string                     `json:"errorMessage,omitempty"`
+	Labels           Labels                     `json:"labels,omitempty"`
+	MachineType      string                     `json:"machineType"`
+	AvailabilityZone string                     `json:"availabilityZone"`
+	ImageID          string                     `json:"imageId,omitempty"`
+	BootVolume       BootVolume                 `json:"bootVolume"`
+	Volumes          []string                   `json:"volumes,omitempty"`
+	KeypairName      string                     `json:"keypairName,omitempty"`
+	AffinityGroup    string                     `json:"affinityGroup,omitempty"`
+	Agent            *Agent                     `json:"agent,omitempty"`
+	ConfigDrive      bool                       `json:"configDrive"`
+	Metadata         map[string]json.RawMessage `json:"metadata,omitempty"`
+	CreatedAt        time.Time                  `json:"createdAt"`
+	UpdatedAt        time.Time                  `json:"updatedAt"`
+	LaunchedAt       time.Time                  `json:"launchedAt,omitzero"`
+
+	// These come only with details=true.
+	NICs                []ServerNIC `json:"nics,omitempty"`
+	UserData            []byte      `json:"userData,omitempty"`
+	ServiceAccountMails []string    `json:"serviceAccountMails,omitempty"`
+}
+
+// BootVolume is all that a reply tells about a server's boot volume.
+type BootVolume struct {
+	ID                  string `json:"id"`
+	DeleteOnTermination bool   `json:"deleteOnTermination"`
+}
+
+// Agent says whether the server agent is installed.
+type Agent struct {
+	Provisioned *bool `json:"provisioned,omitempty"`
+}
+
+// ServerNIC is a NIC as it appears within a [Server].
+type ServerNIC struct {
+	NICID            string     `json:"nicId"`
+	NetworkID        string     `json:"networkId"`
+	NetworkName      string     `json:"networkName"`
+	MAC              string     `json:"mac"`
+	IPv4             netip.Addr `json:"ipv4,omitzero"`
+	IPv6             netip.Addr `json:"ipv6,omitzero"`
+	PublicIP         netip.Addr `json:"publicIp,omitzero"`
+	AllowedAddresses []string   `json:"allowedAddresses,omitempty"`
+	NICSecurity      bool       `json:"nicSecurity"`
+	SecurityGroups   []string   `json:"securityGroups,omitempty"`
+}
+
+type server struct {
+	resource
+	status, failure string
+	// readable is when a read by ID begins to find the server.
+	readable, launched time.Time
+
+	machineType, zone, imageID string
+	keypair, affinityGroup     string
+	agent                      *Agent
+	configDrive                bool
+	metadata                   map[string]json.RawMessage
+	userData                   []byte
+	mails                      []string
+
+	// volumes starts with the boot volume.
+	volumes        []*volume
+	deleteBootDisk bool
+
+	nics []*nic
+	// plugged is false until the server has got its ports.
+	plugged bool
+	// awaited is the network in which the server is yet to get a NIC, and
+	// groups are the security groups that its ports will start with.
+	awaited *network
+	groups  []*group
+
+	// placed is false for a server that found no room in its zone.
+	placed bool
+}
+
+// ports returns the NICs that the server admits to having.
+func (s *server) ports() []*nic {
+	if !s.plugged || s.status == statusDeleted {
+		return nil
+	}
+	return s.nics
+}
+
+// shuffledPorts keeps callers from relying on an order that the API lacks.
+func (p *Project) shuffledPorts(s *server) []*nic {
+	ports := s.ports()
+	if len(ports) > 1 && !p.cloud.direct {
+		ports = slices.Clone(ports)
+		p.cloud.order.Shuffle(len(ports), func(i, j int) { ports[i], ports[j] = ports[j], ports[i] })
+	}
+	return ports
+}
+
+// liveServer looks up a server that is more than a DELETED entry.
+func (p *Project) liveServer(id string) (*server, error) {
+	s, err := p.servers.get(id)
+	if err == nil && s.status == statusDeleted {
+		return nil, notFound(p.servers.kind)
+	}
+	return s, err
+}
+
+func (p *Project) getServer(id string, details bool) (Server, error) {
+	s, err := p.servers.get(id)
+	if err != nil {
+		return Server{}, err
+	}
+	if p.cloud.now.Before(s.readable) {
+		return Server{}, notFound(p.servers.kind)
+	}
+	return p.viewServer(s, details), nil
+}
+
+type serverPatch struct {
+	Name     *string       `json:"name"`
+	Labels   LabelPatch    `json:"labels"`
+	Metadata MetadataPatch `json:"metadata"`
+}
+
+func (p *Project) updateServer(id string, req serverPatch) (Server, error) {
+	s, err := p.liveServer(id)
+	if err := cmp.Or(err, checkServerName(req.Name), req.Labels.check(), req.Metadata.check()); err != nil {
+		return Server{}, err
+	}
+	s.metadata = merge(s.metadata, req.Metadata)
+	p.servers.edit(s, req.Name, req.Labels, p.cloud.now)
+	return p.viewServer(s, false), nil
+}
+
+func (p *Project) viewServer(s *server, details bool) Server {
+	c := p.cloud
+	v := Server{
+		ID: s.id, Name: s.name, Status: s.status, PowerStatus: powerStatus[s.status], ErrorMessage: s.failure,
+		Labels: s.labels, MachineType: s.machineType, AvailabilityZone: s.zone, ImageID: s.imageID,
+		BootVolume: BootVolume{ID: s.volumes[0].id, DeleteOnTermination: s.deleteBootDisk}, Volumes: idsOf(s.volumes),
+		KeypairName: s.keypair, AffinityGroup: s.affinityGroup, Agent: s.agent, ConfigDrive: s.configDrive,
+		Metadata: s.metadata, CreatedAt: c.stamp(s.created), UpdatedAt: c.stamp(s.updated), LaunchedAt: c.stamp(s.launched),
+	}
+	if details {
+		v.NICs, v.UserData, v.ServiceAccountMails = each(p.shuffledPorts(s), viewServerNIC), s.userData, s.mails
+	}
+	return v
+}
+
+func viewServerNIC(n *nic) ServerNIC {
+	v := ServerNIC{
+		NICID: n.id, NetworkID: n.network.id, NetworkName: n.network.name, MAC: n.mac(), IPv4: n.v4, IPv6: n.v6,
+		AllowedAddresses: n.allowed, NICSecurity: n.security, SecurityGroups: idsOf(n.groups),
+	}
+	if n.publicIP != nil {
+		v.PublicIP = n.publicIP.addr
+	}
+	return v
+}

@@ -1,0 +1,148 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+)
+
+// serverParts are the existing resources that a create refers to.
+type serverParts struct {
+	network *network
+	nics    []*nic
+	groups  []*group
+	// volumes starts with the boot volume, if that exists already.
+	volumes []*volume
+}
+
+// CreateServer makes a server. Like the real API it does so on every call,
+// whatever exists already.
+func (p *Project) CreateServer(req ServerRequest) (Server, error) {
+	if err := cmp.Or(req.check(), p.checkCatalogue(req)); err != nil {
+		return Server{}, err
+	}
+	if p.servers.has(req.ID) {
+		return Server{}, conflict("server %s exists already", req.ID)
+	}
+	parts, err := p.findParts(req)
+	if err != nil {
+		return Server{}, err
+	}
+	if req.AvailabilityZone == "" && len(parts.volumes) > 0 {
+		req.AvailabilityZone = parts.volumes[0].zone
+	}
+	req.AvailabilityZone = cmp.Or(req.AvailabilityZone, metroZone(p.Region))
+	if err := cmp.Or(p.checkZone(req.AvailabilityZone), p.afford(http.StatusForbidden, req.demand())); err != nil {
+		return Server{}, err
+	}
+
+	c := p.cloud
+	r := p.newRequested(req.Name, req.Labels.apply(nil))
+	r.id = cmp.Or(req.ID, r.id)
+	s := p.addServer(r, req, parts)
+	s.readable = c.now.Add(c.span(c.cfg.ReadLag))
+	if s.placed = c.hasRoom(s.zone); s.placed {
+		c.zoneUse[s.zone]++
+	}
+	p.boot(s)
+	return p.viewServer(s, false), nil
+}
+
+func (p *Project) checkCatalogue(req ServerRequest) error {
+	c, source := p.cloud, req.bootSource()
+	switch {
+	case !c.inCatalogue(c.cfg.MachineTypes, req.MachineType):
+		return invalid("machine type is not valid: %s", req.MachineType)
+	case req.KeypairName != "" && !c.inCatalogue(c.cfg.KeyPairs, req.KeypairName):
+		return notFound("keypair")
+	}
+	return p.checkSource(&source)
+}
+
+func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
+	if id := req.Networking.NetworkID; id != "" {
+		if parts.network, err = p.usableNetwork(id); err != nil {
+			return parts, err
+		}
+	}
+	if parts.nics, err = p.nics.getAll(req.Networking.NICIDs); err != nil {
+		return parts, err
+	}
+	for _, n := range parts.nics {
+		if err := n.checkAttachable(); err != nil {
+			return parts, err
+		}
+	}
+	for _, ref := range req.SecurityGroups {
+		g, err := p.groupByIDOrName(ref)
+		if err != nil {
+			return parts, err
+		}
+		parts.groups = with(parts.groups, g)
+	}
+	volumeIDs := req.Volumes
+	if source := req.bootSource(); source.Type == SourceVolume {
+		volumeIDs = slices.Concat([]string{source.ID}, volumeIDs)
+	}
+	for _, id := range volumeIDs {
+		v, err := p.attachableVolume(id)
+		if err != nil {
+			return parts, err
+		}
+		parts.volumes = with(parts.volumes, v)
+	}
+	return parts, nil
+}
+
+func (r ServerRequest) demand() demand {
+	cores := vCPUs(r.MachineType)
+	d := demand{QuotaVCPU: cores, QuotaRAM: cores * ramPerVCPU}
+	if r.Networking.NetworkID != "" {
+		d[QuotaNICs] = 1
+	}
+	if r.bootSource().Type == SourceImage {
+		d[QuotaVolumes], d[QuotaGigabytes] = 1, valueOr(r.BootVolume.Size, defaultVolumeSize)
+	}
+	return d
+}
+
+// addServer enters a server that has passed every check, with its boot volume.
+func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *server {
+	s := &server{
+		resource: r, status: statusCreating,
+		machineType: req.MachineType, zone: req.AvailabilityZone, imageID: req.ImageID,
+		keypair: req.KeypairName, affinityGroup: req.AffinityGroup, agent: req.Agent, configDrive: req.ConfigDrive,
+		metadata: merge(map[string]json.RawMessage{}, req.Metadata), userData: req.UserData, mails: req.ServiceAccountMails,
+		volumes: parts.volumes, deleteBootDisk: req.BootVolume.DeleteOnTermination,
+		awaited: parts.network, groups: parts.groups,
+	}
+	if source := req.bootSource(); source.Type == SourceImage {
+		boot := &volume{
+			resource: p.newResource("", nil), status: statusAvailable, zone: s.zone, bootable: true, source: &source,
+			class: valueOr(req.BootVolume.PerformanceClass, defaultPerformanceClass),
+			size:  valueOr(req.BootVolume.Size, defaultVolumeSize),
+		}
+		boot.internal = s.internal
+		p.addVolume(boot)
+		s.volumes = slices.Insert(s.volumes, 0, boot)
+	}
+	for _, v := range s.volumes {
+		v.server = s
+	}
+	for _, n := range parts.nics {
+		n.attach(s)
+	}
+	if s.awaited != nil {
+		s.awaited.users++
+	}
+	p.servers.add(s)
+	p.chargeCompute(s, 1)
+	return s
+}
+
+func (p *Project) chargeCompute(s *server, sign int) {
+	cores := sign * vCPUs(s.machineType)
+	p.usage[QuotaVCPU] += cores
+	p.usage[QuotaRAM] += cores * ramPerVCPU
+}

@@ -1,0 +1,97 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+)
+
+var errSetDeleted = errors.New("DELETED cannot be set: remove the resource instead")
+
+// SetServerStatus puts a server into a state and cancels its boot or deletion.
+// A booting server that is set to ACTIVE gets its ports.
+func (p *Project) SetServerStatus(id, status, message string) error {
+	s, err := p.liveServer(id)
+	if err != nil {
+		return err
+	}
+	switch status {
+	case statusDeleted:
+		return errSetDeleted
+	case statusError:
+		s.stopAwaiting()
+	case statusActive:
+		if err := p.plug(s); err != nil {
+			return err
+		}
+		if s.launched.IsZero() {
+			s.launched = p.cloud.now
+		}
+	}
+	s.interrupt()
+	s.status, s.failure, s.updated = status, message, p.cloud.now
+	return nil
+}
+
+// SetNetworkStatus puts a network into a state and cancels its creation or deletion.
+func (p *Project) SetNetworkStatus(id, status string) error {
+	n, err := p.networks.get(id)
+	if err != nil {
+		return err
+	}
+	n.interrupt()
+	n.status = status
+	return nil
+}
+
+// SetVolumeStatus puts a volume into a state and cancels its creation or deletion.
+func (p *Project) SetVolumeStatus(id, status string) error {
+	v, err := p.liveVolume(id)
+	if err != nil {
+		return err
+	}
+	if status == statusDeleted {
+		return errSetDeleted
+	}
+	v.interrupt()
+	v.status = status
+	return nil
+}
+
+// SetBalancerStatus holds a load balancer in a state until the next write to
+// it, and cancels its deletion.
+func (p *Project) SetBalancerStatus(name, status string, problems []BalancerProblem) error {
+	b, err := p.findBalancer(name)
+	if err != nil {
+		return err
+	}
+	b.interrupt()
+	b.forced.status, b.forced.problems = status, problems
+	return nil
+}
+
+// Remove deletes the resource of any kind that has this ID, or the load
+// balancer that has this name.
+func (p *Project) Remove(id string) error {
+	switch {
+	case p.servers.has(id):
+		return p.deleteServer(id)
+	case p.networks.has(id):
+		return p.deleteNetwork(id)
+	case p.nics.has(id):
+		return p.deleteNIC(p.nics.byID[id].network.id, id)
+	case p.volumes.has(id):
+		return p.deleteVolume(id)
+	case p.groups.has(id):
+		return p.deleteGroup(id)
+	case p.publicIPs.has(id):
+		return p.deletePublicIP(id)
+	case p.balancers.has(id):
+		return p.deleteBalancer(id)
+	}
+	for groupID := range p.groups.byID {
+		if p.deleteRule(groupID, id) == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("project %s in %s holds no such resource", p.ID, p.Region)
+}

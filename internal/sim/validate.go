@@ -1,0 +1,65 @@
+package sim
+
+import (
+	"regexp"
+	"unicode/utf8"
+)
+
+// Limits of the IaaS API.
+const (
+	maxName        = 127
+	maxServerName  = 63
+	maxDescription = 255
+)
+
+var (
+	namePattern     = regexp.MustCompile(`^[[:alnum:]]([[:alnum:] /._-]*[[:alnum:]])?$`)
+	hostNamePattern = regexp.MustCompile(`^[[:alnum:]]([[:alnum:]-]*[[:alnum:]])?(\.[[:alnum:]]([[:alnum:]-]*[[:alnum:]])?)*$`)
+)
+
+func isUUID(s string) bool {
+	if len(s) != 36 {
+		return false
+	}
+	for i := range len(s) {
+		b := s[i]
+		if i == 8 || i == 13 || i == 18 || i == 23 {
+			if b != '-' {
+				return false
+			}
+		} else if (b < '0' || b > '9') && (b < 'a' || b > 'f') {
+			return false
+		}
+	}
+	return true
+}
+
+// The checks below pass a field that was left out.
+
+func checkUUID(field, id string) error {
+	if id != "" && !isUUID(id) {
+		return invalid("%s: invalid uuid", field)
+	}
+	return nil
+}
+
+func checkName(field string, name *string) error {
+	if name != nil && (len(*name) > maxName || !namePattern.MatchString(*name)) {
+		return invalid("%s %q is not a valid name", field, *name)
+	}
+	return nil
+}
+
+func checkServerName(name *string) error {
+	if name != nil && (len(*name) > maxServerName || !hostNamePattern.MatchString(*name)) {
+		return invalid("name %q is not a host name of at most %d characters", *name, maxServerName)
+	}
+	return nil
+}
+
+func checkDescription(text *string) error {
+	if text != nil && utf8.RuneCountInString(*text) > maxDescription {
+		return invalid("description is longer than %d characters", maxDescription)
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+)
+
+// Sizes are in gigabytes.
+const (
+	maxVolumeSize     = 16000
+	defaultVolumeSize = 20
+
+	defaultPerformanceClass = "storage_premium_perf1"
+)
+
+// Volume is a volume on the wire.
+type Volume struct {
+	ID               string    `json:"id"`
+	Name             string    `json:"name,omitempty"`
+	Description      string    `json:"description,omitempty"`
+	Labels           Labels    `json:"labels,omitempty"`
+	Status           string    `json:"status"`
+	AvailabilityZone string    `json:"availabilityZone"`
+	Size             int       `json:"size"`
+	PerformanceClass string    `json:"performanceClass"`
+	Bootable         bool      `json:"bootable"`
+	Source           *Source   `json:"source,omitempty"`
+	ServerID         string    `json:"serverId,omitempty"`
+	CreatedAt        time.Time `json:"createdAt"`
+	UpdatedAt        time.Time `json:"updatedAt"`
+}
+
+// Source is what a volume is made from.
+type Source struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
+// The types of [Source] that the model can look up.
+const (
+	SourceImage  = "image"
+	SourceVolume = "volume"
+)
+
+// VolumeRequest is the body of a volume's create or update. An update changes
+// only the name, description, labels and whether the volume is bootable.
+type VolumeRequest struct {
+	Name             *string    `json:"name"`
+	Description      *string    `json:"description"`
+	Labels           LabelPatch `json:"labels"`
+	Bootable         *bool      `json:"bootable"`
+	AvailabilityZone string     `json:"availabilityZone"`
+	Size             *int       `json:"size"`
+	PerformanceClass *string    `json:"performanceClass"`
+	Source           *Source    `json:"source"`
+}
+
+func (r VolumeRequest) check() error {
+	return cmp.Or(checkName("name", r.Name), checkDescription(r.Description), r.Labels.check(),
+		checkName("performanceClass", r.PerformanceClass), checkSize("size", r.Size))
+}
+
+func checkSize(field string, size *int) error {
+	if size != nil && (*size < 1 || *size > maxVolumeSize) {
+		return invalid("%s must be from 1 to %d", field, maxVolumeSize)
+	}
+	return nil
+}
+
+type volume struct {
+	resource
+	description, status string
+	zone, class         string
+	size                int
+	bootable            bool
+	source              *Source
+	// server may be gone already, until it has released the volume.
+	server *server
+}
+
+// CreateVolume makes an unattached volume.
+func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
+	size := valueOr(req.Size, defaultVolumeSize)
+	if err := cmp.Or(req.check(), p.checkZone(req.AvailabilityZone), p.checkSource(req.Source),
+		p.afford(http.StatusRequestEntityTooLarge, demand{QuotaVolumes: 1, QuotaGigabytes: size})); err != nil {
+		return Volume{}, err
+	}
+	v := &volume{
+		resource:    p.newRequested(valueOr(req.Name, ""), req.Labels.apply(nil)),
+		description: valueOr(req.Description, ""), status: statusCreating,
+		zone: req.AvailabilityZone, class: valueOr(req.PerformanceClass, defaultPerformanceClass),
+		size: size, source: req.Source,
+		bootable: valueOr(req.Bootable, req.Source != nil && req.Source.Type == SourceImage),
+	}
+	p.addVolume(v)
+	p.cloud.step(&v.resource, p.cloud.cfg.VolumeTime, func() { v.status = statusAvailable })
+	return p.viewVolume(v), nil
+}
+
+func (p *Project) checkSource(source *Source) error {
+	if source == nil {
+		return nil
+	}
+	if !isUUID(source.ID) {
+		return invalid("source.id: invalid uuid")
+	}
+	switch source.Type {
+	case SourceImage:
+		if !p.cloud.inCatalogue(p.cloud.cfg.Images, source.ID) {
+			return notFound("image")
+		}
+	case SourceVolume:
+		_, err := p.liveVolume(source.ID)
+		return err
+	case "snapshot", "backup":
+	default:
+		return invalid("source.type %q is not valid", source.Type)
+	}
+	return nil
+}
+
+func (p *Project) addVolume(v *volume) {
+	p.volumes.add(v)
+	p.usage[QuotaVolumes]++
+	p.usage[QuotaGigabytes] += v.size
+}
+
+// liveVolume looks up a volume that is more than a DELETED entry.
+func (p *Project) liveVolume(id string) (*volume, error) {
+	v, err := p.volumes.get(id)
+	if err == nil && v.status == statusDeleted {
+		return nil, notFound(p.volumes.kind)
+	}
+	return v, err
+}
+
+func (p *Project) attachableVolume(id string) (*volume, error) {
+	v, err := p.liveVolume(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case v.server != nil:
+		return nil, conflict("volume %s is in use by server %s", id, v.server.id)
+	case v.status != statusAvailable:
+		return nil, conflict("volume %s is %s and cannot be attached", id, v.status)
+	}
+	return v, nil
+}
+
+func (p *Project) updateVolume(id string, req VolumeRequest) (Volume, error) {
+	v, err := p.liveVolume(id)
+	if err := cmp.Or(err, req.check()); err != nil {
+		return Volume{}, err
+	}
+	assign(&v.description, req.Description)
+	assign(&v.bootable, req.Bootable)
+	p.volumes.edit(v, req.Name, req.Labels, p.cloud.now)
+	return p.viewVolume(v), nil
+}
+
+func (p *Project) deleteVolume(id string) error {
+	v, err := p.liveVolume(id)
+	if err != nil {
+		return err
+	}
+	if v.server != nil {
+		return conflict("volume %s is in use by server %s", id, v.server.id)
+	}
+	if p.cloud.beginDelete(&v.resource) {
+		v.status = statusDeleting
+		p.cloud.step(&v.resource, p.cloud.cfg.VolumeTime, func() { p.removeVolume(v) })
+	}
+	return nil
+}
+
+func (p *Project) removeVolume(v *volume) {
+	v.interrupt()
+	v.status = statusDeleted
+	p.usage[QuotaVolumes]--
+	p.usage[QuotaGigabytes] -= v.size
+	p.cloud.in(p.cloud.cfg.DeletedTime, func() { p.volumes.remove(v) })
+}
+
+func (p *Project) viewVolume(v *volume) Volume {
+	view := Volume{
+		ID: v.id, Name: v.name, Description: v.description, Labels: v.labels, Status: v.status,
+		AvailabilityZone: v.zone, Size: v.size, PerformanceClass: v.class, Bootable: v.bootable, Source: v.source,
+		CreatedAt: p.cloud.stamp(v.created), UpdatedAt: p.cloud.stamp(v.updated),
+	}
+	if v.server != nil {
+		view.ServerID = v.server.id
+		if v.status == statusAvailable {
+			view.Status = "ATTACHED"
+		}
+	}
+	return view
+}
