@@ -13,9 +13,9 @@ import (
 // it was made. The zero Group is ready once Run is set, and runs no goroutine
 // while it has no callers.
 type Group[K comparable, Q, A any] struct {
-	// Run sets Answer or Err on each call of a round. Its context carries the
-	// values of the first call and the latest of the calls' deadlines, and is
-	// cancelled when the last caller leaves.
+	// Run must reply to each call of a round. Its context carries the values of
+	// the first call and the latest of the calls' deadlines, and is cancelled
+	// once no caller is waiting.
 	Run func(ctx context.Context, key K, calls []*Call[Q, A])
 
 	mu   sync.Mutex
@@ -27,8 +27,38 @@ type Call[Q, A any] struct {
 	// Ctx is the caller's own context. Once it is done, the caller has left.
 	Ctx      context.Context
 	Question Q
-	Answer   A
-	Err      error
+
+	once   sync.Once
+	done   chan struct{}
+	answer A
+	err    error
+}
+
+// Reply answers the call at once. Only the first reply counts.
+func (c *Call[Q, A]) Reply(answer A, err error) {
+	c.once.Do(func() {
+		c.answer, c.err = answer, err
+		close(c.done)
+	})
+}
+
+// Fail replies to every call with err.
+func Fail[Q, A any](calls []*Call[Q, A], err error) {
+	var none A
+	for _, call := range calls {
+		call.Reply(none, err)
+	}
+}
+
+// Present returns the calls whose callers have not left.
+func Present[Q, A any](calls []*Call[Q, A]) []*Call[Q, A] {
+	present := make([]*Call[Q, A], 0, len(calls))
+	for _, call := range calls {
+		if call.Ctx.Err() == nil {
+			present = append(present, call)
+		}
+	}
+	return present
 }
 
 // A Turn blocks until a round may start, which is the time in which the round
@@ -39,27 +69,26 @@ type round[Q, A any] struct {
 	calls   []*Call[Q, A]
 	waiting int
 	cancel  context.CancelCauseFunc
-	done    chan struct{}
 }
 
 // Do joins the open round for key, or opens one that waits for turn, and
 // returns the caller's answer. If ctx ends first, only this caller leaves.
-func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (answer A, err error) {
+func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (A, error) {
+	var none A
 	if err := ctx.Err(); err != nil {
-		return answer, err
+		return none, err
 	}
-	call := &Call[Q, A]{Ctx: ctx, Question: question}
+	call := &Call[Q, A]{Ctx: ctx, Question: question, done: make(chan struct{})}
 	r := g.join(key, call, turn)
+	defer g.leave(ctx, key, r)
 	select {
-	case <-r.done:
-		if call.Err != nil && ctx.Err() != nil && !errors.Is(call.Err, ctx.Err()) {
-			return answer, ctx.Err()
+	case <-call.done:
+		if call.err == nil || ctx.Err() == nil || errors.Is(call.err, ctx.Err()) {
+			return call.answer, call.err
 		}
-		return call.Answer, call.Err
 	case <-ctx.Done():
-		g.leave(key, r, ctx.Err())
-		return answer, ctx.Err()
 	}
+	return none, ctx.Err()
 }
 
 // Waiting returns the number of callers in the open round for key.
@@ -78,7 +107,7 @@ func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
 	r := g.open[key]
 	if r == nil {
 		ctx, cancel := context.WithCancelCause(context.WithoutCancel(call.Ctx))
-		r = &round[Q, A]{cancel: cancel, done: make(chan struct{})}
+		r = &round[Q, A]{cancel: cancel}
 		if g.open == nil {
 			g.open = map[K]*round[Q, A]{}
 		}
@@ -90,12 +119,12 @@ func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
 	return r
 }
 
-func (g *Group[K, Q, A]) leave(key K, r *round[Q, A], why error) {
+func (g *Group[K, Q, A]) leave(ctx context.Context, key K, r *round[Q, A]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if r.waiting--; r.waiting == 0 {
 		g.closeLocked(key, r)
-		r.cancel(why)
+		r.cancel(ctx.Err())
 	}
 }
 
@@ -106,9 +135,6 @@ func (g *Group[K, Q, A]) closeLocked(key K, r *round[Q, A]) {
 }
 
 func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], turn Turn) {
-	defer close(r.done)
-	defer r.cancel(nil)
-
 	release, err := turn(ctx)
 	g.mu.Lock()
 	g.closeLocked(key, r)
@@ -129,26 +155,6 @@ func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], turn Tu
 		defer cancel()
 	}
 	g.Run(ctx, key, calls)
-}
-
-// Present returns the calls whose callers have not left, and fails the others.
-func Present[Q, A any](calls []*Call[Q, A]) []*Call[Q, A] {
-	present := make([]*Call[Q, A], 0, len(calls))
-	for _, call := range calls {
-		if err := call.Ctx.Err(); err != nil {
-			call.Err = err
-		} else {
-			present = append(present, call)
-		}
-	}
-	return present
-}
-
-// Fail answers every call with err.
-func Fail[Q, A any](calls []*Call[Q, A], err error) {
-	for _, call := range calls {
-		call.Err = err
-	}
 }
 
 func latestDeadline[Q, A any](calls []*Call[Q, A]) (latest time.Time, ok bool) {

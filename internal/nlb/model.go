@@ -11,17 +11,16 @@ import (
 // The SDK's models. They keep the fields that they do not know, so what is read
 // can be edited and written back whole.
 type (
-	Balancer           = v2api.LoadBalancer
-	NewBalancer        = v2api.CreateLoadBalancerPayload
-	Listener           = v2api.Listener
-	Protocol           = v2api.ListenerProtocol
-	Network            = v2api.Network
-	Options            = v2api.LoadBalancerOptions
-	AccessControl      = v2api.LoadbalancerOptionAccessControl
-	Pool               = v2api.TargetPool
-	HealthCheck        = v2api.ActiveHealthCheck
-	SessionPersistence = v2api.SessionPersistence
-	Target             = v2api.Target
+	Balancer      = v2api.LoadBalancer
+	NewBalancer   = v2api.CreateLoadBalancerPayload
+	Listener      = v2api.Listener
+	Protocol      = v2api.ListenerProtocol
+	Network       = v2api.Network
+	Options       = v2api.LoadBalancerOptions
+	AccessControl = v2api.LoadbalancerOptionAccessControl
+	Pool          = v2api.TargetPool
+	HealthCheck   = v2api.ActiveHealthCheck
+	Target        = v2api.Target
 )
 
 // RoleListenersAndTargets is the only role that the API supports for a network.

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -11,8 +12,13 @@ import (
 
 // This file holds all matching on the text of the API's messages.
 
-// ErrAlreadyAttached is the API's refusal to add a security group twice.
-var ErrAlreadyAttached = errors.New("already attached")
+var (
+	// ErrAlreadyAttached is the API's refusal to add a security group twice.
+	ErrAlreadyAttached = errors.New("already attached")
+	// ErrNotEnabled is a service that the project does not use. It also matches
+	// ErrProjectUnavailable.
+	ErrNotEnabled = fmt.Errorf("%w", sentinel.ErrProjectUnavailable)
+)
 
 // phrases lists the messages that mean something other than their status. The
 // first match counts.
@@ -27,7 +33,7 @@ var phrases = []struct {
 	{text: "type_quota_", kind: sentinel.ErrQuotaExceeded},
 	{text: "no valid host", kind: sentinel.ErrNoCapacity},
 	{text: "invalid_grant", kind: sentinel.ErrUnauthenticated},
-	{text: "service not enabled", status: http.StatusForbidden, kind: sentinel.ErrProjectUnavailable},
+	{text: "service not enabled", status: http.StatusForbidden, kind: ErrNotEnabled},
 	{text: "as device id on any ports", status: http.StatusNotFound, kind: sentinel.ErrNotReady},
 	{text: "is not reachable from subnet", status: http.StatusNotFound, kind: sentinel.ErrInvalid},
 	{text: "duplicate items in the list", status: http.StatusBadRequest, method: http.MethodPut, kind: ErrAlreadyAttached},
