@@ -1,0 +1,48 @@
+// Package stackit manages servers, NICs, load balancer target sets and what
+// surrounds them in one STACKIT project, for controllers that must be able to
+// repeat any call after any failure.
+//
+// # Verbs
+//
+// A verb means the same on every resource.
+//
+//   - Ensure finds the resource by its Identity labels, and creates it if there
+//     is none. It adopts one match, bringing its descriptive labels up to date,
+//     and reports several ([ErrAmbiguous]), one that differs in a field that
+//     cannot change ([ErrSpecMismatch]) and one that is being deleted
+//     ([ErrNotReady]). It never waits for the cloud and never deletes. If the
+//     spec has an ID, Ensure reads that resource and never creates one.
+//   - Get reads by ID, and gives the resource's own [ErrNotFound].
+//   - List returns what matches a filter, ordered by ID. Lists can lag behind a
+//     create.
+//   - Set makes a collection exactly what was given. Add and Remove, and Attach
+//     and Detach, change only what they name.
+//   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
+//   - Wait blocks until the cloud has finished, riding out transient faults, for
+//     at most [Config.WaitTimeout]. Only waits, [Client.TeardownServer] and
+//     [Client.Sweep] wait for the cloud.
+//
+// A call that finds the cloud as it should be writes nothing, and reports
+// [Unchanged].
+//
+// # Errors
+//
+// Every error is an [*Error] that matches sentinels through [errors.Is]. Any
+// call can give [ErrInvalid], before it writes anything; [ErrUnauthenticated],
+// [ErrForbidden] or [ErrProjectUnavailable]; [ErrRateLimited] or
+// [ErrUnavailable]; or its context's error. Methods list only their further
+// ones. "Not found" and empty lists come only from the API's own well-formed
+// answer, never from a gateway's page or a broken reply.
+//
+// # Retries
+//
+// Reads and repeatable writes get up to six attempts when the API is unavailable
+// or rate limiting, with jittered back-off that honours Retry-After, within
+// [Config.RetryTimeout] and the caller's deadline. A read-modify-write starts
+// again from the read. All callers of a Client share one back-off for each API,
+// so an outage is probed, not hammered.
+//
+// A create is never sent again while it may have arrived. The Client looks for
+// the resource, and otherwise gives [ErrOutcomeUnknown] until the resource
+// appears or [Config.CreateMemory] has passed.
+package stackit

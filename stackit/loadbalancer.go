@@ -1,0 +1,272 @@
+package stackit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/nlb"
+)
+
+// A LoadBalancer is a network load balancer as it was when read. Its name is its ID.
+type LoadBalancer struct {
+	Name string
+	// Status is "PENDING", "READY", "ERROR" or "TERMINATING", or empty if it is
+	// not understood. Any write returns a balancer to "PENDING".
+	Status string
+	// Problems are the cloud's reasons for "ERROR".
+	Problems []LoadBalancerProblem
+	// Labels have "." in their keys where the spec had "/".
+	Labels    Labels
+	NetworkID string
+	Plan      string
+	// Private is whether it can be reached only from its network.
+	Private bool
+	// ExternalIP and PrivateIP are zero until they are assigned. PrivateIP can change.
+	ExternalIP, PrivateIP netip.Addr
+	// SourceRanges are who may connect; none is everyone.
+	SourceRanges []netip.Prefix
+	// Listeners are ordered by port, and Pools by name.
+	Listeners []Listener
+	Pools     []TargetPool
+}
+
+// A LoadBalancerProblem is one reason for a balancer's "ERROR".
+type LoadBalancerProblem struct {
+	// Type is such as "TYPE_TARGET_NOT_ACTIVE", or empty if it is not understood.
+	Type        string
+	Description string
+}
+
+// A ListenerProtocol is what a listener speaks.
+type ListenerProtocol string
+
+// The protocols.
+const (
+	ProtocolTCP            ListenerProtocol = "TCP"
+	ProtocolUDP            ListenerProtocol = "UDP"
+	ProtocolTCPProxy       ListenerProtocol = "TCP_PROXY"
+	ProtocolTLSPassthrough ListenerProtocol = "TLS_PASSTHROUGH"
+)
+
+// A Listener forwards one port to a pool.
+type Listener struct {
+	// Name is optional.
+	Name string
+	Port uint16
+	// Protocol defaults to TCP in a spec. When read, one that is not understood
+	// is "UNKNOWN", which no spec accepts.
+	Protocol ListenerProtocol
+	Pool     string
+}
+
+// A TargetPool is a set of targets that serve one port.
+type TargetPool struct {
+	Name string
+	Port uint16
+	// Targets may be empty in a spec. A pool cannot, so it is then made with one
+	// target named [PlaceholderTarget], for the first SetTargets to replace.
+	Targets     []Target
+	HealthCheck HealthCheck
+}
+
+// A HealthCheck takes targets that refuse connections out of rotation. In a spec
+// the zero value is a check with the defaults.
+type HealthCheck struct {
+	Disabled bool
+	// Interval defaults to 5 s, and Timeout to 3 s or the Interval if that is less.
+	Interval, Timeout time.Duration
+	// HealthyAfter and UnhealthyAfter count checks in a row. Both default to 2.
+	HealthyAfter, UnhealthyAfter int
+}
+
+const (
+	balancerTerminating = "TERMINATING"
+	protocolPrefix      = "PROTOCOL_"
+)
+
+// Ready reports whether the balancer is serving. That includes an "ERROR" that
+// only says that targets do not answer, which is normal while they boot.
+func (lb *LoadBalancer) Ready() bool {
+	onlyTargets := len(lb.Problems) > 0 &&
+		!slices.ContainsFunc(lb.Problems, func(p LoadBalancerProblem) bool { return p.Type != "TYPE_TARGET_NOT_ACTIVE" })
+	return lb.Status == "READY" || lb.Status == "ERROR" && onlyTargets
+}
+
+// Err returns [ErrFailed], with the Problems, for any other "ERROR", and
+// otherwise nil.
+func (lb *LoadBalancer) Err() error {
+	return newError("", KindLoadBalancer.named(lb.Name), lb.failure())
+}
+
+func (lb *LoadBalancer) failure() error {
+	if lb.Status != "ERROR" || lb.Ready() {
+		return nil
+	}
+	reasons := make([]string, len(lb.Problems))
+	for i, p := range lb.Problems {
+		reasons[i] = strings.TrimSpace(p.Type + " " + p.Description)
+	}
+	return failure(ErrFailed, strings.Join(reasons, "; "))
+}
+
+func (lb *LoadBalancer) summary() summary {
+	return summary{id: lb.Name, name: lb.Name, labels: lb.Labels, deleting: lb.Status == balancerTerminating}
+}
+
+func balancerStatus(w *nlb.Balancer) string {
+	return strings.TrimPrefix(nlb.Enum(w.GetStatus()), "STATUS_")
+}
+
+func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {
+	access := w.Options.GetAccessControl()
+	lb := &LoadBalancer{
+		Name: w.GetName(), Status: balancerStatus(w), Labels: w.GetLabels(), Plan: w.GetPlanId(),
+		Private:    w.Options.GetPrivateNetworkOnly(),
+		ExternalIP: parseAddr(w.GetExternalAddress()), PrivateIP: parseAddr(w.GetPrivateAddress()),
+		SourceRanges: parsePrefixes(access.AllowedSourceRanges),
+	}
+	if len(w.Networks) > 0 {
+		lb.NetworkID = w.Networks[0].GetNetworkId()
+	}
+	for _, e := range w.Errors {
+		lb.Problems = append(lb.Problems, LoadBalancerProblem{nlb.Enum(e.GetType()), e.GetDescription()})
+	}
+	for _, l := range w.Listeners {
+		lb.Listeners = append(lb.Listeners, newListener(l))
+	}
+	slices.SortStableFunc(lb.Listeners, func(a, b Listener) int {
+		return cmp.Or(cmp.Compare(a.Port, b.Port), cmp.Compare(a.Protocol, b.Protocol))
+	})
+	for _, p := range w.TargetPools {
+		lb.Pools = append(lb.Pools, newTargetPool(p))
+	}
+	slices.SortFunc(lb.Pools, func(a, b TargetPool) int { return cmp.Compare(a.Name, b.Name) })
+	return lb
+}
+
+func newListener(w nlb.Listener) Listener {
+	protocol := cmp.Or(strings.TrimPrefix(nlb.Enum(w.GetProtocol()), protocolPrefix), "UNKNOWN")
+	return Listener{Name: w.GetDisplayName(), Port: uint16(w.GetPort()), Protocol: ListenerProtocol(protocol), Pool: w.GetTargetPool()}
+}
+
+func newTargetPool(w nlb.Pool) TargetPool {
+	check := w.ActiveHealthCheck
+	// A duration that is absent or unreadable stays zero.
+	interval, _ := time.ParseDuration(check.GetInterval())
+	timeout, _ := time.ParseDuration(check.GetTimeout())
+	return TargetPool{
+		Name: w.GetName(), Port: uint16(w.GetTargetPort()), Targets: newTargets(w.Targets),
+		HealthCheck: HealthCheck{
+			Disabled: check == nil, Interval: interval, Timeout: timeout,
+			HealthyAfter: int(check.GetHealthyThreshold()), UnhealthyAfter: int(check.GetUnhealthyThreshold()),
+		},
+	}
+}
+
+// loadBalancers takes labels as a balancer spells them. It has no label
+// function, because Ensure never writes to a balancer.
+func (c *Client) loadBalancers() collection[*LoadBalancer] {
+	return collection[*LoadBalancer]{
+		Client: c, kind: KindLoadBalancer,
+		list: lister(c, KindLoadBalancer, func(ctx context.Context, _ string) ([]nlb.Balancer, error) {
+			return c.nlb.List(ctx)
+		}, newLoadBalancer),
+		get:    c.getLoadBalancer,
+		remove: c.deleteLoadBalancer,
+	}
+}
+
+func (c *Client) getLoadBalancer(ctx context.Context, name string) (*LoadBalancer, error) {
+	w, err := c.nlb.Get(ctx, name)
+	return admitOne(c, KindLoadBalancer, w, err, newLoadBalancer)
+}
+
+func (c *Client) deleteLoadBalancer(ctx context.Context, name string) error {
+	return c.rewrite(ctx, KindLoadBalancer, name, func(ctx context.Context) error {
+		if lb, err := c.getLoadBalancer(ctx, name); err != nil || lb.summary().deleting {
+			return err
+		}
+		return c.nlb.Delete(ctx, name)
+	})
+}
+
+// EnsureLoadBalancer returns the balancer with the spec's name and Identity,
+// creating it if there is none. It does not wait, and never writes to a balancer
+// that exists: see [Client.UpdateLoadBalancer] and [Client.SetTargets].
+//
+// A balancer with the name but not the Identity, or the Identity but not the
+// name, or another network or address, is [ErrSpecMismatch]. It can also give
+// [ErrAmbiguous], [ErrNotReady], [ErrMissingReference], [ErrQuotaExceeded] and
+// [ErrOutcomeUnknown].
+func (c *Client) EnsureLoadBalancer(ctx context.Context, spec LoadBalancerSpec) (_ *LoadBalancer, _ Change, err error) {
+	ctx, end := c.begin(ctx, "EnsureLoadBalancer", KindLoadBalancer.named(spec.Name))
+	defer end(&err)
+	if spec, err = spec.checked(true); err != nil {
+		return nil, Unchanged, err
+	}
+	k := c.loadBalancers()
+	byIdentity := k.list
+	// The name finds it in one read that cannot lag.
+	k.list = func(ctx context.Context, identity Labels) ([]*LoadBalancer, error) {
+		lb, err := c.getLoadBalancer(ctx, spec.Name)
+		if errors.Is(err, ErrNotFound) {
+			return byIdentity(ctx, identity)
+		}
+		if err == nil && !lb.Labels.has(identity) && !lb.summary().deleting {
+			err = mismatch(lb, spec.compare)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return []*LoadBalancer{lb}, nil
+	}
+	var pools []nlb.Pool
+	return k.ensure(ctx, wish[*LoadBalancer]{
+		name: spec.Name, identity: spec.Identity, labels: spec.Labels,
+		prepare: func(ctx context.Context) (err error) {
+			pools, err = c.newPools(ctx, spec.NetworkID, spec.Pools)
+			return err
+		},
+		create: func(ctx context.Context, labels Labels) (*LoadBalancer, error) {
+			w, err := c.nlb.Create(ctx, spec.payload(labels, pools))
+			return converted(w, err, newLoadBalancer)
+		},
+		compare: spec.compare,
+	})
+}
+
+// GetLoadBalancer reads a balancer, or gives [ErrLoadBalancerNotFound].
+func (c *Client) GetLoadBalancer(ctx context.Context, name string) (*LoadBalancer, error) {
+	return c.loadBalancers().byID(ctx, "GetLoadBalancer", name, c.getLoadBalancer)
+}
+
+// ListLoadBalancers returns the balancers that match, ordered by name. The
+// filter's keys may have "/", as a spec's may.
+func (c *Client) ListLoadBalancers(ctx context.Context, filter Filter) ([]*LoadBalancer, error) {
+	return c.loadBalancers().byFilter(ctx, "ListLoadBalancers", filter)
+}
+
+// DeleteLoadBalancer starts the deletion of the named balancer, whatever its
+// labels, and succeeds if it is absent or already going.
+func (c *Client) DeleteLoadBalancer(ctx context.Context, name string) error {
+	k := c.loadBalancers()
+	return k.actByID(ctx, "DeleteLoadBalancer", name, k.delete)
+}
+
+// WaitLoadBalancerReady blocks until [LoadBalancer.Ready]. It ends at once with
+// [ErrFailed] or [ErrLoadBalancerNotFound]. Changing targets need not wait for it.
+func (c *Client) WaitLoadBalancerReady(ctx context.Context, name string) (*LoadBalancer, error) {
+	k := c.loadBalancers()
+	return k.byID(ctx, "WaitLoadBalancerReady", name, waitReady(k))
+}
+
+// WaitLoadBalancerDeleted blocks until the balancer is absent. It deletes nothing.
+func (c *Client) WaitLoadBalancerDeleted(ctx context.Context, name string) error {
+	k := c.loadBalancers()
+	return k.actByID(ctx, "WaitLoadBalancerDeleted", name, k.waitGone)
+}

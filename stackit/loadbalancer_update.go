@@ -1,0 +1,136 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/transport"
+)
+
+// UpdateLoadBalancer brings an existing balancer's listeners, plan, source
+// ranges and labels to the spec. It needs only the Name and the Identity: a
+// field left nil or empty is kept. Listeners are an exact set, Labels are added,
+// and of Pools only those that the balancer lacks are used, to create them.
+// Every other setting survives, whether this library knows it or not.
+//
+// It does not wait, and writes nothing if the balancer is as the spec says. The
+// write is versioned, and starts over if another writer came first. Another
+// Identity, network or address is [ErrSpecMismatch]. A balancer with a value
+// that would not survive being written back is [errors.ErrUnsupported]. It can
+// also give [ErrLoadBalancerNotFound], [ErrNotReady] and [ErrConflict].
+func (c *Client) UpdateLoadBalancer(ctx context.Context, spec LoadBalancerSpec) (_ *LoadBalancer, _ Change, err error) {
+	ctx, end := c.begin(ctx, "UpdateLoadBalancer", KindLoadBalancer.named(spec.Name))
+	defer end(&err)
+	if spec, err = spec.checked(false); err != nil {
+		return nil, Unchanged, err
+	}
+	var w *nlb.Balancer
+	wrote := false
+	err = c.rewrite(ctx, KindLoadBalancer, spec.Name, func(ctx context.Context) (err error) {
+		if w, err = c.nlb.Get(ctx, spec.Name); err != nil {
+			return err
+		}
+		if edited, err := c.editBalancer(ctx, w, spec); !edited || err != nil {
+			return err
+		}
+		w, err = c.nlb.Replace(ctx, w)
+		wrote = wrote || err == nil || transport.MayHaveApplied(err)
+		if errors.Is(err, ErrConflict) {
+			return transport.Again(err)
+		}
+		return err
+	})
+	change, err := changed(wrote, err)
+	lb, err := converted(w, err, newLoadBalancer)
+	return lb, change, err
+}
+
+// editBalancer applies the spec to a balancer as it was read.
+func (c *Client) editBalancer(ctx context.Context, w *nlb.Balancer, spec LoadBalancerSpec) (edited bool, err error) {
+	lb := newLoadBalancer(w)
+	if err := mismatch(lb, spec.compare); err != nil {
+		return false, err
+	}
+	if lb.summary().deleting {
+		return false, errTerminating
+	}
+	var input check
+	labels := lb.Labels.with(spec.Labels)
+	if len(labels) > maxBalancerLabels {
+		input.add("Labels", "would give the load balancer more than %d", maxBalancerLabels)
+	}
+	for i, l := range spec.Listeners {
+		if !hasPool(lb.Pools, l.Pool) && !hasPool(spec.Pools, l.Pool) {
+			input.add(item("Listeners", i)+".Pool", "%s is neither on the load balancer nor among Pools", quote(l.Pool))
+		}
+	}
+	if err := input.err(); err != nil {
+		return false, err
+	}
+
+	pools, err := c.newPools(ctx, lb.NetworkID, slices.DeleteFunc(slices.Clone(spec.Pools), func(p TargetPool) bool {
+		return hasPool(lb.Pools, p.Name)
+	}))
+	if err != nil {
+		return false, err
+	}
+	w.TargetPools, edited = append(w.TargetPools, pools...), len(pools) > 0
+	if !lb.Labels.has(spec.Labels) {
+		w.SetLabels(labels)
+		edited = true
+	}
+	if spec.Plan != "" && spec.Plan != lb.Plan {
+		w.SetPlanId(spec.Plan)
+		edited = true
+	}
+	options := w.GetOptions()
+	if access := options.GetAccessControl(); spec.SourceRanges != nil && !samePrefixes(access.AllowedSourceRanges, spec.SourceRanges) {
+		access.AllowedSourceRanges = formatPrefixes(spec.SourceRanges)
+		options.SetAccessControl(access)
+		w.SetOptions(options)
+		edited = true
+	}
+	if spec.Listeners != nil {
+		if listeners, differ := mergeListeners(w.Listeners, spec.Listeners); differ {
+			w.Listeners, edited = listeners, true
+		}
+	}
+	return edited, nil
+}
+
+// errTerminating refuses a change to a balancer that is being deleted.
+var errTerminating = fmt.Errorf("%w: the load balancer is being deleted", ErrNotReady)
+
+// mergeListeners returns the wanted listeners, each with the further settings of
+// the one that it continues, and whether they differ from those there are.
+func mergeListeners(have []nlb.Listener, want []Listener) (merged []nlb.Listener, differ bool) {
+	unused := slices.Clone(have)
+	take := func(match func(Listener) bool) (nlb.Listener, bool) {
+		i := slices.IndexFunc(unused, func(w nlb.Listener) bool { return match(newListener(w)) })
+		if i < 0 {
+			return nlb.Listener{}, false
+		}
+		taken := unused[i]
+		unused = slices.Delete(unused, i, i+1)
+		return taken, true
+	}
+	var changed []Listener
+	for _, l := range want {
+		same, ok := take(func(h Listener) bool {
+			return h.Port == l.Port && h.Protocol == l.Protocol && h.Pool == l.Pool && (l.Name == "" || h.Name == l.Name)
+		})
+		if ok {
+			merged = append(merged, same)
+		} else {
+			changed = append(changed, l)
+		}
+	}
+	for _, l := range changed {
+		base, _ := take(l.sharesSocket)
+		merged = append(merged, l.onto(base))
+	}
+	return merged, len(changed)+len(unused) > 0
+}

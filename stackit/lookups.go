@@ -1,0 +1,138 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+
+	"github.com/stackit-machinery/machinery/internal/batch"
+)
+
+// lookups merges concurrent searches for servers by label.
+type lookups struct {
+	client *Client
+	lane   lane
+	group  batch.Group[struct{}, Labels, lookupAnswer]
+}
+
+type lookupCall = batch.Call[Labels, lookupAnswer]
+
+type lookupAnswer struct {
+	servers []*Server
+	// bare is whether the servers lack their NICs.
+	bare bool
+}
+
+func newLookups(c *Client) *lookups {
+	l := &lookups{client: c, lane: newLane()}
+	l.group.Run = l.run
+	return l
+}
+
+// servers returns the servers that carry the labels, with their NICs.
+func (l *lookups) servers(ctx context.Context, labels Labels) ([]*Server, error) {
+	if done, ok := l.lane.goAlone(); ok {
+		defer done()
+		return l.client.listServers(ctx, labels, true)
+	}
+	// A copy, because the round may outlive this call.
+	answer, err := l.group.Do(ctx, struct{}{}, maps.Clone(labels), l.lane.turn)
+	if err != nil || !answer.bare {
+		return answer.servers, err
+	}
+	var servers []*Server
+	for _, bare := range answer.servers {
+		server, err := l.client.getServer(ctx, bare.ID)
+		switch {
+		case errors.Is(err, ErrNotFound):
+		case err != nil:
+			return nil, err
+		case server.Labels.has(labels):
+			servers = append(servers, server)
+		}
+	}
+	return servers, nil
+}
+
+func (l *lookups) run(ctx context.Context, _ struct{}, calls []*lookupCall) {
+	if len(calls) <= few {
+		var wg sync.WaitGroup
+		for _, call := range calls {
+			wg.Go(func() {
+				servers, err := l.client.listServers(call.Ctx, call.Question, true)
+				call.Reply(lookupAnswer{servers: servers}, err)
+			})
+		}
+		wg.Wait()
+		return
+	}
+
+	// NICs come only with user data, so the first list goes without. Callers who
+	// are about to create need no more.
+	questions := make([]Labels, len(calls))
+	for i, call := range calls {
+		questions[i] = call.Question
+	}
+	listed, err := l.client.listServers(onBehalfOf(ctx, calls), sharedLabels(questions), false)
+	if err != nil {
+		batch.Fail(calls, err)
+		return
+	}
+	index := indexByLabel(listed)
+	var matched []*lookupCall
+	for _, call := range calls {
+		if len(index.matching(call.Question)) == 0 {
+			call.Reply(lookupAnswer{}, nil)
+		} else {
+			matched = append(matched, call)
+		}
+	}
+
+	// A detailed list pays if a good part of it is wanted. Otherwise each caller
+	// reads its own server, which is the one request that it would have made alone.
+	bare := len(matched) <= few || len(matched)*4 < len(listed)
+	if !bare {
+		if listed, err = l.client.listServers(onBehalfOf(ctx, matched), sharedLabels(questions), true); err != nil {
+			batch.Fail(matched, err)
+			return
+		}
+		index = indexByLabel(listed)
+	}
+	for _, call := range matched {
+		call.Reply(lookupAnswer{index.matching(call.Question), bare}, nil)
+	}
+}
+
+// A labelIndex answers many searches of one list without scanning it for each.
+type labelIndex map[[2]string][]*Server
+
+func indexByLabel(servers []*Server) labelIndex {
+	index := labelIndex{}
+	for _, s := range servers {
+		for key, value := range s.Labels {
+			index[[2]string{key, value}] = append(index[[2]string{key, value}], s)
+		}
+	}
+	return index
+}
+
+// matching returns copies of the servers that carry the labels.
+func (index labelIndex) matching(labels Labels) (found []*Server) {
+	var fewest []*Server
+	for key, value := range labels {
+		candidates := index[[2]string{key, value}]
+		if len(candidates) == 0 {
+			return nil
+		}
+		if fewest == nil || len(candidates) < len(fewest) {
+			fewest = candidates
+		}
+	}
+	for _, s := range fewest {
+		if s.Labels.has(labels) {
+			found = append(found, s.clone())
+		}
+	}
+	return found
+}

@@ -1,0 +1,190 @@
+package stackit
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A createMemory knows the creates that lists may not show: those in flight,
+// those whose reply was lost, and recent ones. Entries expire as it is used.
+type createMemory struct {
+	mu      sync.Mutex
+	byLabel map[subject]map[*creation]struct{}
+	byID    map[subject]*creation
+	// lost holds the creates whose reply was lost, until their resource is seen.
+	lost map[*creation]struct{}
+	// settled holds the creates that are no longer in flight, oldest first.
+	settled []*creation
+}
+
+// A creation is one create. Its summary has no ID while its outcome is unknown.
+type creation struct {
+	scope    scope
+	kind     ResourceKind
+	identity Labels
+	summary
+	settledAt, expires time.Time
+}
+
+func (c *creation) labelKeys() []subject {
+	keys := make([]subject, 0, len(c.labels))
+	for key, value := range c.labels {
+		keys = append(keys, subject{c.scope, c.kind, key + "=" + value})
+	}
+	return keys
+}
+
+func (c *creation) idKey() subject { return subject{c.scope, c.kind, c.id} }
+
+// begin records a create that is about to be sent.
+func (m *createMemory) begin(c *creation) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.byID == nil {
+		m.byLabel, m.byID, m.lost = map[subject]map[*creation]struct{}{}, map[subject]*creation{}, map[*creation]struct{}{}
+	}
+	m.index(c)
+}
+
+func (m *createMemory) index(c *creation) {
+	for _, key := range c.labelKeys() {
+		if m.byLabel[key] == nil {
+			m.byLabel[key] = map[*creation]struct{}{}
+		}
+		m.byLabel[key][c] = struct{}{}
+	}
+}
+
+func (m *createMemory) unindex(c *creation) {
+	for _, key := range c.labelKeys() {
+		if delete(m.byLabel[key], c); len(m.byLabel[key]) == 0 {
+			delete(m.byLabel, key)
+		}
+	}
+}
+
+// settle records the end of a create that made a resource, or may have: then
+// made has no ID. The create is remembered for ttl from now.
+func (m *createMemory) settle(c *creation, made summary, ttl time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c.settledAt = time.Now()
+	c.expires = c.settledAt.Add(ttl)
+	m.settled = append(m.settled, c)
+	if made.id == "" {
+		m.lost[c] = struct{}{}
+	} else {
+		m.identify(c, made)
+	}
+}
+
+func (m *createMemory) identify(c *creation, made summary) {
+	delete(m.lost, c)
+	c.id, c.createdAt, c.creating = made.id, made.createdAt, made.creating
+	m.byID[c.idKey()] = c
+}
+
+// abandon drops a create that the API refused.
+func (m *createMemory) abandon(c *creation) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.drop(c)
+}
+
+func (m *createMemory) drop(c *creation) {
+	m.unindex(c)
+	delete(m.lost, c)
+	if m.byID[c.idKey()] == c {
+		delete(m.byID, c.idKey())
+	}
+}
+
+func (m *createMemory) expire() {
+	now := time.Now()
+	for len(m.settled) > 0 && !now.Before(m.settled[0].expires) {
+		m.drop(m.settled[0])
+		m.settled[0] = nil
+		m.settled = m.settled[1:]
+	}
+}
+
+// update applies change to the create of a resource, if that is remembered.
+func (m *createMemory) update(id subject, change func(*creation)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.expire()
+	if c := m.byID[id]; c != nil {
+		change(c)
+	}
+}
+
+// forget drops the create of a resource that is gone.
+func (m *createMemory) forget(id subject) { m.update(id, m.drop) }
+
+// deleted notes that a resource is going. It is dropped only once a read finds
+// it gone, or a list that never showed it would hide its deletion too.
+func (m *createMemory) deleted(id subject) {
+	m.update(id, func(c *creation) { c.deleting = true })
+}
+
+// relabel notes a resource's new labels.
+func (m *createMemory) relabel(id subject, labels Labels) {
+	m.update(id, func(c *creation) {
+		m.unindex(c)
+		c.labels = maps.Clone(labels)
+		m.index(c)
+	})
+}
+
+// get returns the create of a resource. Its maps must not be changed.
+func (m *createMemory) get(id subject) (found creation, ok bool) {
+	m.update(id, func(c *creation) { found, ok = *c, true })
+	return found, ok
+}
+
+// matching returns the creates of resources that carry the labels, of which
+// there must be at least one. Their maps must not be changed.
+func (m *createMemory) matching(s scope, kind ResourceKind, within string, labels Labels) (found []summary) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.expire()
+	var fewest map[*creation]struct{}
+	for key, value := range labels {
+		candidates := m.byLabel[subject{s, kind, key + "=" + value}]
+		if len(candidates) == 0 {
+			return nil
+		}
+		if fewest == nil || len(candidates) < len(fewest) {
+			fewest = candidates
+		}
+	}
+	for c := range fewest {
+		if c.labels.has(labels) && (within == "" || within == c.within) {
+			found = append(found, c.summary)
+		}
+	}
+	return found
+}
+
+// sighted settles each create whose reply was lost and whose resource is among
+// those just read.
+func sighted[R resource](client *Client, kind ResourceKind, resources ...R) {
+	m := &client.ledger.creates
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for c := range m.lost {
+		if c.scope != client.scope || c.kind != kind {
+			continue
+		}
+		i := slices.IndexFunc(resources, func(r R) bool {
+			s := r.summary()
+			// A resource whose own create is known is not the result of this one.
+			return s.labels.has(c.identity) && s.within == c.within && m.byID[subject{c.scope, kind, s.id}] == nil
+		})
+		if i >= 0 {
+			m.identify(c, resources[i].summary())
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package stackit
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/nlb"
+)
+
+// A poolEdit is one caller's change to a pool.
+type poolEdit struct {
+	add    []Target
+	remove []netip.Addr
+	// exact removes every target that is not in add, and takes add's names.
+	exact bool
+	// port replaces the pool's, unless it is zero.
+	port uint16
+	// keepLast spares one target where remove would take them all.
+	keepLast bool
+}
+
+// A poolOutcome is what a poolEdit did.
+type poolOutcome struct{ changed, keptLast bool }
+
+// A poolState is a pool's port and targets, apart from the order.
+type poolState struct {
+	port int32
+	// targets are keyed by address, or by their text if that is no address. The
+	// values keep the fields that this library does not know.
+	targets map[string]nlb.Target
+}
+
+func newPoolState(pool nlb.Pool) poolState {
+	s := poolState{pool.GetTargetPort(), make(map[string]nlb.Target, len(pool.Targets))}
+	for _, w := range pool.Targets {
+		key := w.GetIp()
+		if addr := parseAddr(key); addr.IsValid() {
+			key = addr.String()
+		}
+		s.targets[key] = w
+	}
+	return s
+}
+
+func (s poolState) clone() poolState { return poolState{s.port, maps.Clone(s.targets)} }
+
+func (s poolState) equal(other poolState) bool {
+	return s.port == other.port && maps.EqualFunc(s.targets, other.targets, func(a, b nlb.Target) bool {
+		return a.GetDisplayName() == b.GetDisplayName()
+	})
+}
+
+func (s poolState) sorted() []nlb.Target {
+	return slices.SortedFunc(maps.Values(s.targets), func(a, b nlb.Target) int {
+		return cmp.Or(cmp.Compare(a.GetDisplayName(), b.GetDisplayName()), cmp.Compare(a.GetIp(), b.GetIp()))
+	})
+}
+
+// onto returns base with this port and these targets.
+func (s poolState) onto(base nlb.Pool) nlb.Pool {
+	if s.port != 0 {
+		base.SetTargetPort(s.port)
+	}
+	base.Targets = s.sorted()
+	return base
+}
+
+// empties reports whether the edit would take a pool's last target.
+func (s poolState) empties(e poolEdit) bool {
+	if len(s.targets) == 0 || len(e.remove) < len(s.targets) {
+		return false
+	}
+	rest := maps.Clone(s.targets)
+	for _, addr := range e.remove {
+		delete(rest, addr.String())
+	}
+	return len(rest) == 0
+}
+
+// apply makes the edit, unless it would empty the pool.
+func (s *poolState) apply(e poolEdit) (poolOutcome, error) {
+	if !s.empties(e) {
+		return poolOutcome{changed: s.force(e)}, nil
+	}
+	if !e.keepLast {
+		return poolOutcome{}, ErrEmptyTargetSet
+	}
+	last := newTarget(s.sorted()[0]).IP
+	e.remove = slices.DeleteFunc(slices.Clone(e.remove), func(addr netip.Addr) bool { return addr == last })
+	return poolOutcome{changed: s.force(e), keptLast: true}, nil
+}
+
+// force makes the edit whatever it leaves, and reports whether it changed anything.
+func (s *poolState) force(e poolEdit) (changed bool) {
+	if e.port != 0 && int32(e.port) != s.port {
+		s.port, changed = int32(e.port), true
+	}
+	before := len(s.targets)
+	for _, addr := range e.remove {
+		delete(s.targets, addr.String())
+	}
+	if e.exact {
+		wanted := make(map[string]bool, len(e.add))
+		for _, t := range e.add {
+			wanted[t.IP.String()] = true
+		}
+		maps.DeleteFunc(s.targets, func(key string, _ nlb.Target) bool { return !wanted[key] })
+	}
+	changed = changed || len(s.targets) != before
+	for _, t := range e.add {
+		there, ok := s.targets[t.IP.String()]
+		name := TargetName(there.GetDisplayName())
+		if !ok || t.Name < name || e.exact && t.Name != name {
+			s.targets[t.IP.String()], changed = t.onto(there), true
+		}
+	}
+	return changed
+}

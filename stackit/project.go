@@ -1,0 +1,67 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/transport"
+)
+
+// A Zone is an availability zone.
+type Zone struct {
+	Name string
+	// Metro marks a zone that spans the region's others. It costs more, and is
+	// where a server goes if its spec names no zone.
+	Metro bool
+}
+
+// ListZones returns the region's availability zones, ordered by name.
+func (c *Client) ListZones(ctx context.Context) (_ []Zone, err error) {
+	ctx, end := c.begin(ctx, "ListZones", "")
+	defer end(&err)
+	names, err := c.iaas.ListZones(ctx)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	zones := make([]Zone, len(names))
+	for i, name := range names {
+		zones[i] = Zone{Name: name, Metro: strings.HasSuffix(name, "-m")}
+	}
+	return zones, nil
+}
+
+// A Quota is a limit and its use. A negative Limit is no limit.
+type Quota struct{ Limit, Used int }
+
+// Quotas are the project's limits in the region.
+type Quotas struct {
+	VCPUs, RAMMiB                      Quota
+	Volumes, VolumeGB                  Quota
+	Networks, NICs, PublicIPs          Quota
+	SecurityGroups, SecurityGroupRules Quota
+	// LoadBalancers is zero if that service is not enabled.
+	LoadBalancers Quota
+}
+
+// GetQuotas reads the project's limits and their use.
+func (c *Client) GetQuotas(ctx context.Context) (_ *Quotas, err error) {
+	ctx, end := c.begin(ctx, "GetQuotas", "")
+	defer end(&err)
+	w, err := c.iaas.GetQuotas(ctx)
+	if err != nil {
+		return nil, err
+	}
+	limit, used, err := c.nlb.GetQuota(ctx)
+	if err != nil && !errors.Is(err, transport.ErrNotEnabled) {
+		return nil, err
+	}
+	return &Quotas{
+		VCPUs: Quota(w.VCPUs), RAMMiB: Quota(w.RAM), Volumes: Quota(w.Volumes), VolumeGB: Quota(w.Gigabytes),
+		Networks: Quota(w.Networks), NICs: Quota(w.NICs), PublicIPs: Quota(w.PublicIPs),
+		SecurityGroups: Quota(w.SecurityGroups), SecurityGroupRules: Quota(w.SecurityGroupRules),
+		LoadBalancers: Quota{limit, used},
+	}, nil
+}

@@ -1,0 +1,80 @@
+package stackit
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A ProviderID is how Kubernetes refers to a server. It has one of these forms:
+//
+//	stackit://<projectID>/<serverID>  Gardener
+//	stackit://<serverID>              Cluster API and the cloud controller manager
+//	openstack:///<serverID>           from OpenStack
+//	openstack://<region>/<serverID>   from OpenStack
+//
+// It keeps its spelling, since Gardener deletes a server whose ID is not byte
+// for byte the stored one. Compare two with [ProviderID.SameServer], not ==.
+type ProviderID struct {
+	text, serverID, projectID, region string
+}
+
+const (
+	stackitScheme   = "stackit://"
+	openStackScheme = "openstack://"
+)
+
+// ParseProviderID reads a provider ID of any form, or gives [ErrInvalid].
+func ParseProviderID(text string) (ProviderID, error) {
+	id := ProviderID{text: text}
+	var valid bool
+	if rest, ok := strings.CutPrefix(strings.ToLower(text), openStackScheme); ok {
+		id.region, id.serverID, _ = strings.Cut(rest, "/")
+		valid = id.region == "" || id.region == "regionone" || regionName.MatchString(id.region)
+		id.region = cleanRegion(id.region)
+	} else if rest, ok := strings.CutPrefix(strings.ToLower(text), stackitScheme); ok {
+		id.serverID, valid = rest, true
+		if project, server, ok := strings.Cut(rest, "/"); ok {
+			id.projectID, id.serverID, valid = project, server, isUUID(project)
+		}
+	}
+	hasScheme := strings.HasPrefix(text, stackitScheme) || strings.HasPrefix(text, openStackScheme)
+	if !valid || !hasScheme || !isUUID(id.serverID) {
+		return ProviderID{}, newError("ParseProviderID", "", fmt.Errorf(
+			"%w: %s is none of stackit://PROJECT/SERVER, stackit://SERVER, openstack:///SERVER and "+
+				"openstack://REGION/SERVER, with UUIDs for the project and the server", ErrInvalid, quote(text)))
+	}
+	return id, nil
+}
+
+// GardenerProviderID returns stackit://<projectID>/<serverID>.
+func GardenerProviderID(projectID, serverID string) string {
+	return stackitScheme + cleanID(projectID) + "/" + cleanID(serverID)
+}
+
+// ClusterAPIProviderID returns stackit://<serverID>.
+func ClusterAPIProviderID(serverID string) string { return stackitScheme + cleanID(serverID) }
+
+// OpenStackProviderID returns openstack://<region>/<serverID>. The region is
+// written as given, and may be empty.
+func OpenStackProviderID(region, serverID string) string {
+	return openStackScheme + region + "/" + cleanID(serverID)
+}
+
+// String returns exactly the text that was parsed.
+func (p ProviderID) String() string { return p.text }
+
+// ServerID returns the server's ID, in lower case.
+func (p ProviderID) ServerID() string { return p.serverID }
+
+// ProjectID returns the project in lower case, or "" if the form has none.
+func (p ProviderID) ProjectID() string { return p.projectID }
+
+// Region returns the region, or "" if the form has none. RegionOne is "eu01".
+func (p ProviderID) Region() string { return p.region }
+
+// SameServer reports whether both name one server, whatever their forms. Server
+// IDs are unique across projects, so nothing else is compared. The zero
+// ProviderID names no server.
+func (p ProviderID) SameServer(other ProviderID) bool {
+	return p.serverID != "" && p.serverID == other.serverID
+}

@@ -1,0 +1,222 @@
+package stackit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/pasted"
+	"github.com/stackit-machinery/machinery/internal/transport"
+)
+
+// A sweepGraph is the selected resources, and which keeps which.
+type sweepGraph struct {
+	items []*SweepItem
+	byID  map[string]*SweepItem
+	// uses leads from an ID or an address to others, selected or not.
+	uses map[string][]string
+	// reached holds all that is spared or is used by what is spared.
+	reached map[string]bool
+}
+
+func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, uncertain bool, _ error) {
+	var input check
+	input.selection("Labels", spec.Labels)
+	balancerLabels := input.balancerLabels("Labels", spec.Labels)
+	orDefault(&input, "MinAge", spec.MinAge, 0)
+	orDefault(&input, "MaxDeletes", spec.MaxDeletes, 0)
+	if err := input.err(); err != nil {
+		return nil, false, err
+	}
+
+	g := sweepGraph{byID: map[string]*SweepItem{}, uses: map[string][]string{}, reached: map[string]bool{}}
+	var selected []resource
+	for _, stage := range c.sweepStages() {
+		labels := spec.Labels
+		if stage.kind == KindLoadBalancer {
+			labels = balancerLabels
+		}
+		found, unknown, err := stage.find(ctx, labels)
+		// A project without the service has no balancers. If the project itself is
+		// wrong, the next listing says so.
+		if err != nil && (stage.kind != KindLoadBalancer || !errors.Is(err, transport.ErrNotEnabled)) {
+			return nil, false, fmt.Errorf("listing each %s: %w", stage.kind, err)
+		}
+		for _, r := range found {
+			g.add(stage.kind, r)
+		}
+		selected, uncertain = append(selected, found...), uncertain || unknown
+	}
+	for _, r := range selected {
+		reason, err := c.reasonToSpare(ctx, spec, r, selected)
+		if err != nil {
+			return nil, false, err
+		}
+		if reason != "" {
+			g.spare(r.summary().id, reason)
+		}
+	}
+
+	plan := g.plan()
+	if spec.MaxDeletes > 0 && len(plan.Delete) > spec.MaxDeletes {
+		return plan, false, fmt.Errorf("%w: MaxDeletes: is %d, and the plan deletes %d", ErrInvalid, spec.MaxDeletes, len(plan.Delete))
+	}
+	return plan, uncertain, nil
+}
+
+func (g *sweepGraph) add(kind ResourceKind, r resource) {
+	s := r.summary()
+	item := &SweepItem{Kind: kind, ID: s.id, Name: s.name}
+	g.items, g.byID[s.id] = append(g.items, item), item
+	link := func(from string, to ...string) { g.uses[from] = append(g.uses[from], to...) }
+	switch r := r.(type) {
+	case *LoadBalancer:
+		link(r.Name, r.NetworkID, r.ExternalIP.String())
+		for _, pool := range r.Pools {
+			for _, target := range pool.Targets {
+				link(r.Name, target.IP.String())
+			}
+		}
+	case *Server:
+		link(r.ID, r.BootVolumeID)
+		link(r.ID, r.VolumeIDs...)
+		for _, nic := range r.NICs {
+			link(r.ID, nic.ID)
+			link(nic.ID, nic.NetworkID)
+			link(nic.ID, nic.SecurityGroupIDs...)
+			for _, addr := range nic.addresses() {
+				link(addr.String(), r.ID)
+			}
+		}
+	case *NIC:
+		link(r.ID, r.NetworkID)
+		link(r.ID, r.SecurityGroupIDs...)
+	case *PublicIP:
+		item.Name = r.IP.String()
+		if r.IP.IsValid() {
+			link(r.IP.String(), r.ID)
+		}
+		if r.NICID != "" {
+			link(r.NICID, r.ID)
+		}
+	case *SecurityGroup:
+		for _, rule := range r.Rules {
+			link(r.ID, rule.RemoteGroupID)
+		}
+	}
+}
+
+// spare spares a selected resource and all that it leads to.
+func (g *sweepGraph) spare(id, reason string) {
+	if g.reached[id] {
+		return
+	}
+	g.reached[id] = true
+	if item := g.byID[id]; item != nil {
+		item.Reason, reason = reason, "used by "+item.Kind.named(cmp.Or(item.Name, item.ID))
+	}
+	for _, used := range g.uses[id] {
+		g.spare(used, reason)
+	}
+}
+
+func (g *sweepGraph) plan() *SweepPlan {
+	plan := &SweepPlan{}
+	for _, item := range g.items {
+		if item.Reason == "" {
+			plan.Delete = append(plan.Delete, *item)
+		} else {
+			plan.Spare = append(plan.Spare, *item)
+		}
+	}
+	return plan
+}
+
+func (spec SweepSpec) keeps(idsAndNames ...string) bool {
+	return slices.ContainsFunc(spec.Keep, func(kept string) bool {
+		kept = pasted.Clean(kept)
+		return kept != "" && slices.ContainsFunc(idsAndNames, func(s string) bool { return strings.EqualFold(s, kept) })
+	})
+}
+
+// reasonToSpare returns a resource's own reason to stay, or "".
+func (c *Client) reasonToSpare(ctx context.Context, spec SweepSpec, r resource, selected []resource) (string, error) {
+	s := r.summary()
+	ip, isIP := r.(*PublicIP)
+	switch {
+	case spec.keeps(s.id, s.name), isIP && spec.keeps(ip.IP.String()):
+		return "on the keep list", nil
+	case spec.MinAge > 0 && s.createdAt.IsZero():
+		return "of unknown age", nil
+	case spec.MinAge > 0 && time.Since(s.createdAt) < spec.MinAge:
+		return "younger than " + spec.MinAge.String(), nil
+	}
+	switch r := r.(type) {
+	case *Server:
+		// Deleting it might take the NIC or the volume along.
+		if len(spec.Keep) > 0 && spec.keeps(partsOf(r, selected)...) {
+			return "holds something on the keep list", nil
+		}
+	case *NIC:
+		if r.infrastructure() {
+			return "part of its network", nil
+		}
+		return c.heldOutside(ctx, r.ServerID, selected)
+	case *Volume:
+		return c.heldOutside(ctx, r.ServerID, selected)
+	case *PublicIP:
+		return addressHeldOutside(r, selected), nil
+	}
+	return "", nil
+}
+
+// partsOf returns the IDs, and the known names, of a server's NICs and volumes.
+func partsOf(server *Server, selected []resource) []string {
+	parts := append([]string{server.BootVolumeID}, server.VolumeIDs...)
+	for _, nic := range server.NICs {
+		parts = append(parts, nic.ID)
+	}
+	for _, r := range selected {
+		if s := r.summary(); slices.Contains(parts, s.id) {
+			parts = append(parts, s.name)
+		}
+	}
+	return parts
+}
+
+func isSelected(id string, selected []resource) bool {
+	return slices.ContainsFunc(selected, func(r resource) bool { return r.summary().id == id })
+}
+
+// heldOutside gives a reason if the server exists, stays and is not selected.
+func (c *Client) heldOutside(ctx context.Context, serverID string, selected []resource) (string, error) {
+	if serverID == "" || isSelected(serverID, selected) {
+		return "", nil
+	}
+	server, err := c.getBareServer(ctx, serverID)
+	if err != nil || server.Status == ServerDeleting {
+		return "", ignoreAbsent(err)
+	}
+	return "attached to " + KindServer.named(server.Name) + ", which is not selected", nil
+}
+
+// addressHeldOutside gives a reason if nothing selected has the public IP's NIC.
+func addressHeldOutside(ip *PublicIP, selected []resource) string {
+	held := slices.ContainsFunc(selected, func(r resource) bool {
+		switch r := r.(type) {
+		case *LoadBalancer:
+			return r.ExternalIP == ip.IP
+		case *Server:
+			return slices.ContainsFunc(r.NICs, func(n NIC) bool { return n.ID == ip.NICID })
+		}
+		return r.summary().id == ip.NICID
+	})
+	if held || ip.NICID == "" {
+		return ""
+	}
+	return "attached to " + KindNIC.named(ip.NICID) + ", which is not selected"
+}

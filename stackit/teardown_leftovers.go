@@ -1,0 +1,124 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+)
+
+// A leftover is a NIC or volume that matches a teardown.
+type leftover struct {
+	kind ResourceKind
+	id   string
+	// holder is the server that it is attached to, if any.
+	holder string
+}
+
+// removeLeftovers runs once the servers are gone, and reports whether the
+// leftovers are gone too.
+func (s teardownStep) removeLeftovers(ctx context.Context) (done bool, err error) {
+	nics, nicErr := s.leftoverNICs(ctx)
+	volumes, volumeErr := s.leftoverVolumes(ctx)
+	failures := []error{nicErr, volumeErr}
+
+	// Namesakes are looked for once, and only if a leftover depends on them.
+	shared := sync.OnceValues(func() (bool, error) { return s.hasNamesake(ctx) })
+	done = true
+	for _, l := range slices.Concat(nics, volumes) {
+		settled, err := s.removeLeftover(ctx, l, shared)
+		done, failures = done && settled, append(failures, about(l.kind, l.id, err))
+	}
+	err = errors.Join(failures...)
+	return done && err == nil, err
+}
+
+// removeLeftover reports whether the leftover is gone, or is not to go.
+func (s teardownStep) removeLeftover(ctx context.Context, l leftover, shared func() (bool, error)) (settled bool, err error) {
+	if l.holder != "" {
+		return s.heldByAnother(ctx, l)
+	}
+	if !s.seen[l.id] {
+		if spared, err := shared(); spared || err != nil {
+			return spared, err
+		}
+	}
+	if l.kind == KindNIC {
+		err = s.nics("").delete(ctx, l.id)
+	} else if err = s.volumes().delete(ctx, l.id); err == nil {
+		_, err = s.getVolume(ctx, l.id)
+		return s.volumes().gone(l.id, err)
+	}
+	if errors.Is(err, ErrInUse) {
+		// It was attached, or not yet released; the next pass sees which.
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// heldByAnother tells another server's attachment from one that is yet to be
+// released: the cloud can show an attachment for a while after the server is gone.
+func (s teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, error) {
+	if s.gone[l.holder] || l.holder == s.ServerID {
+		s.seen[l.id] = true
+		return false, nil
+	}
+	holder, err := s.getServer(ctx, l.holder)
+	if err != nil {
+		return false, ignoreAbsent(err)
+	}
+	if s.condemns(holder) {
+		// The list did not show it. The next pass reads it by ID.
+		s.remember(holder)
+		return false, nil
+	}
+	return true, nil
+}
+
+// hasNamesake reports whether another server has the Identity or the Name, or
+// may be about to.
+func (s teardownStep) hasNamesake(ctx context.Context) (bool, error) {
+	others, uncertain, err := s.servers().find(ctx, s.Identity)
+	if err == nil && s.Name != "" {
+		var all []*Server
+		all, err = s.listServers(ctx, nil, false)
+		others = append(others, keepNamed(all, s.Name)...)
+	}
+	if err != nil {
+		return false, err
+	}
+	return uncertain || slices.ContainsFunc(others, func(o *Server) bool { return !s.gone[o.ID] && o.ID != s.ServerID }), nil
+}
+
+func (s teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err error) {
+	if s.NetworkID == "" || len(s.Identity) == 0 {
+		return nil, nil
+	}
+	k := s.nics(s.NetworkID)
+	if s.Migrated {
+		// One list serves both the Identity and the name.
+		k.list = func(ctx context.Context, _ Labels) ([]*NIC, error) {
+			return s.listNICs(ctx, NICFilter{NetworkID: s.NetworkID})
+		}
+	}
+	nics, _, err := k.find(ctx, s.Identity)
+	for _, nic := range nics {
+		if !nic.infrastructure() && (s.identifies(nic.summary()) || s.inherits(nic.summary())) {
+			found = append(found, leftover{KindNIC, nic.ID, nic.ServerID})
+		}
+	}
+	return found, ignoreAbsent(err)
+}
+
+func (s teardownStep) leftoverVolumes(ctx context.Context) (found []leftover, err error) {
+	if !s.Migrated {
+		return nil, nil
+	}
+	volumes, err := s.volumes().list(ctx, nil)
+	for _, volume := range volumes {
+		if s.inherits(volume.summary()) {
+			found = append(found, leftover{KindVolume, volume.ID, volume.ServerID})
+		}
+	}
+	return found, err
+}
