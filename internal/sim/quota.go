@@ -2,7 +2,9 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -38,6 +40,14 @@ const (
 	noLimit         = math.MaxInt32
 	noBalancerLimit = 1_000_000
 )
+
+// Check reports whether q is a quota that the model enforces.
+func (q Quota) Check() error {
+	if q != QuotaBalancers && !slices.Contains(iaasQuotas, q) {
+		return fmt.Errorf("unknown quota %q", q)
+	}
+	return nil
+}
 
 // SetQuota changes a limit. A negative one lifts it.
 func (p *Project) SetQuota(q Quota, limit int) { p.limits[q] = limit }
