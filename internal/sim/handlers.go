@@ -36,14 +36,6 @@ func link(f func(p *Project, id, other string) error) handler {
 	return func(r *request) (any, error) { return nil, f(r.project, r.id, r.other) }
 }
 
-func get[T row, V any](r *request, t *table[T], view func(T) V) (any, error) {
-	v, err := t.get(r.id)
-	if err != nil {
-		return nil, err
-	}
-	return view(v), nil
-}
-
 func list[T row, V any](r *request, t *table[T], view func(T) V) (any, error) {
 	sel, err := r.selector()
 	if err != nil {

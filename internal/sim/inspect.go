@@ -24,11 +24,14 @@ func (p *Project) Server(id string) (Server, error) {
 	return p.viewServer(s, true), nil
 }
 
-// ServerNICs lists a server's NICs in the order of attachment.
-func (p *Project) ServerNICs(id string) []NIC {
-	nics, _ := p.listServerNICs(id) // a server that does not exist has none
-	return nics
-}
+// NIC returns one NIC.
+func (p *Project) NIC(id string) (NIC, error) { return viewOne(&p.nics, id, viewNIC) }
+
+// Volume returns one volume.
+func (p *Project) Volume(id string) (Volume, error) { return viewOne(&p.volumes, id, p.viewVolume) }
+
+// Network returns one network.
+func (p *Project) Network(id string) (Network, error) { return viewOne(&p.networks, id, p.viewNetwork) }
 
 // Networks lists the networks.
 func (p *Project) Networks() []Network { return each(visible(&p.networks), p.viewNetwork) }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -17,6 +18,8 @@ type Project struct {
 
 	cloud *Cloud
 	made  uint64
+	// chosenID is set by UseID.
+	chosenID string
 
 	servers   table[*server]
 	networks  table[*network]
@@ -49,7 +52,7 @@ func (p *Project) Direct(f func()) {
 	c.lock()
 	defer c.mu.Unlock()
 	c.direct = true
-	defer func() { c.direct = false }()
+	defer func() { c.direct, p.chosenID = false, "" }()
 	f()
 }
 
@@ -64,8 +67,19 @@ func (p *Project) newResource(name string, labels Labels) resource {
 // for a while.
 func (p *Project) newRequested(name string, labels Labels) resource {
 	r := p.newResource(name, labels)
+	r.id = cmp.Or(p.chosenID, r.id)
 	r.listed = r.created.Add(p.cloud.span(p.cloud.cfg.ListLag))
 	return r
+}
+
+// UseID gives this ID, unless it is empty, to the one resource that the present
+// call of Direct goes on to create.
+func (p *Project) UseID(id string) error {
+	if p.servers.has(id) || p.networks.has(id) || p.nics.has(id) || p.volumes.has(id) || p.groups.has(id) || p.publicIPs.has(id) {
+		return conflict("ID %s is taken", id)
+	}
+	p.chosenID = id
+	return checkUUID("ID", id)
 }
 
 func (c *Cloud) newID() string {

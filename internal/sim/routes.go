@@ -30,7 +30,7 @@ var routes = []route{
 
 	iaas("CreateNetwork", "POST /networks", http.StatusAccepted, create((*Project).CreateNetwork)),
 	iaas("ListNetworks", "GET /networks", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.networks, r.project.viewNetwork) }),
-	iaas("GetNetwork", "GET /networks/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.networks, r.project.viewNetwork) }),
+	iaas("GetNetwork", "GET /networks/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.Network(r.id) }),
 	iaas("PartialUpdateNetwork", "PATCH /networks/{id}", http.StatusAccepted, withBody(func(r *request, body NetworkRequest) (any, error) {
 		return nil, r.project.updateNetwork(r.id, body)
 	})),
@@ -46,17 +46,17 @@ var routes = []route{
 	})),
 	iaas("DeleteNic", "DELETE /networks/{other}/nics/{id}", http.StatusNoContent, func(r *request) (any, error) { return nil, r.project.deleteNIC(r.other, r.id) }),
 	iaas("ListProjectNICs", "GET /nics", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.nics, viewNIC) }),
-	iaas("GetProjectNIC", "GET /nics/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.nics, viewNIC) }),
+	iaas("GetProjectNIC", "GET /nics/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.NIC(r.id) }),
 
 	iaas("CreateVolume", "POST /volumes", http.StatusCreated, create((*Project).CreateVolume)),
 	iaas("ListVolumes", "GET /volumes", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.volumes, r.project.viewVolume) }),
-	iaas("GetVolume", "GET /volumes/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.volumes, r.project.viewVolume) }),
+	iaas("GetVolume", "GET /volumes/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.Volume(r.id) }),
 	iaas("UpdateVolume", "PATCH /volumes/{id}", http.StatusOK, update((*Project).updateVolume)),
 	iaas("DeleteVolume", "DELETE /volumes/{id}", http.StatusNoContent, act((*Project).deleteVolume)),
 
 	iaas("CreateSecurityGroup", "POST /security-groups", http.StatusCreated, create((*Project).CreateGroup)),
 	iaas("ListSecurityGroups", "GET /security-groups", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.groups, r.project.viewGroup) }),
-	iaas("GetSecurityGroup", "GET /security-groups/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.groups, r.project.viewGroup) }),
+	iaas("GetSecurityGroup", "GET /security-groups/{id}", http.StatusOK, func(r *request) (any, error) { return viewOne(&r.project.groups, r.id, r.project.viewGroup) }),
 	iaas("UpdateSecurityGroup", "PATCH /security-groups/{id}", http.StatusOK, update((*Project).updateGroup)),
 	iaas("DeleteSecurityGroup", "DELETE /security-groups/{id}", http.StatusNoContent, act((*Project).deleteGroup)),
 	iaas("CreateSecurityGroupRule", "POST /security-groups/{other}/rules", http.StatusCreated, withBody(func(r *request, body Rule) (any, error) {
@@ -70,7 +70,7 @@ var routes = []route{
 
 	iaas("CreatePublicIP", "POST /public-ips", http.StatusCreated, create((*Project).CreatePublicIP)),
 	iaas("ListPublicIPs", "GET /public-ips", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.publicIPs, viewPublicIP) }),
-	iaas("GetPublicIP", "GET /public-ips/{id}", http.StatusOK, func(r *request) (any, error) { return get(r, &r.project.publicIPs, viewPublicIP) }),
+	iaas("GetPublicIP", "GET /public-ips/{id}", http.StatusOK, func(r *request) (any, error) { return viewOne(&r.project.publicIPs, r.id, viewPublicIP) }),
 	iaas("UpdatePublicIP", "PATCH /public-ips/{id}", http.StatusOK, update((*Project).updatePublicIP)),
 	iaas("DeletePublicIP", "DELETE /public-ips/{id}", http.StatusNoContent, act((*Project).deletePublicIP)),
 

@@ -22,9 +22,6 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 	if err := cmp.Or(req.check(), p.checkCatalogue(req)); err != nil {
 		return Server{}, err
 	}
-	if p.servers.has(req.ID) {
-		return Server{}, conflict("server %s exists already", req.ID)
-	}
 	parts, err := p.findParts(req)
 	if err != nil {
 		return Server{}, err
@@ -38,9 +35,7 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 	}
 
 	c := p.cloud
-	r := p.newRequested(req.Name, req.Labels.apply(nil))
-	r.id = cmp.Or(req.ID, r.id)
-	s := p.addServer(r, req, parts)
+	s := p.addServer(p.newRequested(req.Name, req.Labels.apply(nil)), req, parts)
 	s.readable = c.now.Add(c.span(c.cfg.ReadLag))
 	if s.placed = c.hasRoom(s.zone); s.placed {
 		c.zoneUse[s.zone]++

@@ -19,9 +19,6 @@ var (
 
 // ServerRequest is the body of a server's create.
 type ServerRequest struct {
-	// ID lets a test choose the ID of a server that it seeds.
-	ID string `json:"-"`
-
 	Name                string            `json:"name"`
 	Labels              LabelPatch        `json:"labels"`
 	MachineType         string            `json:"machineType"`
@@ -93,6 +90,6 @@ func (r ServerRequest) check() error {
 	}
 	return cmp.Or(checkServerName(&r.Name), checkName("machineType", &r.MachineType),
 		r.Labels.check(), r.Metadata.check(),
-		checkUUID("id", r.ID), checkUUID("imageId", r.ImageID), checkUUID("affinityGroup", r.AffinityGroup),
+		checkUUID("imageId", r.ImageID), checkUUID("affinityGroup", r.AffinityGroup),
 		checkSize("bootVolume.size", r.BootVolume.Size), checkName("bootVolume.performanceClass", r.BootVolume.PerformanceClass))
 }

@@ -156,3 +156,13 @@ func sorted[T row](from map[string]T, keep func(*resource) bool) []T {
 func idsOf[T row](rows []T) []string {
 	return each(rows, func(v T) string { return v.base().id })
 }
+
+// viewOne looks up a resource and gives its wire form.
+func viewOne[T row, V any](t *table[T], id string, view func(T) V) (V, error) {
+	v, err := t.get(id)
+	if err != nil {
+		var none V
+		return none, err
+	}
+	return view(v), nil
+}

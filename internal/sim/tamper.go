@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -66,6 +67,28 @@ func (p *Project) SetBalancerStatus(name, status string, problems []BalancerProb
 	}
 	b.interrupt()
 	b.forced.status, b.forced.problems = status, problems
+	return nil
+}
+
+// ExtendNICs adds security groups, by ID or name, and allowed addresses to each
+// NIC of a server.
+func (p *Project) ExtendNICs(serverID string, groups, allowed []string) error {
+	s, err := p.liveServer(serverID)
+	if err := cmp.Or(err, NICRequest{AllowedAddresses: &allowed}.check()); err != nil {
+		return err
+	}
+	for _, n := range s.nics {
+		for _, ref := range groups {
+			g, err := p.groupByIDOrName(ref)
+			if err != nil {
+				return err
+			}
+			n.groups = with(n.groups, g)
+		}
+		for _, address := range allowed {
+			n.allowed = with(n.allowed, address)
+		}
+	}
 	return nil
 }
 

@@ -1,0 +1,171 @@
+package fake
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// This file turns the model's wire types into package stackit's. It does not go
+// through the client, so that a test can check the client against the result.
+
+// What the load balancer API puts before its enum values.
+const (
+	statusPrefix   = "STATUS_"
+	protocolPrefix = "PROTOCOL_"
+)
+
+// convert maps in through f. It gives nil for no items.
+func convert[A, B any](in []A, f func(A) B) []B {
+	var out []B
+	for _, v := range in {
+		out = append(out, f(v))
+	}
+	return out
+}
+
+func labelsOf(labels sim.Labels) stackit.Labels {
+	if len(labels) == 0 {
+		return nil
+	}
+	return stackit.Labels(maps.Clone(labels))
+}
+
+func sorted(ids []string) []string { return slices.Sorted(slices.Values(ids)) }
+
+func prefixesOf(allowed []string) []netip.Prefix {
+	prefixes := convert(allowed, func(text string) netip.Prefix {
+		prefix, _ := sim.ParseAllowedAddress(text) // the model stores nothing else
+		return prefix.Masked()
+	})
+	slices.SortFunc(prefixes, netip.Prefix.Compare)
+	return prefixes
+}
+
+func serverOf(w sim.Server) *stackit.Server {
+	nics := convert(w.NICs, func(n sim.ServerNIC) stackit.NIC {
+		return stackit.NIC{
+			ID: n.NICID, NetworkID: n.NetworkID, ServerID: w.ID, IPv4: n.IPv4, IPv6: n.IPv6,
+			AllowedAddresses: prefixesOf(n.AllowedAddresses), SecurityGroupIDs: sorted(n.SecurityGroups),
+		}
+	})
+	slices.SortFunc(nics, func(a, b stackit.NIC) int { return cmp.Compare(a.ID, b.ID) })
+	return &stackit.Server{
+		ID: w.ID, Name: w.Name, Status: stackit.ServerStatus(w.Status), PowerStatus: w.PowerStatus,
+		ErrorMessage: w.ErrorMessage, Labels: labelsOf(w.Labels), Zone: w.AvailabilityZone,
+		MachineType: w.MachineType, ImageID: w.ImageID, CreatedAt: w.CreatedAt,
+		BootVolumeID: w.BootVolume.ID, VolumeIDs: sorted(w.Volumes), NICs: nics,
+	}
+}
+
+func nicOf(w sim.NIC) *stackit.NIC {
+	return &stackit.NIC{
+		ID: w.ID, Name: w.Name, NetworkID: w.NetworkID, ServerID: w.Device, Type: w.Type,
+		Labels: labelsOf(w.Labels), IPv4: w.IPv4, IPv6: w.IPv6,
+		AllowedAddresses: prefixesOf(w.AllowedAddresses), SecurityGroupIDs: sorted(w.SecurityGroups),
+	}
+}
+
+func networkOf(w sim.Network) *stackit.Network {
+	n := &stackit.Network{ID: w.ID, Name: w.Name, Status: w.Status, Labels: labelsOf(w.Labels), CreatedAt: w.CreatedAt}
+	for _, subnet := range []*sim.Subnet{w.IPv4, w.IPv6} {
+		if subnet != nil {
+			n.Prefixes = append(n.Prefixes, subnet.Prefixes...)
+		}
+	}
+	return n
+}
+
+func volumeOf(w sim.Volume) *stackit.Volume {
+	return &stackit.Volume{
+		ID: w.ID, Name: w.Name, Status: w.Status, Labels: labelsOf(w.Labels), Zone: w.AvailabilityZone,
+		SizeGB: w.Size, PerformanceClass: w.PerformanceClass, ServerID: w.ServerID, CreatedAt: w.CreatedAt,
+	}
+}
+
+func publicIPOf(w sim.PublicIP) *stackit.PublicIP {
+	return &stackit.PublicIP{ID: w.ID, IP: w.IP, Labels: labelsOf(w.Labels), NICID: w.NetworkInterface}
+}
+
+func groupOf(w sim.Group) *stackit.SecurityGroup {
+	return &stackit.SecurityGroup{
+		ID: w.ID, Name: w.Name, Labels: labelsOf(w.Labels), Rules: convert(w.Rules, ruleOf), CreatedAt: w.CreatedAt,
+	}
+}
+
+func ruleOf(w sim.Rule) stackit.Rule {
+	r := stackit.Rule{
+		Direction: stackit.Direction(w.Direction), Remote: w.IPRange,
+		RemoteGroupID: w.RemoteSecurityGroupID, Description: w.Description,
+	}
+	switch ipv6 := w.Ethertype == "IPv6"; {
+	case r.RemoteGroupID != "":
+		r.RemoteGroupIPv6 = ipv6
+	case r.Remote.IsValid():
+	case ipv6:
+		r.Remote = netip.PrefixFrom(netip.IPv6Unspecified(), 0)
+	default:
+		r.Remote = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+	}
+	if w.Protocol != nil {
+		r.Protocol = cmp.Or(w.Protocol.Name, strconv.Itoa(w.Protocol.Number))
+	}
+	if w.PortRange != nil {
+		r.Ports = stackit.PortRange{Min: w.PortRange.Min, Max: w.PortRange.Max}
+	}
+	if w.ICMP != nil {
+		r.ICMP = &stackit.ICMPMessage{Type: w.ICMP.Type, Code: w.ICMP.Code}
+	}
+	return r
+}
+
+func balancerOf(w sim.Balancer) *stackit.LoadBalancer {
+	lb := &stackit.LoadBalancer{
+		Name: w.Name, Status: strings.TrimPrefix(w.Status, statusPrefix), Labels: labelsOf(w.Labels),
+		NetworkID: w.Networks[0].NetworkID, Plan: w.PlanID, Private: w.Options.PrivateNetworkOnly,
+		ExternalIP: w.ExternalAddress, PrivateIP: w.PrivateAddress,
+		Problems: convert(w.Errors, func(e sim.BalancerProblem) stackit.LoadBalancerProblem {
+			return stackit.LoadBalancerProblem{Type: e.Type, Description: e.Description}
+		}),
+		Listeners: convert(w.Listeners, func(l sim.Listener) stackit.Listener {
+			protocol := stackit.ListenerProtocol(strings.TrimPrefix(l.Protocol, protocolPrefix))
+			return stackit.Listener{Name: l.DisplayName, Port: l.Port, Protocol: protocol, Pool: l.TargetPool}
+		}),
+		Pools: convert(w.TargetPools, poolOf),
+	}
+	if access := w.Options.AccessControl; access != nil {
+		lb.SourceRanges = slices.Clone(access.AllowedSourceRanges)
+	}
+	return lb
+}
+
+func poolOf(w sim.Pool) stackit.TargetPool {
+	return stackit.TargetPool{
+		Name: w.Name, Port: w.TargetPort, HealthCheck: healthCheckOf(w.HealthCheck),
+		Targets: convert(w.Targets, func(t sim.Target) stackit.Target { return stackit.Target{Name: t.DisplayName, IP: t.IP} }),
+	}
+}
+
+func healthCheckOf(w *sim.HealthCheck) stackit.HealthCheck {
+	if w == nil {
+		return stackit.HealthCheck{Disabled: true}
+	}
+	var h stackit.HealthCheck
+	// A duration that was left out stays zero.
+	h.Interval, _ = time.ParseDuration(w.Interval)
+	h.Timeout, _ = time.ParseDuration(w.Timeout)
+	if w.HealthyThreshold != nil {
+		h.HealthyAfter = *w.HealthyThreshold
+	}
+	if w.UnhealthyThreshold != nil {
+		h.UnhealthyAfter = *w.UnhealthyThreshold
+	}
+	return h
+}

@@ -1,0 +1,37 @@
+// Package fake is an in-memory STACKIT for tests.
+//
+// It sits below HTTP. [Project.Client] is the real [stackit.Client] on an
+// in-process transport, so a test runs the encoding, retries and idempotency
+// that production runs:
+//
+//	cloud := fake.New(fake.Options{})
+//	network := cloud.SeedNetwork(stackit.NetworkSpec{Name: "nodes"})
+//	cloud.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+//
+//	reconcile(ctx, cloud.Client(), network.ID) // the code under test
+//
+//	servers := cloud.Servers() // one, although a reply was lost
+//
+// # Limits
+//
+// The fake follows public evidence of how STACKIT behaves, and has not been
+// compared with the real cloud. It runs no machines and carries no traffic. A
+// route that it lacks answers 501. docs/fake.md in this module lists what is
+// left out, and the evidence for each behaviour.
+//
+// It does a client no favours: it makes duplicates when asked twice, and fails
+// after accepting a request.
+//
+// # Time
+//
+// With zero [Options] nothing takes time. Otherwise state follows from
+// [time.Now]. The fake starts no goroutines and needs no Close, so a cloud made
+// inside a [testing/synctest] bubble lives in virtual time. Outside one, use
+// [Cloud.Advance].
+//
+// # Mistakes in a test
+//
+// Set-up that cannot work, such as a negative duration or a seeded server
+// without a network, panics with the reason. Calls that depend on what the code
+// under test has done, such as [Project.Remove], return an error.
+package fake

@@ -1,0 +1,103 @@
+package fake
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// Servers returns the project's servers, oldest first, including those still
+// being deleted. It leaves out the two that each load balancer runs on, which
+// the API does list.
+func (p *Project) Servers() []*stackit.Server { return snapshot(p, p.sim.Servers, serverOf) }
+
+// Networks returns the project's networks, oldest first.
+func (p *Project) Networks() []*stackit.Network { return snapshot(p, p.sim.Networks, networkOf) }
+
+// NICs returns the project's NICs, oldest first. It leaves out gateway and
+// metadata NICs and those of load balancers, which the API does list.
+func (p *Project) NICs() []*stackit.NIC { return snapshot(p, p.sim.NICs, nicOf) }
+
+// Volumes returns the project's volumes, oldest first. It includes the boot
+// volumes of [Project.Servers], and leaves out those of load balancers.
+func (p *Project) Volumes() []*stackit.Volume { return snapshot(p, p.sim.Volumes, volumeOf) }
+
+// SecurityGroups returns the project's security groups and their rules, both
+// oldest first. It leaves out the three groups of each load balancer, which the
+// API does list.
+func (p *Project) SecurityGroups() []*stackit.SecurityGroup {
+	return snapshot(p, p.sim.Groups, groupOf)
+}
+
+// PublicIPs returns the project's public IPs, oldest first.
+func (p *Project) PublicIPs() []*stackit.PublicIP { return snapshot(p, p.sim.PublicIPs, publicIPOf) }
+
+// LoadBalancers returns the project's load balancers, oldest first. Listeners,
+// pools and targets are in the order in which they were written.
+func (p *Project) LoadBalancers() []*stackit.LoadBalancer {
+	return snapshot(p, p.sim.Balancers, balancerOf)
+}
+
+// UserData returns a server's user data, decoded. It fails if there is no such
+// server.
+func (p *Project) UserData(serverID string) (data []byte, err error) {
+	err = p.act("UserData", serverID, func() error {
+		server, err := p.sim.Server(serverID)
+		data = slices.Clone(server.UserData)
+		return err
+	})
+	return data, err
+}
+
+// SetServerStatus puts a server into a state, in which it stays until it is set
+// again or deleted. Any status but DELETED will do, even one that the API does
+// not have. message becomes the server's error message. A booting server that is
+// set to ACTIVE gets its NIC at once. It fails if there is no such server.
+func (p *Project) SetServerStatus(id string, status stackit.ServerStatus, message string) error {
+	return p.act("SetServerStatus", id, func() error { return p.sim.SetServerStatus(id, string(status), message) })
+}
+
+// SetNetworkStatus is [Project.SetServerStatus] for a network, with a status
+// such as "FAILED".
+func (p *Project) SetNetworkStatus(id, status string) error {
+	return p.act("SetNetworkStatus", id, func() error { return p.sim.SetNetworkStatus(id, status) })
+}
+
+// SetVolumeStatus is [Project.SetServerStatus] for a volume, with a status such
+// as "ERROR".
+func (p *Project) SetVolumeStatus(id, status string) error {
+	return p.act("SetVolumeStatus", id, func() error { return p.sim.SetVolumeStatus(id, status) })
+}
+
+// SetLoadBalancerStatus holds a load balancer in a state, such as "ERROR", until
+// the next accepted write to it. It fails if there is no such load balancer.
+func (p *Project) SetLoadBalancerStatus(name, status string, problems ...stackit.LoadBalancerProblem) error {
+	wire := convert(problems, func(e stackit.LoadBalancerProblem) sim.BalancerProblem {
+		return sim.BalancerProblem{Type: e.Type, Description: e.Description}
+	})
+	return p.act("SetLoadBalancerStatus", name, func() error { return p.sim.SetBalancerStatus(name, statusPrefix+status, wire) })
+}
+
+// Remove deletes a resource at once, behind the client's back. id is the ID of a
+// resource of any kind, or the name of a load balancer. Whatever the API would
+// delete with it goes too. It fails if there is no such resource, or if that is
+// a network, volume or security group in use.
+func (p *Project) Remove(id string) error {
+	return p.act("Remove", id, func() error { return p.sim.Remove(id) })
+}
+
+func (p *Project) act(function, subject string, f func() error) (err error) {
+	p.sim.Direct(func() { err = f() })
+	if err != nil {
+		return fmt.Errorf("fake: %s %s: %w", function, subject, err)
+	}
+	return nil
+}
+
+// snapshot converts within Direct, since the model's views share its memory.
+func snapshot[W, T any](p *Project, list func() []W, of func(W) T) (all []T) {
+	p.sim.Direct(func() { all = convert(list(), of) })
+	return all
+}

@@ -1,0 +1,68 @@
+package fake
+
+// Op is an API operation. Its value is the operationId in STACKIT's OpenAPI
+// files, and its constant keeps that spelling.
+type Op string
+
+// OpCreateToken is a request to the token endpoint.
+const OpCreateToken Op = "CreateToken"
+
+// The IaaS operations that the fake serves.
+const (
+	OpCreateServer                  Op = "CreateServer"
+	OpListServers                   Op = "ListServers"
+	OpGetServer                     Op = "GetServer"
+	OpUpdateServer                  Op = "UpdateServer"
+	OpDeleteServer                  Op = "DeleteServer"
+	OpListServerNICs                Op = "ListServerNICs"
+	OpAddNicToServer                Op = "AddNicToServer"
+	OpRemoveNicFromServer           Op = "RemoveNicFromServer"
+	OpAddSecurityGroupToServer      Op = "AddSecurityGroupToServer"
+	OpRemoveSecurityGroupFromServer Op = "RemoveSecurityGroupFromServer"
+	OpAddPublicIpToServer           Op = "AddPublicIpToServer"
+	OpRemovePublicIpFromServer      Op = "RemovePublicIpFromServer"
+	OpCreateNetwork                 Op = "CreateNetwork"
+	OpListNetworks                  Op = "ListNetworks"
+	OpGetNetwork                    Op = "GetNetwork"
+	OpPartialUpdateNetwork          Op = "PartialUpdateNetwork"
+	OpDeleteNetwork                 Op = "DeleteNetwork"
+	OpCreateNic                     Op = "CreateNic"
+	OpListNics                      Op = "ListNics"
+	OpGetNic                        Op = "GetNic"
+	OpUpdateNic                     Op = "UpdateNic"
+	OpDeleteNic                     Op = "DeleteNic"
+	OpListProjectNICs               Op = "ListProjectNICs"
+	OpGetProjectNIC                 Op = "GetProjectNIC"
+	OpCreateVolume                  Op = "CreateVolume"
+	OpListVolumes                   Op = "ListVolumes"
+	OpGetVolume                     Op = "GetVolume"
+	OpUpdateVolume                  Op = "UpdateVolume"
+	OpDeleteVolume                  Op = "DeleteVolume"
+	OpCreateSecurityGroup           Op = "CreateSecurityGroup"
+	OpListSecurityGroups            Op = "ListSecurityGroups"
+	OpGetSecurityGroup              Op = "GetSecurityGroup"
+	OpUpdateSecurityGroup           Op = "UpdateSecurityGroup"
+	OpDeleteSecurityGroup           Op = "DeleteSecurityGroup"
+	OpCreateSecurityGroupRule       Op = "CreateSecurityGroupRule"
+	OpListSecurityGroupRules        Op = "ListSecurityGroupRules"
+	OpGetSecurityGroupRule          Op = "GetSecurityGroupRule"
+	OpDeleteSecurityGroupRule       Op = "DeleteSecurityGroupRule"
+	OpCreatePublicIP                Op = "CreatePublicIP"
+	OpListPublicIPs                 Op = "ListPublicIPs"
+	OpGetPublicIP                   Op = "GetPublicIP"
+	OpUpdatePublicIP                Op = "UpdatePublicIP"
+	OpDeletePublicIP                Op = "DeletePublicIP"
+	OpListQuotas                    Op = "ListQuotas"
+	OpListAvailabilityZones         Op = "ListAvailabilityZones"
+)
+
+// The load balancer operations that the fake serves.
+const (
+	OpCreateLoadBalancer Op = "CreateLoadBalancer"
+	OpListLoadBalancers  Op = "ListLoadBalancers"
+	OpGetLoadBalancer    Op = "GetLoadBalancer"
+	OpUpdateLoadBalancer Op = "UpdateLoadBalancer"
+	OpDeleteLoadBalancer Op = "DeleteLoadBalancer"
+	OpUpdateTargetPool   Op = "UpdateTargetPool"
+	OpGetQuota           Op = "GetQuota"
+)

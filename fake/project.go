@@ -1,0 +1,62 @@
+package fake
+
+import (
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// No name under .invalid resolves, so a client that loses the fake's transport
+// reaches nothing.
+const (
+	iaasURL         = "https://iaas.stackit.invalid"
+	loadBalancerURL = "https://load-balancer.stackit.invalid"
+	tokenURL        = "https://service-account.stackit.invalid" + sim.TokenPath
+)
+
+// Project is one project of a [Cloud] in one region. It is safe for concurrent
+// use.
+//
+// Its methods that seed, inspect and tamper work behind the API. They take no
+// time, record no [Call], and are not subject to faults, lags, quotas, capacity,
+// the catalogue or access checks. They keep nothing that they are given, and
+// return copies.
+type Project struct {
+	cloud *Cloud
+	sim   *sim.Project
+}
+
+// Config returns the configuration of a client for this project, with the cloud
+// as its transport. It uses NoAuth, or under [Options.RequireAuth] the same
+// service account key on every call. Limits and intervals are left at the
+// client's defaults.
+func (p *Project) Config() stackit.Config {
+	cfg := stackit.Config{
+		ProjectID: p.sim.ID,
+		Region:    p.sim.Region,
+		Endpoints: stackit.Endpoints{IaaS: iaasURL, LoadBalancer: loadBalancerURL, Token: tokenURL},
+		Transport: p.cloud,
+		NoAuth:    p.cloud.key == nil,
+	}
+	if p.cloud.key != nil {
+		cfg.ServiceAccountKey = slices.Clone(p.cloud.key())
+	}
+	return cfg
+}
+
+// Client returns a new client made from [Project.Config]. Like a process that
+// has restarted, it knows nothing of earlier clients. It never uses ambient
+// credentials or the network.
+func (p *Project) Client() *stackit.Client {
+	client, err := stackit.New(p.Config())
+	check("Client", err)
+	return client
+}
+
+// SetQuota changes one of the project's limits. Resources beyond a lowered limit
+// stay. A negative limit lifts it. It panics on an unknown quota.
+func (p *Project) SetQuota(q Quota, limit int) {
+	check("SetQuota", sim.Quota(q).Check())
+	p.sim.Direct(func() { p.sim.SetQuota(sim.Quota(q), limit) })
+}

@@ -1,0 +1,82 @@
+package fake
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// placeholderOffset is how far into its network a placeholder target's address is.
+const placeholderOffset = 10
+
+// SeedLoadBalancer adds a load balancer that has settled, as described at
+// [Project.SeedNetwork]. The spec needs Name and NetworkID.
+//
+// As with Ensure, "/" in a label key becomes ".", and an empty pool gets a
+// [stackit.PlaceholderTarget]. Unlike Ensure, it takes target names as they are
+// and fills in no health check: a pool has one only as far as the spec sets it.
+func (p *Project) SeedLoadBalancer(spec stackit.LoadBalancerSpec) *stackit.LoadBalancer {
+	return seed(p, "SeedLoadBalancer", "", balancerOf, func() (sim.Balancer, error) {
+		network, err := p.sim.Network(spec.NetworkID)
+		if err != nil {
+			return sim.Balancer{}, fmt.Errorf("network %q: %w", spec.NetworkID, err)
+		}
+		placeholder := networkOf(network).Prefixes[0].Addr()
+		for range placeholderOffset {
+			placeholder = placeholder.Next()
+		}
+		return p.sim.CreateBalancer(balancerRequest(spec, placeholder))
+	})
+}
+
+func balancerRequest(spec stackit.LoadBalancerSpec, placeholder netip.Addr) sim.Balancer {
+	req := sim.Balancer{
+		Name: spec.Name, Labels: sim.Labels{}, PlanID: spec.Plan, ExternalAddress: spec.StaticIP,
+		Networks: []sim.BalancerNetwork{{NetworkID: spec.NetworkID, Role: "ROLE_LISTENERS_AND_TARGETS"}},
+		Options:  sim.BalancerOptions{PrivateNetworkOnly: spec.Private, EphemeralAddress: !spec.Private && !spec.StaticIP.IsValid()},
+		Listeners: convert(spec.Listeners, func(l stackit.Listener) sim.Listener {
+			protocol := protocolPrefix + string(cmp.Or(l.Protocol, stackit.ProtocolTCP))
+			return sim.Listener{DisplayName: l.Name, Port: l.Port, Protocol: protocol, TargetPool: l.Pool}
+		}),
+		TargetPools: convert(spec.Pools, func(pool stackit.TargetPool) sim.Pool { return poolRequest(pool, placeholder) }),
+	}
+	for key, value := range allLabels(spec.Identity, spec.Labels) {
+		req.Labels[strings.ReplaceAll(key, "/", ".")] = value
+	}
+	if len(spec.SourceRanges) > 0 {
+		req.Options.AccessControl = &sim.AccessControl{AllowedSourceRanges: slices.Clone(spec.SourceRanges)}
+	}
+	return req
+}
+
+func poolRequest(pool stackit.TargetPool, placeholder netip.Addr) sim.Pool {
+	if len(pool.Targets) == 0 {
+		pool.Targets = []stackit.Target{{Name: stackit.PlaceholderTarget, IP: placeholder}}
+	}
+	req := sim.Pool{
+		Name: pool.Name, TargetPort: pool.Port,
+		Targets: convert(pool.Targets, func(t stackit.Target) sim.Target { return sim.Target{DisplayName: t.Name, IP: t.IP} }),
+	}
+	if h := pool.HealthCheck; !h.Disabled && h != (stackit.HealthCheck{}) {
+		req.HealthCheck = &sim.HealthCheck{
+			Interval: seconds(h.Interval), Timeout: seconds(h.Timeout),
+			HealthyThreshold: optional(h.HealthyAfter), UnhealthyThreshold: optional(h.UnhealthyAfter),
+		}
+	}
+	return req
+}
+
+// seconds writes a duration as the load balancer API does, and zero as nothing.
+func seconds(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s"
+}
