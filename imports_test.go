@@ -1,0 +1,59 @@
+package machinery_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/stackit-machinery/machinery/"
+
+// dependencies returns all that each package of the module compiles, by its path
+// within the module.
+func dependencies(t *testing.T) map[string][]string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
+	require.NoError(t, err)
+	all := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
+		fields := strings.Fields(line)
+		all[fields[0]] = fields[1:]
+	}
+	return all
+}
+
+func under(path string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	lower := []string{
+		"internal/auth", "internal/batch", "internal/iaas", "internal/keylock",
+		"internal/nlb", "internal/pasted", "internal/sentinel", "internal/transport",
+	}
+	const sdk = "github.com/stackitcloud"
+	heavy := []string{"github.com/prometheus", "github.com/stretchr", "go.uber.org/mock", "k8s.io", "sigs.k8s.io", "testing"}
+	above := []string{"conformance", "examples"}
+
+	all := dependencies(t)
+	for _, rule := range []struct{ packages, mustNotImport []string }{
+		{lower, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/sim"})},
+		{[]string{"stackit"}, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/sim"})},
+		// The fake checks the client only as long as it shares no code with it.
+		{[]string{"internal/sim"}, slices.Concat(above, heavy, lower, []string{"stackit", "fake", sdk})},
+		{[]string{"fake"}, slices.Concat(above, heavy)},
+		{[]string{"stackit/metrics", "stackit/mock"}, slices.Concat(above, []string{"fake", "internal/sim"})},
+		{[]string{"conformance"}, []string{"examples", "k8s.io", "sigs.k8s.io"}},
+	} {
+		for _, pkg := range rule.packages {
+			require.Contains(t, all, pkg)
+			for _, dependency := range all[pkg] {
+				assert.False(t, under(dependency, rule.mustNotImport...), "%s compiles %s", pkg, dependency)
+			}
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package transport
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+)
+
+func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
+	server := []error{sentinel.ErrServerNotFound}
+	var (
+		get      = Request{Service: IaaS, Method: http.MethodGet, Absent: server}
+		remove   = Request{Service: IaaS, Method: http.MethodDelete, Absent: server}
+		list     = Request{Service: IaaS, Method: http.MethodGet}
+		create   = Request{Service: IaaS, Method: http.MethodPost}
+		attach   = Request{Service: IaaS, Method: http.MethodPut, Absent: []error{sentinel.ErrSecurityGroupNotFound, sentinel.ErrServerNotFound}}
+		balancer = Request{Service: LoadBalancer, Method: http.MethodGet, Absent: []error{sentinel.ErrLoadBalancerNotFound}}
+		token    = Request{Service: Token, Method: http.MethodPost}
+	)
+	own := func(message string) string { return `{"code":1,"msg":"` + message + `"}` }
+	for _, c := range []struct {
+		req    Request
+		status int
+		body   string
+		want   error
+	}{
+		{get, 404, own("anything"), sentinel.ErrServerNotFound},
+		{get, 404, own("resource not found: server"), sentinel.ErrServerNotFound},
+		{get, 404, own("Server abc not found in project def"), sentinel.ErrServerNotFound},
+		{get, 404, own("resource not found: project"), sentinel.ErrProjectUnavailable},
+		{get, 404, own("Project not found"), sentinel.ErrProjectUnavailable},
+		{get, 404, own("route not found"), sentinel.ErrUnavailable},
+		{get, 404, own("resource not found: network"), sentinel.ErrMissingReference},
+		{get, 404, "", sentinel.ErrUnavailable},
+		{get, 404, "404 page not found", sentinel.ErrUnavailable},
+		{get, 404, "<html>not found</html>", sentinel.ErrUnavailable},
+		{get, 404, `{}`, sentinel.ErrUnavailable},
+		{get, 404, `{"code":404,"msg":"not fo`, sentinel.ErrUnavailable},
+		{get, 404, `{"status":404,"error":"Not Found","message":"no route"}`, sentinel.ErrUnavailable},
+		{get, 404, `{"code":5,"message":"the other API's format"}`, sentinel.ErrUnavailable},
+		{list, 404, own("anything"), sentinel.ErrProjectUnavailable},
+		{create, 404, own("anything"), sentinel.ErrMissingReference},
+		{create, 404, own("resource not found: keypair"), sentinel.ErrMissingReference},
+		{create, 404, own("resource not found: network"), sentinel.ErrMissingReference},
+		{create, 400, own("image not found"), sentinel.ErrMissingReference},
+		{create, 403, own("QUOTA Exceeded for cores"), sentinel.ErrQuotaExceeded},
+		{create, 413, own("quota exceeded"), sentinel.ErrQuotaExceeded},
+		{create, 429, own("quota exceeded"), sentinel.ErrQuotaExceeded},
+		{create, 500, own("quota exceeded"), sentinel.ErrQuotaExceeded},
+		{create, 409, own("taken"), sentinel.ErrConflict},
+		{create, 400, own("invalid uuid"), sentinel.ErrInvalid},
+		{create, 503, "quota exceeded on the proxy", sentinel.ErrUnavailable},
+		{remove, 409, own("busy"), sentinel.ErrInUse},
+		{attach, 404, own("resource not found: server"), sentinel.ErrServerNotFound},
+		{attach, 404, own("Security group x not found"), sentinel.ErrSecurityGroupNotFound},
+		{attach, 404, own("instance x could not be found as device id on any ports"), sentinel.ErrNotReady},
+		{attach, 404, own("External network a is not reachable from subnet b"), sentinel.ErrInvalid},
+		{attach, 400, own("Duplicate items in the list"), ErrAlreadyAttached},
+		{get, 401, "", sentinel.ErrUnauthenticated},
+		{get, 403, own("no"), sentinel.ErrForbidden},
+		{get, 403, "<html>", sentinel.ErrUnavailable},
+		{get, 302, own("elsewhere"), sentinel.ErrUnavailable},
+		{get, 429, "<html>", sentinel.ErrRateLimited},
+		{get, 429, `{"status":429,"error":"Too Many Requests","message":"slow down"}`, sentinel.ErrRateLimited},
+		{get, 500, own("oops"), sentinel.ErrUnavailable},
+		{balancer, 404, `{"code":5,"message":"nothing"}`, sentinel.ErrLoadBalancerNotFound},
+		{balancer, 403, `{"status":403,"message":"Service not enabled"}`, ErrNotEnabled},
+		{balancer, 429, "maximum number of load balancing servers reached", sentinel.ErrQuotaExceeded},
+		{token, 400, `{"error":"invalid_grant"}`, sentinel.ErrUnauthenticated},
+		{token, 500, `{"error":"invalid_grant"}`, sentinel.ErrUnauthenticated},
+		{token, 404, `{"error":"unknown key"}`, sentinel.ErrUnauthenticated},
+		{token, 500, `{"error":"server_error"}`, sentinel.ErrUnavailable},
+		{token, 403, "<html>", sentinel.ErrUnavailable},
+	} {
+		got := classify(c.req, c.status, []byte(c.body))
+		assert.Same(t, c.want, got.Kinds[0], "%s %d %s: %v", c.req.Method, c.status, c.body, got)
+	}
+}
+
+func TestRedactRemovesWholeAndPartialQuotations(t *testing.T) {
+	const secret = "I2Nsb3VkLWNvbmZpZwp0b2tlbjogYWJjZGVm"
+	for message, want := range map[string]string{
+		"bad value " + secret + " here":  "bad value (redacted) here",
+		"bad value " + secret[:20] + "…": "bad value (redacted)…",
+		"twice " + secret + "," + secret: "twice (redacted),(redacted)",
+		"short s3cret":                   "short (redacted)",
+		"nothing to hide":                "nothing to hide",
+	} {
+		assert.Equal(t, want, redact(message, secret, "", "s3cret"))
+	}
+}
