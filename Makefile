@@ -1,0 +1,75 @@
+BIN     := $(CURDIR)/.bin
+MODULES := . internal/speccheck examples/providers
+
+# Tools are installed by version, so that they stay out of go.mod.
+LINT    := $(BIN)/golangci-lint-v2.15.0
+MOCKGEN := $(BIN)/mockgen-v0.6.0
+APIDIFF := $(BIN)/apidiff-v0.0.0-20261121134650-e1094eeca1b5
+
+TESTFLAGS ?=
+FUZZTIME  ?= 20s
+
+.DEFAULT_GOAL := help
+.PHONY: help test soak fuzz bench vet lint generate tidy check-clean spec conformance-tcp e2e install-check apicheck apibaseline
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+test: ## Run the tests; needs only Go. TESTFLAGS=-race adds the race detector
+	go test $(TESTFLAGS) ./...
+
+soak: ## Run the property test of faults with 10,000 seeds
+	go test ./internal/proof -run TestConcurrentOperationsUnderRandomFaults -count=1 -timeout 60m -seeds 10000
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	for target in $$(go test ./stackit -list '^Fuzz' | grep '^Fuzz'); do \
+		go test ./stackit -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
+
+bench: ## Print the table of requests, bytes and speed
+	@cd internal/bench && go test -run TestReport -timeout 30m -report
+
+vet: ## Compile and vet every module, tests too
+	for module in $(MODULES); do (cd $$module && go build ./... && go vet ./...) || exit; done
+
+lint: $(LINT) ## Lint every module, tests too
+	for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
+
+mocks = $(MOCKGEN) -source stackit/roles.go -package mock -write_package_comment=false -write_command_comment=false
+
+generate: $(MOCKGEN) ## Regenerate stackit/mock
+	$(mocks) -destination stackit/mock/mock.go
+
+tidy: ## Tidy every go.mod
+	for module in $(MODULES); do (cd $$module && go mod tidy) || exit; done
+
+check-clean: $(MOCKGEN) ## Fail if generated code or a go.mod is out of date
+	$(mocks) | diff -u stackit/mock/mock.go -
+	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done
+
+spec: ## Check the client and the fake against the OpenAPI files in STACKIT_API_SPECS
+	cd internal/speccheck && STACKIT_API_SPECS='$(abspath $(STACKIT_API_SPECS))' go test -count=1 ./...
+
+conformance-tcp: ## Run the suite's -real path against stackit-fake on loopback
+	bash conformance/against-fake.sh
+
+e2e: ## Run both example providers under their real controllers
+	bash examples/providers/e2e.sh
+
+install-check: ## Import the committed module from outside, by git and by zip
+	bash scripts/install-check.sh
+
+apicheck: $(APIDIFF) ## Fail on an incompatible change to a public package
+	bash scripts/apicheck.sh $(APIDIFF)
+
+apibaseline: $(APIDIFF) ## Record the public API as the baseline, at a release
+	bash scripts/apicheck.sh $(APIDIFF) --record
+
+# install builds the package $(1), at the version that ends the target's name.
+install = GOBIN=$(BIN) go install $(1)@$(patsubst $(BIN)/$(notdir $(1))-%,%,$@) && mv $(BIN)/$(notdir $(1)) $@
+
+$(LINT):
+	$(call install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+$(MOCKGEN):
+	$(call install,go.uber.org/mock/mockgen)
+$(APIDIFF):
+	$(call install,golang.org/x/exp/cmd/apidiff)
