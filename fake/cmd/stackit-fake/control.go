@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/fake"
+)
+
+const maxBodyBytes = 4 << 20
+
+// newHandler serves the control routes under /fake/, and the cloud elsewhere.
+func newHandler(cloud *fake.Cloud) http.Handler {
+	control := http.NewServeMux()
+	control.HandleFunc("GET /fake/health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	control.HandleFunc("GET /fake/dump", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, cloud.Dump()) })
+	control.Handle("POST /fake/reset", command(func(*http.Request) error { cloud.Reset(); return nil }))
+	control.Handle("DELETE /fake/faults", command(func(*http.Request) error { cloud.ClearFaults(); return nil }))
+	control.Handle("POST /fake/faults", command(func(r *http.Request) error {
+		fault, err := decodeFault(r.Body)
+		if err == nil {
+			cloud.Inject(fault)
+		}
+		return err
+	}))
+	control.Handle("POST /fake/advance", command(func(r *http.Request) error {
+		by := r.URL.Query().Get("by")
+		d, err := time.ParseDuration(by)
+		if err != nil || d < 0 {
+			return fmt.Errorf("by=%q is not a duration such as 90s", by)
+		}
+		cloud.Advance(d)
+		return nil
+	}))
+
+	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/fake/") {
+			control.ServeHTTP(w, r)
+		} else {
+			cloud.ServeHTTP(w, r)
+		}
+	}), maxBodyBytes)
+}
+
+// command is a control route that answers 204, or 400 with the reason.
+type command func(*http.Request) error
+
+func (c command) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := c(r); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+// faultRequest is a [fake.Fault] as JSON.
+type faultRequest struct {
+	Op          fake.Op `json:"op"`
+	Resource    string  `json:"resource"`
+	WritesOnly  bool    `json:"writesOnly"`
+	Skip        int     `json:"skip"`
+	Count       int     `json:"count"`
+	Probability float64 `json:"probability"`
+	AfterCommit bool    `json:"afterCommit"`
+
+	Effect   string `json:"effect"`
+	Status   int    `json:"status"`
+	Message  string `json:"message"`
+	Duration string `json:"duration"`
+}
+
+func decodeFault(body io.Reader) (fake.Fault, error) {
+	var req faultRequest
+	decoder := json.NewDecoder(body)
+	decoder.DisallowUnknownFields() // a misspelt limit would make the rule hit everything
+	if err := decoder.Decode(&req); err != nil {
+		return fake.Fault{}, fmt.Errorf("read the fault: %w", err)
+	}
+	effect, err := req.effect()
+	fault := fake.Fault{
+		Op: req.Op, Resource: req.Resource, WritesOnly: req.WritesOnly,
+		Skip: req.Skip, Count: req.Count, Probability: req.Probability,
+		AfterCommit: req.AfterCommit, Effect: effect,
+	}
+	return fault, cmp.Or(err, fault.Validate())
+}
+
+func (r faultRequest) effect() (fake.Effect, error) {
+	d, err := time.ParseDuration(cmp.Or(r.Duration, "0"))
+	if err != nil {
+		return fake.Effect{}, err
+	}
+	switch r.Effect {
+	case "apiError":
+		return fake.APIError(r.Status, r.Message), nil
+	case "gatewayText":
+		return fake.GatewayText(r.Status), nil
+	case "gatewayHTML":
+		return fake.GatewayHTML(r.Status), nil
+	case "rateLimit":
+		return fake.RateLimit(d), nil
+	case "delay":
+		return fake.Delay(d), nil
+	case "connReset":
+		return fake.ConnReset(), nil
+	case "cutOff":
+		return fake.CutOff(), nil
+	}
+	return fake.Effect{}, fmt.Errorf("effect %q is none of apiError, gatewayText, gatewayHTML, rateLimit, delay, connReset and cutOff", r.Effect)
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/fake"
+)
+
+type served struct {
+	t        *testing.T
+	handler  http.Handler
+	networks string
+}
+
+func newServed(t *testing.T, opts fake.Options) served {
+	cloud := fake.New(opts)
+	return served{t, newHandler(cloud), "/v2/projects/" + cloud.Config().ProjectID + "/regions/eu01/networks"}
+}
+
+// expect sends a request, checks the status and returns the body.
+func (s served) expect(status int, method, path, body string) string {
+	s.t.Helper()
+	rec := httptest.NewRecorder()
+	s.handler.ServeHTTP(rec, httptest.NewRequestWithContext(s.t.Context(), method, path, strings.NewReader(body)))
+	assert.Equal(s.t, status, rec.Code, "%s %s: %s", method, path, rec.Body)
+	return rec.Body.String()
+}
+
+func TestControlRoutesDumpAdvanceAndReset(t *testing.T) {
+	s := newServed(t, fake.Options{NetworkTime: time.Hour})
+	s.expect(200, "GET", "/fake/health", "")
+	s.expect(202, "POST", s.networks, `{"name":"net"}`)
+	assert.Contains(t, s.expect(200, "GET", "/fake/dump", ""), `"net" status=CREATING`)
+
+	s.expect(400, "POST", "/fake/advance?by=-1h", "")
+	s.expect(204, "POST", "/fake/advance?by=1h", "")
+	assert.Contains(t, s.expect(200, "GET", "/fake/dump", ""), `"net" status=CREATED`)
+
+	s.expect(204, "POST", "/fake/reset", "")
+	assert.NotContains(t, s.expect(200, "GET", "/fake/dump", ""), "network")
+}
+
+func TestFaultsOverHTTP(t *testing.T) {
+	s := newServed(t, fake.Options{})
+	s.expect(204, "POST", "/fake/faults", `{"op":"ListNetworks","skip":1,"effect":"apiError","status":500,"message":"boom"}`)
+	s.expect(200, "GET", s.networks, "")
+	assert.Contains(t, s.expect(500, "GET", s.networks, ""), "boom")
+	s.expect(204, "DELETE", "/fake/faults", "")
+
+	for body, want := range map[string]string{
+		`{"effect":"explode"}`:                 "is none of",
+		`{"effect":"delay","duration":"soon"}`: "invalid duration",
+		`{"effect":"gatewayHTML"}`:             "status 0",
+		`{"effect":"cutOff","op":"Reboot"}`:    "unknown operation",
+		`{"effect":"connReset","times":1}`:     "unknown field",
+	} {
+		assert.Contains(t, s.expect(400, "POST", "/fake/faults", body), want)
+	}
+	s.expect(200, "GET", s.networks, "")
+}
+
+func TestOversizedRequestIsRefused(t *testing.T) {
+	s := newServed(t, fake.Options{})
+	s.expect(413, "POST", s.networks, strings.Repeat(" ", maxBodyBytes)+`{"name":"net"}`)
+}
