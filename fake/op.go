@@ -19,8 +19,8 @@ const (
 	OpRemoveNicFromServer           Op = "RemoveNicFromServer"
 	OpAddSecurityGroupToServer      Op = "AddSecurityGroupToServer"
 	OpRemoveSecurityGroupFromServer Op = "RemoveSecurityGroupFromServer"
-	OpAddPublicIpToServer           Op = "AddPublicIpToServer"
-	OpRemovePublicIpFromServer      Op = "RemovePublicIpFromServer"
+	OpAddPublicIpToServer           Op = "AddPublicIpToServer"      //nolint:revive // the API's spelling
+	OpRemovePublicIpFromServer      Op = "RemovePublicIpFromServer" //nolint:revive // the API's spelling
 	OpCreateNetwork                 Op = "CreateNetwork"
 	OpListNetworks                  Op = "ListNetworks"
 	OpGetNetwork                    Op = "GetNetwork"

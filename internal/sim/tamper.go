@@ -18,8 +18,6 @@ func (p *Project) SetServerStatus(id, status, message string) error {
 	switch status {
 	case statusDeleted:
 		return errSetDeleted
-	case statusError:
-		s.stopAwaiting()
 	case statusActive:
 		if err := p.plug(s); err != nil {
 			return err
