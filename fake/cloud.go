@@ -64,7 +64,8 @@ func (c *Cloud) AddProject(id, region string) *Project {
 // then.
 func (c *Cloud) RoundTrip(req *http.Request) (*http.Response, error) { return c.sim.RoundTrip(req) }
 
-// ServeHTTP implements [http.Handler].
+// ServeHTTP implements [http.Handler]. To break a connection that it cannot
+// hijack, it panics with [http.ErrAbortHandler].
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) { c.sim.ServeHTTP(w, req) }
 
 // Advance makes every resource d older at once: boots and deletions progress,

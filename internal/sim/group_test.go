@@ -83,6 +83,10 @@ func TestPublicIPs(t *testing.T) {
 	assert.Equal(t, ip.at("ip"), a.details(two).at("nics.0.publicIp"))
 	assert.Empty(t, a.ok("PATCH "+path, `{"networkInterface":null}`).at("networkInterface"))
 
+	a.ok("PUT /servers/" + one + path)
+	a.ok("DELETE /servers/" + one + path)
+	assert.Empty(t, a.details(one).at("nics.0.publicIp"))
+
 	for _, closed := range []string{`"routed":false`, `"ipv4":{"prefix":"10.5.0.0/24","gateway":null}`} {
 		isolated := a.server(a.create("/networks", `{"name":"n",`+closed+`}`))
 		a.refuses(404, "is not reachable from subnet", "PUT /servers/"+isolated+path)

@@ -81,6 +81,7 @@ func TestAllowedAddressesAreReplacedWhole(t *testing.T) {
 	assert.Equal(t, list("10.8.0.1"), a.ok(patch, `{"allowedAddresses":["10.8.0.1"]}`).at("allowedAddresses"))
 	assert.Empty(t, a.ok(patch, `{"allowedAddresses":[]}`).at("allowedAddresses"))
 	a.refuses(400, "allowedAddresses", patch, `{"allowedAddresses":["pods"]}`)
+	assert.Equal(t, "other", a.ok("GET /networks/"+net+"/nics/"+id).at("name"))
 	a.gone("/networks/" + a.network() + "/nics/" + id)
 }
 
