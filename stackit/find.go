@@ -44,6 +44,12 @@ func (k collection[R]) find(ctx context.Context, labels Labels) (found []R, unce
 	return found, uncertain, nil
 }
 
+// uncertain reports whether a create of a resource with the labels may still appear.
+func (k collection[R]) uncertain(labels Labels) bool {
+	creates := k.ledger.creates.matching(k.scope, k.kind, k.within, labels)
+	return slices.ContainsFunc(creates, func(c summary) bool { return c.id == "" })
+}
+
 func (k collection[R]) readRemembered(ctx context.Context, remembered summary) (R, error) {
 	if k.recall != nil {
 		return k.recall(ctx, remembered)

@@ -25,6 +25,9 @@ const placeholderOffset = 10
 type LoadBalancerSpec struct {
 	// Name is unique in the project and region, and is the balancer's ID.
 	Name string
+	// MustExist is for a balancer that is known to have existed. If it is gone,
+	// Ensure gives [ErrLoadBalancerNotFound] rather than make one with a new address.
+	MustExist bool
 	// Identity and Labels may have "/" in their keys, which a balancer refuses
 	// and so gets as ".". Two keys that differ only in that are [ErrInvalid].
 	Identity, Labels Labels

@@ -96,6 +96,12 @@ func (r *poolRound) try(ctx context.Context, calls []*poolCall) error {
 		// The next read says whether the balancer or the pool is gone, if either is.
 		return transport.Again(fmt.Errorf("%w: the write was refused: %v", ErrConflict, err)) //nolint:errorlint // It must not match ErrNotFound.
 	}
+	if errors.Is(err, ErrInvalid) {
+		// That may be how the API refuses a pool that has just gone.
+		if _, _, absent := r.client.readPool(ctx, r.ref); errors.Is(absent, ErrNotFound) {
+			return absent
+		}
+	}
 	// An exact set is its caller's last word, and is not defended against a later one.
 	if err != nil || !slices.ContainsFunc(r.written, func(e poolEdit) bool { return !e.exact }) {
 		return err

@@ -6,6 +6,24 @@ import (
 	"strings"
 )
 
+// ParsePrefixes reads addresses and CIDRs as the API writes them, and as a
+// providerSpec does. An address is the prefix that holds only it. The result is
+// masked, sorted and without repeats; [ErrInvalid] names each bad entry.
+func ParsePrefixes(texts []string) ([]netip.Prefix, error) {
+	var input check
+	for i, text := range texts {
+		if prefix, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil {
+			input.prefix(item("entry", i), prefix)
+		} else if !parsePrefix(text).IsValid() {
+			input.add(item("entry", i), "%s is neither an address nor a CIDR", quote(text))
+		}
+	}
+	if err := input.err(); err != nil {
+		return nil, newError("ParsePrefixes", "", err)
+	}
+	return parsePrefixes(texts), nil
+}
+
 // parsePrefix reads a CIDR, or an address as the prefix that holds only it. The
 // result is masked, and invalid if the text is neither.
 func parsePrefix(text string) netip.Prefix {

@@ -115,9 +115,11 @@ func (c *Client) ReplacePool(ctx context.Context, balancer string, pool Pool) er
 	})
 }
 
-// Delete starts a balancer's deletion.
+// Delete sends one delete. A name can pass to another balancer, so the caller
+// must read it again before a repeat.
 func (c *Client) Delete(ctx context.Context, name string) error {
-	return c.call(ctx, transport.Request{Name: "DeleteLoadBalancer", Absent: absentBalancer}, func(api v2api.DefaultAPI) error {
+	spec := transport.Request{Name: "DeleteLoadBalancer", Once: true, Absent: absentBalancer}
+	return c.call(ctx, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.DeleteLoadBalancer(ctx, c.projectID, c.region, name).Execute()
 		return err
 	})

@@ -832,6 +832,21 @@ func (m *MockLoadBalancers) EXPECT() *MockLoadBalancersMockRecorder {
 	return m.recorder
 }
 
+// AdvanceLoadBalancerTeardown mocks base method.
+func (m *MockLoadBalancers) AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity stackit.Labels) (bool, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "AdvanceLoadBalancerTeardown", ctx, name, identity)
+	ret0, _ := ret[0].(bool)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// AdvanceLoadBalancerTeardown indicates an expected call of AdvanceLoadBalancerTeardown.
+func (mr *MockLoadBalancersMockRecorder) AdvanceLoadBalancerTeardown(ctx, name, identity any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AdvanceLoadBalancerTeardown", reflect.TypeOf((*MockLoadBalancers)(nil).AdvanceLoadBalancerTeardown), ctx, name, identity)
+}
+
 // DeleteLoadBalancer mocks base method.
 func (m *MockLoadBalancers) DeleteLoadBalancer(ctx context.Context, name string) error {
 	m.ctrl.T.Helper()

@@ -1,0 +1,86 @@
+package stackit_test
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestBadInputNamesEveryFieldAndSendsNothing(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		c, ctx := w.client, w.ctx
+		badPool := stackit.PoolRef{LoadBalancer: "../x", Pool: "a?b"}
+		collapsing := w.balancerSpec()
+		collapsing.Labels = stackit.Labels{"x.io.cluster": "a"}
+		for fields, err := range map[string]error{
+			"Name Identity MachineType ImageID NetworkID": errOf(c.EnsureServer(ctx, stackit.ServerSpec{})),
+			"ID Name Labels Zone NICIDs[0] VolumeIDs[0] SecurityGroups[0] AllowedAddresses[0] KeypairName " +
+				"ServiceAccountMails Metadata BootVolume.SizeGB AffinityGroupID": errOf(c.EnsureServer(ctx, stackit.ServerSpec{
+				ID: "x", Name: "a_b", Identity: identity("a"), Labels: stackit.Labels{"stackit-x": "y"}, Zone: "eu01",
+				NICIDs: []string{"x"}, VolumeIDs: []string{""}, SecurityGroups: []string{"?"}, KeypairName: "a b",
+				AllowedAddresses: []netip.Prefix{{}}, ServiceAccountMails: []string{"a@b", "c@d"}, AffinityGroupID: "x",
+				Metadata: map[string]any{"f": func() {}}, BootVolume: stackit.BootVolume{SizeGB: -1},
+			})),
+			"Labels":                    errOf(c.EnsurePublicIP(ctx, stackit.PublicIPSpec{Identity: identity("a"), Labels: identity("b")})),
+			"id":                        c.DeleteServer(ctx, absentID+"/../"+absentID),
+			"name":                      c.DeleteLoadBalancer(ctx, ".."),
+			"filter":                    errOf(c.ListServers(ctx, stackit.ServerFilter{Labels: stackit.Labels{}})),
+			"identity":                  errOf(c.FindServer(ctx, nil)),
+			"serverID nicID":            errOf(c.AttachNIC(ctx, "", "x")),
+			"NetworkID Identity IP":     errOf(c.EnsureNIC(ctx, stackit.NICSpec{IP: netip.IPv4Unspecified()})),
+			"Name PrefixLength":         errOf(c.EnsureNetwork(ctx, stackit.NetworkSpec{PrefixLength: 30})),
+			"Zone SizeGB":               errOf(c.EnsureVolume(ctx, stackit.VolumeSpec{})),
+			"NetworkID Pools Listeners": errOf(c.EnsureLoadBalancer(ctx, stackit.LoadBalancerSpec{})),
+
+			"pool.LoadBalancer pool.Pool targets[0].IP": errOf(c.AddTargets(ctx, badPool, []stackit.Target{{Name: "a"}})),
+			"Identity":                            c.TeardownServer(ctx, stackit.Teardown{Name: "a", NetworkID: w.network}),
+			"Identity Name Pools[0].LoadBalancer": c.TeardownServer(ctx, stackit.Teardown{ServerID: absentID, Migrated: true, Pools: []stackit.PoolRef{badPool}}),
+			"Labels MinAge":                       errOf(c.Sweep(ctx, stackit.SweepSpec{MinAge: -1})),
+			"Rules[0].Direction Rules[0].Remote Rules[1].Remote Rules[1].Protocol Rules[2].Ports Rules[2].ICMP": errOf(
+				c.SetSecurityGroupRules(ctx, absentID, stackit.RuleSet{Rules: []stackit.Rule{
+					{},
+					{Direction: stackit.Ingress, Protocol: "http", Remote: netip.MustParsePrefix("10.0.0.1/0")},
+					{Direction: stackit.Ingress, RemoteGroupID: absentID, Ports: stackit.PortRange{Min: 22}, ICMP: &stackit.ICMPMessage{}},
+				}})),
+		} {
+			require.ErrorIs(t, err, stackit.ErrInvalid, fields)
+			for field := range strings.FieldsSeq(fields) {
+				assert.ErrorContains(t, err, " "+field+": ")
+			}
+		}
+		for _, labels := range []stackit.Labels{{"a": "b,c=d"}, {"a!": "b"}, {"a": "b&details=true"}, {"": "b"}, {"a": "b\n"}} {
+			assert.ErrorIs(t, errOf(c.FindServer(ctx, labels)), stackit.ErrInvalid, labels)
+		}
+		assert.ErrorContains(t, errOf(c.EnsureLoadBalancer(ctx, collapsing)), "would be one key")
+		assert.Empty(t, w.Calls())
+	})
+}
+
+func TestTheCheckAcceptsWhatTheAPIDoes(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("Shoot--a.b-" + strings.Repeat("x", 52))
+		spec.Identity = stackit.Labels{"cluster.x-k8s.io/machine-name": strings.Repeat("y", 63), "empty": ""}
+		spec.Labels = spec.Identity
+		spec.NetworkID = strings.ToUpper(w.network) + "\n"
+		created := w.ensure(spec, stackit.Created)
+		w.client = w.Client()
+		assert.Equal(t, created.ID, w.ensure(spec, stackit.Unchanged).ID)
+		assert.NoError(t, errOf(w.client.GetServer(w.ctx, strings.ToUpper(created.ID))))
+	})
+}
+
+func TestParsePrefixesTakesAddressesToo(t *testing.T) {
+	got, err := stackit.ParsePrefixes([]string{"2001:db8::1", " 10.0.0.5\n", "10.1.2.3/16", "10.1.0.0/16"})
+	require.NoError(t, err)
+	assert.ElementsMatch(t, prefixes("10.0.0.5/32", "10.1.0.0/16", "2001:db8::1/128"), got)
+
+	_, err = stackit.ParsePrefixes([]string{"", "10.0.0.0/8", "10.0.0.1/0", "10.0.0.0/33"})
+	require.ErrorIs(t, err, stackit.ErrInvalid)
+	assert.Regexp(t, `entry\[0\].*entry\[2\].*entry\[3\]`, err.Error())
+}

@@ -1,0 +1,202 @@
+package stackit_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestErrorIsOneSteadyLineWithTheAPIsMessage(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(403, "Quota exceeded for cores:\r\n  used 8")})
+		err := errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
+		assert.EqualError(t, err, "stackit: EnsureServer server a: quota exceeded: HTTP 403: Quota exceeded for cores: ; used 8")
+		assert.ErrorIs(t, err, stackit.ErrResourceExhausted)
+		assert.NotErrorIs(t, err, stackit.ErrForbidden)
+
+		e, ok := errors.AsType[*stackit.Error](err)
+		require.True(t, ok)
+		assert.Equal(t, []any{"EnsureServer", "server a", 403}, []any{e.Op, e.Resource, e.StatusCode})
+		assert.Contains(t, e.Message, "used 8")
+		assert.NotEmpty(t, e.RequestID)
+	})
+}
+
+func TestIsRetryable(t *testing.T) {
+	for _, err := range []error{
+		stackit.ErrConflict, stackit.ErrInUse, stackit.ErrNotReady, stackit.ErrRateLimited,
+		stackit.ErrUnavailable, stackit.ErrOutcomeUnknown, context.DeadlineExceeded,
+	} {
+		assert.True(t, stackit.IsRetryable(&stackit.Error{Err: err}), err)
+	}
+	for _, err := range []error{
+		nil, errors.New("other"), stackit.ErrServerNotFound, stackit.ErrInvalid, stackit.ErrQuotaExceeded,
+		stackit.ErrForbidden, stackit.ErrAmbiguous, errors.Join(stackit.ErrOutcomeUnknown, context.Canceled),
+	} {
+		assert.False(t, stackit.IsRetryable(err), err)
+	}
+}
+
+func TestAbsenceNeedsProof(t *testing.T) {
+	type canned struct {
+		status int
+		body   string
+	}
+	simulateEach(t, fake.Options{}, map[string]canned{
+		"empty 404":       {404, ""},
+		"gateway 404":     {404, "<html>Not Found</html>"},
+		"foreign 404":     {404, `{"message":"no route"}`},
+		"gateway 403":     {403, "<html>Forbidden</html>"},
+		"empty 200":       {200, ""},
+		"null":            {200, "null"},
+		"login page":      {200, "<html>Sign in</html>"},
+		"cut off":         {200, `{"items":[{"id":"a`},
+		"error under 200": {200, `{"error":"busy"}`},
+		"another subject": {200, `{"id":"other","name":"other","status":"DELETED","items":[{}],"loadBalancers":[{}]}`},
+	}, func(t *testing.T, w *world, c canned) {
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			assert.Equal(t, http.MethodGet, req.Method, "nothing acts on such a reply")
+			return reply(c.status, c.body), nil
+		})
+		all := stackit.Filter{All: true}
+		for i, err := range []error{
+			errOf(w.client.GetServer(w.ctx, absentID)),
+			errOf(w.client.FindServer(w.ctx, identity("a"))),
+			errOf(w.client.EnsureServer(w.ctx, w.spec("a"))),
+			errOf(w.client.ListServers(w.ctx, stackit.ServerFilter{All: true})),
+			errOf(w.client.ListVolumes(w.ctx, all)),
+			errOf(w.client.ListLoadBalancers(w.ctx, all)),
+			errOf(w.client.GetTargets(w.ctx, pool)),
+			errOf(w.client.EnsureLoadBalancer(w.ctx, w.balancerSpec())),
+			w.client.DeleteNIC(w.ctx, absentID),
+			w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: absentID}),
+		} {
+			assert.ErrorIs(t, err, stackit.ErrUnavailable, "call %d", i)
+			assert.NotErrorIs(t, err, stackit.ErrNotFound, "call %d", i)
+		}
+	})
+}
+
+func TestAGatewaysPageDoesNotConfirmADelete(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]int{"200": 200, "404": 404}, func(t *testing.T, w *world, status int) {
+		w.intercept(func(*http.Request) (*http.Response, error) { return reply(status, "<html>"), nil })
+		assert.ErrorIs(t, w.client.DeleteServer(w.ctx, absentID), stackit.ErrUnavailable)
+	})
+}
+
+func TestAWrongProjectIsNotAMissingServer(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.reconfigure(func(c *stackit.Config) { c.ProjectID = absentID })
+		for _, err := range []error{
+			errOf(w.client.GetServer(w.ctx, absentID)), w.client.DeleteServer(w.ctx, absentID),
+			w.client.WaitServerDeleted(w.ctx, absentID), w.client.DeleteLoadBalancer(w.ctx, "lb"),
+			errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: identity("a")})),
+		} {
+			assert.ErrorIs(t, err, stackit.ErrProjectUnavailable)
+			assert.NotErrorIs(t, err, stackit.ErrNotFound)
+		}
+	})
+}
+
+func TestResultsAreCheckedAgainstTheFilter(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedServer(w.spec("bystander"))
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			req = req.Clone(req.Context())
+			req.URL.RawQuery = "details=true"
+			if req.Method != http.MethodGet {
+				req.URL.RawQuery = ""
+			}
+			return w.RoundTrip(req)
+		})
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a")}))
+		w.ensure(w.spec("a"), stackit.Created)
+		assert.Len(t, w.Servers(), 2)
+	})
+}
+
+func TestUnknownFieldsAndStatesAreTolerated(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		seeded := w.SeedServer(w.spec("a"))
+		w.SeedLoadBalancer(w.balancerSpec())
+		w.rewriteReplies(func(_ *http.Request, body string) string {
+			return strings.NewReplacer(`"ACTIVE"`, `"HIBERNATING","future":{"a":[1]}`, `"STATUS_READY"`, `"STATUS_NEW"`,
+				`"createdAt":"`, `"createdAt":"on `).Replace(body)
+		})
+		server, err := w.client.GetServer(w.ctx, seeded.ID)
+		require.NoError(t, err)
+		assert.EqualValues(t, "HIBERNATING", server.Status)
+		assert.Zero(t, server.CreatedAt)
+		assert.False(t, server.Ready())
+		assert.NoError(t, server.Err())
+		assert.NoError(t, errOf(w.client.SetTargets(w.ctx, pool, stackit.TargetSet{Targets: []stackit.Target{target("a", 1)}})))
+	})
+}
+
+func TestAnOversizedReplyIsRefusedWithoutARetry(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		requests := 0
+		w.intercept(func(*http.Request) (*http.Response, error) {
+			requests++
+			return reply(200, `{"items":[]`+strings.Repeat(" ", 65<<20)+"}"), nil
+		})
+		assert.ErrorContains(t, errOf(w.client.ListServers(w.ctx, stackit.ServerFilter{All: true})), "larger than 64 MiB")
+		assert.Equal(t, 1, requests)
+	})
+}
+
+func TestAnOutageIsProbedNotHammered(t *testing.T) {
+	type outage struct {
+		effect   fake.Effect
+		patience time.Duration
+	}
+	simulateEach(t, fake.Options{Latency: 50 * time.Millisecond}, map[string]outage{
+		"503":                         {fake.GatewayText(503), time.Hour},
+		"403 page, impatient callers": {fake.GatewayHTML(403), time.Second},
+		"rate limit":                  {fake.RateLimit(0), time.Hour},
+		"resets":                      {fake.ConnReset(), time.Hour},
+		"silence":                     {fake.Delay(time.Hour), time.Hour},
+		"silence, impatient callers":  {fake.Delay(time.Hour), time.Second},
+	}, func(t *testing.T, w *world, o outage) {
+		w.SeedLoadBalancer(w.balancerSpec())
+		recovery := time.Now().Add(5 * time.Minute)
+		time.AfterFunc(5*time.Minute, w.Inject(fake.Fault{Effect: o.effect}))
+		concurrently(200, func(i int) {
+			for {
+				ctx, cancel := context.WithTimeout(w.ctx, o.patience)
+				err := errOf(w.client.EnsureServer(ctx, w.spec(fmt.Sprint("m", i))))
+				if i%4 == 0 {
+					err = errors.Join(err, errOf(w.client.GetTargets(ctx, pool)))
+				}
+				cancel()
+				if err == nil {
+					return
+				}
+				assert.True(t, stackit.IsRetryable(err), err)
+				time.Sleep(time.Second)
+			}
+		})
+		during, resumed := 0, time.Hour
+		for _, call := range w.Calls() {
+			if call.Faulted {
+				during++
+			} else {
+				resumed = min(resumed, call.Time.Sub(recovery))
+			}
+		}
+		t.Logf("%d requests in the outage; work resumed after %s", during, resumed)
+		assert.LessOrEqual(t, during, 600)
+		assert.LessOrEqual(t, resumed, 30*time.Second)
+		assert.Len(t, w.Servers(), 200)
+	})
+}

@@ -1,0 +1,120 @@
+package stackit_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+var lagging = fake.Options{ListLag: time.Minute, Latency: 50 * time.Millisecond}
+
+func TestALaggingListCausesNoSecondCreate(t *testing.T) {
+	simulate(t, lagging, func(t *testing.T, w *world) {
+		concurrently(20, func(int) { assert.NoError(t, errOf(w.client.EnsureServer(w.ctx, w.spec("a")))) })
+		require.Len(t, w.Servers(), 1)
+		found, err := w.client.FindServer(w.ctx, identity("a"))
+		require.NoError(t, err)
+
+		require.NoError(t, w.client.DeleteServer(w.ctx, found.ID))
+		assert.ErrorIs(t, errOf(w.client.FindServer(w.ctx, identity("a"))), stackit.ErrServerNotFound)
+		w.ensure(w.spec("a"), stackit.Created)
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a")}))
+		assert.Empty(t, w.Servers())
+	})
+}
+
+func TestACreateWhoseReplyIsLostIsFoundNotReplayed(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]fake.Effect{
+		"reset": fake.ConnReset(), "cut off": fake.CutOff(), "500": fake.APIError(500, ""), "403 page": fake.GatewayHTML(403),
+		"200 page": fake.GatewayHTML(200), "timeout": fake.Delay(time.Hour), "429": fake.RateLimit(0),
+	}, func(t *testing.T, w *world, effect fake.Effect) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, AfterCommit: true, Effect: effect})
+		server, _, err := w.client.EnsureServer(w.ctx, w.spec("a"))
+		require.NoError(t, err)
+		assert.Equal(t, w.Servers()[0].ID, server.ID)
+		assert.Len(t, w.Calls(fake.OpCreateServer), 1)
+	})
+}
+
+func TestAnUncertainCreateBlocksUntilItAppearsOrIsForgotten(t *testing.T) {
+	simulateEach(t, lagging, map[string]bool{"arrived": true, "never arrived": false}, func(t *testing.T, w *world, arrived bool) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: arrived, Effect: fake.ConnReset()})
+		err := errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
+		assert.ErrorIs(t, err, stackit.ErrUnavailable)
+		time.Sleep(50 * time.Second)
+		for _, err := range []error{
+			err, errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), errOf(w.client.FindServer(w.ctx, identity("a"))),
+			w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a")}),
+			w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: absentID, Identity: identity("a")}),
+			errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: stackit.Labels{"cluster": "a"}})),
+		} {
+			assert.ErrorIs(t, err, stackit.ErrOutcomeUnknown)
+		}
+		w.ensure(w.spec("b"), stackit.Created)
+
+		time.Sleep(71 * time.Second)
+		w.ensure(w.spec("a"), map[bool]stackit.Change{true: stackit.Unchanged, false: stackit.Created}[arrived])
+		assert.Len(t, w.Servers(), 2)
+	})
+}
+
+func TestASightingSettlesAnUncertainCreate(t *testing.T) {
+	simulate(t, fake.Options{ListLag: time.Second}, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), stackit.ErrOutcomeUnknown)
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: w.Servers()[0].ID, Identity: identity("a")}))
+		w.ensure(w.spec("a"), stackit.Created)
+	})
+}
+
+func TestACancelledCreateIsUncertain(t *testing.T) {
+	simulate(t, lagging, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.Delay(time.Hour)})
+		ctx, cancel := context.WithCancel(w.ctx)
+		time.AfterFunc(time.Second, func() {
+			assert.ErrorIs(t, errOf(w.client.FindServer(w.ctx, identity("a"))), stackit.ErrOutcomeUnknown, "in flight")
+			cancel()
+		})
+		err := errOf(w.client.EnsureServer(ctx, w.spec("a")))
+		assert.ErrorIs(t, err, context.Canceled)
+		assert.ErrorIs(t, err, stackit.ErrOutcomeUnknown)
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), stackit.ErrOutcomeUnknown)
+	})
+}
+
+func TestARefusedCreateIsRetriedOnlyForARateLimit(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, Effect: fake.APIError(429, "Quota exceeded")})
+		err := errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
+		assert.ErrorIs(t, err, stackit.ErrQuotaExceeded)
+		assert.False(t, stackit.IsRetryable(err))
+
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 2, Effect: fake.RateLimit(3 * time.Second)})
+		assert.Equal(t, 6*time.Second, elapsed(func() { w.ensure(w.spec("a"), stackit.Created) }))
+	})
+}
+
+func TestOneStuckIdentityHoldsNoOther(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		ctx, cancel := context.WithCancel(w.ctx)
+		defer cancel()
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if strings.Contains(req.URL.RawQuery, "stuck") {
+				<-req.Context().Done()
+			}
+			return w.RoundTrip(req)
+		})
+		go func() { _, _, _ = w.client.EnsureServer(ctx, w.spec("stuck")) }()
+		synctest.Wait()
+		assert.Zero(t, elapsed(func() { w.ensure(w.spec("a"), stackit.Created) }))
+	})
+}

@@ -1,0 +1,50 @@
+package stackit_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+const (
+	someProject = "aaaaaaaa-0000-4000-8000-000000000001"
+	someServer  = "bbbbbbbb-0000-4000-8000-000000000002"
+)
+
+func TestEveryFormOfProviderIDRoundTrips(t *testing.T) {
+	plain, err := stackit.ParseProviderID("stackit://" + someServer)
+	require.NoError(t, err)
+	for _, c := range []struct{ text, formatted, project, region string }{
+		{"stackit://" + someProject + "/" + someServer, stackit.GardenerProviderID(someProject+"\n", someServer), someProject, ""},
+		{"stackit://" + someServer, stackit.ClusterAPIProviderID(strings.ToUpper(someServer)), "", ""},
+		{"openstack:///" + someServer, stackit.OpenStackProviderID("", someServer), "", ""},
+		{"openstack://eu02/" + someServer, stackit.OpenStackProviderID("eu02", someServer), "", "eu02"},
+		{"openstack://RegionOne/" + someServer, stackit.OpenStackProviderID("RegionOne", someServer), "", "eu01"},
+	} {
+		assert.Equal(t, c.text, c.formatted)
+		for _, text := range []string{c.text, strings.ReplaceAll(c.text, "bbbbbbbb", "BBBBBBBB")} {
+			id, err := stackit.ParseProviderID(text)
+			require.NoError(t, err)
+			assert.Equal(t, []string{text, someServer, c.project, c.region}, []string{id.String(), id.ServerID(), id.ProjectID(), id.Region()})
+			assert.True(t, id.SameServer(plain))
+		}
+	}
+	other, err := stackit.ParseProviderID("stackit://" + someServer + "/" + someProject)
+	require.NoError(t, err)
+	assert.False(t, other.SameServer(plain))
+	assert.False(t, stackit.ProviderID{}.SameServer(stackit.ProviderID{}))
+}
+
+func TestMalformedProviderIDsAreInvalid(t *testing.T) {
+	for _, text := range []string{
+		"", someServer, "stackit://", "stackit:///" + someServer, "stackit://" + someProject + "/", "STACKIT://" + someServer,
+		"stackit://" + someServer + "\n", "stackit://eu01/" + someServer, "aws:///" + someServer, "openstack://" + someServer,
+		"openstack://a b/" + someServer, "stackit://" + someProject + "/" + someServer + "/x",
+	} {
+		assert.ErrorIs(t, errOf(stackit.ParseProviderID(text)), stackit.ErrInvalid, text)
+	}
+}

@@ -1,0 +1,122 @@
+package stackit_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+var cluster = stackit.Labels{"x.io/cluster": "a"}
+
+// seedCluster makes one of each kind, all in use, and an idle server.
+func (w *world) seedCluster() {
+	w.network = w.SeedNetwork(stackit.NetworkSpec{Name: "net", Identity: cluster}).ID
+	group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "group", Identity: cluster})
+	nic := w.SeedNIC(stackit.NICSpec{Name: "nic", Identity: cluster, NetworkID: w.network, SecurityGroupIDs: []string{group.ID}})
+	server := w.SeedServer(stackit.ServerSpec{
+		Name: "busy", Identity: cluster, NICIDs: []string{nic.ID}, VolumeIDs: []string{w.volume("data", cluster)},
+	})
+	w.SeedServer(stackit.ServerSpec{Name: "idle", Identity: cluster, NetworkID: w.network})
+	require.NoError(w.t, errOf(w.client.AttachPublicIP(w.ctx, server.ID, w.SeedPublicIP(stackit.PublicIPSpec{Identity: cluster}).ID)))
+	spec := w.balancerSpec(targetOf(server))
+	spec.StaticIP = w.SeedPublicIP(stackit.PublicIPSpec{Identity: cluster}).IP
+	w.SeedLoadBalancer(spec)
+	w.ClearCalls()
+}
+
+func names(items []stackit.SweepItem) (names []string) {
+	for _, item := range items {
+		if item.Kind == stackit.KindPublicIP {
+			item.Name = "ip"
+		}
+		names = append(names, item.Name)
+	}
+	return names
+}
+
+func TestSweepDeletesInDependencyOrderAndOnlyWhatIsSelected(t *testing.T) {
+	opts := fake.Realistic()
+	opts.ReleaseLag = 20 * time.Second
+	simulate(t, opts, func(t *testing.T, w *world) {
+		w.SeedServer(w.spec("bystander"))
+		before := w.Dump()
+		w.seedCluster()
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})
+		require.NoError(t, err)
+		assert.Len(t, plan.Delete, 9)
+		assert.Equal(t, before, w.Dump())
+	})
+}
+
+func TestSweepSparesWhatASparedResourceUses(t *testing.T) {
+	type sparing struct {
+		spec    stackit.SweepSpec
+		deleted []string
+	}
+	simulateEach(t, fake.Options{}, map[string]sparing{
+		"a kept server":   {stackit.SweepSpec{Keep: []string{"busy"}}, []string{"lb", "idle", "ip"}},
+		"a kept volume":   {stackit.SweepSpec{Keep: []string{"data\n"}}, []string{"lb", "idle", "ip"}},
+		"a kept balancer": {stackit.SweepSpec{Keep: []string{"lb"}}, []string{"idle"}},
+		"a kept group":    {stackit.SweepSpec{Keep: []string{"group"}}, []string{"lb", "busy", "idle", "nic", "ip", "ip", "data", "net"}},
+		"too young":       {stackit.SweepSpec{MinAge: 2 * time.Hour}, nil},
+		"of unknown age":  {stackit.SweepSpec{MinAge: time.Minute}, []string{"idle"}},
+	}, func(t *testing.T, w *world, c sparing) {
+		w.seedCluster()
+		time.Sleep(time.Hour)
+		c.spec.Labels = cluster
+		plan, err := w.client.Sweep(w.ctx, c.spec)
+		require.NoError(t, err)
+		assert.ElementsMatch(t, c.deleted, names(plan.Delete), plan)
+
+		left, err := w.client.PlanSweep(w.ctx, stackit.SweepSpec{Labels: cluster})
+		require.NoError(t, err)
+		assert.Equal(t, names(plan.Spare), names(left.Delete))
+	})
+}
+
+func TestSweepSparesWhatAStrangerHolds(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		nic, volume, ip := w.nic("nic", cluster), w.volume("data", cluster), w.SeedPublicIP(stackit.PublicIPSpec{Identity: cluster})
+		w.server("stranger", nil, nic, volume)
+		require.NoError(t, errOf(w.client.AttachPublicIP(w.ctx, w.SeedServer(w.spec("other")).ID, ip.ID)))
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"nic", "ip", "data"}, names(plan.Spare))
+	})
+}
+
+func TestSweepDeletesNothingUnlessItsPlanIsWholeAndAllowed(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.seedCluster()
+		for _, op := range []fake.Op{
+			fake.OpListLoadBalancers, fake.OpListServers, fake.OpListProjectNICs, fake.OpListPublicIPs,
+			fake.OpListVolumes, fake.OpListSecurityGroups, fake.OpListNetworks,
+		} {
+			remove := w.Inject(fake.Fault{Op: op, Effect: fake.APIError(403, "no")})
+			assert.ErrorIs(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})), stackit.ErrForbidden, op)
+			remove()
+		}
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, MaxDeletes: 8})
+		assert.ErrorIs(t, err, stackit.ErrInvalid)
+		assert.Len(t, plan.Delete, 9)
+		assert.NoError(t, errOf(w.client.PlanSweep(w.ctx, stackit.SweepSpec{Labels: cluster, MaxDeletes: 9})))
+		assert.Empty(t, w.Writes())
+	})
+}
+
+func ExampleSweepPlan_String() {
+	fmt.Print(&stackit.SweepPlan{
+		Delete: []stackit.SweepItem{{Kind: stackit.KindServer, Name: "worker-1", ID: "0b1e"}},
+		Spare:  []stackit.SweepItem{{Kind: stackit.KindNetwork, Name: "nodes", ID: "77c2", Reason: "on the keep list"}},
+	})
+	// Output:
+	// delete  server   worker-1  0b1e
+	// spare   network  nodes     77c2  on the keep list
+	// 1 to delete, 1 spared
+}

@@ -1,0 +1,134 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// A teardownStep is one pass over a Teardown, under its lock.
+type teardownStep struct {
+	*Client
+	Teardown
+	*teardownRecord
+}
+
+// advanceTeardown makes one pass, knowing some servers to be gone. It returns
+// those that are on their way.
+func (c *Client) advanceTeardown(ctx context.Context, t Teardown, gone []string) (progress TeardownProgress, going []string, err error) {
+	key := subject{c.scope, "teardown", fmt.Sprint(t.ServerID, "?", t.Identity.text(), "?", t.Name, "?", t.Migrated, "?", t.NetworkID, "?", t.Pools)}
+	unlock, err := c.ledger.locks.Lock(ctx, key)
+	if err != nil {
+		return progress, nil, err
+	}
+	defer unlock()
+	step := teardownStep{c, t, c.ledger.teardowns.open(key)}
+	for _, id := range gone {
+		step.gone[id] = true
+	}
+
+	going, err = step.removeServers(ctx)
+	if err == nil && len(going) == 0 {
+		progress.Done, err = step.removeLeftovers(ctx)
+	}
+	if err == nil && step.uncertain() {
+		progress.Done, err = false, errUncertain
+	}
+	progress.LastTargetKept = slices.Clone(step.lastTargetKept)
+	if progress.Done {
+		c.ledger.teardowns.close(key)
+	}
+	return progress, going, err
+}
+
+// uncertain reports whether a create of the machine's server or NIC may still appear.
+func (s teardownStep) uncertain() bool {
+	return s.servers().uncertain(s.Identity) || s.NetworkID != "" && s.nics(s.NetworkID).uncertain(s.Identity)
+}
+
+// removeServers returns the servers that are not gone yet.
+func (s teardownStep) removeServers(ctx context.Context) (going []string, err error) {
+	servers, err := s.findServers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, server := range servers {
+		s.remember(server)
+	}
+	if err := s.removeTargets(ctx, servers); err != nil {
+		return nil, err
+	}
+	var failures []error
+	for _, server := range servers {
+		going, s.drained[server.ID] = append(going, server.ID), true
+		if server.Status != ServerDeleting {
+			failures = append(failures, about(KindServer, server.ID, s.servers().delete(ctx, server.ID)))
+		}
+	}
+	return going, errors.Join(failures...)
+}
+
+// findServers returns the servers that are to go and still exist, with their NICs.
+func (s teardownStep) findServers(ctx context.Context) (servers []*Server, err error) {
+	// Servers met earlier are read by ID: absence from a list proves nothing.
+	ids := slices.Sorted(maps.Keys(s.gone))
+	if s.ServerID != "" {
+		ids = []string{s.ServerID}
+	} else if servers, _, err = s.servers().find(ctx, s.Identity); err != nil {
+		return nil, err
+	} else if s.Migrated {
+		all, err := s.listServers(ctx, nil, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, server := range all {
+			if s.inherits(server.summary()) {
+				ids = append(ids, server.ID)
+			}
+		}
+	}
+	servers = slices.DeleteFunc(servers, func(server *Server) bool { return s.gone[server.ID] })
+	for _, id := range ids {
+		if s.gone[id] || slices.ContainsFunc(servers, func(server *Server) bool { return server.ID == id }) {
+			continue
+		}
+		server, err := s.getServer(ctx, id)
+		gone, err := s.servers().gone(id, err)
+		_, known := s.gone[id]
+		switch {
+		case err != nil:
+			return nil, err
+		case gone && known:
+			s.gone[id] = true
+		case !gone && (s.condemns(server) || known && server.Status == ServerDeleting):
+			servers = append(servers, server)
+		}
+	}
+	return servers, nil
+}
+
+func (s teardownStep) removeTargets(ctx context.Context, servers []*Server) error {
+	// The address of a server that is going may be another's by the time of the
+	// write, so its targets are not removed a second time.
+	addrs := addressesOf(slices.DeleteFunc(slices.Clone(servers), func(server *Server) bool {
+		return server.Status == ServerDeleting && s.drained[server.ID]
+	}))
+	if len(addrs) == 0 {
+		return nil
+	}
+	var failures []error
+	for _, pool := range s.Pools {
+		outcome, err := s.pools.edit(ctx, pool, poolEdit{remove: addrs, keepLast: true})
+		if err != nil && !isAny(err, ErrNotFound, errTerminating) {
+			failures = append(failures, fmt.Errorf("%s: %w", pool.resource(), err))
+			continue
+		}
+		s.lastTargetKept = slices.DeleteFunc(s.lastTargetKept, func(p PoolRef) bool { return p == pool })
+		if outcome.keptLast {
+			s.lastTargetKept = append(s.lastTargetKept, pool)
+		}
+	}
+	return errors.Join(failures...)
+}

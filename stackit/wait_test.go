@@ -1,0 +1,170 @@
+package stackit_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+var booting = fake.Options{BootTime: 110 * time.Second, DeleteTime: 16 * time.Second, Latency: 50 * time.Millisecond}
+
+func TestWaitsRideOutTransientFaults(t *testing.T) {
+	simulateEach(t, booting, map[string]fake.Effect{
+		"403 page": fake.GatewayHTML(403), "404 page": fake.GatewayText(404), "429": fake.RateLimit(0), "reset": fake.ConnReset(),
+	}, func(t *testing.T, w *world, effect fake.Effect) {
+		id := w.ensure(w.spec("a"), stackit.Created).ID
+		time.AfterFunc(5*time.Minute, w.Inject(fake.Fault{Effect: effect}))
+		require.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id)))
+
+		w.Inject(fake.Fault{Effect: effect})
+		var err error
+		assert.Equal(t, 50*time.Minute, elapsed(func() { err = w.client.WaitServerDeleted(w.ctx, id) }))
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+	})
+}
+
+func TestAWaitForgivesOnlyANewServerItsAbsence(t *testing.T) {
+	simulate(t, fake.Options{ReadLag: 12 * time.Second}, func(t *testing.T, w *world) {
+		id := w.ensure(w.spec("a"), stackit.Created).ID
+		require.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id)))
+
+		var err error
+		assert.Zero(t, elapsed(func() { err = errOf(w.client.WaitServerActive(w.ctx, absentID)) }))
+		assert.ErrorIs(t, err, stackit.ErrServerNotFound)
+
+		id = w.ensure(w.spec("b"), stackit.Created).ID
+		require.NoError(t, w.Remove(id))
+		assert.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, id)), stackit.ErrServerNotFound)
+	})
+}
+
+func TestADeletedStatusIsAbsence(t *testing.T) {
+	simulate(t, fake.Options{DeletedTime: time.Hour}, func(t *testing.T, w *world) {
+		id := w.SeedServer(w.spec("a")).ID
+		require.NoError(t, w.client.DeleteServer(w.ctx, id))
+		assert.Zero(t, elapsed(func() { require.NoError(t, w.client.WaitServerDeleted(w.ctx, id)) }))
+		assert.ErrorIs(t, errOf(w.client.GetServer(w.ctx, id)), stackit.ErrServerNotFound)
+		w.ensure(w.spec("a"), stackit.Created)
+	})
+}
+
+// fleet creates n servers at once, and calls then with each.
+func (w *world) fleet(n int, then func(i int, id string)) {
+	concurrently(n, func(i int) {
+		server, _, err := w.client.EnsureServer(w.ctx, w.spec(fmt.Sprint("m", i)))
+		if assert.NoError(w.t, err) {
+			then(i, server.ID)
+		}
+	})
+}
+
+func TestManyWaitersShareANarrowListWithoutDetails(t *testing.T) {
+	simulate(t, booting, func(t *testing.T, w *world) {
+		w.fleet(40, func(_ int, id string) {
+			server, err := w.client.WaitServerActive(w.ctx, id)
+			if assert.NoError(t, err) && assert.Len(t, server.NICs, 1) {
+				assert.Equal(t, id, server.NICs[0].ServerID)
+			}
+		})
+		for _, call := range w.Calls(fake.OpListServers) {
+			if call.Time.Sub(w.Calls()[0].Time) > time.Second {
+				assert.True(t, strings.HasSuffix(call.Path, "?label_selector=cluster%3Da"), call.Path)
+			}
+		}
+		assert.Len(t, w.Calls(fake.OpListProjectNICs, fake.OpListServerNICs), 1)
+	})
+}
+
+func TestAbsenceFromAListEndsNoWait(t *testing.T) {
+	opts := booting
+	opts.ListLag = time.Hour
+	simulate(t, opts, func(t *testing.T, w *world) {
+		w.reconfigure(func(c *stackit.Config) { c.WaitTimeout = 3 * time.Minute })
+		w.fleet(10, func(_ int, id string) {
+			assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id)))
+			assert.ErrorIs(t, w.client.WaitServerDeleted(w.ctx, id), context.DeadlineExceeded)
+		})
+	})
+}
+
+func TestAFailedListDoesNotFanOut(t *testing.T) {
+	simulate(t, booting, func(t *testing.T, w *world) {
+		time.AfterFunc(10*time.Second, func() {
+			w.ClearCalls()
+			time.AfterFunc(2*time.Minute, w.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.APIError(500, "")}))
+		})
+		w.fleet(40, func(_ int, id string) { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id))) })
+		assert.Empty(t, w.Calls(fake.OpGetServer))
+	})
+}
+
+func TestWaitersLeaveAloneAndGetTheirOwnCopy(t *testing.T) {
+	simulate(t, booting, func(t *testing.T, w *world) {
+		id := w.ensure(w.spec("a"), stackit.Created).ID
+		concurrently(20, func(i int) {
+			ctx, cancel := context.WithCancel(w.ctx)
+			defer cancel()
+			if i%2 == 0 {
+				time.AfterFunc(time.Duration(i+1)*time.Second, cancel)
+				assert.ErrorIs(t, errOf(w.client.WaitServerActive(ctx, id)), context.Canceled)
+			} else if server, err := w.client.WaitServerActive(ctx, id); assert.NoError(t, err) {
+				assert.Equal(t, "a", server.Labels["cluster"])
+				server.Labels["cluster"] = "changed"
+			}
+		})
+		assert.Less(t, len(w.Calls(fake.OpGetServer)), 35, "one read a round")
+
+		w.ClearCalls()
+		time.Sleep(time.Minute)
+		assert.Empty(t, w.Calls(), "an idle client is silent")
+	})
+}
+
+func TestWaitsFitARoleThatCannotListNICs(t *testing.T) {
+	simulate(t, booting, func(t *testing.T, w *world) {
+		w.AllowOnly(fake.OpCreateServer, fake.OpGetServer, fake.OpListServers, fake.OpListServerNICs)
+		w.fleet(20, func(_ int, id string) {
+			if server, err := w.client.WaitServerActive(w.ctx, id); assert.NoError(t, err) {
+				assert.Len(t, server.NICs, 1)
+			}
+		})
+		assert.Empty(t, w.Calls(fake.OpListServerNICs))
+	})
+}
+
+func TestMergedLookUpsAnswerEachCallerInFull(t *testing.T) {
+	type crowd struct{ bystanders, maxRequests int }
+	simulateEach(t, booting, map[string]crowd{"most of the project": {0, 12}, "a small part": {400, 42}}, func(t *testing.T, w *world, c crowd) {
+		for i := range 40 + c.bystanders {
+			w.SeedServer(w.spec(fmt.Sprint("m", i)))
+		}
+		concurrently(40, func(i int) {
+			name := fmt.Sprint("m", i)
+			if server, err := w.client.FindServer(w.ctx, identity(name)); assert.NoError(t, err) {
+				assert.Equal(t, name, server.Name)
+				assert.Len(t, server.NICs, 1)
+			}
+		})
+		assert.LessOrEqual(t, len(w.Calls()), c.maxRequests)
+	})
+}
+
+func TestALookUpIsNotAnsweredByAnEarlierList(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpListServers, AfterCommit: true, Effect: fake.Delay(10 * time.Second)})
+		concurrently(60, func(i int) {
+			time.Sleep(time.Duration(i) * time.Second / 2)
+			name := fmt.Sprint("m", i)
+			w.SeedServer(w.spec(name))
+			assert.NoError(t, errOf(w.client.FindServer(w.ctx, identity(name))))
+		})
+	})
+}
