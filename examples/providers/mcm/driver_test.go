@@ -1,0 +1,219 @@
+package mcm_test
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestCreateReturnsACompleteServerAndARepeatWritesNothing(t *testing.T) {
+	run(t, func(f *fixture) {
+		first, err := f.create(machine("worker-1", ""))
+		require.NoError(f, err)
+		require.Len(f, f.cloud.Servers(), 1)
+		server := f.cloud.Servers()[0]
+		assert.Equal(f, stackit.ServerActive, server.Status)
+		assert.Equal(f, []netip.Prefix{podRange}, server.NICs[0].AllowedAddresses)
+		assert.Equal(f, &driver.CreateMachineResponse{
+			ProviderID: f.providerID(server), NodeName: "worker-1",
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: server.NICs[0].IPv4.String()}},
+		}, first)
+
+		f.cloud.ClearCalls()
+		f.secret.Data["userData"] = []byte("with another bootstrap token")
+		second, err := f.create(machine("worker-1", ""))
+		require.NoError(f, err)
+		assert.Equal(f, first, second)
+		assert.Empty(f, f.cloud.Writes())
+	})
+}
+
+func TestAnInterruptedCreateIsUninitializedUntilInitialized(t *testing.T) {
+	run(t, func(f *fixture) {
+		m := machine("worker-1", "")
+		lift := f.cloud.AllowOnly(fake.OpListServers, fake.OpGetServer, fake.OpCreateServer)
+		_, err := f.create(m)
+		f.requireCode(codes.PermissionDenied, err)
+		lift()
+
+		half, err := f.status(m)
+		f.requireCode(codes.Uninitialized, err)
+		require.NotNil(f, half, "MCM reads the response although there is an error")
+		assert.Equal(f, f.providerID(f.cloud.Servers()[0]), half.ProviderID)
+
+		_, err = f.initialize(m)
+		require.NoError(f, err)
+		assert.Equal(f, []netip.Prefix{podRange}, f.cloud.NICs()[0].AllowedAddresses)
+		_, err = f.status(m)
+		assert.NoError(f, err)
+	})
+}
+
+func TestAnAbsentServerIsNotFoundAndIsNotMade(t *testing.T) {
+	for name, id := range map[string]string{"by name": "", "by ID": "stackit://" + absentID} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				_, err := f.status(machine("worker-1", id))
+				f.requireCode(codes.NotFound, err)
+				_, err = f.initialize(machine("worker-1", id))
+				f.requireCode(codes.NotFound, err)
+				assert.NoError(f, f.delete(machine("worker-1", id)))
+				assert.Empty(f, f.cloud.Writes())
+			})
+		})
+	}
+}
+
+func TestAServerThatIsGoingIsNotAdopted(t *testing.T) {
+	run(t, func(f *fixture) {
+		require.NoError(f, f.cloud.Client().DeleteServer(f.Context(), f.seed("worker-1").ID))
+		_, err := f.status(machine("worker-1", ""))
+		f.requireCode(codes.NotFound, err)
+		_, err = f.create(machine("worker-1", ""))
+		f.requireCode(codes.Unavailable, err)
+	})
+}
+
+func TestAStoredIDKeepsItsSpelling(t *testing.T) {
+	for _, prefix := range []string{"stackit://", "openstack:///", "openstack://RegionOne/"} {
+		t.Run(prefix, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				m := machine("worker-1", prefix+strings.ToUpper(f.seed("worker-1").ID))
+				got, err := f.status(m)
+				require.NoError(f, err)
+				assert.Equal(f, m.Spec.ProviderID, got.ProviderID)
+				initialized, err := f.initialize(m)
+				require.NoError(f, err)
+				assert.Equal(f, m.Spec.ProviderID, initialized.ProviderID)
+
+				require.NoError(f, f.delete(m))
+				assert.Empty(f, f.cloud.Servers())
+			})
+		})
+	}
+}
+
+func TestDeleteActsInTheProjectThatTheIDNames(t *testing.T) {
+	run(t, func(f *fixture) {
+		const otherID = "11111111-1111-4111-8111-111111111111"
+		other := f.cloud.AddProject(otherID, "eu01")
+		server := other.SeedServer(stackit.ServerSpec{NetworkID: other.SeedNetwork(stackit.NetworkSpec{}).ID})
+		f.seed("worker-1")
+
+		require.NoError(f, f.delete(machine("worker-1", "stackit://"+otherID+"/"+server.ID)))
+		assert.Empty(f, other.Servers())
+		assert.Len(f, f.cloud.Servers(), 1)
+	})
+}
+
+func TestDeleteTakesTheIDOverTheName(t *testing.T) {
+	run(t, func(f *fixture) {
+		live, orphan := f.seed("worker-1"), f.seed("worker-1")
+		for range 2 {
+			require.NoError(f, f.delete(machine("worker-1", f.providerID(orphan))))
+			assert.Equal(f, []*stackit.Server{live}, f.cloud.Servers())
+		}
+		f.requireCode(codes.InvalidArgument, f.delete(machine("worker-1", "aws:///eu-west-1/i-0123")))
+		assert.Equal(f, []*stackit.Server{live}, f.cloud.Servers())
+	})
+}
+
+func TestAMachineWhoseClassIsInvalidCanBeDeleted(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed("worker-1")
+		f.setSpec(object{"allowedAddresses": []string{"nonsense"}, "networking": object{"networkId": "nonsense"}})
+		_, err := f.status(machine("worker-1", ""))
+		f.requireCode(codes.Uninitialized, err)
+		require.NoError(f, f.delete(machine("worker-1", "")))
+		assert.Empty(f, f.cloud.Servers())
+	})
+}
+
+func TestListReturnsOnlyTheClass(t *testing.T) {
+	run(t, func(f *fixture) {
+		seed := func(name string, labels stackit.Labels) string {
+			return f.providerID(f.cloud.SeedServer(stackit.ServerSpec{Name: name, Labels: labels, NetworkID: f.networkID}))
+		}
+		want := map[string]string{
+			seed("renamed", stackit.Labels{classLabel: "workers", machineLabel: "worker-1"}): "worker-1",
+			seed("worker-2", stackit.Labels{classLabel: "workers"}):                          "worker-2",
+		}
+		seed("worker-3", stackit.Labels{classLabel: "others", machineLabel: "worker-3"})
+		f.cloud.SeedMigratedMachine("worker-4", f.networkID)
+
+		got, err := f.list()
+		require.NoError(f, err)
+		assert.Equal(f, want, got.MachineList)
+	})
+}
+
+func TestAMigratedMachineIsOnlyEverDeleted(t *testing.T) {
+	for name, stored := range map[string]bool{"with an ID": true, "without an ID": false} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				old, neighbour := f.cloud.SeedMigratedMachine("worker-1", f.networkID), f.cloud.SeedMigratedMachine("worker-10", f.networkID)
+				m, found := machine("worker-1", ""), codes.NotFound
+				m.Annotations = map[string]string{"stackit.cloud/migrated-machine": "true"}
+				if stored {
+					m.Spec.ProviderID, found = "openstack:///"+old.Server.ID, codes.OK
+				}
+
+				_, err := f.create(m)
+				f.requireCode(codes.AlreadyExists, err)
+				_, err = f.status(m)
+				f.requireCode(found, err)
+				_, err = f.initialize(m)
+				f.requireCode(found, err)
+				assert.Empty(f, f.cloud.Writes())
+
+				require.NoError(f, f.delete(m))
+				assert.Equal(f, []*stackit.Server{neighbour.Server}, f.cloud.Servers())
+				assert.Equal(f, []*stackit.NIC{neighbour.NIC}, f.cloud.NICs())
+				assert.Equal(f, []*stackit.Volume{neighbour.Volume}, f.cloud.Volumes())
+			})
+		})
+	}
+}
+
+func TestANameDeletesNothingUnlessTheMachineIsMigrated(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.cloud.SeedMigratedMachine("worker-1", f.networkID)
+		require.NoError(f, f.delete(machine("worker-1", "")))
+		assert.Empty(f, f.cloud.Writes())
+	})
+}
+
+func TestARotatedKeyIsPickedUp(t *testing.T) {
+	runWith(t, fake.Options{RequireAuth: true}, func(f *fixture) {
+		_, err := f.create(machine("worker-1", ""))
+		require.NoError(f, err)
+		_, err = f.list()
+		require.NoError(f, err)
+		assert.Len(f, f.cloud.Calls(fake.OpCreateToken), 1, "calls with one key share a token")
+
+		require.NoError(f, f.cloud.RevokeKey(f.secret.Data["serviceaccount.json"]))
+		_, err = f.list()
+		f.requireCode(codes.Unauthenticated, err)
+
+		f.secret.Data["serviceaccount.json"] = f.cloud.IssueKey()
+		got, err := f.list()
+		require.NoError(f, err)
+		assert.Len(f, got.MachineList, 1)
+	})
+}
+
+func TestGetVolumeIDsIsUnimplemented(t *testing.T) {
+	run(t, func(f *fixture) {
+		_, err := f.driver.GetVolumeIDs(f.Context(), &driver.GetVolumeIDsRequest{})
+		f.requireCode(codes.Unimplemented, err)
+	})
+}

@@ -1,0 +1,118 @@
+package mcm_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/examples/providers/mcm"
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// A postRecorder keeps the body of the last POST.
+type postRecorder struct {
+	next http.RoundTripper
+	body []byte
+}
+
+func (r *postRecorder) RoundTrip(req *http.Request) (_ *http.Response, err error) {
+	if req.Method == http.MethodPost {
+		if r.body, err = io.ReadAll(req.Body); err != nil {
+			return nil, err
+		}
+		req = req.Clone(req.Context())
+		req.Body = io.NopCloser(bytes.NewReader(r.body))
+	}
+	return r.next.RoundTrip(req)
+}
+
+// assertSent creates a machine and checks fields of the request, since the API
+// never reports most of them back. A nil field must be absent.
+func (f *fixture) assertSent(spec, want object) {
+	f.Helper()
+	recorder, config := &postRecorder{next: f.cloud}, f.cloud.Config()
+	config.Transport = recorder
+	f.driver = mcm.NewDriver(&stackit.ClientCache{Base: config})
+	f.setSpec(spec)
+	_, err := f.create(machine("worker-1", ""))
+	require.NoError(f, err)
+
+	var sent map[string]json.RawMessage
+	require.NoError(f, json.Unmarshal(recorder.body, &sent))
+	for field, value := range want {
+		if value == nil {
+			assert.NotContains(f, sent, field)
+			continue
+		}
+		text, err := json.Marshal(value)
+		require.NoError(f, err)
+		assert.JSONEq(f, string(text), string(sent[field]), field)
+	}
+}
+
+func TestFieldsThatTheAPISharesArePassedOn(t *testing.T) {
+	run(t, func(f *fixture) {
+		fields := object{
+			"machineType": "c2i.4", "imageId": absentID, "availabilityZone": "eu01-2", "keypairName": "ops",
+			"networking":          object{"networkId": f.networkID},
+			"securityGroups":      []string{f.cloud.SeedSecurityGroup(stackit.SecurityGroupSpec{}).ID},
+			"volumes":             []string{f.cloud.SeedVolume(stackit.VolumeSpec{Zone: "eu01-2"}).ID},
+			"affinityGroup":       absentID,
+			"serviceAccountMails": []string{"nodes@example.com"},
+			"agent":               object{"provisioned": false},
+			"metadata":            object{"rack": 7, "team": "a"},
+		}
+		f.assertSent(fields, fields)
+	})
+}
+
+func TestSuppliedNICsGetTheAllowedAddresses(t *testing.T) {
+	run(t, func(f *fixture) {
+		networking := object{"nicIds": []string{f.cloud.SeedNIC(stackit.NICSpec{NetworkID: f.networkID}).ID}}
+		f.assertSent(object{"networking": networking, "allowedAddresses": []string{"10.9.0.5", "100.64.0.0/16"}}, object{"networking": networking})
+		assert.ElementsMatch(f, []netip.Prefix{netip.MustParsePrefix("10.9.0.5/32"), podRange}, f.cloud.NICs()[0].AllowedAddresses)
+	})
+}
+
+func TestAClassCannotOverrideTheDriversLabels(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.assertSent(
+			object{"labels": object{"team": "a", machineLabel: "other", classLabel: "others"}},
+			object{"name": "worker-1", "labels": object{"team": "a", machineLabel: "worker-1", classLabel: "workers"}},
+		)
+	})
+}
+
+func TestTheSpecsUserDataWinsOverTheSecrets(t *testing.T) {
+	run(t, func(f *fixture) { f.assertSent(nil, object{"userData": []byte("from the Secret")}) })
+	run(t, func(f *fixture) {
+		f.assertSent(object{"userData": "from the spec"}, object{"userData": []byte("from the spec")})
+	})
+}
+
+func TestABootVolumeFromAnImage(t *testing.T) {
+	run(t, func(f *fixture) {
+		volume := object{
+			"size": 50, "performanceClass": "storage_premium_perf2", "deleteOnTermination": false,
+			"source": object{"type": "image", "id": absentID},
+		}
+		f.assertSent(object{"bootVolume": volume}, object{"bootVolume": volume, "imageId": nil})
+	})
+}
+
+func TestAnExistingBootVolumeIsDeletedWithItsServerByDefault(t *testing.T) {
+	run(t, func(f *fixture) {
+		source := object{"type": "volume", "id": f.cloud.SeedVolume(stackit.VolumeSpec{Zone: "eu01-1", ImageID: fake.ImageID}).ID}
+		f.assertSent(
+			object{"bootVolume": object{"source": source}},
+			object{"bootVolume": object{"source": source, "deleteOnTermination": true}, "imageId": nil},
+		)
+	})
+}
