@@ -15,6 +15,7 @@ var errUncertain = fmt.Errorf("%w: an earlier create may still appear", ErrOutco
 // that were created too recently for the list. It also reports whether a create
 // of one more may have arrived.
 func (k collection[R]) find(ctx context.Context, labels Labels) (found []R, uncertain bool, err error) {
+	creates := k.ledger.creates.consult(k.scope, k.kind, k.within, labels)
 	if found, err = k.list(ctx, labels); err != nil {
 		return nil, false, err
 	}
@@ -22,8 +23,7 @@ func (k collection[R]) find(ctx context.Context, labels Labels) (found []R, unce
 	for _, r := range found {
 		listed[r.summary().id] = true
 	}
-	// The memory is read after the list, so a create is in at least one of them.
-	for _, remembered := range k.ledger.creates.matching(k.scope, k.kind, k.within, labels) {
+	for _, remembered := range creates() {
 		if remembered.id == "" {
 			uncertain = true
 			continue
@@ -46,8 +46,8 @@ func (k collection[R]) find(ctx context.Context, labels Labels) (found []R, unce
 
 // uncertain reports whether a create of a resource with the labels may still appear.
 func (k collection[R]) uncertain(labels Labels) bool {
-	creates := k.ledger.creates.matching(k.scope, k.kind, k.within, labels)
-	return slices.ContainsFunc(creates, func(c summary) bool { return c.id == "" })
+	creates := k.ledger.creates.consult(k.scope, k.kind, k.within, labels)
+	return slices.ContainsFunc(creates(), func(c summary) bool { return c.id == "" })
 }
 
 func (k collection[R]) readRemembered(ctx context.Context, remembered summary) (R, error) {

@@ -26,6 +26,7 @@ type creation struct {
 	identity Labels
 	summary
 	settledAt, expires time.Time
+	expired            bool
 }
 
 func (c *creation) labelKeys() []subject {
@@ -105,6 +106,7 @@ func (m *createMemory) expire() {
 	now := time.Now()
 	for len(m.settled) > 0 && !now.Before(m.settled[0].expires) {
 		m.drop(m.settled[0])
+		m.settled[0].expired = true
 		m.settled[0] = nil
 		m.settled = m.settled[1:]
 	}
@@ -144,11 +146,32 @@ func (m *createMemory) get(id subject) (found creation, ok bool) {
 	return found, ok
 }
 
-// matching returns the creates of resources that carry the labels, of which
-// there must be at least one. Their maps must not be changed.
-func (m *createMemory) matching(s scope, kind ResourceKind, within string, labels Labels) (found []summary) {
+// consult is called before a list of the resources that carry the labels, and
+// its result after. That returns the creates that the list may have missed: the
+// ones remembered by then, and the ones that expired while it was on its way.
+// Their maps must not be changed.
+func (m *createMemory) consult(s scope, kind ResourceKind, within string, labels Labels) func() []summary {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	before := m.matching(s, kind, within, labels)
+	return func() (creates []summary) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		for _, c := range m.matching(s, kind, within, labels) {
+			creates = append(creates, c.summary)
+		}
+		for _, c := range before {
+			if c.expired {
+				creates = append(creates, c.summary)
+			}
+		}
+		return creates
+	}
+}
+
+// matching returns the creates of resources that carry the labels. No labels
+// match none.
+func (m *createMemory) matching(s scope, kind ResourceKind, within string, labels Labels) (found []*creation) {
 	m.expire()
 	var fewest map[*creation]struct{}
 	for key, value := range labels {
@@ -162,7 +185,7 @@ func (m *createMemory) matching(s scope, kind ResourceKind, within string, label
 	}
 	for c := range fewest {
 		if c.labels.has(labels) && (within == "" || within == c.within) {
-			found = append(found, c.summary)
+			found = append(found, c)
 		}
 	}
 	return found

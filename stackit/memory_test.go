@@ -118,3 +118,15 @@ func TestOneStuckIdentityHoldsNoOther(t *testing.T) {
 		assert.Zero(t, elapsed(func() { w.ensure(w.spec("a"), stackit.Created) }))
 	})
 }
+
+func TestMemoryOutlastsASlowList(t *testing.T) {
+	simulateEach(t, fake.Options{ListLag: 110 * time.Second}, map[string]int{"confirmed": 1, "uncertain": 0}, func(t *testing.T, w *world, skip int) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Skip: skip, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+		_, _, _ = w.client.EnsureServer(w.ctx, w.spec("a"))
+		// The list is made within the lag, and arrives after the memory's time.
+		time.Sleep(100 * time.Second)
+		w.Inject(fake.Fault{Op: fake.OpListServers, Count: 1, AfterCommit: true, Effect: fake.Delay(25 * time.Second)})
+		_, _, _ = w.client.EnsureServer(w.ctx, w.spec("a"))
+		assert.Len(t, w.Servers(), 1)
+	})
+}

@@ -17,7 +17,7 @@ type leftover struct {
 
 // removeLeftovers runs once the servers are gone, and reports whether the
 // leftovers are gone too.
-func (s teardownStep) removeLeftovers(ctx context.Context) (done bool, err error) {
+func (s *teardownStep) removeLeftovers(ctx context.Context) (done bool, err error) {
 	nics, nicErr := s.leftoverNICs(ctx)
 	volumes, volumeErr := s.leftoverVolumes(ctx)
 	failures := []error{nicErr, volumeErr}
@@ -34,7 +34,7 @@ func (s teardownStep) removeLeftovers(ctx context.Context) (done bool, err error
 }
 
 // removeLeftover reports whether the leftover is gone, or is not to go.
-func (s teardownStep) removeLeftover(ctx context.Context, l leftover, shared func() (bool, error)) (settled bool, err error) {
+func (s *teardownStep) removeLeftover(ctx context.Context, l leftover, shared func() (bool, error)) (settled bool, err error) {
 	if l.holder != "" {
 		return s.heldByAnother(ctx, l)
 	}
@@ -58,7 +58,7 @@ func (s teardownStep) removeLeftover(ctx context.Context, l leftover, shared fun
 
 // heldByAnother tells another server's attachment from one that is yet to be
 // released: the cloud can show an attachment for a while after the server is gone.
-func (s teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, error) {
+func (s *teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, error) {
 	if s.gone[l.holder] || l.holder == s.ServerID {
 		s.seen[l.id] = true
 		return false, nil
@@ -77,7 +77,7 @@ func (s teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, erro
 
 // hasNamesake reports whether another server has the Identity or the Name, or
 // may be about to.
-func (s teardownStep) hasNamesake(ctx context.Context) (bool, error) {
+func (s *teardownStep) hasNamesake(ctx context.Context) (bool, error) {
 	others, uncertain, err := s.servers().find(ctx, s.Identity)
 	if err == nil && s.Name != "" {
 		var all []*Server
@@ -87,10 +87,11 @@ func (s teardownStep) hasNamesake(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	s.incomplete = s.incomplete || uncertain
 	return uncertain || slices.ContainsFunc(others, func(o *Server) bool { return !s.gone[o.ID] && o.ID != s.ServerID }), nil
 }
 
-func (s teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err error) {
+func (s *teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err error) {
 	if s.NetworkID == "" || len(s.Identity) == 0 {
 		return nil, nil
 	}
@@ -101,7 +102,8 @@ func (s teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err e
 			return s.listNICs(ctx, NICFilter{NetworkID: s.NetworkID})
 		}
 	}
-	nics, _, err := k.find(ctx, s.Identity)
+	nics, uncertain, err := k.find(ctx, s.Identity)
+	s.incomplete = s.incomplete || uncertain
 	for _, nic := range nics {
 		if !nic.infrastructure() && (s.identifies(nic.summary()) || s.inherits(nic.summary())) {
 			found = append(found, leftover{KindNIC, nic.ID, nic.ServerID})
@@ -110,7 +112,7 @@ func (s teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err e
 	return found, ignoreAbsent(err)
 }
 
-func (s teardownStep) leftoverVolumes(ctx context.Context) (found []leftover, err error) {
+func (s *teardownStep) leftoverVolumes(ctx context.Context) (found []leftover, err error) {
 	if !s.Migrated {
 		return nil, nil
 	}

@@ -13,6 +13,9 @@ type teardownStep struct {
 	*Client
 	Teardown
 	*teardownRecord
+	// incomplete is whether a search was made while a create was uncertain. That
+	// the create is settled a moment later does not complete the search.
+	incomplete bool
 }
 
 // advanceTeardown makes one pass, knowing some servers to be gone. It returns
@@ -24,7 +27,7 @@ func (c *Client) advanceTeardown(ctx context.Context, t Teardown, gone []string)
 		return progress, nil, err
 	}
 	defer unlock()
-	step := teardownStep{c, t, c.ledger.teardowns.open(key)}
+	step := &teardownStep{Client: c, Teardown: t, teardownRecord: c.ledger.teardowns.open(key)}
 	for _, id := range gone {
 		step.gone[id] = true
 	}
@@ -44,12 +47,12 @@ func (c *Client) advanceTeardown(ctx context.Context, t Teardown, gone []string)
 }
 
 // uncertain reports whether a create of the machine's server or NIC may still appear.
-func (s teardownStep) uncertain() bool {
-	return s.servers().uncertain(s.Identity) || s.NetworkID != "" && s.nics(s.NetworkID).uncertain(s.Identity)
+func (s *teardownStep) uncertain() bool {
+	return s.incomplete || s.servers().uncertain(s.Identity) || s.NetworkID != "" && s.nics(s.NetworkID).uncertain(s.Identity)
 }
 
 // removeServers returns the servers that are not gone yet.
-func (s teardownStep) removeServers(ctx context.Context) (going []string, err error) {
+func (s *teardownStep) removeServers(ctx context.Context) (going []string, err error) {
 	servers, err := s.findServers(ctx)
 	if err != nil {
 		return nil, err
@@ -71,12 +74,12 @@ func (s teardownStep) removeServers(ctx context.Context) (going []string, err er
 }
 
 // findServers returns the servers that are to go and still exist, with their NICs.
-func (s teardownStep) findServers(ctx context.Context) (servers []*Server, err error) {
+func (s *teardownStep) findServers(ctx context.Context) (servers []*Server, err error) {
 	// Servers met earlier are read by ID: absence from a list proves nothing.
 	ids := slices.Sorted(maps.Keys(s.gone))
 	if s.ServerID != "" {
 		ids = []string{s.ServerID}
-	} else if servers, _, err = s.servers().find(ctx, s.Identity); err != nil {
+	} else if servers, s.incomplete, err = s.servers().find(ctx, s.Identity); err != nil {
 		return nil, err
 	} else if s.Migrated {
 		all, err := s.listServers(ctx, nil, false)
@@ -109,7 +112,7 @@ func (s teardownStep) findServers(ctx context.Context) (servers []*Server, err e
 	return servers, nil
 }
 
-func (s teardownStep) removeTargets(ctx context.Context, servers []*Server) error {
+func (s *teardownStep) removeTargets(ctx context.Context, servers []*Server) error {
 	// The address of a server that is going may be another's by the time of the
 	// write, so its targets are not removed a second time.
 	addrs := addressesOf(slices.DeleteFunc(slices.Clone(servers), func(server *Server) bool {
