@@ -39,7 +39,7 @@ func (n *Network) summary() summary {
 
 func newNetwork(w *iaas.Network) *Network {
 	return &Network{
-		ID: w.ID, Name: w.Name, Status: w.Status, Labels: w.Labels, CreatedAt: time.Time(w.CreatedAt),
+		ID: w.ID, Name: w.Name, Status: w.Status, Labels: Labels(w.Labels), CreatedAt: time.Time(w.CreatedAt),
 		Prefixes: parsePrefixes(slices.Concat(w.IPv4.Prefixes, w.IPv6.Prefixes)),
 	}
 }

@@ -49,7 +49,7 @@ func portNIC(id, serverID string, p iaas.Port) NIC {
 
 func newNIC(w *iaas.NIC) *NIC {
 	n := portNIC(w.ID, w.Device, w.Port)
-	n.Name, n.Type, n.Labels = w.Name, w.Type, w.Labels
+	n.Name, n.Type, n.Labels = w.Name, w.Type, Labels(w.Labels)
 	return &n
 }
 

@@ -24,7 +24,7 @@ func (p *PublicIP) on(nics []*NIC) bool {
 }
 
 func newPublicIP(w *iaas.PublicIP) *PublicIP {
-	return &PublicIP{ID: w.ID, IP: netip.Addr(w.IP), Labels: w.Labels, NICID: w.NICID}
+	return &PublicIP{ID: w.ID, IP: netip.Addr(w.IP), Labels: Labels(w.Labels), NICID: w.NICID}
 }
 
 // A PublicIPSpec describes a public IP. It needs an Identity.

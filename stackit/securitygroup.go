@@ -24,7 +24,7 @@ func (g *SecurityGroup) summary() summary {
 }
 
 func newSecurityGroup(w *iaas.SecurityGroup) *SecurityGroup {
-	return &SecurityGroup{ID: w.ID, Name: w.Name, Labels: w.Labels, Rules: newRules(w.Rules), CreatedAt: time.Time(w.CreatedAt)}
+	return &SecurityGroup{ID: w.ID, Name: w.Name, Labels: Labels(w.Labels), Rules: newRules(w.Rules), CreatedAt: time.Time(w.CreatedAt)}
 }
 
 // A SecurityGroupSpec describes a group, but not its rules: see

@@ -81,7 +81,7 @@ func (s *Server) clone() *Server {
 func newServer(w *iaas.Server) *Server {
 	s := &Server{
 		ID: w.ID, Name: w.Name, Status: ServerStatus(w.Status), PowerStatus: w.PowerStatus,
-		ErrorMessage: w.ErrorMessage, Labels: w.Labels, Zone: w.Zone, MachineType: w.MachineType,
+		ErrorMessage: w.ErrorMessage, Labels: Labels(w.Labels), Zone: w.Zone, MachineType: w.MachineType,
 		ImageID: w.ImageID, CreatedAt: time.Time(w.CreatedAt), BootVolumeID: w.BootVolume.ID, VolumeIDs: w.Volumes,
 	}
 	slices.Sort(s.VolumeIDs)

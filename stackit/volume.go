@@ -42,7 +42,7 @@ func (v *Volume) summary() summary {
 
 func newVolume(w *iaas.Volume) *Volume {
 	return &Volume{
-		ID: w.ID, Name: w.Name, Status: w.Status, Labels: w.Labels, Zone: w.Zone, SizeGB: w.Size,
+		ID: w.ID, Name: w.Name, Status: w.Status, Labels: Labels(w.Labels), Zone: w.Zone, SizeGB: w.Size,
 		PerformanceClass: w.PerformanceClass, ServerID: w.ServerID, CreatedAt: time.Time(w.CreatedAt),
 	}
 }

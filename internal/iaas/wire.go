@@ -8,11 +8,11 @@ import (
 
 // Meta holds the fields that resources share. Not every resource has them all.
 type Meta struct {
-	ID        string            `json:"id"`
-	Name      string            `json:"name"`
-	Labels    map[string]string `json:"labels"`
-	Status    string            `json:"status"`
-	CreatedAt Time              `json:"createdAt"`
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Labels    Labels `json:"labels"`
+	Status    string `json:"status"`
+	CreatedAt Time   `json:"createdAt"`
 }
 
 func (m *Meta) meta() *Meta   { return m }

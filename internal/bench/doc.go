@@ -1,0 +1,4 @@
+// Package bench measures what the library costs its users: requests and bytes
+// in virtual time, and processor time on canned replies. Its tests hold the
+// counts to their targets; `make bench` prints the table in docs/performance.md.
+package bench
