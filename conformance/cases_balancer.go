@@ -1,0 +1,159 @@
+package conformance
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func balancerCases() []testCase {
+	return []testCase{
+		{name: "balancer/life_with_a_static_address", run: balancerLife},
+		{name: "balancer/private_and_torn_down", run: balancerPrivate},
+		{name: "balancer/defaults", run: balancerDefaults},
+		{name: "balancer/is_never_adopted_by_name_alone", run: balancerMismatch},
+		{name: "balancer/update", run: balancerUpdate},
+		{name: "balancer/absent", run: balancerAbsent},
+		{name: "balancer/bad_input", run: balancerBadInput},
+	}
+}
+
+func (t *scope) readBalancer(name string) *stackit.LoadBalancer {
+	return must(t.client.GetLoadBalancer(t.ctx, name))
+}
+
+func (t *scope) poolOf(lb *stackit.LoadBalancer, name string) stackit.TargetPool {
+	i := slices.IndexFunc(lb.Pools, func(p stackit.TargetPool) bool { return p.Name == name })
+	require.GreaterOrEqual(t, i, 0, "the balancer has no pool %s", name)
+	return lb.Pools[i]
+}
+
+func balancerLife(t *scope) {
+	t.reserveBalancer()
+	network, ip := networks.ready(t, "network"), publicIPs.ready(t, "ip")
+	spec := t.balancerSpec("static", network.ID)
+	spec.StaticIP, spec.Plan = ip.IP, "p10"
+	spec.Pools[0].Targets = targetsAt(t.freeAddresses(network, 2)...)
+	spec.Pools[0].HealthCheck = stackit.HealthCheck{Interval: 10 * time.Second, Timeout: 1500 * time.Millisecond, HealthyAfter: 3, UnhealthyAfter: 4}
+	ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
+
+	lb := must(t.client.WaitLoadBalancerReady(t.ctx, spec.Name))
+	assert.Equal(t, ip.IP, lb.ExternalIP)
+	assert.Equal(t, spec.Plan, lb.Plan)
+	assert.Equal(t, spec.Pools, lb.Pools)
+
+	remove := func() { require.NoError(t, t.client.DeleteLoadBalancer(t.ctx, spec.Name)) }
+	remove()
+	t.writesNothing(func() {
+		remove()
+		require.NoError(t, t.client.WaitLoadBalancerDeleted(t.ctx, spec.Name))
+		remove()
+	})
+	t.fails(errOf(t.client.GetLoadBalancer(t.ctx, spec.Name)), stackit.ErrLoadBalancerNotFound)
+	t.eventually("its address is free again", func() bool { return publicIPs.read(t, ip.ID).NICID == "" })
+}
+
+func balancerPrivate(t *scope) {
+	t.reserveBalancer()
+	spec := t.balancerSpec("private", networks.ready(t, "network").ID)
+	spec.Private, spec.Pools[0].HealthCheck.Disabled = true, true
+	ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
+	lb := t.readBalancer(spec.Name)
+	assert.True(t, lb.Private)
+	assert.False(t, lb.ExternalIP.IsValid())
+	assert.True(t, t.poolOf(lb, poolName).HealthCheck.Disabled)
+
+	advance := func(identity stackit.Labels) bool {
+		return must(t.client.AdvanceLoadBalancerTeardown(t.ctx, spec.Name, identity))
+	}
+	t.writesNothing(func() { assert.True(t, advance(t.identity("other")), "a namesake is not that identity's to delete") })
+	writes := t.writesOf(func() { t.eventually("the teardown is done", func() bool { return advance(spec.Identity) }) })
+	assert.Equal(t, []string{"DeleteLoadBalancer"}, writes)
+	t.fails(errOf(t.client.GetLoadBalancer(t.ctx, spec.Name)), stackit.ErrLoadBalancerNotFound)
+	t.writesNothing(func() { assert.True(t, advance(spec.Identity)) })
+}
+
+func balancerDefaults(t *scope) {
+	b := t.readyBalancer()
+	assert.True(t, b.Ready())
+	assert.NoError(t, b.Err())
+	assert.True(t, b.ExternalIP.IsValid(), "it has an ephemeral address")
+	assert.Equal(t, b.spec.NetworkID, b.NetworkID)
+	assert.Equal(t, b.spec.SourceRanges, b.SourceRanges)
+	require.Len(t, b.Listeners, 1)
+	assert.Equal(t, stackit.ProtocolTCP, b.Listeners[0].Protocol)
+	pool := t.poolOf(b.LoadBalancer, poolName)
+	assert.False(t, pool.HealthCheck.Disabled)
+	require.Len(t, pool.Targets, 1)
+	assert.Equal(t, stackit.PlaceholderTarget, pool.Targets[0].Name)
+
+	listed := must(t.client.ListLoadBalancers(t.ctx, stackit.Filter{Labels: b.spec.Identity}))
+	require.Len(t, listed, 1)
+	assert.Equal(t, b.Name, listed[0].Name)
+
+	changed := b.spec
+	changed.Labels, changed.SourceRanges = stackit.Labels{"ensure": "never-writes"}, nil
+	changed.MustExist = true
+	assert.Equal(t, b.Name, adopt(t, t.stranger.EnsureLoadBalancer, changed).Name)
+}
+
+func balancerMismatch(t *scope) {
+	b := t.readyBalancer()
+	otherIdentity, otherNetwork, private := b.spec, b.spec, b.spec
+	otherIdentity.Identity = with(b.spec.Identity, "cluster", "other")
+	otherNetwork.NetworkID, private.Private = unusedID(), true
+	for field, spec := range map[string]stackit.LoadBalancerSpec{"Identity": otherIdentity, "NetworkID": otherNetwork, "Private": private} {
+		assert.ErrorContains(t, refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrSpecMismatch), field)
+		assert.ErrorContains(t, refuse(t, t.client.UpdateLoadBalancer, spec, stackit.ErrSpecMismatch), field)
+	}
+}
+
+func balancerUpdate(t *scope) {
+	b := t.sharedBalancer()
+	before := t.readBalancer(b.Name)
+	update := stackit.LoadBalancerSpec{
+		Name: b.Name, Identity: b.spec.Identity, Labels: stackit.Labels{"conformance.test/updated": "yes"},
+		SourceRanges: prefixes("198.51.100.0/24", "203.0.113.0/24"),
+		Listeners:    append([]stackit.Listener{{Port: 53, Protocol: stackit.ProtocolUDP, Pool: "second"}}, b.spec.Listeners...),
+		Pools:        []stackit.TargetPool{{Name: "second", Port: 53}},
+	}
+	ensure(t, t.client.UpdateLoadBalancer, update, stackit.Updated)
+
+	after := t.readBalancer(b.Name)
+	assert.Equal(t, with(before.Labels, "conformance.test.updated", "yes"), after.Labels)
+	assert.Equal(t, update.SourceRanges, after.SourceRanges)
+	require.Len(t, after.Listeners, 2)
+	assert.Equal(t, stackit.ProtocolUDP, after.Listeners[0].Protocol)
+	assert.Len(t, t.poolOf(after, "second").Targets, 1)
+	assert.Equal(t, t.poolOf(before, poolName), t.poolOf(after, poolName))
+	assert.Equal(t, before.ExternalIP, after.ExternalIP)
+	assert.Equal(t, before.Plan, after.Plan)
+	adopt(t, t.client.UpdateLoadBalancer, stackit.LoadBalancerSpec{Name: b.Name, Identity: b.spec.Identity, Plan: before.Plan})
+}
+
+func balancerAbsent(t *scope) {
+	spec := t.balancerSpec("absent", unusedID())
+	t.writesNothing(func() {
+		t.fails(errOf(t.client.GetLoadBalancer(t.ctx, spec.Name)), stackit.ErrLoadBalancerNotFound, stackit.ErrNotFound)
+		t.fails(errOf(t.client.WaitLoadBalancerReady(t.ctx, spec.Name)), stackit.ErrLoadBalancerNotFound)
+		assert.NoError(t, t.client.DeleteLoadBalancer(t.ctx, spec.Name))
+		assert.NoError(t, t.client.WaitLoadBalancerDeleted(t.ctx, spec.Name))
+	})
+	assert.Empty(t, must(t.client.ListLoadBalancers(t.ctx, stackit.Filter{Name: spec.Name})))
+	_ = refuse(t, t.client.UpdateLoadBalancer, spec, stackit.ErrLoadBalancerNotFound)
+	_ = refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrMissingReference)
+	spec.MustExist = true
+	_ = refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrLoadBalancerNotFound)
+}
+
+func balancerBadInput(t *scope) {
+	spec := t.balancerSpec("Upper", unusedID())
+	spec.Labels = stackit.Labels{"a/b": "1", "a.b": "2"}
+	err := refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrInvalid)
+	assert.ErrorContains(t, err, "Name")
+	assert.ErrorContains(t, err, "Labels")
+}

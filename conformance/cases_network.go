@@ -1,0 +1,57 @@
+package conformance
+
+import (
+	"net/netip"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func networkCases() []testCase {
+	return []testCase{
+		{name: "network/has_the_length_asked_for", run: networkHasLength},
+		{name: "network/keeps_its_prefix", run: networkKeepsPrefix},
+		{name: "network/with_a_nic_is_in_use", run: networkInUse},
+	}
+}
+
+// isolatedNetwork has no route out, and so may have any range.
+func (t *scope) isolatedNetwork() (*stackit.Network, stackit.NetworkSpec) {
+	spec := stackit.NetworkSpec{
+		Name: t.named("isolated"), Identity: t.identity("isolated"), Routed: new(false),
+		Prefix: netip.MustParsePrefix("10.250.0.0/26"), Nameservers: []netip.Addr{netip.MustParseAddr("192.0.2.53")},
+	}
+	return networks.await(t, networks.create(t, spec)), spec
+}
+
+func (t *scope) nicSpecIn(network *stackit.Network, name string) stackit.NICSpec {
+	return stackit.NICSpec{Name: t.named(name), Identity: t.identity(name), NetworkID: network.ID}
+}
+
+func networkHasLength(t *scope) {
+	network := t.sharedNetwork()
+	assert.True(t, network.Ready())
+	assert.NoError(t, network.Err())
+	assert.False(t, network.CreatedAt.IsZero())
+	require.NotEmpty(t, network.Prefixes)
+	assert.Equal(t, networks.spec(t, header{}).PrefixLength, network.Prefixes[0].Bits())
+}
+
+func networkKeepsPrefix(t *scope) {
+	network, spec := t.isolatedNetwork()
+	assert.Contains(t, network.Prefixes, spec.Prefix)
+	spec.Prefix = netip.MustParsePrefix("10.251.0.0/26")
+	assert.ErrorContains(t, refuse(t, t.client.EnsureNetwork, spec, stackit.ErrSpecMismatch), "Prefix")
+}
+
+func networkInUse(t *scope) {
+	network, _ := t.isolatedNetwork()
+	nic := nics.create(t, t.nicSpecIn(network, "nic"))
+	err := t.client.DeleteNetwork(t.ctx, network.ID)
+	t.fails(err, stackit.ErrInUse)
+	assert.True(t, stackit.IsRetryable(err))
+	nics.remove(t, nic.ID)
+	networks.remove(t, network.ID)
+}

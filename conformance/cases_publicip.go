@@ -1,0 +1,38 @@
+package conformance
+
+import (
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func publicIPCases() []testCase {
+	return []testCase{
+		{name: "publicip/attach_and_detach", run: publicIPAttachment},
+		{name: "publicip/attached_elsewhere_is_in_use", run: publicIPElsewhere},
+	}
+}
+
+func publicIPAttachment(t *scope) {
+	server := t.sharedServer()
+	ip := publicIPs.ready(t, "ip")
+	assert.True(t, ip.IP.IsValid())
+	attach := func() (stackit.Change, error) { return t.client.AttachPublicIP(t.ctx, server.ID, ip.ID) }
+	detach := func() (stackit.Change, error) { return t.client.DetachPublicIP(t.ctx, server.ID, ip.ID) }
+
+	t.fails(errOf(t.client.AttachPublicIP(t.ctx, server.ID, unusedID())), stackit.ErrPublicIPNotFound)
+	t.fails(errOf(t.client.AttachPublicIP(t.ctx, unusedID(), ip.ID)), stackit.ErrServerNotFound)
+	t.converges(stackit.Updated, attach, func() bool { return publicIPs.read(t, ip.ID).NICID == server.NICs[0].ID })
+	t.writesNothing(func() { t.fails(t.client.DeletePublicIP(t.ctx, ip.ID), stackit.ErrInUse) })
+	t.unchanged(func() (stackit.Change, error) { return t.client.DetachPublicIP(t.ctx, unusedID(), ip.ID) })
+	t.converges(stackit.Updated, detach, func() bool { return publicIPs.read(t, ip.ID).NICID == "" })
+}
+
+func publicIPElsewhere(t *scope) {
+	server := t.sharedServer()
+	ip, nic := publicIPs.ready(t, "ip"), nics.ready(t, "nic")
+	t.bind(ip.ID, nic.ID).ok(t)
+	t.writesNothing(func() { t.fails(errOf(t.client.AttachPublicIP(t.ctx, server.ID, ip.ID)), stackit.ErrInUse) })
+	t.unchanged(func() (stackit.Change, error) { return t.client.DetachPublicIP(t.ctx, server.ID, ip.ID) })
+	assert.Equal(t, nic.ID, publicIPs.read(t, ip.ID).NICID)
+}

@@ -1,0 +1,144 @@
+package conformance
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func serverCases() []testCase {
+	return []testCase{
+		{name: "server/is_as_specified", run: serverAsSpecified},
+		{name: "server/is_found_by_identity", run: serverFound},
+		{name: "server/that_differs_is_a_mismatch", run: serverMismatch},
+		{name: "server/gets_allowed_addresses_once_active", run: serverCompleted},
+		{name: "server/leaves_what_it_was_given", run: serverLeavesParts},
+		{name: "server/is_not_ready_while_it_comes_or_goes", run: serverNotReady},
+		{name: "server/missing_reference", run: serverMissingReference},
+	}
+}
+
+func serverAsSpecified(t *scope) {
+	m := t.sharedServer()
+	assert.True(t, m.Ready())
+	assert.NoError(t, m.Err())
+	listed := must(t.client.ListServers(t.ctx, stackit.ServerFilter{Labels: m.spec.Identity}))
+	require.Len(t, listed, 1)
+	for _, server := range []*stackit.Server{servers.read(t, m.ID), listed[0]} {
+		assert.Equal(t, m.spec.Name, server.Name)
+		assert.Equal(t, stackit.ServerActive, server.Status)
+		assert.Equal(t, "RUNNING", server.PowerStatus)
+		assert.Equal(t, m.spec.Zone, server.Zone)
+		assert.Equal(t, m.spec.MachineType, server.MachineType)
+		assert.False(t, server.CreatedAt.IsZero())
+		require.Len(t, server.NICs, 1)
+		assert.Equal(t, m.spec.NetworkID, server.NICs[0].NetworkID)
+		assert.True(t, t.sharedNetwork().Prefixes[0].Contains(server.NICs[0].IPv4), "%v is outside its network", server.NICs[0].IPv4)
+	}
+	assert.Equal(t, bootGB, volumes.read(t, m.BootVolumeID).SizeGB)
+}
+
+func serverFound(t *scope) {
+	m := t.sharedServer()
+	assert.Equal(t, m.ID, must(t.stranger.FindServer(t.ctx, m.spec.Identity)).ID)
+	t.fails(errOf(t.client.FindServer(t.ctx, with(m.spec.Identity, "other", "x"))), stackit.ErrServerNotFound)
+	t.fails(errOf(t.client.FindServer(t.ctx, nil)), stackit.ErrInvalid)
+
+	// A bootstrap token differs from one call to the next.
+	m.spec.UserData = []byte(userData + "# again\n")
+	assert.Equal(t, m.ID, adopt(t, t.client.EnsureServer, m.spec).ID)
+}
+
+func serverMismatch(t *scope) {
+	m := t.sharedServer()
+	spec := m.spec
+	spec.MachineType, spec.Zone, spec.NetworkID = "other.1", t.otherZone(), unusedID()
+	err := refuse(t, t.client.EnsureServer, spec, stackit.ErrSpecMismatch)
+	for _, part := range []string{m.ID, "MachineType", "Zone", "NetworkID"} {
+		assert.ErrorContains(t, err, part)
+	}
+}
+
+func serverCompleted(t *scope) {
+	m := t.sharedServer()
+	spec := m.spec
+	spec.AllowedAddresses = prefixes("100.64.0.0/24")
+	assert.False(t, servers.read(t, m.ID).Complete(spec))
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return changeOf(t.client.EnsureServer(t.ctx, spec)) },
+		func() bool { return servers.read(t, m.ID).Complete(spec) })
+}
+
+func serverLeavesParts(t *scope) {
+	t.reserveServers(1)
+	bootSpec := volumes.spec(t, t.header("boot"))
+	bootSpec.ImageID, bootSpec.SizeGB = t.ImageID, bootGB
+	boot := volumes.create(t, bootSpec)
+	nic, data, group := nics.ready(t, "nic"), volumes.ready(t, "data"), groups.ready(t, "group")
+	volumes.await(t, boot)
+
+	spec := t.serverSpec("server")
+	spec.ImageID, spec.BootVolume, spec.VolumeIDs = "", stackit.BootVolume{VolumeID: boot.ID}, []string{data.ID}
+	spec.NetworkID, spec.NICIDs, spec.SecurityGroups = "", []string{nic.ID}, []string{group.ID}
+	server := servers.await(t, servers.create(t, spec))
+	assert.Equal(t, boot.ID, server.BootVolumeID)
+	assert.Contains(t, server.VolumeIDs, data.ID)
+	require.Len(t, server.NICs, 1)
+	assert.Equal(t, nic.ID, server.NICs[0].ID)
+	assert.Contains(t, server.NICs[0].SecurityGroupIDs, group.ID)
+
+	servers.remove(t, server.ID)
+	t.eventually("its NIC and volumes are free", func() bool {
+		return nics.read(t, nic.ID).ServerID+volumes.read(t, boot.ID).ServerID+volumes.read(t, data.ID).ServerID == ""
+	})
+}
+
+func serverNotReady(t *scope) {
+	t.reserveServers(1)
+	group, ip := groups.ready(t, "group"), publicIPs.ready(t, "ip")
+	spec := t.serverSpec("server")
+	spec.BootVolume = stackit.BootVolume{} // No other case sends the plain form.
+	id := servers.create(t, spec).ID
+	t.eventually("it can be read", func() bool { return servers.exists(t, id) })
+
+	// A state that lasts until after a call must have held during it.
+	groupErr := errOf(t.client.AttachSecurityGroup(t.ctx, id, group.ID))
+	ipErr := errOf(t.client.AttachPublicIP(t.ctx, id, ip.ID))
+	server := servers.read(t, id)
+	seen := len(server.NICs) == 0
+	if seen {
+		assert.False(t, server.Ready())
+		t.fails(groupErr, stackit.ErrNotReady)
+		t.fails(ipErr, stackit.ErrNotReady)
+	}
+
+	require.NoError(t, t.client.DeleteServer(t.ctx, id))
+	spec.ID = id
+	err := ensureErr(t.client.EnsureServer(t.ctx, spec))
+	if !errors.Is(err, stackit.ErrServerNotFound) {
+		t.fails(err, stackit.ErrNotReady)
+		assert.True(t, stackit.IsRetryable(err))
+	} else if !seen {
+		t.skip(tooFast)
+	}
+}
+
+// tooFast is why a case about a passing state is skipped.
+const tooFast = "the backend was past that state before it could be seen"
+
+func serverMissingReference(t *scope) {
+	t.reserveServers(1)
+	spec := t.serverSpec("server")
+	spec.NetworkID = unusedID()
+	t.fails(ensureErr(t.client.EnsureServer(t.ctx, spec)), stackit.ErrMissingReference)
+	assert.Empty(t, servers.listed(t, stackit.Filter{Labels: t.labels()}))
+}
+
+// hasNIC reports whether a server shows the NIC.
+func (t *scope) hasNIC(serverID, nicID string) bool {
+	return slices.ContainsFunc(servers.read(t, serverID).NICs, func(n stackit.NIC) bool { return n.ID == nicID })
+}

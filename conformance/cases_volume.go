@@ -1,0 +1,35 @@
+package conformance
+
+import (
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func volumeCases() []testCase {
+	return []testCase{
+		{name: "volume/is_as_specified", run: volumeAsSpecified},
+		{name: "volume/attached_is_in_use", run: volumeInUse},
+	}
+}
+
+func volumeAsSpecified(t *scope) {
+	spec := volumes.spec(t, t.header("data"))
+	spec.SizeGB = 2
+	volume := volumes.await(t, volumes.create(t, spec))
+	assert.True(t, volume.Ready())
+	assert.NoError(t, volume.Err())
+	assert.Equal(t, spec.Name, volume.Name)
+	assert.Equal(t, spec.Zone, volume.Zone)
+	assert.Equal(t, spec.SizeGB, volume.SizeGB)
+	assert.Empty(t, volume.ServerID)
+
+	spec.Zone = t.otherZone()
+	assert.ErrorContains(t, refuse(t, t.client.EnsureVolume, spec, stackit.ErrSpecMismatch), "Zone")
+}
+
+func volumeInUse(t *scope) {
+	server := t.sharedServer()
+	assert.Equal(t, server.ID, volumes.read(t, server.BootVolumeID).ServerID)
+	t.writesNothing(func() { t.fails(t.client.DeleteVolume(t.ctx, server.BootVolumeID), stackit.ErrInUse) })
+}

@@ -1,0 +1,62 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// The labels on all that a run creates. The keys have no "/", so a balancer
+// spells them as everything else does.
+const (
+	suiteLabel = "conformance-suite"
+	suiteName  = "stackit-machinery"
+	runLabel   = "conformance-run"
+	scopeLabel = "conformance-case"
+)
+
+const (
+	runIDLength = 8
+	// everyRun stands for a run's ID in a sweep.
+	everyRun = "all"
+	// maxSweeps allows for what one sweep's lists missed, or what failed once.
+	maxSweeps = 4
+)
+
+func sweepCommand(runID string) string { return "go test ./conformance -real -sweep " + runID }
+
+func runSelection(runID string) stackit.SweepSpec {
+	labels := stackit.Labels{suiteLabel: suiteName}
+	if runID != everyRun {
+		labels[runLabel] = runID
+	}
+	return stackit.SweepSpec{Labels: labels}
+}
+
+// sweepRun deletes all that a run made. It succeeds only when a listing of every
+// kind has come back empty.
+func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause time.Duration) error {
+	var last *stackit.SweepPlan
+	var err error
+	for range maxSweeps {
+		var plan *stackit.SweepPlan
+		if plan, err = client.Sweep(ctx, runSelection(runID)); plan != nil {
+			last = plan
+		}
+		if err == nil && len(plan.Delete)+len(plan.Spare) == 0 {
+			return nil
+		}
+		if transport.Sleep(ctx, pause) != nil {
+			break
+		}
+	}
+	left := fmt.Errorf("run %s may have left resources; delete them with: %s", runID, sweepCommand(runID))
+	if last != nil {
+		left = fmt.Errorf("%w\nthe last listing showed:\n%v", left, last)
+	}
+	return errors.Join(left, err)
+}

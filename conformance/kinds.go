@@ -1,0 +1,242 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+const (
+	bootGB   = 32
+	userData = "#cloud-config\n"
+	poolName = "pool"
+	poolPort = 6443
+)
+
+// A header is what the specs and resources of every kind have in common.
+type header struct {
+	id, name string
+	// identity is only in a spec.
+	identity, labels stackit.Labels
+}
+
+// A kind is an IaaS resource R with its spec S, as the common cases need it.
+type kind[S, R any] struct {
+	name   string
+	absent error
+	// servers is the number of servers that one resource takes from the budget.
+	servers int64
+	// blindDelete is whether Delete sends its request without reading first.
+	blindDelete bool
+
+	spec   func(*scope, header) S
+	header func(*R) header
+
+	ensure func(*stackit.Client, context.Context, S) (*R, stackit.Change, error)
+	get    func(*stackit.Client, context.Context, string) (*R, error)
+	list   func(*stackit.Client, context.Context, stackit.Filter) ([]*R, error)
+	delete func(*stackit.Client, context.Context, string) error
+	// waitReady and waitDeleted are nil where the cloud acts at once.
+	waitReady   func(*stackit.Client, context.Context, string) (*R, error)
+	waitDeleted func(*stackit.Client, context.Context, string) error
+}
+
+var networks = kind[stackit.NetworkSpec, stackit.Network]{
+	name: "network", absent: stackit.ErrNetworkNotFound, blindDelete: true,
+	spec: func(_ *scope, h header) stackit.NetworkSpec {
+		// The cloud picks the range, since a project's network area may limit it.
+		return stackit.NetworkSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, PrefixLength: 25, Routed: new(true)}
+	},
+	header: func(n *stackit.Network) header { return header{id: n.ID, name: n.Name, labels: n.Labels} },
+	ensure: (*stackit.Client).EnsureNetwork, get: (*stackit.Client).GetNetwork,
+	list: (*stackit.Client).ListNetworks, delete: (*stackit.Client).DeleteNetwork,
+	waitReady: (*stackit.Client).WaitNetworkReady, waitDeleted: (*stackit.Client).WaitNetworkDeleted,
+}
+
+var nics = kind[stackit.NICSpec, stackit.NIC]{
+	name: "nic", absent: stackit.ErrNicNotFound,
+	spec: func(t *scope, h header) stackit.NICSpec {
+		return stackit.NICSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, NetworkID: t.sharedNetwork().ID}
+	},
+	header: func(n *stackit.NIC) header { return header{id: n.ID, name: n.Name, labels: n.Labels} },
+	ensure: (*stackit.Client).EnsureNIC, get: (*stackit.Client).GetNIC, delete: (*stackit.Client).DeleteNIC,
+	list: func(c *stackit.Client, ctx context.Context, f stackit.Filter) ([]*stackit.NIC, error) {
+		return c.ListNICs(ctx, stackit.NICFilter{Labels: f.Labels, Name: f.Name})
+	},
+}
+
+var volumes = kind[stackit.VolumeSpec, stackit.Volume]{
+	name: "volume", absent: stackit.ErrVolumeNotFound,
+	spec: func(t *scope, h header) stackit.VolumeSpec {
+		return stackit.VolumeSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, Zone: t.Zone, SizeGB: 1}
+	},
+	header: func(v *stackit.Volume) header { return header{id: v.ID, name: v.Name, labels: v.Labels} },
+	ensure: (*stackit.Client).EnsureVolume, get: (*stackit.Client).GetVolume,
+	list: (*stackit.Client).ListVolumes, delete: (*stackit.Client).DeleteVolume,
+	waitReady: (*stackit.Client).WaitVolumeReady, waitDeleted: (*stackit.Client).WaitVolumeDeleted,
+}
+
+var groups = kind[stackit.SecurityGroupSpec, stackit.SecurityGroup]{
+	name: "group", absent: stackit.ErrSecurityGroupNotFound, blindDelete: true,
+	spec: func(_ *scope, h header) stackit.SecurityGroupSpec {
+		return stackit.SecurityGroupSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, Description: "conformance test"}
+	},
+	header: func(g *stackit.SecurityGroup) header { return header{id: g.ID, name: g.Name, labels: g.Labels} },
+	ensure: (*stackit.Client).EnsureSecurityGroup, get: (*stackit.Client).GetSecurityGroup,
+	list: (*stackit.Client).ListSecurityGroups, delete: (*stackit.Client).DeleteSecurityGroup,
+}
+
+var publicIPs = kind[stackit.PublicIPSpec, stackit.PublicIP]{
+	name: "publicip", absent: stackit.ErrPublicIPNotFound,
+	spec: func(_ *scope, h header) stackit.PublicIPSpec {
+		return stackit.PublicIPSpec{ID: h.id, Identity: h.identity, Labels: h.labels}
+	},
+	header: func(ip *stackit.PublicIP) header { return header{id: ip.ID, labels: ip.Labels} },
+	ensure: (*stackit.Client).EnsurePublicIP, get: (*stackit.Client).GetPublicIP,
+	list: (*stackit.Client).ListPublicIPs, delete: (*stackit.Client).DeletePublicIP,
+}
+
+var servers = kind[stackit.ServerSpec, stackit.Server]{
+	name: "server", absent: stackit.ErrServerNotFound, servers: 1, blindDelete: true,
+	spec: func(t *scope, h header) stackit.ServerSpec {
+		return stackit.ServerSpec{
+			ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels,
+			MachineType: t.MachineType, ImageID: t.ImageID, Zone: t.Zone,
+			BootVolume: stackit.BootVolume{SizeGB: bootGB}, NetworkID: t.sharedNetwork().ID,
+		}
+	},
+	header: func(s *stackit.Server) header { return header{id: s.ID, name: s.Name, labels: s.Labels} },
+	ensure: (*stackit.Client).EnsureServer, get: (*stackit.Client).GetServer, delete: (*stackit.Client).DeleteServer,
+	list: func(c *stackit.Client, ctx context.Context, f stackit.Filter) ([]*stackit.Server, error) {
+		return c.ListServers(ctx, stackit.ServerFilter{Labels: f.Labels, Name: f.Name, OmitNICs: true})
+	},
+	waitReady: (*stackit.Client).WaitServerActive, waitDeleted: (*stackit.Client).WaitServerDeleted,
+}
+
+func (t *scope) header(name string) header {
+	return header{name: t.named(name), identity: t.identity(name)}
+}
+
+func (t *scope) serverSpec(name string) stackit.ServerSpec { return servers.spec(t, t.header(name)) }
+
+// balancerSpec lets in only a range that is reserved for documentation.
+func (t *scope) balancerSpec(name, networkID string) stackit.LoadBalancerSpec {
+	return stackit.LoadBalancerSpec{
+		Name: t.named(name), Identity: t.identity(name), NetworkID: networkID,
+		SourceRanges: prefixes("192.0.2.0/24"),
+		Listeners:    []stackit.Listener{{Port: poolPort, Pool: poolName}},
+		Pools:        []stackit.TargetPool{{Name: poolName, Port: poolPort}},
+	}
+}
+
+// by returns the kind's Ensure method on a client.
+func (k kind[S, R]) by(c *stackit.Client) func(context.Context, S) (*R, stackit.Change, error) {
+	return func(ctx context.Context, spec S) (*R, stackit.Change, error) { return k.ensure(c, ctx, spec) }
+}
+
+// create makes a resource, and does not wait for it.
+func (k kind[S, R]) create(t *scope, spec S) *R {
+	return ensure(t, k.by(t.client), spec, stackit.Created)
+}
+
+// await returns a new resource once it can be used.
+func (k kind[S, R]) await(t *scope, r *R) *R {
+	if k.waitReady == nil {
+		return r
+	}
+	return must(k.waitReady(t.client, t.ctx, k.header(r).id))
+}
+
+// ready makes a plain resource, and waits for it.
+func (k kind[S, R]) ready(t *scope, name string) *R {
+	return k.await(t, k.create(t, k.spec(t, t.header(name))))
+}
+
+func (k kind[S, R]) read(t *scope, id string) *R { return must(k.get(t.client, t.ctx, id)) }
+
+// exists reads by ID.
+func (k kind[S, R]) exists(t *scope, id string) bool {
+	err := errOf(k.get(t.client, t.ctx, id))
+	if err != nil {
+		t.fails(err, k.absent)
+	}
+	return err == nil
+}
+
+// listed returns the IDs that match.
+func (k kind[S, R]) listed(t *scope, filter stackit.Filter) (ids []string) {
+	for _, r := range must(k.list(t.client, t.ctx, filter)) {
+		ids = append(ids, k.header(r).id)
+	}
+	return ids
+}
+
+// awaitListed waits until the filter matches exactly these IDs, in order.
+func (k kind[S, R]) awaitListed(t *scope, filter stackit.Filter, ids ...string) {
+	want := slices.Sorted(slices.Values(ids))
+	if !t.soon(func() bool { return slices.Equal(want, k.listed(t, filter)) }) {
+		require.Equal(t, want, k.listed(t, filter), "each %s that matches %+v", k.name, filter)
+	}
+}
+
+// remove deletes a resource and waits until it is gone. It repeats the delete
+// both before and after that.
+func (k kind[S, R]) remove(t *scope, id string) {
+	t.persist(func() error { return k.delete(t.client, t.ctx, id) })
+	k.deleteAgain(t, id)
+	if k.waitDeleted != nil {
+		t.writesNothing(func() { require.NoError(t, k.waitDeleted(t.client, t.ctx, id)) })
+	}
+	t.fails(errOf(k.get(t.client, t.ctx, id)), k.absent)
+	k.deleteAgain(t, id)
+}
+
+// deleteAgain deletes what is absent or going. A blind delete may send its one
+// request, which changes nothing.
+func (k kind[S, R]) deleteAgain(t *scope, id string) {
+	again := func() { require.NoError(t, k.delete(t.client, t.ctx, id)) }
+	if k.blindDelete {
+		require.LessOrEqual(t, len(slices.Compact(t.writesOf(again))), 1, "it should send nothing but the delete")
+	} else {
+		t.writesNothing(again)
+	}
+}
+
+// unusedID returns a random UUID, which therefore names nobody's resource.
+func unusedID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
+
+func prefixes(texts ...string) (all []netip.Prefix) {
+	for _, text := range texts {
+		all = append(all, netip.MustParsePrefix(text))
+	}
+	return all
+}
+
+// freeAddresses returns addresses from the upper half of a network that no NIC has.
+func (t *scope) freeAddresses(network *stackit.Network, n int) (free []netip.Addr) {
+	require.NotEmpty(t, network.Prefixes, "a network that is ready has a range")
+	taken := must(t.client.ListNICs(t.ctx, stackit.NICFilter{NetworkID: network.ID}))
+	prefix := network.Prefixes[0]
+	addr := prefix.Addr()
+	for range 1 << (addr.BitLen() - prefix.Bits() - 1) {
+		addr = addr.Next()
+	}
+	for ; len(free) < n; addr = addr.Next() {
+		require.True(t, prefix.Contains(addr.Next()), "%v has too few free addresses", prefix)
+		if !slices.ContainsFunc(taken, func(nic *stackit.NIC) bool { return nic.IPv4 == addr }) {
+			free = append(free, addr)
+		}
+	}
+	return free
+}

@@ -1,0 +1,76 @@
+package conformance
+
+import "slices"
+
+// A grade says how well a claim about the real API is attested.
+type grade string
+
+const (
+	// observed is in a public report or in the log of a real run.
+	observed grade = "observed"
+	// reliedOn is depended on by a STACKIT provider in production.
+	reliedOn grade = "relied on"
+	// specified is only in the OpenAPI files.
+	specified grade = "specified"
+	// edge was seen at the gateway of other STACKIT APIs.
+	edge grade = "edge"
+	// assumed is an inference. A backend may differ without failing.
+	assumed grade = "assumed"
+)
+
+const probePrefix = "probe/"
+
+// probe returns a case that puts one question to the API. fake is the fake's
+// answer under its default assumptions, which this package's tests hold it to.
+// An empty answer means that the state in question was never seen.
+func probe(name string, g grade, fake string, ask func(*scope) string) testCase {
+	return testCase{name: probePrefix + name, grade: g, fake: fake, run: func(t *scope) {
+		if t.answer = ask(t); t.answer == "" {
+			t.skip(tooFast)
+		}
+	}}
+}
+
+func allProbes() []testCase {
+	return slices.Concat(errorProbes(), serverProbes(), labelProbes(), networkProbes(), balancerProbes(), unaskable())
+}
+
+// unaskable are the claims that no probe tests. They are cases so that the
+// report shows what a run has left open.
+func unaskable() (cases []testCase) {
+	const (
+		needsFault  = "it needs fault injection"
+		harmsOthers = "it would take resources from the project's other users"
+	)
+	for _, claim := range []struct {
+		name   string
+		grade  grade
+		reason string
+	}{
+		{"errors/project_not_enabled_is_404", observed, "it needs a project that is not enabled in the region"},
+		{"errors/service_not_enabled_is_403", observed, "it needs a project without the load balancer service"},
+		{"errors/no_capacity_ends_in_ERROR", reliedOn, "it needs a full zone"},
+		{"errors/quota_message", reliedOn, harmsOthers},
+		{"errors/quota_statuses", assumed, harmsOthers},
+		{"errors/balancer_quota_is_429", specified, harmsOthers},
+		{"errors/rate_limit_is_429", edge, "it would flood the API"},
+		{"errors/gateway_pages_and_resets", edge, needsFault},
+		{"errors/revoked_key_is_400", edge, "it would revoke the run's own key"},
+		{"servers/boot_volume_survives_by_default", observed, "a killed run would leave a volume without labels"},
+		{"servers/nic_order_varies", reliedOn, "no number of reads can refute it"},
+		{"lists/balancer_page_expires_with_410", specified, "how long a page lasts is not known"},
+		{"lists/empty_balancer_list_may_be_bare", specified, "it needs a project without load balancers"},
+		{"balancers/sent_address_becomes_static", assumed, "it could leave a public IP without labels"},
+	} {
+		cases = append(cases, testCase{name: probePrefix + claim.name, grade: claim.grade, run: func(t *scope) { t.skip(claim.reason) }})
+	}
+	return cases
+}
+
+// either is an answer to a question of yes or no.
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}

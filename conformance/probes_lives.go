@@ -1,0 +1,159 @@
+package conformance
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// A boot takes minutes, so the probes of a server's life share two servers. Each
+// is taken through its life once, and the answers are noted on the way.
+
+// maxBoot is what Gardener allows a server under load.
+const maxBoot = 45 * time.Minute
+
+const noPortsYet = "as device id on any ports"
+
+func (t *scope) serverBody() object {
+	return object{
+		"name": t.named("raw"), "machineType": t.MachineType, "availabilityZone": t.Zone,
+		"networking": object{"networkId": t.sharedNetwork().ID},
+		"bootVolume": object{"deleteOnTermination": true, "size": bootGB, "source": object{"type": "image", "id": t.ImageID}},
+	}
+}
+
+// awaitBoot returns the server's details once it is no longer CREATING.
+func (t *scope) awaitBoot(path string) (server reply) {
+	require.True(t, t.within(maxBoot, func() bool {
+		server = t.get(path + "?details=true")
+		return server.accepted() && server.text("status") != "CREATING"
+	}), "the server is still being created after %v", maxBoot)
+	return server
+}
+
+func (t *scope) awaitGone(path string) {
+	t.eventually(path+" is gone", func() bool { return t.isGone(path) })
+}
+
+func (t *scope) goneSoon(path string) string {
+	return either(t.soon(func() bool { return t.isGone(path) }), "gone", "kept")
+}
+
+func (t *scope) nicHasGroup(nicID, groupID string) bool {
+	return slices.Contains(t.get("/nics/"+nicID).ok(t).list("securityGroups"), value{groupID})
+}
+
+// plainAnswers are about a server that gets its NIC and boot volume from the cloud.
+type plainAnswers struct {
+	listedAtOnce, readAtOnce, nicsAtFirst, earlyGroup string
+	booted, writeOnly                                 string
+	whileDeleting, afterDeleting                      string
+	ownNIC, bootVolume, address, target               string
+	bootTime, deleteTime                              time.Duration
+}
+
+func plainLife(t *scope) plainAnswers {
+	return fixture(t, "plain", func(t *scope) (a plainAnswers) {
+		t.reserveServers(1)
+		body := t.serverBody()
+		body["securityGroups"] = []string{groups.ready(t, "given").ID}
+		late := groups.ready(t, "late").ID
+		start := time.Now()
+		id := t.post("/servers", t.labelled(body)).ok(t).id()
+		a.watchBirth(t, id, late)
+
+		server := t.awaitBoot("/servers/" + id)
+		a.booted, a.bootTime = strings.TrimSpace(server.text("status")+" "+server.text("errorMessage")), time.Since(start).Round(time.Second)
+		a.writeOnly = server.has("securityGroups", "bootVolume.size", "bootVolume.performanceClass", "bootVolume.source")
+		require.NotEmpty(t, server.list("nics"), "the server is %s, and has no NIC", a.booted)
+		a.watchDeath(t, server)
+		return a
+	})
+}
+
+func (a *plainAnswers) watchBirth(t *scope, id, groupID string) {
+	path := "/servers/" + id
+	a.listedAtOnce = either(t.isListed("/servers", id), "listed", "missing")
+	a.readAtOnce = t.get(path).outcome()
+	t.eventually("the server is listed and can be read", func() bool { return t.isListed("/servers", id) && t.get(path).accepted() })
+
+	added := t.put(path+"/security-groups/"+groupID, nil)
+	server := t.get(path + "?details=true").ok(t)
+	if server.text("status") != "CREATING" {
+		return
+	}
+	if a.nicsAtFirst = either(len(server.list("nics")) == 0, "no NIC", "a NIC"); len(server.list("nics")) == 0 {
+		a.earlyGroup = added.outcomeSaying(noPortsYet)
+	}
+}
+
+func (a *plainAnswers) watchDeath(t *scope, server reply) {
+	path, nic := "/servers/"+server.id(), server.list("nics")[0]
+	b := t.sharedBalancer()
+	t.putPool(b, poolBody(nic.text("ipv4"))).ok(t)
+
+	start := time.Now()
+	t.delete(path).ok(t)
+	listed := t.isListed("/servers", server.id())
+	if t.get(path).text("status") == "DELETING" {
+		a.whileDeleting = either(listed, "listed", "missing")
+	}
+	t.awaitGone(path)
+	a.deleteTime = time.Since(start).Round(time.Second)
+	last := t.get(path)
+	a.afterDeleting = cmp.Or(last.text("status"), last.outcome())
+
+	a.ownNIC, a.bootVolume = t.goneSoon("/nics/"+nic.text("nicId")), t.goneSoon("/volumes/"+server.text("bootVolume", "id"))
+	a.target = either(slices.Contains(targetIPs(t.rawPool(b)), nic.text("ipv4")), "stays", "removed")
+	a.address = either(t.soon(func() bool { return t.canReuse(nic) }), "reused", "held back")
+}
+
+// canReuse reports whether another NIC can get, or has got, a dead NIC's address.
+func (t *scope) canReuse(dead value) bool {
+	collection, addr := nicsPath(dead.text("networkId")), dead.text("ipv4")
+	return t.create(collection, object{"ipv4": addr}).accepted() ||
+		slices.ContainsFunc(t.get(collection).ok(t).list("items"), func(nic value) bool {
+			return nic.text("ipv4") == addr && nic.text("id") != dead.text("nicId")
+		})
+}
+
+// suppliedAnswers are about a server that is given two NICs, a volume and a public IP.
+type suppliedAnswers struct{ groupApplied, volumeDelete, nicDelete, released, survivors string }
+
+func suppliedLife(t *scope) suppliedAnswers {
+	return fixture(t, "supplied", func(t *scope) (a suppliedAnswers) {
+		t.reserveServers(1)
+		kept, cut := nics.ready(t, "kept").ID, nics.ready(t, "cut").ID
+		volume, ip, group := volumes.ready(t, "data").ID, publicIPs.ready(t, "ip").ID, groups.ready(t, "group").ID
+		body := t.serverBody()
+		body["networking"], body["volumes"], body["securityGroups"] = object{"nicIds": []string{kept, cut}}, []string{volume}, []string{group}
+		path := "/servers/" + t.create("/servers", body).ok(t).id()
+		require.Equal(t, "ACTIVE", t.awaitBoot(path).text("status"))
+		t.bind(ip, kept).ok(t)
+
+		a.groupApplied = either(t.nicHasGroup(kept, group), "yes", "no")
+		a.volumeDelete = t.delete("/volumes/" + volume).outcome()
+		a.nicDelete = t.delete(nicsPath(t.sharedNetwork().ID) + "/" + cut).outcome()
+
+		t.delete(path).ok(t)
+		t.awaitGone(path)
+		free := func() bool {
+			return t.get("/nics/"+kept).text("device")+t.get("/volumes/"+volume).text("serverId") == ""
+		}
+		a.released = either(free(), "free", "still bound")
+		t.eventually("its NIC and volume are free", free)
+
+		var survivors []string
+		for _, part := range [][2]string{{"NIC", "/nics/" + kept}, {"volume", "/volumes/" + volume}, {"public IP", "/public-ips/" + ip}} {
+			if t.get(part[1]).status == http.StatusOK {
+				survivors = append(survivors, part[0])
+			}
+		}
+		a.survivors = cmp.Or(strings.Join(survivors, ", "), "none")
+		return a
+	})
+}

@@ -1,0 +1,98 @@
+package conformance
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const groupsPath = "/security-groups"
+
+func nicsPath(networkID string) string { return "/networks/" + networkID + "/nics" }
+func rulesPath(groupID string) string  { return groupsPath + "/" + groupID + "/rules" }
+
+func ruleBody() object {
+	return object{"direction": "ingress", "protocol": "tcp", "ipRange": "192.0.2.77/24", "portRange": object{"min": 1, "max": 65535}}
+}
+
+func networkProbes() []testCase {
+	return []testCase{
+		probe("networks/create_is_202_then_CREATED", specified, "202, CREATED", networkCreation),
+		probe("networks/hold_nics_of_their_own", specified, "gateway, metadata", func(t *scope) string {
+			own := slices.DeleteFunc(t.get(nicsPath(t.sharedNetwork().ID)).ok(t).list("items"), func(nic value) bool {
+				return nic.text("type") != "gateway" && nic.text("type") != "metadata"
+			})
+			return distinct(own, "type")
+		}),
+		probe("nics/allowed_addresses_are_replaced_whole", reliedOn, "100.64.1.0/24, 100.64.2.3", func(t *scope) string {
+			return distinct(allowedAfter(t, []string{"100.64.1.0/24", "100.64.2.3"}).list())
+		}),
+		probe("nics/cleared_addresses_read_as_null", reliedOn, "null", func(t *scope) string {
+			return cmp.Or(allowedAfter(t, []string{}).text(), "null")
+		}),
+
+		probe("groups/default_rules", reliedOn, "egress: IPv4, IPv6", func(t *scope) string {
+			rules := t.get(rulesPath(groups.ready(t, "group").ID)).ok(t).list("items")
+			return distinct(rules, "direction") + ": " + distinct(rules, "ethertype")
+		}),
+		probe("groups/deleting_one_removes_rules_that_name_it", reliedOn, "gone", func(t *scope) string {
+			rules, remote := rulesPath(groups.ready(t, "group").ID), groups.ready(t, "remote").ID
+			rule := t.post(rules, object{"direction": "ingress", "remoteSecurityGroupId": remote}).ok(t)
+			t.delete(groupsPath + "/" + remote).ok(t)
+			return t.goneSoon(rules + "/" + rule.id())
+		}),
+		probe("groups/range_is_stored_masked", reliedOn, "192.0.2.0/24", func(t *scope) string { return cmp.Or(storedRule(t).text("ipRange"), "null") }),
+		probe("groups/all_ports_read_as_null", reliedOn, "null", func(t *scope) string { return cmp.Or(storedRule(t).text("portRange"), "null") }),
+		probe("groups/protocol_reads_as_an_object", reliedOn, "name, number", func(t *scope) string {
+			return storedRule(t).at("protocol").has("name", "number")
+		}),
+
+		probe("publicips/have_no_name", observed, "ip", func(t *scope) string {
+			return t.get("/public-ips/"+publicIPs.ready(t, "ip").ID).ok(t).has("ip", "name")
+		}),
+		probe("publicips/null_detaches", observed, "detached", func(t *scope) string {
+			id := publicIPs.ready(t, "ip").ID
+			t.bind(id, nics.ready(t, "nic").ID).ok(t)
+			t.patch("/public-ips/"+id, object{"networkInterface": nil}).ok(t)
+			return either(t.get("/public-ips/"+id).ok(t).text("networkInterface") == "", "detached", "attached")
+		}),
+	}
+}
+
+// distinct is an answer that lists the items' different texts at a path.
+func distinct(items []value, path ...string) string {
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, item.text(path...))
+	}
+	slices.Sort(texts)
+	return cmp.Or(strings.Join(slices.Compact(texts), ", "), "none")
+}
+
+func networkCreation(t *scope) string {
+	created := t.create("/networks", object{"name": t.named("raw"), "ipv4": object{"prefixLength": 28}}).ok(t)
+	var status string
+	t.soon(func() bool {
+		status = t.get("/networks/" + created.id()).ok(t).text("status")
+		return status != "CREATING"
+	})
+	return fmt.Sprint(created.status, ", ", status)
+}
+
+// allowedAfter returns a NIC's allowed addresses after a write over an earlier one.
+func allowedAfter(t *scope, addresses []string) value {
+	nic := nics.ready(t, "nic")
+	path := nicsPath(nic.NetworkID) + "/" + nic.ID
+	t.patch(path, object{"allowedAddresses": []string{"100.64.0.0/24"}}).ok(t)
+	t.patch(path, object{"allowedAddresses": addresses}).ok(t)
+	return t.get(path).ok(t).at("allowedAddresses")
+}
+
+// storedRule is ruleBody as it reads back.
+func storedRule(t *scope) reply {
+	return fixture(t, "rule", func(t *scope) reply {
+		rules := rulesPath(groups.ready(t, "group").ID)
+		return t.get(rules + "/" + t.post(rules, ruleBody()).ok(t).id()).ok(t)
+	})
+}

@@ -1,0 +1,117 @@
+package conformance
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+)
+
+// A verdict is how a case ended.
+type verdict string
+
+const (
+	passed  verdict = "passed"
+	failed  verdict = "failed"
+	skipped verdict = "skipped"
+	// differs is a probe of an assumption that the backend does not share.
+	differs verdict = "differs"
+)
+
+// An outcome is what a run found. Its JSON form is the report.
+type outcome struct {
+	Run     string   `json:"run"`
+	Seconds float64  `json:"seconds"`
+	Cases   []result `json:"cases"`
+	// err is a failure of the run as a whole.
+	err error
+}
+
+type result struct {
+	Name    string  `json:"name"`
+	Verdict verdict `json:"verdict"`
+	// Grade, Fake and Backend are set for a probe; the last two are the answers.
+	Grade    grade    `json:"grade,omitempty"`
+	Fake     string   `json:"fake,omitempty"`
+	Backend  string   `json:"backend,omitempty"`
+	Note     string   `json:"note,omitempty"`
+	Failures []string `json:"failures,omitempty"`
+}
+
+func judge(c testCase, t *scope) result {
+	r := result{Name: c.name, Grade: c.grade, Fake: c.fake, Backend: t.answer, Note: t.note, Failures: t.failures}
+	switch {
+	case len(r.Failures) > 0:
+		r.Verdict = failed
+	case t.skipped:
+		r.Verdict = skipped
+	case r.Backend == r.Fake:
+		r.Verdict = passed
+	case r.Grade == assumed:
+		r.Verdict = differs
+	default:
+		r.Verdict, r.Failures = failed, []string{r.difference()}
+	}
+	return r
+}
+
+func (r result) difference() string {
+	return strings.TrimSpace(fmt.Sprintf("the backend answers %q, and the fake %q (%s) %s", r.Backend, r.Fake, r.Grade, r.Note))
+}
+
+func (o outcome) count(v verdict) (n int) {
+	for _, r := range o.Cases {
+		if r.Verdict == v {
+			n++
+		}
+	}
+	return n
+}
+
+// summary is a table of the probes, then the cases of the first tier that did
+// not pass, then the totals.
+func (o outcome) summary() string {
+	var probes, others strings.Builder
+	table := tabwriter.NewWriter(&probes, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nPROBE\tGRADE\tRESULT\tFAKE\tBACKEND")
+	for _, r := range o.Cases {
+		switch {
+		case r.Grade != "":
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", strings.TrimPrefix(r.Name, probePrefix), r.Grade, r.agreement(), cmp.Or(r.Fake, "-"), r.remark())
+		case r.Verdict != passed:
+			fmt.Fprintln(&others, strings.TrimSpace(fmt.Sprintf("%-8s %s  %s", r.Verdict, r.Name, r.Note)))
+		}
+	}
+	_ = table.Flush() // A Builder does not fail.
+	return fmt.Sprintf("%s\n%s%d passed, %d failed, %d skipped, %d differ from an assumption",
+		&probes, &others, o.count(passed), o.count(failed), o.count(skipped), o.count(differs))
+}
+
+func (r result) agreement() string {
+	if r.Verdict == passed {
+		return "agrees"
+	}
+	return string(r.Verdict)
+}
+
+func (r result) remark() string {
+	if r.Backend == "" || r.Note == "" {
+		return cmp.Or(r.Backend, r.Note, "-")
+	}
+	return r.Backend + " (" + r.Note + ")"
+}
+
+func (o outcome) writeJSON(w io.Writer) error {
+	report := struct {
+		outcome
+		Error string `json:"error,omitempty"`
+	}{outcome: o}
+	if o.err != nil {
+		report.Error = o.err.Error()
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}

@@ -1,0 +1,103 @@
+package conformance
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// Run runs the suite, with a subtest of t for each case. Only the cases that
+// -run and -skip select are run. They run side by side, and are over when Run
+// returns; being parallel subtests, they report once t's function has returned.
+// Do not call it in a synctest bubble: see [Harness.VirtualTime].
+//
+// All that a run creates carries a label of that run's own, and Run fails t
+// unless all of it is gone in the end. Outside virtual time it stops the cases
+// and cleans up on the first SIGINT or SIGTERM, and two minutes before t's
+// deadline. It then fails t too if no case could run.
+func Run(t *testing.T, h Harness) {
+	t.Helper()
+	if h.Connect == nil {
+		t.Fatal("conformance: the Harness has no Connect")
+	}
+	var out outcome
+	selected := selectCases(t, &out)
+	log := h.Log
+	if log == nil {
+		if log = io.Discard; testing.Verbose() {
+			log = t.Output()
+		}
+	}
+
+	if h.VirtualTime {
+		synctest.Test(t, func(t *testing.T) { out = execute(t.Context(), h.Connect(), selected, time.Time{}, log) })
+	} else {
+		ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // A second signal ends the process.
+		deadline, _ := t.Deadline()
+		out = execute(ctx, h.Connect(), selected, deadline, log)
+		if out.err == nil && out.count(skipped) == len(out.Cases) {
+			t.Error("no case ran: none was selected, or each was skipped")
+		}
+	}
+	if out.err != nil {
+		t.Error(out.err)
+	}
+	if h.Report != nil {
+		if err := out.writeJSON(h.Report); err != nil {
+			t.Errorf("writing the report: %v", err)
+		}
+	}
+}
+
+// selectCases starts a subtest for each case, and returns those that go test let
+// start. T.Parallel holds them until out is filled, and keeps them outside any
+// bubble.
+func selectCases(t *testing.T, out *outcome) (selected []testCase) {
+	for _, c := range allCases() {
+		t.Run(c.name, func(t *testing.T) {
+			i := len(selected)
+			selected = append(selected, c)
+			t.Parallel()
+			if i >= len(out.Cases) {
+				t.Skip("the run did not start")
+			}
+			switch r := out.Cases[i]; r.Verdict {
+			case failed:
+				t.Error(strings.Join(r.Failures, "\n"))
+			case skipped:
+				t.Skip(r.Note)
+			case differs:
+				t.Log(r.difference())
+			}
+		})
+	}
+	return selected
+}
+
+// A testCase is one case of either tier.
+type testCase struct {
+	name string
+	run  func(*scope)
+	// grade and fake are set for a probe: how well its claim is attested, and the
+	// answer that the fake gives by default.
+	grade grade
+	fake  string
+}
+
+func allCases() []testCase {
+	return slices.Concat(
+		networks.cases(), nics.cases(), volumes.cases(), groups.cases(), publicIPs.cases(), servers.cases(),
+		networkCases(), serverCases(), nicCases(), volumeCases(), groupCases(), publicIPCases(),
+		balancerCases(), targetCases(), teardownCases(), sweepCases(), projectCases(), faultCases(),
+		allProbes(),
+	)
+}

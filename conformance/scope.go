@@ -1,0 +1,123 @@
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// A scope is to a case what testing.T is to a test, less what a synctest bubble
+// forbids. It is enough of one for testify. Only the case's own goroutine may
+// use it; others may use its ctx and its client.
+type scope struct {
+	*suite
+	// ctx leads the client's writes to this scope's record.
+	ctx    context.Context
+	client *stackit.Client
+	// key tells this scope's resources from the others of the run.
+	key    string
+	writes writeRecord
+
+	failures []string
+	// skipped is whether the case gave up. note says why, or adds to an answer.
+	skipped      bool
+	note, answer string
+
+	// admitted is whether it holds a share of the budget, and owns whether it may
+	// have created something.
+	admitted, owns bool
+	releases       []func()
+}
+
+func (s *suite) newScope(key string) *scope {
+	t := &scope{suite: s, client: s.client, key: key}
+	t.ctx = context.WithValue(s.ctx, writeRecordKey{}, &t.writes)
+	return t
+}
+
+// An abort is the panic that ends a case, with the failure to record, if any.
+type abort struct{ failure string }
+
+// do calls f. No panic gets past it, since that would prevent the clean-up.
+func (t *scope) do(f func(*scope)) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case abort:
+			if cause.failure != "" {
+				t.Errorf("%s", cause.failure)
+			}
+		default:
+			t.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	f(t)
+}
+
+// close deletes what the scope created, and only then gives back its share of
+// the budget. In a run that was stopped, the final sweep does it all at once.
+func (t *scope) close() {
+	if t.owns && t.ctx.Err() == nil {
+		if _, err := t.client.Sweep(t.ctx, stackit.SweepSpec{Labels: t.labels()}); err != nil {
+			t.Errorf("cleaning up: %v", err)
+		}
+	}
+	for _, release := range slices.Backward(t.releases) {
+		release()
+	}
+}
+
+// Errorf fails the case and lets it go on.
+func (t *scope) Errorf(format string, args ...any) {
+	t.failures = append(t.failures, fmt.Sprintf(format, args...))
+}
+
+// FailNow ends a case that has failed.
+func (t *scope) FailNow() { panic(abort{}) }
+
+func (t *scope) fatalf(format string, args ...any) {
+	t.Errorf(format, args...)
+	t.FailNow()
+}
+
+func (t *scope) skip(reason string) {
+	t.skipped, t.note = true, reason
+	panic(abort{})
+}
+
+// must ends the calling case on an error.
+func must[V any](v V, err error) V {
+	if err != nil {
+		_, file, line, _ := runtime.Caller(1)
+		panic(abort{fmt.Sprintf("%s:%d: %v", filepath.Base(file), line, err)})
+	}
+	return v
+}
+
+// labels select all that the scope creates. Nothing can be created without
+// them, so asking for them is what registers the clean-up.
+func (t *scope) labels() stackit.Labels {
+	t.admit()
+	t.owns = true
+	return stackit.Labels{suiteLabel: suiteName, runLabel: t.id, scopeLabel: t.key}
+}
+
+// identity names one resource of the scope. One key has a "/", as the providers' do.
+func (t *scope) identity(name string) stackit.Labels {
+	return with(t.labels(), "conformance.test/name", name)
+}
+
+// named returns a name that nothing outside the scope has.
+func (t *scope) named(name string) string { return "conformance-" + t.id + "-" + t.key + "-" + name }
+
+func with(labels stackit.Labels, key, value string) stackit.Labels {
+	more := maps.Clone(labels)
+	more[key] = value
+	return more
+}
