@@ -70,7 +70,7 @@ func TestCreateGivesTheCodeThatMCMActsOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(f *fixture) {
 				tt.arrange(f)
-				_, err := f.create(machine("worker-1", ""))
+				_, err := f.create(machine(""))
 				f.requireCode(tt.code, err)
 				assert.ErrorContains(f, err, tt.text)
 				assert.NotContains(f, err.Error(), string(f.secret.Data["userData"]))
@@ -82,9 +82,9 @@ func TestCreateGivesTheCodeThatMCMActsOn(t *testing.T) {
 func TestDuplicatesAreReportedWithTheirIDs(t *testing.T) {
 	run(t, func(f *fixture) {
 		a, b := f.seed("worker-1"), f.seed("worker-1")
-		_, createErr := f.create(machine("worker-1", ""))
+		_, createErr := f.create(machine(""))
 		f.requireCode(codes.AlreadyExists, createErr)
-		_, statusErr := f.status(machine("worker-1", ""))
+		_, statusErr := f.status(machine(""))
 		f.requireCode(codes.OutOfRange, statusErr)
 		for _, err := range []error{createErr, statusErr} {
 			assert.ErrorContains(f, err, a.ID)
@@ -95,7 +95,7 @@ func TestDuplicatesAreReportedWithTheirIDs(t *testing.T) {
 
 func TestAFailedServerDoesNotBlockItsDeletion(t *testing.T) {
 	run(t, func(f *fixture) {
-		m := machine("worker-1", "")
+		m := machine("")
 		require.NoError(f, f.cloud.SetServerStatus(f.seed(m.Name).ID, stackit.ServerError, "No valid host was found"))
 		_, err := f.status(m)
 		f.requireCode(codes.Uninitialized, err)
@@ -108,7 +108,7 @@ func TestAFailedServerDoesNotBlockItsDeletion(t *testing.T) {
 
 func TestAFailingCloudIsNeverTakenForAnEmptyOne(t *testing.T) {
 	run(t, func(f *fixture) {
-		m := machine("worker-1", f.providerID(f.seed("worker-1")))
+		m := machine(f.providerID(f.seed("worker-1")))
 		f.cloud.Inject(fake.Fault{Effect: fake.GatewayHTML(http.StatusNotFound)})
 		_, err := f.status(m)
 		f.requireCode(codes.Unavailable, err)

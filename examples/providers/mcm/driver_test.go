@@ -17,7 +17,7 @@ import (
 
 func TestCreateReturnsACompleteServerAndARepeatWritesNothing(t *testing.T) {
 	run(t, func(f *fixture) {
-		first, err := f.create(machine("worker-1", ""))
+		first, err := f.create(machine(""))
 		require.NoError(f, err)
 		require.Len(f, f.cloud.Servers(), 1)
 		server := f.cloud.Servers()[0]
@@ -30,7 +30,7 @@ func TestCreateReturnsACompleteServerAndARepeatWritesNothing(t *testing.T) {
 
 		f.cloud.ClearCalls()
 		f.secret.Data["userData"] = []byte("with another bootstrap token")
-		second, err := f.create(machine("worker-1", ""))
+		second, err := f.create(machine(""))
 		require.NoError(f, err)
 		assert.Equal(f, first, second)
 		assert.Empty(f, f.cloud.Writes())
@@ -39,7 +39,7 @@ func TestCreateReturnsACompleteServerAndARepeatWritesNothing(t *testing.T) {
 
 func TestAnInterruptedCreateIsUninitializedUntilInitialized(t *testing.T) {
 	run(t, func(f *fixture) {
-		m := machine("worker-1", "")
+		m := machine("")
 		lift := f.cloud.AllowOnly(fake.OpListServers, fake.OpGetServer, fake.OpCreateServer)
 		_, err := f.create(m)
 		f.requireCode(codes.PermissionDenied, err)
@@ -62,11 +62,11 @@ func TestAnAbsentServerIsNotFoundAndIsNotMade(t *testing.T) {
 	for name, id := range map[string]string{"by name": "", "by ID": "stackit://" + absentID} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(f *fixture) {
-				_, err := f.status(machine("worker-1", id))
+				_, err := f.status(machine(id))
 				f.requireCode(codes.NotFound, err)
-				_, err = f.initialize(machine("worker-1", id))
+				_, err = f.initialize(machine(id))
 				f.requireCode(codes.NotFound, err)
-				assert.NoError(f, f.delete(machine("worker-1", id)))
+				assert.NoError(f, f.delete(machine(id)))
 				assert.Empty(f, f.cloud.Writes())
 			})
 		})
@@ -76,9 +76,9 @@ func TestAnAbsentServerIsNotFoundAndIsNotMade(t *testing.T) {
 func TestAServerThatIsGoingIsNotAdopted(t *testing.T) {
 	run(t, func(f *fixture) {
 		require.NoError(f, f.cloud.Client().DeleteServer(f.Context(), f.seed("worker-1").ID))
-		_, err := f.status(machine("worker-1", ""))
+		_, err := f.status(machine(""))
 		f.requireCode(codes.NotFound, err)
-		_, err = f.create(machine("worker-1", ""))
+		_, err = f.create(machine(""))
 		f.requireCode(codes.Unavailable, err)
 	})
 }
@@ -87,7 +87,7 @@ func TestAStoredIDKeepsItsSpelling(t *testing.T) {
 	for _, prefix := range []string{"stackit://", "openstack:///", "openstack://RegionOne/"} {
 		t.Run(prefix, func(t *testing.T) {
 			run(t, func(f *fixture) {
-				m := machine("worker-1", prefix+strings.ToUpper(f.seed("worker-1").ID))
+				m := machine(prefix+strings.ToUpper(f.seed("worker-1").ID))
 				got, err := f.status(m)
 				require.NoError(f, err)
 				assert.Equal(f, m.Spec.ProviderID, got.ProviderID)
@@ -109,7 +109,7 @@ func TestDeleteActsInTheProjectThatTheIDNames(t *testing.T) {
 		server := other.SeedServer(stackit.ServerSpec{NetworkID: other.SeedNetwork(stackit.NetworkSpec{}).ID})
 		f.seed("worker-1")
 
-		require.NoError(f, f.delete(machine("worker-1", "stackit://"+otherID+"/"+server.ID)))
+		require.NoError(f, f.delete(machine("stackit://"+otherID+"/"+server.ID)))
 		assert.Empty(f, other.Servers())
 		assert.Len(f, f.cloud.Servers(), 1)
 	})
@@ -119,10 +119,10 @@ func TestDeleteTakesTheIDOverTheName(t *testing.T) {
 	run(t, func(f *fixture) {
 		live, orphan := f.seed("worker-1"), f.seed("worker-1")
 		for range 2 {
-			require.NoError(f, f.delete(machine("worker-1", f.providerID(orphan))))
+			require.NoError(f, f.delete(machine(f.providerID(orphan))))
 			assert.Equal(f, []*stackit.Server{live}, f.cloud.Servers())
 		}
-		f.requireCode(codes.InvalidArgument, f.delete(machine("worker-1", "aws:///eu-west-1/i-0123")))
+		f.requireCode(codes.InvalidArgument, f.delete(machine("aws:///eu-west-1/i-0123")))
 		assert.Equal(f, []*stackit.Server{live}, f.cloud.Servers())
 	})
 }
@@ -131,9 +131,9 @@ func TestAMachineWhoseClassIsInvalidCanBeDeleted(t *testing.T) {
 	run(t, func(f *fixture) {
 		f.seed("worker-1")
 		f.setSpec(object{"allowedAddresses": []string{"nonsense"}, "networking": object{"networkId": "nonsense"}})
-		_, err := f.status(machine("worker-1", ""))
+		_, err := f.status(machine(""))
 		f.requireCode(codes.Uninitialized, err)
-		require.NoError(f, f.delete(machine("worker-1", "")))
+		require.NoError(f, f.delete(machine("")))
 		assert.Empty(f, f.cloud.Servers())
 	})
 }
@@ -161,7 +161,7 @@ func TestAMigratedMachineIsOnlyEverDeleted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(f *fixture) {
 				old, neighbour := f.cloud.SeedMigratedMachine("worker-1", f.networkID), f.cloud.SeedMigratedMachine("worker-10", f.networkID)
-				m, found := machine("worker-1", ""), codes.NotFound
+				m, found := machine(""), codes.NotFound
 				m.Annotations = map[string]string{"stackit.cloud/migrated-machine": "true"}
 				if stored {
 					m.Spec.ProviderID, found = "openstack:///"+old.Server.ID, codes.OK
@@ -187,14 +187,14 @@ func TestAMigratedMachineIsOnlyEverDeleted(t *testing.T) {
 func TestANameDeletesNothingUnlessTheMachineIsMigrated(t *testing.T) {
 	run(t, func(f *fixture) {
 		f.cloud.SeedMigratedMachine("worker-1", f.networkID)
-		require.NoError(f, f.delete(machine("worker-1", "")))
+		require.NoError(f, f.delete(machine("")))
 		assert.Empty(f, f.cloud.Writes())
 	})
 }
 
 func TestARotatedKeyIsPickedUp(t *testing.T) {
 	runWith(t, fake.Options{RequireAuth: true}, func(f *fixture) {
-		_, err := f.create(machine("worker-1", ""))
+		_, err := f.create(machine(""))
 		require.NoError(f, err)
 		_, err = f.list()
 		require.NoError(f, err)

@@ -85,8 +85,9 @@ func (f *fixture) providerID(server *stackit.Server) string {
 	return "stackit://" + f.cloud.Config().ProjectID + "/" + server.ID
 }
 
-func machine(name, providerID string) *v1alpha1.Machine {
-	return &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.MachineSpec{ProviderID: providerID}}
+// machine returns the Machine "worker-1".
+func machine(providerID string) *v1alpha1.Machine {
+	return &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "worker-1"}, Spec: v1alpha1.MachineSpec{ProviderID: providerID}}
 }
 
 func (f *fixture) create(m *v1alpha1.Machine) (*driver.CreateMachineResponse, error) {

@@ -41,7 +41,7 @@ func (f *fixture) assertSent(spec, want object) {
 	config.Transport = recorder
 	f.driver = mcm.NewDriver(&stackit.ClientCache{Base: config})
 	f.setSpec(spec)
-	_, err := f.create(machine("worker-1", ""))
+	_, err := f.create(machine(""))
 	require.NoError(f, err)
 
 	var sent map[string]json.RawMessage

@@ -1,0 +1,159 @@
+package capi
+
+import (
+	"context"
+	"net/netip"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// LoadBalancerReadyCondition is the state of a StackitCluster's balancer and pool.
+// Its Ready condition does not follow it: a cluster that is not ready could not
+// replace the machine that broke the pool.
+const LoadBalancerReadyCondition = "LoadBalancerReady"
+
+const (
+	apiServerPool = "apiserver"
+	apiServerPort = 6443
+)
+
+type clusterReconciler struct{ provider }
+
+func (r clusterReconciler) setup(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&StackitCluster{}).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.affectedBy)).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(r.affectedBy)).
+		Complete(r)
+}
+
+// affectedBy returns the StackitCluster of a Cluster or a control-plane Machine.
+func (r clusterReconciler) affectedBy(ctx context.Context, obj client.Object) []ctrl.Request {
+	cluster, _ := obj.(*clusterv1.Cluster)
+	if machine, ok := obj.(*clusterv1.Machine); ok && util.IsControlPlaneMachine(machine) {
+		// A Cluster that is not in the cache yet will bring its own event.
+		cluster, _ = util.GetClusterByName(ctx, r.kube, machine.Namespace, machine.Spec.ClusterName)
+	}
+	if cluster == nil {
+		return nil
+	}
+	return requestFor(ClusterKind, cluster.Namespace, cluster.Spec.InfrastructureRef)
+}
+
+func requestFor(kind, namespace string, ref clusterv1.ContractVersionedObjectReference) []ctrl.Request {
+	if ref.APIGroup != GroupVersion.Group || ref.Kind != kind {
+		return nil
+	}
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: namespace, Name: ref.Name}}}
+}
+
+func (r clusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ ctrl.Result, err error) {
+	s := clusterScope{provider: r.provider, infra: &StackitCluster{}}
+	if err := r.kube.Get(ctx, req.NamespacedName, s.infra); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if s.cluster, err = util.GetOwnerCluster(ctx, r.kube, s.infra.ObjectMeta); s.cluster == nil {
+		return ctrl.Result{}, err
+	}
+	return r.reconcile(ctx, s.cluster, s.infra, LoadBalancerReadyCondition, s.ensure, s.teardown)
+}
+
+// A clusterScope is one reconcile of a StackitCluster.
+type clusterScope struct {
+	provider
+	cluster *clusterv1.Cluster
+	infra   *StackitCluster
+}
+
+func (s clusterScope) balancerName() string { return s.cluster.Name + "-apiserver" }
+
+func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error) {
+	cloud, err := s.cloud(ctx, s.infra)
+	if err != nil {
+		return "", err
+	}
+	lb, _, err := cloud.EnsureLoadBalancer(ctx, stackit.LoadBalancerSpec{
+		Name: s.balancerName(), MustExist: s.infra.Spec.ControlPlaneEndpoint.Host != "",
+		Identity: clusterIdentity(s.cluster), Labels: stackit.Labels{managedByLabel: managedBy},
+		NetworkID: s.infra.Spec.NetworkID,
+		Listeners: []stackit.Listener{{Name: apiServerPool, Port: apiServerPort, Pool: apiServerPool}},
+		Pools:     []stackit.TargetPool{{Name: apiServerPool, Port: apiServerPort}},
+	})
+	if err != nil {
+		return "", err
+	}
+	serving := lb.Ready() && lb.ExternalIP.IsValid()
+	if serving {
+		if s.infra.Spec.ControlPlaneEndpoint.Host == "" {
+			s.infra.Spec.ControlPlaneEndpoint = clusterv1.APIEndpoint{Host: lb.ExternalIP.String(), Port: apiServerPort}
+		}
+		s.infra.Status.Initialization.Provisioned = true
+		conditions.Set(s.infra, outcome(clusterv1.ReadyCondition, "", nil))
+	}
+	// The pool is set even on a balancer that has failed: it may be the cause.
+	change, err := s.setPool(ctx, cloud)
+	switch {
+	case err != nil:
+		return "", err
+	case !serving || change != stackit.Unchanged:
+		return "the load balancer to be ready", lb.Err()
+	}
+	return "", nil
+}
+
+// setPool is the pool's only writer. It derives the whole set each time, so that
+// a missed event cannot leave a target behind.
+func (s clusterScope) setPool(ctx context.Context, cloud *stackit.Client) (stackit.Change, error) {
+	if !s.cluster.DeletionTimestamp.IsZero() {
+		// The Machines are going, but the API server is needed to drain them.
+		return stackit.Unchanged, nil
+	}
+	var machines clusterv1.MachineList
+	if err := s.kube.List(ctx, &machines, client.InNamespace(s.cluster.Namespace),
+		client.MatchingLabels{clusterv1.ClusterNameLabel: s.cluster.Name}); err != nil {
+		return stackit.Unchanged, err
+	}
+	targets := apiServers(machines.Items)
+	if len(targets) == 0 {
+		// A pool cannot be empty, so it keeps the placeholder or its last targets.
+		return stackit.Unchanged, nil
+	}
+	return cloud.SetTargets(ctx, stackit.PoolRef{LoadBalancer: s.balancerName(), Pool: apiServerPool}, stackit.TargetSet{Targets: targets})
+}
+
+// apiServers returns the first internal address of each control-plane Machine
+// that has one and is not being deleted.
+func apiServers(machines []clusterv1.Machine) (targets []stackit.Target) {
+	for _, machine := range machines {
+		if !util.IsControlPlaneMachine(&machine) || !machine.DeletionTimestamp.IsZero() {
+			continue
+		}
+		for _, address := range machine.Status.Addresses {
+			if ip, err := netip.ParseAddr(address.Address); err == nil && address.Type == clusterv1.MachineInternalIP {
+				targets = append(targets, stackit.Target{Name: machine.Name, IP: ip})
+				break
+			}
+		}
+	}
+	return targets
+}
+
+func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err error) {
+	cloud, err := s.cloud(ctx, s.infra)
+	if err != nil {
+		return "", err
+	}
+	// A cluster in another namespace may have the same name, and the balancer.
+	done, err := cloud.AdvanceLoadBalancerTeardown(ctx, s.balancerName(), clusterIdentity(s.cluster))
+	if !done {
+		return "the load balancer to be deleted", err
+	}
+	return "", err
+}

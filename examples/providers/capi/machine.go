@@ -1,0 +1,159 @@
+package capi
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+type machineReconciler struct{ provider }
+
+// setup does not watch Clusters: a machine polls while its Cluster is paused or
+// not yet provisioned.
+func (r machineReconciler) setup(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&StackitMachine{}).
+		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(util.MachineToInfrastructureMapFunc(GroupVersion.WithKind(MachineKind)))).
+		Complete(r)
+}
+
+func (r machineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ ctrl.Result, err error) {
+	s := machineScope{provider: r.provider, infra: &StackitMachine{}}
+	if err := r.kube.Get(ctx, req.NamespacedName, s.infra); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if s.machine, err = util.GetOwnerMachine(ctx, r.kube, s.infra.ObjectMeta); s.machine == nil {
+		return ctrl.Result{}, err
+	}
+	if s.cluster, err = util.GetClusterByName(ctx, r.kube, s.machine.Namespace, s.machine.Spec.ClusterName); err != nil {
+		return ctrl.Result{}, err
+	}
+	return r.reconcile(ctx, s.cluster, s.infra, clusterv1.ReadyCondition, s.ensure, s.teardown)
+}
+
+// A machineScope is one reconcile of a StackitMachine.
+type machineScope struct {
+	provider
+	cluster *clusterv1.Cluster
+	machine *clusterv1.Machine
+	infra   *StackitMachine
+}
+
+// identity uses the UID, so a Machine never adopts an earlier namesake's server.
+func (s machineScope) identity() stackit.Labels {
+	identity := clusterIdentity(s.cluster)
+	identity[machineUIDLabel] = string(s.machine.UID)
+	return identity
+}
+
+// A placement is where a machine's server is, or is to be.
+type placement struct {
+	cloud     *stackit.Client
+	networkID string
+	serverID  string // empty until the provider ID is stored
+}
+
+func (s machineScope) placement(ctx context.Context) (at placement, err error) {
+	if s.infra.Spec.ProviderID != "" {
+		id, err := stackit.ParseProviderID(s.infra.Spec.ProviderID)
+		if err != nil {
+			return at, err
+		}
+		at.serverID = id.ServerID()
+	}
+	var infraCluster StackitCluster
+	key := client.ObjectKey{Namespace: s.cluster.Namespace, Name: s.cluster.Spec.InfrastructureRef.Name}
+	if err := s.kube.Get(ctx, key, &infraCluster); err != nil {
+		return at, err
+	}
+	at.networkID = infraCluster.Spec.NetworkID
+	at.cloud, err = s.cloud(ctx, &infraCluster)
+	return at, err
+}
+
+func (s machineScope) ensure(ctx context.Context) (waitingFor string, err error) {
+	at, err := s.placement(ctx)
+	var server *stackit.Server
+	switch {
+	case err != nil:
+	case at.serverID != "":
+		// If it is gone it stays gone: replacing a machine is Cluster API's decision.
+		server, err = at.cloud.GetServer(ctx, at.serverID)
+	case !ptr.Deref(s.cluster.Status.Initialization.InfrastructureProvisioned, false):
+		return "the cluster's infrastructure", nil
+	case s.machine.Spec.Bootstrap.DataSecretName == nil:
+		return "bootstrap data", nil
+	default:
+		server, err = s.ensureServer(ctx, at)
+	}
+	if err != nil {
+		return "", err
+	}
+
+	if at.serverID == "" {
+		s.infra.Spec.ProviderID = stackit.ClusterAPIProviderID(server.ID)
+	}
+	s.infra.Status.Addresses = addresses(server, at.networkID)
+	if !server.Ready() || len(s.infra.Status.Addresses) == 0 {
+		return fmt.Sprintf("server %s, which is %s, to be active with an address", server.ID, server.Status), server.Err()
+	}
+	s.infra.Status.Initialization.Provisioned = true
+	return "", nil
+}
+
+func (s machineScope) ensureServer(ctx context.Context, at placement) (*stackit.Server, error) {
+	secretName := *s.machine.Spec.Bootstrap.DataSecretName
+	bootstrap, err := s.secret(ctx, s.machine.Namespace, secretName)
+	if err != nil {
+		return nil, err
+	}
+	if len(bootstrap["value"]) == 0 {
+		return nil, fmt.Errorf(`the bootstrap Secret %s has no "value"`, secretName)
+	}
+	name := s.machine.Name
+	if len(name) > validation.LabelValueMaxLength {
+		// Too long for a host name or a label. This keeps different names apart.
+		name = stackit.TargetName(name)
+	}
+	server, _, err := at.cloud.EnsureServer(ctx, stackit.ServerSpec{
+		Name: name, Identity: s.identity(), Labels: stackit.Labels{machineNameLabel: name, managedByLabel: managedBy},
+		MachineType: s.infra.Spec.MachineType, ImageID: s.infra.Spec.ImageID,
+		BootVolume: stackit.BootVolume{SizeGB: s.infra.Spec.RootVolumeGB},
+		Zone:       s.machine.Spec.FailureDomain, NetworkID: at.networkID,
+		UserData: bootstrap["value"], ConfigDrive: true,
+	})
+	return server, err
+}
+
+// addresses leaves out other networks, which the balancer could not reach.
+func addresses(server *stackit.Server, networkID string) (found []clusterv1.MachineAddress) {
+	for _, nic := range server.NICs {
+		if nic.NetworkID == networkID && nic.IPv4.IsValid() {
+			found = append(found, clusterv1.MachineAddress{Type: clusterv1.MachineInternalIP, Address: nic.IPv4.String()})
+		}
+	}
+	return found
+}
+
+// teardown names no pool, which is the cluster's reconciler's to write, and no
+// network, whose NICs a least-privilege role may not list.
+func (s machineScope) teardown(ctx context.Context) (waitingFor string, err error) {
+	at, err := s.placement(ctx)
+	if err != nil {
+		return "", err
+	}
+	progress, err := at.cloud.AdvanceTeardown(ctx, stackit.Teardown{ServerID: at.serverID, Identity: s.identity()})
+	if !progress.Done {
+		return "the server to be deleted", err
+	}
+	return "", err
+}

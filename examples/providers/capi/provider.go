@@ -1,0 +1,173 @@
+// Package capi is the cloud-facing part of a Cluster API infrastructure provider:
+// a server for each Machine, and a load balancer for each Cluster's API servers.
+//
+// A reconcile never waits for the cloud. It makes calls that are safe to repeat,
+// reports what it saw, and asks to be run again.
+package capi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/conditions"
+	"sigs.k8s.io/cluster-api/util/patch"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// Options configure the reconcilers.
+type Options struct {
+	// Clients is required. Give its Base a short RetryTimeout: that is how long an
+	// outage can hold a worker in one request.
+	Clients *stackit.ClientCache
+	// PollInterval is the pause before another look at what is not finished. The
+	// default is 10 s.
+	PollInterval time.Duration
+}
+
+// Setup adds both reconcilers to mgr, whose scheme must have the core, Cluster
+// API and [AddToScheme] kinds.
+func Setup(mgr ctrl.Manager, opts Options) error {
+	if opts.Clients == nil || opts.PollInterval < 0 {
+		return errors.New("capi: Options need Clients, and a PollInterval that is not negative")
+	}
+	p := provider{
+		kube: mgr.GetClient(), secrets: mgr.GetAPIReader(),
+		clients: opts.Clients, poll: cmp.Or(opts.PollInterval, 10*time.Second),
+	}
+	return errors.Join(clusterReconciler{p}.setup(mgr), machineReconciler{p}.setup(mgr))
+}
+
+const finalizer = "infrastructure.machinery.example/teardown"
+
+// The labels on servers and balancers.
+const (
+	clusterNameLabel      = "cluster.x-k8s.io/cluster-name"
+	clusterNamespaceLabel = "cluster.x-k8s.io/cluster-namespace"
+	machineNameLabel      = "cluster.x-k8s.io/machine-name"
+	machineUIDLabel       = "cluster.x-k8s.io/machine-uid"
+	managedByLabel        = "cluster.x-k8s.io/managed-by"
+
+	managedBy = "machinery-example"
+)
+
+func clusterIdentity(cluster *clusterv1.Cluster) stackit.Labels {
+	return stackit.Labels{clusterNameLabel: cluster.Name, clusterNamespaceLabel: cluster.Namespace}
+}
+
+// A provider is what the two reconcilers share.
+type provider struct {
+	kube client.Client
+	// secrets is not cached, or the process would hold every Secret there is.
+	secrets client.Reader
+	clients *stackit.ClientCache
+	poll    time.Duration
+}
+
+func (p provider) secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
+	var secret corev1.Secret
+	err := p.secrets.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret)
+	return secret.Data, err
+}
+
+// cloud reads the Secret on every reconcile, so a rotated key takes effect at once.
+func (p provider) cloud(ctx context.Context, infra *StackitCluster) (*stackit.Client, error) {
+	data, err := p.secret(ctx, infra.Namespace, infra.Spec.CredentialsSecretName)
+	if err != nil {
+		return nil, err
+	}
+	cloud, err := p.clients.Get(string(data["project-id"]), infra.Spec.Region, data["serviceaccount.json"])
+	if err != nil {
+		return nil, fmt.Errorf("spec.region, or project-id or serviceaccount.json in the Secret %s: %w", infra.Spec.CredentialsSecretName, err)
+	}
+	return cloud, nil
+}
+
+type object interface {
+	client.Object
+	conditions.Setter
+}
+
+// A step does what can be done now. It returns what it is still waiting for, or
+// "" when it has finished.
+type step func(context.Context) (waitingFor string, err error)
+
+// reconcile runs ensure, or teardown for an object that is being deleted, and
+// records the outcome in the given condition. The finalizer is stored before
+// ensure first runs, and stays until teardown has finished.
+func (p provider) reconcile(ctx context.Context, cluster *clusterv1.Cluster, obj object, condition string, ensure, teardown step) (ctrl.Result, error) {
+	if annotations.IsPaused(cluster, obj) {
+		return ctrl.Result{RequeueAfter: p.poll}, nil
+	}
+	deleting := !obj.GetDeletionTimestamp().IsZero()
+	if deleting && !controllerutil.ContainsFinalizer(obj, finalizer) {
+		return ctrl.Result{}, nil
+	}
+	before, err := patch.NewHelper(obj, p.kube)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if controllerutil.AddFinalizer(obj, finalizer) {
+		// The update brings the next reconcile.
+		return ctrl.Result{}, before.Patch(ctx, obj)
+	}
+
+	run := ensure
+	if deleting {
+		run = teardown
+	}
+	waitingFor, failure := run(ctx)
+	if deleting && failure == nil && waitingFor == "" {
+		controllerutil.RemoveFinalizer(obj, finalizer)
+	} else {
+		conditions.Set(obj, outcome(condition, waitingFor, failure))
+	}
+	owned := patch.WithOwnedConditions{Conditions: []string{clusterv1.ReadyCondition, condition}}
+	if err := before.Patch(ctx, obj, owned); err != nil {
+		return ctrl.Result{}, errors.Join(failure, err)
+	}
+	return p.requeue(waitingFor, failure)
+}
+
+func outcome(condition, waitingFor string, failure error) metav1.Condition {
+	c := metav1.Condition{Type: condition, Status: metav1.ConditionFalse}
+	switch {
+	case stackit.IsRetryable(failure):
+		c.Reason, c.Message = "Retrying", failure.Error()
+	case errors.Is(failure, stackit.ErrResourceExhausted):
+		c.Reason, c.Message = "ResourceExhausted", failure.Error()
+	case errors.Is(failure, stackit.ErrNotFound):
+		c.Reason, c.Message = "Gone", failure.Error()
+	case failure != nil:
+		c.Reason, c.Message = "Failed", failure.Error()
+	case waitingFor != "":
+		c.Reason, c.Message = "Waiting", "Waiting for "+waitingFor
+	default:
+		c.Status, c.Reason = metav1.ConditionTrue, clusterv1.ReadyReason
+	}
+	return c
+}
+
+// requeue polls for what will pass by itself. Other failures get the work queue's
+// growing back-off.
+func (p provider) requeue(waitingFor string, failure error) (ctrl.Result, error) {
+	switch {
+	case stackit.IsRetryable(failure):
+		if e, ok := errors.AsType[*stackit.Error](failure); ok {
+			return ctrl.Result{RequeueAfter: max(p.poll, e.RetryAfter)}, nil
+		}
+	case failure != nil || waitingFor == "":
+		return ctrl.Result{}, failure
+	}
+	return ctrl.Result{RequeueAfter: p.poll}, nil
+}

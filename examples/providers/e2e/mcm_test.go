@@ -1,0 +1,163 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestMCMTwentyMachinesSurviveLostReplies(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	writes := []fake.Op{fake.OpCreateServer, fake.OpUpdateNic, fake.OpDeleteServer}
+	for _, op := range writes {
+		w.cloud.Inject(fake.Fault{Op: op, Count: 2, AfterCommit: true, Effect: fake.ConnReset()})
+		w.cloud.Inject(fake.Fault{Op: op, Probability: 0.3, AfterCommit: true, Effect: fake.GatewayHTML(http.StatusBadGateway)})
+	}
+	w.cloud.Inject(fake.Fault{Probability: 0.1, AfterCommit: true, Effect: fake.CutOff()})
+	machines := w.createMachines(20)
+	w.start()
+
+	w.awaitRunning(machines...)
+	w.assertCompleteServers(20)
+
+	remove(w.world, machines...)
+	w.assertNoServerIsLeft()
+	assert.Len(t, w.committed(fake.OpCreateServer), 20)
+	for _, op := range writes {
+		assert.True(t, slices.ContainsFunc(w.cloud.Calls(op), func(c fake.Call) bool { return c.Committed && c.Faulted }), "no reply to %s was lost", op)
+	}
+}
+
+func TestMCMKilledInTheMiddleOfACreate(t *testing.T) {
+	// The boot ends when the test says so, and the reply to the create never comes.
+	w := newMCMWorld(t, time.Hour)
+	w.cloud.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.Delay(time.Hour)})
+	m := w.createMachines(1)[0]
+	first := w.start()
+	w.await("the create to arrive", func(c *assert.CollectT) { assert.Len(c, w.cloud.Servers(), 1) })
+	first.kill()
+	require.NoError(t, w.refresh(m))
+	require.Empty(t, m.Spec.ProviderID)
+
+	// The server is active by the restart, and lacks only its allowed addresses.
+	w.cloud.Advance(time.Hour)
+	require.True(t, w.cloud.Servers()[0].Ready())
+	require.Empty(t, w.cloud.NICs()[0].AllowedAddresses)
+	w.start()
+	w.awaitRunning(m)
+	w.assertCompleteServers(1)
+}
+
+func TestMCMOrphanCollectorAfterARestart(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	machines := w.createMachines(3)
+	first := w.start()
+	w.awaitRunning(machines...)
+	first.kill()
+
+	w.seedServer("stranger", "another-class")
+	survivors := w.cloud.Servers()
+	orphan := w.seedServer(machines[0].Name, "workers")
+	w.cloud.ClearCalls()
+
+	// Only reads fail, so a delete would get through.
+	for _, op := range []fake.Op{fake.OpListServers, fake.OpGetServer} {
+		w.cloud.Inject(fake.Fault{Op: op, Effect: fake.GatewayHTML(http.StatusNotFound)})
+	}
+	second := w.start()
+	w.await("a collection to fail", func(c *assert.CollectT) {
+		log, err := os.ReadFile(second.log.Name())
+		require.NoError(c, err)
+		assert.Contains(c, string(log), "Failed to LIST VMs")
+	})
+	assert.Empty(t, w.cloud.Writes())
+
+	w.cloud.ClearFaults()
+	w.await("the orphan to go", func(c *assert.CollectT) { assert.Len(c, w.cloud.Servers(), len(survivors)) })
+	w.awaitCalls(3, fake.OpListServers)
+	assert.Equal(t, survivors, w.cloud.Servers())
+	assert.Equal(t, []string{orphan.ID}, w.committed(fake.OpDeleteServer))
+	w.awaitRunning(machines...)
+}
+
+func TestMCMMigratedMachinesGoWithTheirLeftovers(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	withID, withoutID := w.machine("old-1"), w.machine("old-2")
+	withID.Spec.ProviderID = "openstack:///" + w.cloud.SeedMigratedMachine(withID.Name, w.networkID).Server.ID
+	w.cloud.SeedMigratedMachine(withoutID.Name, w.networkID)
+	neighbour := w.cloud.SeedMigratedMachine(withoutID.Name+"0", w.networkID)
+	for _, m := range []*v1alpha1.Machine{withID, withoutID} {
+		m.Annotations = map[string]string{"stackit.cloud/migrated-machine": "true"}
+		w.create(m)
+	}
+	w.start()
+
+	w.awaitCode(withoutID, "AlreadyExists")
+	w.await("the machine with an ID to be found", func(c *assert.CollectT) {
+		require.NoError(c, w.refresh(withID))
+		assert.Equal(c, v1alpha1.MachinePending, withID.Status.CurrentStatus.Phase)
+	})
+	assert.Equal(t, "openstack:///"+w.cloud.Servers()[0].ID, withID.Spec.ProviderID)
+	assert.Empty(t, w.cloud.Writes())
+
+	remove(w.world, withID, withoutID)
+	assert.Equal(t, []*stackit.Server{neighbour.Server}, w.cloud.Servers())
+	assert.Equal(t, []*stackit.NIC{neighbour.NIC}, w.cloud.NICs())
+	assert.Equal(t, []*stackit.Volume{neighbour.Volume}, w.cloud.Volumes())
+}
+
+func TestMCMReportsNoCapacity(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	w.cloud.SetZoneCapacity("eu01-1", 0)
+	m := w.createMachines(1)[0]
+	w.start()
+	assert.Contains(t, w.awaitCode(m, "ResourceExhausted"), "No valid host was found")
+
+	remove(w.world, m)
+	w.assertNoServerIsLeft()
+	assert.Len(t, w.committed(fake.OpCreateServer), 1)
+}
+
+func TestMCMReportsTwoServersForOneMachine(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	m := w.createMachines(1)[0]
+	a, b := w.seedServer(m.Name, "workers"), w.seedServer(m.Name, "workers")
+	w.start()
+
+	description := w.awaitCode(m, "OutOfRange")
+	assert.Contains(t, description, a.ID)
+	assert.Contains(t, description, b.ID)
+	assert.Empty(t, w.cloud.Writes())
+}
+
+func TestMCMAdoptsTodaysMachinesWithoutAWrite(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	// The old controller stopped at a different point for each.
+	running, stored, unstored := w.machine("running"), w.machine("stored"), w.machine("unstored")
+	running.Labels = map[string]string{v1alpha1.NodeLabelKey: running.Name}
+	running.Spec.ProviderID = w.providerID(w.seedServer(running.Name, "workers"))
+	stored.Spec.ProviderID = w.providerID(w.seedServer(stored.Name, "workers"))
+	w.seedServer(unstored.Name, "workers")
+	for _, m := range []*v1alpha1.Machine{running, stored, unstored} {
+		w.create(m)
+	}
+	w.setStatus(running, func() {
+		running.Status.CurrentStatus = v1alpha1.CurrentStatus{Phase: v1alpha1.MachineRunning, LastUpdateTime: metav1.Now()}
+	})
+	w.awaitRunning(running)
+
+	w.start()
+	w.awaitRunning(running, stored, unstored)
+	w.awaitCalls(2, fake.OpListServers)
+	assert.Empty(t, w.cloud.Writes())
+}
