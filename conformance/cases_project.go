@@ -22,7 +22,6 @@ func projectCases() []testCase {
 func projectZones(t *scope) {
 	zones := must(t.client.ListZones(t.ctx))
 	assert.True(t, slices.IsSortedFunc(zones, func(a, b stackit.Zone) int { return strings.Compare(a.Name, b.Name) }))
-	assert.True(t, slices.ContainsFunc(zones, func(z stackit.Zone) bool { return z.Name == t.Zone }), "%v lacks %s", zones, t.Zone)
 	for _, zone := range zones {
 		assert.Equal(t, zone.Name == t.client.Region()+"-m", zone.Metro, "whether %s is a metro zone", zone.Name)
 	}

@@ -57,7 +57,6 @@ func targetsSet(t *scope) {
 	b := t.sharedBalancer()
 	free := t.freeTargets(3)
 	t.fill(b.pool, free[0])
-	check := t.poolOf(t.readBalancer(b.Name), poolName).HealthCheck
 
 	dotted := stackit.Target{Name: "a.machine.example", IP: free[2].IP}
 	stored := stackit.Target{Name: stackit.TargetName(dotted.Name), IP: dotted.IP}
@@ -66,7 +65,7 @@ func targetsSet(t *scope) {
 	t.converges(stackit.Updated, t.setTargets(b.pool, 8443, dotted, free[1]), func() bool {
 		return must(t.client.GetTargets(t.ctx, b.pool)).Port == 8443
 	})
-	assert.Equal(t, check, t.poolOf(t.readBalancer(b.Name), poolName).HealthCheck)
+	assert.Equal(t, t.poolOf(b.LoadBalancer, poolName).HealthCheck, t.poolOf(t.readBalancer(b.Name), poolName).HealthCheck)
 }
 
 func targetsAddRemove(t *scope) {

@@ -101,6 +101,7 @@ func balancerProbes() []testCase {
 	}
 }
 
+// poolBody has the client's default health check, so that the shared pool keeps it.
 func poolBody(addrs ...string) object {
 	targets := []object{}
 	for i, addr := range addrs {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -105,11 +106,20 @@ func newSuite(ctx context.Context, backend Backend, w io.Writer) (_ *suite, err 
 	if s.client, err = stackit.New(backend.Config); err != nil {
 		return nil, err
 	}
-	// One clear error for wrong settings, instead of one for each case.
-	if _, err := s.client.GetQuotas(ctx); err != nil {
-		return nil, err
+	return s, s.preflight()
+}
+
+// preflight gives one clear error for a wrong setting, instead of one for each
+// case. It also shows the wire its route.
+func (s *suite) preflight() error {
+	if _, err := s.client.GetQuotas(s.ctx); err != nil {
+		return err
 	}
-	return s, nil
+	zones, err := s.client.ListZones(s.ctx)
+	if err == nil && !slices.ContainsFunc(zones, func(z stackit.Zone) bool { return z.Name == s.Zone }) {
+		return fmt.Errorf("region %s has no zone %q", s.client.Region(), s.Zone)
+	}
+	return err
 }
 
 func (s *suite) announce(cases int) {

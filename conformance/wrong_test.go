@@ -1,0 +1,102 @@
+package conformance
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+const poolRoute = "PUT /target-pools/*"
+
+var wrongBackends = []struct {
+	name   string
+	defect defect
+	// caughtBy is a case that must fail, with a message that has because.
+	caughtBy, because string
+}{
+	{"loses labels", editRequest("POST /volumes", func(body object) { delete(body["labels"].(object), "kept") }),
+		"volume/life", "UpdateVolume"},
+	{"ignores a label update", ignore("PATCH /networks/*"), "network/life", "the change shows"},
+	{"replaces labels where it should merge", editRequest("PATCH /security-groups/*", func(body object) { body["labels"].(object)["kept"] = nil }),
+		"probe/labels/patch_merges_and_null_removes", `answers "added"`},
+	{"ignores the selector", defect{"GET /security-groups", func(x *exchange) {
+		x.req = x.req.Clone(x.req.Context())
+		x.req.URL.RawQuery = ""
+		x.forward()
+	}}, "probe/lists/selector_means_and", "of 2"},
+	{"creates twice", defect{"POST /public-ips", func(x *exchange) { x.forward(); x.forward() }},
+		"publicip/concurrent_ensures_make_one", "several"},
+	{"never deletes a public IP", ignore("DELETE /public-ips/*"), "publicip/life", "these writes were sent"},
+	{"answers 500 for a missing volume", restatus("GET /volumes/*", 404, 500), "volume/absent", "Target error should be in err chain"},
+	{"deletes a network in use", restatus("DELETE /networks/*", 409, 202), "network/with_a_nic_is_in_use", "in use"},
+
+	{"keeps a NIC that should die", defect{"POST /servers", giveOwnNIC}, "teardown/removes_targets_server_and_leftovers", "its own NIC and boot volume are gone"},
+	{"keeps the boot volume", editRequest("POST /servers", func(body object) { delete(body["bootVolume"].(object), "deleteOnTermination") }),
+		"probe/servers/boot_volume_dies_if_told_to", `answers "kept"`},
+	{"deletes a volume that the server only booted from", editRequest("POST /servers", func(body object) { body["bootVolume"].(object)["deleteOnTermination"] = true }),
+		"server/leaves_what_it_was_given", "volume not found"},
+	{"ignores the zone", dropField("POST /servers", "availabilityZone"), "server/concurrent_ensures_make_one", "Zone is eu01-m"},
+	{"leaks user data without details", editReply("GET /servers/*", func(reply object) { reply["userData"] = "eA==" }),
+		"probe/servers/details_add_nics_and_user_data", `answers "labels, userData;`},
+
+	{"ignores a fixed address", dropField("POST /networks/*/nics", "ipv4"), "nic/fixed_address", "IP is"},
+	{"cannot clear allowed addresses", editRequest("PATCH /nics/*", func(body object) {
+		if len(value{body}.list("allowedAddresses")) == 0 {
+			delete(body, "allowedAddresses")
+		}
+	}), "nic/allowed_addresses", "the change shows"},
+	{"never detaches a NIC", ignore("DELETE /servers/*/nics/*"), "nic/attach_and_detach", "the change shows"},
+	{"opens a rule to the world", dropField("POST /rules", "ipRange"), "group/rules_are_an_exact_set", "conflict"},
+	{"never revokes a rule", ignore("DELETE /rules/*"), "group/default_egress", "the change shows"},
+
+	{"accepts an empty pool", restatus(poolRoute, 400, 200), "probe/pools/no_targets", `answers "accepted"`},
+	{"drops a health check", dropField(poolRoute, "activeHealthCheck"), "targets/set", "Disabled"},
+	{"loses a target", editRequest(poolRoute, func(body object) {
+		if targets := body["targets"].([]any); len(targets) > 5 {
+			body["targets"] = slices.Delete(targets, 3, 4)
+		}
+	}), "targets/concurrent_adds_lose_nothing", "conflict"},
+	{"ignores the version", restatus("PUT /load-balancers/*", 409, 200), "probe/balancers/stale_version", `answers "accepted"`},
+	{"drops source ranges", editRequest("POST /load-balancers", func(body object) { delete(body["options"].(object), "accessControl") }),
+		"balancer/defaults", "Not equal"},
+	{"hides balancers from lists", editReply("GET /load-balancers", func(reply object) { clear(reply) }), "balancer/defaults", "should have 1 item"},
+}
+
+// giveOwnNIC makes a server's NIC separately, so that it outlives the server.
+func giveOwnNIC(x *exchange) {
+	nic := x.cloud.SeedNIC(stackit.NICSpec{NetworkID: value{x.body}.text("networking", "networkId")})
+	x.body["networking"] = object{"nicIds": []string{nic.ID}}
+	x.forward()
+}
+
+func TestWrongBackendsAreCaught(t *testing.T) {
+	for _, wrong := range wrongBackends {
+		t.Run(wrong.name, func(t *testing.T) {
+			run := func(d defect) (r result) {
+				synctest.Test(t, func(t *testing.T) {
+					backend, cloud := asReal(fake.Options{})
+					backend.Config.Transport = d.in(cloud)
+					out := execute(t.Context(), backend, named(t, wrong.caughtBy), time.Time{}, io.Discard)
+					require.Len(t, out.Cases, 1)
+					r = out.Cases[0]
+				})
+				return r
+			}
+			control := run(defect{wrong.defect.route, (*exchange).forward})
+			require.Equal(t, passed, control.Verdict, "without the defect: %v", control.Failures)
+
+			caught := run(wrong.defect)
+			require.Equal(t, failed, caught.Verdict)
+			assert.Contains(t, strings.Join(caught.Failures, "\n"), wrong.because)
+		})
+	}
+}
