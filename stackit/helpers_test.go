@@ -37,7 +37,9 @@ func simulate(t *testing.T, opts fake.Options, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := fake.New(opts)
 		network := cloud.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.0.0.0/16")})
-		test(t, &world{cloud, t, t.Context(), cloud.Client(), network.ID})
+		w := &world{Cloud: cloud, t: t, ctx: t.Context(), network: network.ID}
+		w.reconfigure(func(*stackit.Config) {})
+		test(t, w)
 	})
 }
 
@@ -52,6 +54,7 @@ func simulateEach[C any](t *testing.T, opts fake.Options, cases map[string]C, te
 // reconfigure replaces the client.
 func (w *world) reconfigure(change func(*stackit.Config)) {
 	config := w.Config()
+	config.Observer = onlyDocumentedCalls(w.t)
 	change(&config)
 	var err error
 	w.client, err = stackit.New(config)

@@ -73,16 +73,18 @@ func (s NetworkSpec) checked() (NetworkSpec, error) {
 	s.ID = k.optionalID("ID", s.ID)
 	k.name("Name", s.Name, resourceName)
 	k.specLabels(s.Identity, s.Labels)
-	if s.Prefix != (netip.Prefix{}) {
+	hasPrefix := s.Prefix != (netip.Prefix{})
+	if hasPrefix {
 		if s.Prefix = k.prefix("Prefix", s.Prefix); s.Prefix.Addr().Is6() {
 			k.add("Prefix", "must be IPv4")
 		}
-		if s.PrefixLength != 0 {
-			k.add("PrefixLength", "cannot be set together with Prefix")
-		}
-	} else if s.PrefixLength != 0 && (s.PrefixLength < minPrefixLength || s.PrefixLength > maxPrefixLength) {
+	}
+	switch {
+	case s.PrefixLength != 0 && hasPrefix:
+		k.add("PrefixLength", "cannot be set together with Prefix")
+	case s.PrefixLength != 0 && (s.PrefixLength < minPrefixLength || s.PrefixLength > maxPrefixLength):
 		k.add("PrefixLength", "must be from %d to %d", minPrefixLength, maxPrefixLength)
-	} else if s.PrefixLength == 0 && len(s.Nameservers) > 0 {
+	case s.PrefixLength == 0 && !hasPrefix && len(s.Nameservers) > 0:
 		k.add("Nameservers", "need a Prefix or a PrefixLength")
 	}
 	if len(s.Nameservers) > maxNameservers {

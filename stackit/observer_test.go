@@ -22,6 +22,10 @@ import (
 
 type spanKey struct{}
 
+func startSpan(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, spanKey{}, name)
+}
+
 // A recording is what an Observer was told.
 type recording struct {
 	mu         sync.Mutex
@@ -34,7 +38,7 @@ func (w *world) record() *recording {
 	r := &recording{}
 	w.reconfigure(func(c *stackit.Config) {
 		c.Observer = stackit.Observer{
-			OperationStart: func(ctx context.Context, name string) context.Context { return context.WithValue(ctx, spanKey{}, name) },
+			OperationStart: startSpan,
 			OperationEnd: func(_ context.Context, op stackit.Operation) {
 				r.mu.Lock()
 				defer r.mu.Unlock()
@@ -132,7 +136,7 @@ func TestNoSecretReachesALogAnErrorOrAPrintedValue(t *testing.T) {
 		require.Contains(t, out.String(), `msg="stackit request"`)
 		require.Contains(t, out.String(), config.ProjectID)
 		for _, secret := range secrets {
-			for _, spelling := range []string{secret, strings.Trim(fmt.Sprint([]byte(secret)), "[]")} {
+			for _, spelling := range []string{secret, strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")} {
 				assert.NotContains(t, out.String(), spelling)
 			}
 		}

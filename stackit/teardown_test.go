@@ -92,12 +92,12 @@ var teardownCases = map[string]func(w *world) (stackit.Teardown, []string){
 		w.volume("a", identity("b"))
 		w.server("b", nil, w.nic("a", nil), w.volume("a", nil))
 		m := w.SeedMigratedMachine("a", w.network)
-		return w.migrated("a"), []string{m.Server.ID, m.NIC.ID, m.Volume.ID}
+		return w.migrated(), []string{m.Server.ID, m.NIC.ID, m.Volume.ID}
 	},
 	"a migrated machine whose server is gone": func(w *world) (stackit.Teardown, []string) {
 		m := w.SeedMigratedMachine("a", w.network)
 		require.NoError(w.t, w.Remove(m.Server.ID))
-		return w.migrated("a"), []string{m.NIC.ID, m.Volume.ID}
+		return w.migrated(), []string{m.NIC.ID, m.Volume.ID}
 	},
 	"a migrated machine with namesakes": func(w *world) (stackit.Teardown, []string) {
 		w.SeedMigratedMachine("a", w.SeedNetwork(stackit.NetworkSpec{}).ID)
@@ -105,12 +105,12 @@ var teardownCases = map[string]func(w *world) (stackit.Teardown, []string){
 		w.volume("a", nil)
 		w.nic("a", nil)
 		m := w.SeedMigratedMachine("a", w.network)
-		return w.migrated("a"), []string{m.Server.ID, m.NIC.ID, m.Volume.ID}
+		return w.migrated(), []string{m.Server.ID, m.NIC.ID, m.Volume.ID}
 	},
 }
 
-func (w *world) migrated(name string) stackit.Teardown {
-	return stackit.Teardown{Name: name, Identity: identity(name), NetworkID: w.network, Migrated: true}
+func (w *world) migrated() stackit.Teardown {
+	return stackit.Teardown{Name: "a", Identity: identity("a"), NetworkID: w.network, Migrated: true}
 }
 
 func TestTeardownRemovesExactlyTheMachine(t *testing.T) {
@@ -193,7 +193,7 @@ func TestTeardownCarriesOnWithinAStep(t *testing.T) {
 		w.volume("a", nil)
 		w.Inject(fake.Fault{Resource: stuck[0], WritesOnly: true, Effect: fake.APIError(403, "no")})
 		w.Inject(fake.Fault{Resource: stuck[1], WritesOnly: true, Effect: fake.APIError(500, "oops")})
-		err := w.client.TeardownServer(w.ctx, w.migrated("a"))
+		err := w.client.TeardownServer(w.ctx, w.migrated())
 		assert.ErrorIs(t, err, stackit.ErrForbidden)
 		assert.ErrorIs(t, err, stackit.ErrUnavailable)
 		assert.NotContains(t, err.Error(), "\n")

@@ -22,12 +22,12 @@ func run(ctx context.Context, d *demo.Demo) error {
 		allowed: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("198.51.100.0/24")},
 	}
 	return d.Steps(ctx,
-		demo.Step{Title: "Build a cluster", Run: b.Cluster.Reconcile},
-		demo.Step{Title: "Build the bastion", Run: b.reconcile},
-		demo.Step{Title: "Build it again", Run: b.reconcile},
+		demo.Step{Title: "Build a cluster", Run: b.Reconcile},
+		demo.Step{Title: "Build the bastion", Run: b.ensure},
+		demo.Step{Title: "Build it again", Run: b.ensure},
 		demo.Step{Title: "Remove a CIDR", Run: func(ctx context.Context) error {
 			b.allowed = b.allowed[:1]
-			return b.reconcile(ctx)
+			return b.ensure(ctx)
 		}},
 		demo.Step{Title: "Sweep", Run: b.Sweep},
 	)
@@ -38,8 +38,8 @@ type bastion struct {
 	allowed []netip.Prefix
 }
 
-func (b *bastion) reconcile(ctx context.Context) error {
-	groupID, err := b.reconcileGroup(ctx)
+func (b *bastion) ensure(ctx context.Context) error {
+	groupID, err := b.ensureGroup(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (b *bastion) reconcile(ctx context.Context) error {
 	return nil
 }
 
-func (b *bastion) reconcileGroup(ctx context.Context) (id string, err error) {
+func (b *bastion) ensureGroup(ctx context.Context) (id string, err error) {
 	group, change, err := b.Client.EnsureSecurityGroup(ctx, stackit.SecurityGroupSpec{
 		Name: b.Name + "-bastion", Identity: b.Identity("bastion"),
 	})

@@ -54,8 +54,7 @@ func checkJSONObject(text string) error {
 	case strings.HasPrefix(text, "-----BEGIN"):
 		return errors.New("is a PEM block; give the service account key's JSON file, which holds or accompanies it")
 	case strings.HasPrefix(text, "{"):
-		var syntax *json.SyntaxError
-		if errors.As(json.Unmarshal([]byte(text), &struct{}{}), &syntax) {
+		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), &struct{}{})); ok {
 			return fmt.Errorf("is not valid JSON at byte %d", syntax.Offset)
 		}
 		return nil

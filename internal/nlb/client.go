@@ -103,10 +103,7 @@ func (c *Client) ReplacePool(ctx context.Context, balancer string, pool Pool) er
 	spec := transport.Request{
 		Name: "UpdateTargetPool", Once: true,
 		Absent: []error{sentinel.ErrTargetPoolNotFound, sentinel.ErrLoadBalancerNotFound},
-		Decode: func(body []byte) error {
-			_, err := decodeObject(body)
-			return err
-		},
+		Decode: func(body []byte) error { return decodeOptional(body, &Pool{}) },
 	}
 	return c.call(ctx, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.UpdateTargetPool(ctx, c.projectID, c.region, balancer, pool.GetName()).
@@ -136,26 +133,20 @@ func (c *Client) GetQuota(ctx context.Context) (limit, used int, err error) {
 	return int(quota.GetMaxLoadBalancers()), int(quota.GetUsedLoadBalancers()), err
 }
 
-func decodeObject(body []byte) (fields map[string]json.RawMessage, err error) {
+// decodeOptional reads a reply whose every field is optional, which almost any
+// other JSON would pass for.
+func decodeOptional[T any](body []byte, out *T) error {
+	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(body, &fields); err != nil {
-		return nil, err
+		return err
+	}
+	if fields == nil {
+		return errors.New("it is null")
 	}
 	for _, key := range []string{"error", "message", "msg"} {
 		if _, ok := fields[key]; ok {
-			return nil, errors.New("it is an error with the status of a success")
+			return errors.New("it is an error with the status of a success")
 		}
-	}
-	if fields == nil {
-		return nil, errors.New("it is null")
-	}
-	return fields, nil
-}
-
-// decodeOptional reads a reply whose every field is optional, which any other
-// JSON would pass for.
-func decodeOptional[T any](body []byte, out *T) error {
-	if _, err := decodeObject(body); err != nil {
-		return err
 	}
 	return json.Unmarshal(body, out)
 }

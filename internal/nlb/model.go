@@ -8,8 +8,8 @@ import (
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
 )
 
-// The SDK's models. They keep the fields that they do not know, so what is read
-// can be edited and written back whole.
+// Balancer and the rest are the SDK's models. They keep the fields that they do
+// not know, so what is read can be edited and written back whole.
 type (
 	Balancer      = v2api.LoadBalancer
 	NewBalancer   = v2api.CreateLoadBalancerPayload
