@@ -38,11 +38,18 @@ func (t *scope) take(from *semaphore.Weighted, n int64) {
 	t.admitted, t.releases = true, append(t.releases, func() { from.Release(n) })
 }
 
-// reserveServers must come first in a case that sends a server's create, even
-// one that should be refused.
-func (t *scope) reserveServers(n int64) { t.take(t.budget.servers, n) }
+// reserveBoot must come first in a case that waits for a server of its own to boot.
+func (t *scope) reserveBoot() { t.take(t.budget.servers, 1) }
 
-// reserveBalancer is reserveServers for one load balancer.
+// reserveServers must come first in any other case that sends a server's create,
+// even one that should be refused. It queues only once the network is ready,
+// behind the boots, which then all overlap.
+func (t *scope) reserveServers(n int64) {
+	t.sharedNetwork()
+	t.take(t.budget.servers, n)
+}
+
+// reserveBalancer must come first in a case that sends a load balancer's create.
 func (t *scope) reserveBalancer() { t.take(t.budget.balancers, 1) }
 
 func (t *scope) admit() {

@@ -119,7 +119,7 @@ func balancerUpdate(t *scope) {
 		Name: b.Name, Identity: b.spec.Identity, Labels: stackit.Labels{"conformance.test/updated": "yes"},
 		SourceRanges: prefixes("198.51.100.0/24", "203.0.113.0/24"),
 		Listeners:    append([]stackit.Listener{{Port: 53, Protocol: stackit.ProtocolUDP, Pool: "second"}}, b.spec.Listeners...),
-		Pools:        []stackit.TargetPool{{Name: "second", Port: 53}},
+		Pools:        []stackit.TargetPool{{Name: "second", Port: 53, Targets: t.freeTargets(1)}},
 	}
 	ensure(t, t.client.UpdateLoadBalancer, update, stackit.Updated)
 
@@ -128,7 +128,7 @@ func balancerUpdate(t *scope) {
 	assert.Equal(t, update.SourceRanges, after.SourceRanges)
 	require.Len(t, after.Listeners, 2)
 	assert.Equal(t, stackit.ProtocolUDP, after.Listeners[0].Protocol)
-	assert.Len(t, t.poolOf(after, "second").Targets, 1)
+	assert.Equal(t, update.Pools[0].Targets, t.poolOf(after, "second").Targets)
 	assert.Equal(t, t.poolOf(before, poolName), t.poolOf(after, poolName))
 	assert.Equal(t, before.ExternalIP, after.ExternalIP)
 	assert.Equal(t, before.Plan, after.Plan)

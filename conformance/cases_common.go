@@ -22,13 +22,15 @@ func (k kind[S, R]) cases() []testCase {
 }
 
 func (k kind[S, R]) reserve(t *scope, resources int64) {
-	if k.servers > 0 {
-		t.reserveServers(k.servers * resources)
+	if k.isServer {
+		t.reserveServers(resources)
 	}
 }
 
 func (k kind[S, R]) life(t *scope) {
-	k.reserve(t, 1)
+	if k.isServer {
+		t.reserveBoot()
+	}
 	h := t.header("one")
 	h.labels = stackit.Labels{"role": "old", "kept": "yes", "empty": ""}
 	id := k.header(k.await(t, k.create(t, k.spec(t, h)))).id
@@ -84,7 +86,7 @@ func (k kind[S, R]) concurrentEnsures(t *scope) {
 
 // settle waits until a new resource can be deleted. A server always can.
 func (k kind[S, R]) settle(t *scope, r *R) {
-	if k.servers == 0 {
+	if !k.isServer {
 		k.await(t, r)
 	}
 }

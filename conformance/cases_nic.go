@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"net/netip"
 	"slices"
 
 	"github.com/stretchr/testify/assert"
@@ -101,7 +100,7 @@ func nicInAbsent(t *scope) {
 	t.fails(errOf(t.client.ListNICs(t.ctx, stackit.NICFilter{NetworkID: unusedID()})), stackit.ErrNetworkNotFound)
 	t.fails(errOf(t.client.ListNICs(t.ctx, stackit.NICFilter{ServerID: unusedID()})), stackit.ErrServerNotFound)
 	t.fails(ensureErr(t.client.EnsureNIC(t.ctx, t.nicSpecIn(&stackit.Network{ID: unusedID()}, "nic"))), stackit.ErrMissingReference)
-	one := []netip.Prefix{netip.MustParsePrefix("100.64.0.0/24")}
+	one := prefixes("100.64.0.0/24")
 	t.fails(ensureErr(t.client.EnsureAllowedAddresses(t.ctx, unusedID(), one)), stackit.ErrNicNotFound)
 	t.fails(ensureErr(t.client.SetAllowedAddresses(t.ctx, unusedID(), one)), stackit.ErrNicNotFound)
 }

@@ -74,7 +74,7 @@ func serverCompleted(t *scope) {
 }
 
 func serverLeavesParts(t *scope) {
-	t.reserveServers(1)
+	t.reserveBoot()
 	bootSpec := volumes.spec(t, t.header("boot"))
 	bootSpec.ImageID, bootSpec.SizeGB = t.ImageID, bootGB
 	boot := volumes.create(t, bootSpec)

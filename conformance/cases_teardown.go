@@ -29,7 +29,7 @@ func (t *scope) tearDown(teardown stackit.Teardown) {
 }
 
 func teardownEverything(t *scope) {
-	t.reserveServers(1)
+	t.reserveBoot()
 	data := volumes.ready(t, "data")
 	spec := t.serverSpec("machine")
 	spec.VolumeIDs = []string{data.ID}

@@ -18,7 +18,8 @@ func TestRealistic(t *testing.T) {
 }
 
 // The real cloud may differ from the fake wherever evidence is lacking, and a
-// first run on it should not fail for that.
+// first run on it should not fail for that. ReadLag is left out: together with
+// ListLag it is beyond what the client promises.
 func TestOtherAssumptions(t *testing.T) {
 	opts := fake.Realistic()
 	opts.ListLag, opts.ReleaseLag, opts.DeletedTime = 10*time.Second, 10*time.Second, 30*time.Second

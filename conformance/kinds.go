@@ -2,11 +2,9 @@ package conformance
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
-	"net/netip"
 	"slices"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/stackit"
@@ -30,10 +28,10 @@ type header struct {
 type kind[S, R any] struct {
 	name   string
 	absent error
-	// servers is the number of servers that one resource takes from the budget.
-	servers int64
-	// blindDelete is whether Delete sends its request without reading first.
-	blindDelete bool
+	// isServer is whether it counts against the budget, and is slow to be ready.
+	isServer bool
+	// blindDelete names the API call that Delete sends without reading first, if any.
+	blindDelete string
 
 	spec   func(*scope, header) S
 	header func(*R) header
@@ -48,7 +46,7 @@ type kind[S, R any] struct {
 }
 
 var networks = kind[stackit.NetworkSpec, stackit.Network]{
-	name: "network", absent: stackit.ErrNetworkNotFound, blindDelete: true,
+	name: "network", absent: stackit.ErrNetworkNotFound, blindDelete: "DeleteNetwork",
 	spec: func(_ *scope, h header) stackit.NetworkSpec {
 		// The cloud picks the range, since a project's network area may limit it.
 		return stackit.NetworkSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, PrefixLength: 25, Routed: new(true)}
@@ -83,7 +81,7 @@ var volumes = kind[stackit.VolumeSpec, stackit.Volume]{
 }
 
 var groups = kind[stackit.SecurityGroupSpec, stackit.SecurityGroup]{
-	name: "group", absent: stackit.ErrSecurityGroupNotFound, blindDelete: true,
+	name: "group", absent: stackit.ErrSecurityGroupNotFound, blindDelete: "DeleteSecurityGroup",
 	spec: func(_ *scope, h header) stackit.SecurityGroupSpec {
 		return stackit.SecurityGroupSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, Description: "conformance test"}
 	},
@@ -103,7 +101,7 @@ var publicIPs = kind[stackit.PublicIPSpec, stackit.PublicIP]{
 }
 
 var servers = kind[stackit.ServerSpec, stackit.Server]{
-	name: "server", absent: stackit.ErrServerNotFound, servers: 1, blindDelete: true,
+	name: "server", absent: stackit.ErrServerNotFound, isServer: true, blindDelete: "DeleteServer",
 	spec: func(t *scope, h header) stackit.ServerSpec {
 		return stackit.ServerSpec{
 			ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels,
@@ -200,43 +198,6 @@ func (k kind[S, R]) remove(t *scope, id string) {
 // deleteAgain deletes what is absent or going. A blind delete may send its one
 // request, which changes nothing.
 func (k kind[S, R]) deleteAgain(t *scope, id string) {
-	again := func() { require.NoError(t, k.delete(t.client, t.ctx, id)) }
-	if k.blindDelete {
-		require.LessOrEqual(t, len(slices.Compact(t.writesOf(again))), 1, "it should send nothing but the delete")
-	} else {
-		t.writesNothing(again)
-	}
-}
-
-// unusedID returns a random UUID, which therefore names nobody's resource.
-func unusedID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // It never fails.
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
-
-func prefixes(texts ...string) (all []netip.Prefix) {
-	for _, text := range texts {
-		all = append(all, netip.MustParsePrefix(text))
-	}
-	return all
-}
-
-// freeAddresses returns addresses from the upper half of a network that no NIC has.
-func (t *scope) freeAddresses(network *stackit.Network, n int) (free []netip.Addr) {
-	require.NotEmpty(t, network.Prefixes, "a network that is ready has a range")
-	taken := must(t.client.ListNICs(t.ctx, stackit.NICFilter{NetworkID: network.ID}))
-	prefix := network.Prefixes[0]
-	addr := prefix.Addr()
-	for range 1 << (addr.BitLen() - prefix.Bits() - 1) {
-		addr = addr.Next()
-	}
-	for ; len(free) < n; addr = addr.Next() {
-		require.True(t, prefix.Contains(addr.Next()), "%v has too few free addresses", prefix)
-		if !slices.ContainsFunc(taken, func(nic *stackit.NIC) bool { return nic.IPv4 == addr }) {
-			free = append(free, addr)
-		}
-	}
-	return free
+	writes := t.writesOf(func() { require.NoError(t, k.delete(t.client, t.ctx, id)) })
+	assert.Empty(t, slices.DeleteFunc(writes, func(name string) bool { return name == k.blindDelete }), unwantedWrites)
 }

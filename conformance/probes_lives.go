@@ -58,7 +58,7 @@ type plainAnswers struct {
 
 func plainLife(t *scope) plainAnswers {
 	return fixture(t, "plain", func(t *scope) (a plainAnswers) {
-		t.reserveServers(1)
+		t.reserveBoot()
 		body := t.serverBody()
 		body["securityGroups"] = []string{groups.ready(t, "given").ID}
 		late := groups.ready(t, "late").ID
@@ -126,7 +126,7 @@ type suppliedAnswers struct{ groupApplied, volumeDelete, nicDelete, released, su
 
 func suppliedLife(t *scope) suppliedAnswers {
 	return fixture(t, "supplied", func(t *scope) (a suppliedAnswers) {
-		t.reserveServers(1)
+		t.reserveBoot()
 		kept, cut := nics.ready(t, "kept").ID, nics.ready(t, "cut").ID
 		volume, ip, group := volumes.ready(t, "data").ID, publicIPs.ready(t, "ip").ID, groups.ready(t, "group").ID
 		body := t.serverBody()

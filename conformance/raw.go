@@ -116,6 +116,9 @@ func (t *scope) ask(method, path string, body object) (r reply) {
 }
 
 func (t *scope) askOnce(method, path string, body object) (reply, error) {
+	if err := t.ctx.Err(); err != nil {
+		return reply{}, err
+	}
 	route := t.wire.current()
 	base := route.iaas
 	if strings.HasPrefix(path, balancersPath) {

@@ -57,7 +57,7 @@ func (w *wire) learn(req *http.Request) {
 // send lets a create finish even if the run is stopped meanwhile. Otherwise the
 // clean-up could not know whether there is something to wait for.
 func (w *wire) send(req *http.Request) (*http.Response, error) {
-	if req.Method != http.MethodPost || req.Context().Err() != nil {
+	if req.Method != http.MethodPost {
 		return w.next.RoundTrip(req)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), requestTimeout)

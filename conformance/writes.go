@@ -52,6 +52,6 @@ func (t *scope) writesOf(f func()) []string {
 	return t.writes.all()[before:]
 }
 
-func (t *scope) writesNothing(f func()) {
-	assert.Empty(t, t.writesOf(f), "these writes were sent where none should be")
-}
+const unwantedWrites = "these writes were sent where none should be"
+
+func (t *scope) writesNothing(f func()) { assert.Empty(t, t.writesOf(f), unwantedWrites) }

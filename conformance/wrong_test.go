@@ -35,7 +35,7 @@ var wrongBackends = []struct {
 	}}, "probe/lists/selector_means_and", "of 2"},
 	{"creates twice", defect{"POST /public-ips", func(x *exchange) { x.forward(); x.forward() }},
 		"publicip/concurrent_ensures_make_one", "several"},
-	{"never deletes a public IP", ignore("DELETE /public-ips/*"), "publicip/life", "these writes were sent"},
+	{"never deletes a public IP", ignore("DELETE /public-ips/*"), "publicip/life", unwantedWrites},
 	{"answers 500 for a missing volume", restatus("GET /volumes/*", 404, 500), "volume/absent", "Target error should be in err chain"},
 	{"deletes a network in use", restatus("DELETE /networks/*", 409, 202), "network/with_a_nic_is_in_use", "in use"},
 

@@ -1,0 +1,45 @@
+package conformance
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// unusedID returns a random UUID, which therefore names nobody's resource.
+func unusedID() string {
+	var b [16]byte
+	_, _ = rand.Read(b[:]) // It never fails.
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+}
+
+func prefixes(texts ...string) (all []netip.Prefix) {
+	for _, text := range texts {
+		all = append(all, netip.MustParsePrefix(text))
+	}
+	return all
+}
+
+// freeAddresses returns addresses from the upper half of a network that no NIC has.
+func (t *scope) freeAddresses(network *stackit.Network, n int) (free []netip.Addr) {
+	require.NotEmpty(t, network.Prefixes, "a network that is ready has a range")
+	taken := must(t.client.ListNICs(t.ctx, stackit.NICFilter{NetworkID: network.ID}))
+	prefix := network.Prefixes[0]
+	addr := prefix.Addr()
+	for range 1 << (addr.BitLen() - prefix.Bits() - 1) {
+		addr = addr.Next()
+	}
+	for ; len(free) < n; addr = addr.Next() {
+		require.True(t, prefix.Contains(addr.Next()), "%v has too few free addresses", prefix)
+		if !slices.ContainsFunc(taken, func(nic *stackit.NIC) bool { return nic.IPv4 == addr }) {
+			free = append(free, addr)
+		}
+	}
+	return free
+}
