@@ -2,6 +2,7 @@ package capi
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -74,13 +75,15 @@ type clusterScope struct {
 
 func (s clusterScope) balancerName() string { return s.cluster.Name + "-apiserver" }
 
+func (s clusterScope) published() bool { return s.infra.Spec.ControlPlaneEndpoint.Host != "" }
+
 func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error) {
 	cloud, err := s.cloud(ctx, s.infra)
 	if err != nil {
 		return "", err
 	}
 	lb, _, err := cloud.EnsureLoadBalancer(ctx, stackit.LoadBalancerSpec{
-		Name: s.balancerName(), MustExist: s.infra.Spec.ControlPlaneEndpoint.Host != "",
+		Name: s.balancerName(), MustExist: s.published(),
 		Identity: clusterIdentity(s.cluster), Labels: stackit.Labels{managedByLabel: managedBy},
 		NetworkID: s.infra.Spec.NetworkID,
 		Listeners: []stackit.Listener{{Name: apiServerPool, Port: apiServerPort, Pool: apiServerPool}},
@@ -91,7 +94,7 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 	}
 	serving := lb.Ready() && lb.ExternalIP.IsValid()
 	if serving {
-		if s.infra.Spec.ControlPlaneEndpoint.Host == "" {
+		if !s.published() {
 			s.infra.Spec.ControlPlaneEndpoint = clusterv1.APIEndpoint{Host: lb.ExternalIP.String(), Port: apiServerPort}
 		}
 		s.infra.Status.Initialization.Provisioned = true
@@ -152,6 +155,10 @@ func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err erro
 	}
 	// A cluster in another namespace may have the same name, and the balancer.
 	done, err := cloud.AdvanceLoadBalancerTeardown(ctx, s.balancerName(), clusterIdentity(s.cluster))
+	if e, ok := errors.AsType[*stackit.Error](err); ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && !s.published() {
+		// No balancer can have this name, so ensure never made one.
+		return "", nil
+	}
 	if !done {
 		return "the load balancer to be deleted", err
 	}

@@ -1,13 +1,16 @@
 package capi
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kubefake "sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -47,6 +51,38 @@ func TestTheFinalizerEnclosesAllWorkOnTheCloud(t *testing.T) {
 	assert.Equal(t, "teardown", pass("the server", nil))
 	assert.Equal(t, "teardown", pass("", nil))
 	assert.True(t, apierrors.IsNotFound(p.kube.Get(t.Context(), client.ObjectKeyFromObject(obj), obj)))
+}
+
+func TestOnlyAnImpossibleNameEndsATeardownEarly(t *testing.T) {
+	tests := map[string]struct {
+		cluster, project, endpoint string
+		want                       error
+	}{
+		"impossible name":        {cluster: "prod.eu"},
+		"but an endpoint is set": {cluster: "prod.eu", endpoint: "192.0.2.1", want: stackit.ErrInvalid},
+		"the Secret is invalid":  {cluster: "prod", project: "nonsense", want: stackit.ErrInvalid},
+		"the API refuses":        {cluster: "prod", want: stackit.ErrInvalid},
+	}
+	for name, tt := range tests {
+		t.Run(name, func(t *testing.T) {
+			cloud := fake.New(fake.Options{})
+			cloud.Inject(fake.Fault{Effect: fake.APIError(http.StatusBadRequest, "")})
+			meta := metav1.ObjectMeta{Namespace: "a", Name: tt.cluster}
+			secret := &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"project-id": []byte(cmp.Or(tt.project, cloud.Config().ProjectID))}}
+			s := clusterScope{
+				provider: provider{secrets: kubefake.NewClientBuilder().WithObjects(secret).Build(), clients: &stackit.ClientCache{Base: cloud.Config()}},
+				cluster:  &clusterv1.Cluster{ObjectMeta: meta},
+				infra: &StackitCluster{ObjectMeta: meta, Spec: ClusterSpec{
+					CredentialsSecretName: secret.Name, Region: "eu01", ControlPlaneEndpoint: clusterv1.APIEndpoint{Host: tt.endpoint},
+				}},
+			}
+			waitingFor, err := s.teardown(t.Context())
+			assert.ErrorIs(t, err, tt.want)
+			if tt.want == nil {
+				assert.Empty(t, waitingFor)
+			}
+		})
+	}
 }
 
 func TestRequeue(t *testing.T) {

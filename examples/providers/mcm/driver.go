@@ -104,7 +104,7 @@ func (d *Driver) DeleteMachine(ctx context.Context, req *driver.DeleteMachineReq
 	if m.migrated {
 		teardown.Migrated, teardown.NetworkID = true, m.spec.Networking.NetworkID
 	}
-	if err := m.client.TeardownServer(ctx, teardown); err != nil {
+	if err := m.client.TeardownServer(ctx, teardown); err != nil && !m.cannotExist(err) {
 		return nil, coded(err)
 	}
 	return &driver.DeleteMachineResponse{}, nil

@@ -87,7 +87,7 @@ func TestAStoredIDKeepsItsSpelling(t *testing.T) {
 	for _, prefix := range []string{"stackit://", "openstack:///", "openstack://RegionOne/"} {
 		t.Run(prefix, func(t *testing.T) {
 			run(t, func(f *fixture) {
-				m := machine(prefix+strings.ToUpper(f.seed("worker-1").ID))
+				m := machine(prefix + strings.ToUpper(f.seed("worker-1").ID))
 				got, err := f.status(m)
 				require.NoError(f, err)
 				assert.Equal(f, m.Spec.ProviderID, got.ProviderID)
@@ -135,6 +135,22 @@ func TestAMachineWhoseClassIsInvalidCanBeDeleted(t *testing.T) {
 		f.requireCode(codes.Uninitialized, err)
 		require.NoError(f, f.delete(machine("")))
 		assert.Empty(f, f.cloud.Servers())
+	})
+}
+
+func TestAMachineWhoseNameNoServerCanHaveCanBeDeleted(t *testing.T) {
+	run(t, func(f *fixture) {
+		m := machine("")
+		m.Name = strings.Repeat("x", 64)
+		_, err := f.create(m)
+		f.requireCode(codes.InvalidArgument, err)
+		_, err = f.status(m)
+		f.requireCode(codes.NotFound, err)
+		assert.NoError(f, f.delete(m))
+
+		// A stored ID shows that there was a server, so the refusal is no proof.
+		m.Spec.ProviderID = f.providerID(f.seed("worker-1"))
+		f.requireCode(codes.InvalidArgument, f.delete(m))
 	})
 }
 

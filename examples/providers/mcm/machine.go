@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -79,7 +80,18 @@ func (m machine) server(ctx context.Context) (*stackit.Server, error) {
 	if id := m.id.ServerID(); id != "" {
 		return m.client.GetServer(ctx, id)
 	}
-	return m.client.FindServer(ctx, m.identity())
+	server, err := m.client.FindServer(ctx, m.identity())
+	if m.cannotExist(err) {
+		return nil, fmt.Errorf("%w: %w", stackit.ErrServerNotFound, err)
+	}
+	return server, err
+}
+
+// cannotExist reports whether the library refused the machine's name before it
+// sent anything. It refused every create too, so there is nothing to delete.
+func (m machine) cannotExist(err error) bool {
+	e, ok := errors.AsType[*stackit.Error](err)
+	return ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && m.id.ServerID() == "" && !m.migrated
 }
 
 // complete returns the server, active and with its allowed addresses. It may
