@@ -85,6 +85,7 @@ func (f realFlags) backend() (Backend, error) {
 	setting("", "STACKIT_PROJECT_ID", "")
 	setting("", "STACKIT_REGION", "")
 	config, err := stackit.ConfigFromEnv()
+	config.DefaultCredentials = true
 	if err != nil {
 		problems = append(problems, err.Error())
 	}

@@ -44,7 +44,7 @@ type cacheEntry struct {
 const defaultCacheSize = 128
 
 // Get returns the Client for a project, a region and a service account key. It
-// sends nothing. Bad input, an empty key included, is [ErrInvalid].
+// sends nothing. Bad input is [ErrInvalid], as is an empty key unless Base has NoAuth.
 func (cc *ClientCache) Get(projectID, region string, serviceAccountKey []byte) (*Client, error) {
 	if cc.Size < 0 {
 		return nil, newError("ClientCache.Get", "", fmt.Errorf("%w: Size: must not be negative", ErrInvalid))

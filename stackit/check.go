@@ -1,6 +1,7 @@
 package stackit
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -38,6 +39,17 @@ func quote(text string) string {
 }
 
 func item(field string, i int) string { return field + "[" + strconv.Itoa(i) + "]" }
+
+func notNegative[T ~int | ~int64](k *check, field string, value T) {
+	if value < 0 {
+		k.add(field, "must not be negative")
+	}
+}
+
+func orDefault[T ~int | ~int64](k *check, field string, value, fallback T) T {
+	notNegative(k, field, value)
+	return cmp.Or(value, fallback)
+}
 
 func cleanID(id string) string { return strings.ToLower(pasted.Clean(id)) }
 

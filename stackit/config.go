@@ -137,13 +137,6 @@ func (c Config) flow(k *check) (flow auth.Flow) {
 	return flow
 }
 
-func orDefault[T ~int | ~int64](k *check, field string, value, fallback T) T {
-	if value < 0 {
-		k.add(field, "must not be negative")
-	}
-	return cmp.Or(value, fallback)
-}
-
 func (k *check) projectID(field, id string) string {
 	if id = cleanID(id); id == "" {
 		k.add(field, "is required")

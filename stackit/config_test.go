@@ -201,6 +201,11 @@ func TestNewFromEnvNamesEachBadVariable(t *testing.T) {
 func TestAnEmptySecretGetsNoAmbientAccess(t *testing.T) {
 	t.Setenv("STACKIT_SERVICE_ACCOUNT_TOKEN", "ambient")
 	assert.ErrorIs(t, errOf(stackit.New(stackit.Config{ProjectID: absentID, Region: "eu01", ServiceAccountKey: []byte{}})), stackit.ErrInvalid)
+	t.Setenv("STACKIT_PROJECT_ID", absentID)
+	t.Setenv("STACKIT_REGION", "eu01")
+	config, err := stackit.ConfigFromEnv()
+	require.NoError(t, err)
+	assert.ErrorContains(t, errOf(stackit.New(config)), "ServiceAccountKey: is required")
 	cache := stackit.ClientCache{Base: stackit.Config{DefaultCredentials: true}}
 	assert.ErrorIs(t, errOf(cache.Get(absentID, "eu01", nil)), stackit.ErrInvalid)
 }

@@ -22,6 +22,10 @@
 //     at most [Config.WaitTimeout]. Only waits, [Client.TeardownServer] and
 //     [Client.Sweep] wait for the cloud.
 //
+// There are two exceptions. [Client.EnsureLoadBalancer] never writes to a
+// balancer that exists, since each write unsettles it, and
+// [Client.EnsureAllowedAddresses] is an Add.
+//
 // A call that finds the cloud as it should be writes nothing, and reports
 // [Unchanged].
 //
@@ -32,7 +36,8 @@
 // [ErrForbidden] or [ErrProjectUnavailable]; [ErrRateLimited] or
 // [ErrUnavailable]; or its context's error. Methods list only their further
 // ones. "Not found" and empty lists come only from the API's own well-formed
-// answer, never from a gateway's page or a broken reply.
+// answer, never from a gateway's page or a broken reply. A reply of more than
+// 64 MiB, user data aside, is refused.
 //
 // # Retries
 //

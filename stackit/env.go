@@ -7,8 +7,8 @@ import (
 	"github.com/stackit-machinery/machinery/internal/pasted"
 )
 
-// ConfigFromEnv returns a Config with DefaultCredentials set and these
-// variables read, for the caller to complete or change:
+// ConfigFromEnv returns a Config with these variables read, and no credentials:
+// the caller adds a Secret's key, or sets DefaultCredentials.
 //
 //	STACKIT_PROJECT_ID             ProjectID
 //	STACKIT_REGION                 Region
@@ -24,8 +24,8 @@ func ConfigFromEnv() (Config, error) {
 	return config, newError("ConfigFromEnv", "", k.err())
 }
 
-// NewFromEnv returns a Client for [ConfigFromEnv], and requires the project and
-// the region to be set.
+// NewFromEnv returns a Client for [ConfigFromEnv] with DefaultCredentials. The
+// project and the region must be set.
 func NewFromEnv() (*Client, error) {
 	var k check
 	config := readEnv(&k)
@@ -38,6 +38,7 @@ func NewFromEnv() (*Client, error) {
 	if err := k.err(); err != nil {
 		return nil, newError("NewFromEnv", "", err)
 	}
+	config.DefaultCredentials = true
 	return New(config)
 }
 
@@ -62,7 +63,6 @@ func readEnv(k *check) Config {
 			LoadBalancer: read("STACKIT_LOADBALANCER_ENDPOINT", k.baseURL),
 			Token:        read("STACKIT_TOKEN_BASEURL", k.url),
 		},
-		DefaultCredentials: true,
 	}
 	if value := pasted.Clean(os.Getenv(envNoAuth)); value != "" {
 		var err error

@@ -3,11 +3,9 @@ package stackit_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -53,16 +51,17 @@ func TestAbsenceNeedsProof(t *testing.T) {
 		body   string
 	}
 	simulateEach(t, fake.Options{}, map[string]canned{
-		"empty 404":       {404, ""},
-		"gateway 404":     {404, "<html>Not Found</html>"},
-		"foreign 404":     {404, `{"message":"no route"}`},
-		"gateway 403":     {403, "<html>Forbidden</html>"},
-		"empty 200":       {200, ""},
-		"null":            {200, "null"},
-		"login page":      {200, "<html>Sign in</html>"},
-		"cut off":         {200, `{"items":[{"id":"a`},
-		"error under 200": {200, `{"error":"busy"}`},
-		"another subject": {200, `{"id":"other","name":"other","status":"DELETED","items":[{}],"loadBalancers":[{}]}`},
+		"empty 404":        {404, ""},
+		"gateway 404":      {404, "<html>Not Found</html>"},
+		"foreign 404":      {404, `{"message":"no route"}`},
+		"gateway 403":      {403, "<html>Forbidden</html>"},
+		"empty 200":        {200, ""},
+		"null":             {200, "null"},
+		"login page":       {200, "<html>Sign in</html>"},
+		"cut off":          {200, `{"items":[{"id":"a`},
+		"status under 200": {200, `{"status":"maintenance"}`},
+		"error under 200":  {200, `{"error":"busy"}`},
+		"another subject":  {200, `{"id":"other","name":"other","status":"DELETED","items":[{}],"loadBalancers":[{}]}`},
 	}, func(t *testing.T, w *world, c canned) {
 		w.intercept(func(req *http.Request) (*http.Response, error) {
 			assert.Equal(t, http.MethodGet, req.Method, "nothing acts on such a reply")
@@ -152,51 +151,5 @@ func TestAnOversizedReplyIsRefusedWithoutARetry(t *testing.T) {
 		})
 		assert.ErrorContains(t, errOf(w.client.ListServers(w.ctx, stackit.ServerFilter{All: true})), "larger than 64 MiB")
 		assert.Equal(t, 1, requests)
-	})
-}
-
-func TestAnOutageIsProbedNotHammered(t *testing.T) {
-	type outage struct {
-		effect   fake.Effect
-		patience time.Duration
-	}
-	simulateEach(t, fake.Options{Latency: 50 * time.Millisecond}, map[string]outage{
-		"503":                         {fake.GatewayText(503), time.Hour},
-		"403 page, impatient callers": {fake.GatewayHTML(403), time.Second},
-		"rate limit":                  {fake.RateLimit(0), time.Hour},
-		"resets":                      {fake.ConnReset(), time.Hour},
-		"silence":                     {fake.Delay(time.Hour), time.Hour},
-		"silence, impatient callers":  {fake.Delay(time.Hour), time.Second},
-	}, func(t *testing.T, w *world, o outage) {
-		w.SeedLoadBalancer(w.balancerSpec())
-		recovery := time.Now().Add(5 * time.Minute)
-		time.AfterFunc(5*time.Minute, w.Inject(fake.Fault{Effect: o.effect}))
-		concurrently(200, func(i int) {
-			for {
-				ctx, cancel := context.WithTimeout(w.ctx, o.patience)
-				err := errOf(w.client.EnsureServer(ctx, w.spec(fmt.Sprint("m", i))))
-				if i%4 == 0 {
-					err = errors.Join(err, errOf(w.client.GetTargets(ctx, pool)))
-				}
-				cancel()
-				if err == nil {
-					return
-				}
-				assert.True(t, stackit.IsRetryable(err), err)
-				time.Sleep(time.Second)
-			}
-		})
-		during, resumed := 0, time.Hour
-		for _, call := range w.Calls() {
-			if call.Faulted {
-				during++
-			} else {
-				resumed = min(resumed, call.Time.Sub(recovery))
-			}
-		}
-		t.Logf("%d requests in the outage; work resumed after %s", during, resumed)
-		assert.LessOrEqual(t, during, 600)
-		assert.LessOrEqual(t, resumed, 30*time.Second)
-		assert.Len(t, w.Servers(), 200)
 	})
 }

@@ -140,16 +140,25 @@ func (k *check) specLabels(identity, labels Labels) {
 // maxBalancerLabels is the API's limit for a load balancer.
 const maxBalancerLabels = 64
 
-// balancerLabels spells keys as a load balancer needs them, with "." for "/".
-func (k *check) balancerLabels(field string, labels Labels) Labels {
-	spelled := make(Labels, len(labels))
-	origin := make(map[string]string, len(labels))
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		dotted := strings.ReplaceAll(key, "/", ".")
-		if other, ok := origin[dotted]; ok {
-			k.add(field, "keys %s and %s would be one key on a load balancer", quote(other), quote(key))
-		}
-		origin[dotted], spelled[dotted] = key, labels[key]
+// onBalancer spells keys as a load balancer needs them, with "." for "/".
+func (l Labels) onBalancer() Labels {
+	spelled := make(Labels, len(l))
+	for key, value := range l {
+		spelled[balancerKey(key)] = value
 	}
 	return spelled
+}
+
+func balancerKey(key string) string { return strings.ReplaceAll(key, "/", ".") }
+
+// balancerLabels returns labels.onBalancer, and checks that no two keys collapse.
+func (k *check) balancerLabels(field string, labels Labels) Labels {
+	origin := make(map[string]string, len(labels))
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if other, ok := origin[balancerKey(key)]; ok {
+			k.add(field, "keys %s and %s would be one key on a load balancer", quote(other), quote(key))
+		}
+		origin[balancerKey(key)] = key
+	}
+	return labels.onBalancer()
 }

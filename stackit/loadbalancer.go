@@ -82,10 +82,7 @@ type HealthCheck struct {
 	HealthyAfter, UnhealthyAfter int
 }
 
-const (
-	balancerTerminating = "TERMINATING"
-	protocolPrefix      = "PROTOCOL_"
-)
+const protocolPrefix = "PROTOCOL_"
 
 // Ready reports whether the balancer is serving. That includes an "ERROR" that
 // only says that targets do not answer, which is normal while they boot.
@@ -113,17 +110,13 @@ func (lb *LoadBalancer) failure() error {
 }
 
 func (lb *LoadBalancer) summary() summary {
-	return summary{id: lb.Name, name: lb.Name, labels: lb.Labels, deleting: lb.Status == balancerTerminating}
-}
-
-func balancerStatus(w *nlb.Balancer) string {
-	return strings.TrimPrefix(nlb.Enum(w.GetStatus()), "STATUS_")
+	return summary{id: lb.Name, name: lb.Name, labels: lb.Labels, deleting: lb.Status == "TERMINATING"}
 }
 
 func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {
 	access := w.Options.GetAccessControl()
 	lb := &LoadBalancer{
-		Name: w.GetName(), Status: balancerStatus(w), Labels: w.GetLabels(), Plan: w.GetPlanId(),
+		Name: w.GetName(), Status: strings.TrimPrefix(nlb.Enum(w.GetStatus()), "STATUS_"), Labels: w.GetLabels(), Plan: w.GetPlanId(),
 		Private:    w.Options.GetPrivateNetworkOnly(),
 		ExternalIP: parseAddr(w.GetExternalAddress()), PrivateIP: parseAddr(w.GetPrivateAddress()),
 		SourceRanges: parsePrefixes(access.AllowedSourceRanges),

@@ -103,31 +103,10 @@ func (c *Client) ListLoadBalancers(ctx context.Context, filter Filter) ([]*LoadB
 
 // DeleteLoadBalancer starts the deletion of the named balancer, whatever its
 // labels, and succeeds if it is absent or already going. Where another cluster
-// could have the name, use [Client.AdvanceLoadBalancerTeardown].
+// could have the name, use [Client.TeardownLoadBalancer].
 func (c *Client) DeleteLoadBalancer(ctx context.Context, name string) error {
 	k := c.loadBalancers()
 	return k.actByID(ctx, "DeleteLoadBalancer", name, k.delete)
-}
-
-// AdvanceLoadBalancerTeardown deletes the named balancer only if it carries the
-// identity, and does not wait. Call it until it is done, which it is once no such
-// balancer exists. It gives [ErrOutcomeUnknown] while a create for the identity
-// may still appear.
-func (c *Client) AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity Labels) (done bool, err error) {
-	ctx, end := c.begin(ctx, "AdvanceLoadBalancerTeardown", KindLoadBalancer.named(name))
-	defer end(&err)
-	var input check
-	input.name("name", name, balancerName)
-	input.selection("identity", identity)
-	identity = input.balancerLabels("identity", identity)
-	if err := input.err(); err != nil {
-		return false, err
-	}
-	exists, err := c.deleteLoadBalancer(ctx, name, identity)
-	if err == nil && c.loadBalancers().uncertain(identity) {
-		err = errUncertain
-	}
-	return err == nil && !exists, err
 }
 
 // WaitLoadBalancerReady blocks until [LoadBalancer.Ready]. It ends at once with
@@ -137,7 +116,8 @@ func (c *Client) WaitLoadBalancerReady(ctx context.Context, name string) (*LoadB
 	return k.byID(ctx, "WaitLoadBalancerReady", name, waitReady(k))
 }
 
-// WaitLoadBalancerDeleted blocks until the balancer is absent. It deletes nothing.
+// WaitLoadBalancerDeleted blocks until the balancer is absent. It deletes nothing,
+// and ends with [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitLoadBalancerDeleted(ctx context.Context, name string) error {
 	k := c.loadBalancers()
 	return k.actByID(ctx, "WaitLoadBalancerDeleted", name, k.waitGone)

@@ -59,7 +59,7 @@ func (s LoadBalancerSpec) checked(create bool) (LoadBalancerSpec, error) {
 	k.name("Name", s.Name, balancerName)
 	k.specLabels(s.Identity, s.Labels)
 	s.Labels = k.balancerLabels("Identity and Labels", s.Labels.with(s.Identity))
-	s.Identity = new(check).balancerLabels("", s.Identity) // reported above
+	s.Identity = s.Identity.onBalancer()
 	if len(s.Labels) > maxBalancerLabels {
 		k.add("Labels", "a load balancer can have at most %d", maxBalancerLabels)
 	}

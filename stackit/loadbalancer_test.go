@@ -190,3 +190,16 @@ func TestABalancerIsTornDownOnlyByItsOwnerAndNotRemade(t *testing.T) {
 		assert.ErrorIs(t, errOf(w.client.AdvanceLoadBalancerTeardown(w.ctx, "lb", spec.Identity)), stackit.ErrOutcomeUnknown)
 	})
 }
+
+func TestABalancersTeardownMissesNoCreateInFlight(t *testing.T) {
+	simulate(t, fake.Options{LoadBalancerDeleteTime: time.Minute}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		w.Inject(fake.Fault{Op: fake.OpCreateLoadBalancer, Effect: fake.Delay(2 * time.Second)})
+		go func() { assert.NoError(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec))) }()
+		time.Sleep(time.Second)
+		w.Inject(fake.Fault{Op: fake.OpGetLoadBalancer, Count: 1, AfterCommit: true, Effect: fake.Delay(2 * time.Second)})
+		assert.ErrorIs(t, w.client.TeardownLoadBalancer(w.ctx, spec.Name, spec.Identity), stackit.ErrOutcomeUnknown)
+		assert.NoError(t, w.client.TeardownLoadBalancer(w.ctx, spec.Name, spec.Identity))
+		assert.Empty(t, w.LoadBalancers())
+	})
+}

@@ -13,16 +13,13 @@ import (
 type lookups struct {
 	client *Client
 	lane   lane
-	group  batch.Group[struct{}, Labels, lookupAnswer]
+	group  batch.Group[struct{}, Labels, []*Server]
 }
 
-type lookupCall = batch.Call[Labels, lookupAnswer]
+type lookupCall = batch.Call[Labels, []*Server]
 
-type lookupAnswer struct {
-	servers []*Server
-	// bare is whether the servers lack their NICs.
-	bare bool
-}
+// errAskAlone says that a round found a caller's servers, but not their NICs.
+var errAskAlone = errors.New("ask alone")
 
 func newLookups(c *Client) *lookups {
 	l := &lookups{client: c, lane: newLane()}
@@ -37,22 +34,11 @@ func (l *lookups) servers(ctx context.Context, labels Labels) ([]*Server, error)
 		return l.client.listServers(ctx, labels, true)
 	}
 	// A copy, because the round may outlive this call.
-	answer, err := l.group.Do(ctx, struct{}{}, maps.Clone(labels), l.lane.turn)
-	if err != nil || !answer.bare {
-		return answer.servers, err
+	servers, err := l.group.Do(ctx, struct{}{}, maps.Clone(labels), l.lane.turn)
+	if errors.Is(err, errAskAlone) {
+		return l.client.listServers(ctx, labels, true)
 	}
-	var servers []*Server
-	for _, bare := range answer.servers {
-		server, err := l.client.getServer(ctx, bare.ID)
-		switch {
-		case errors.Is(err, ErrNotFound):
-		case err != nil:
-			return nil, err
-		case server.Labels.has(labels):
-			servers = append(servers, server)
-		}
-	}
-	return servers, nil
+	return servers, err
 }
 
 func (l *lookups) run(ctx context.Context, _ struct{}, calls []*lookupCall) {
@@ -60,8 +46,7 @@ func (l *lookups) run(ctx context.Context, _ struct{}, calls []*lookupCall) {
 		var wg sync.WaitGroup
 		for _, call := range calls {
 			wg.Go(func() {
-				servers, err := l.client.listServers(call.Ctx, call.Question, true)
-				call.Reply(lookupAnswer{servers: servers}, err)
+				call.Reply(l.client.listServers(call.Ctx, call.Question, true))
 			})
 		}
 		wg.Wait()
@@ -83,24 +68,25 @@ func (l *lookups) run(ctx context.Context, _ struct{}, calls []*lookupCall) {
 	var matched []*lookupCall
 	for _, call := range calls {
 		if len(index.matching(call.Question)) == 0 {
-			call.Reply(lookupAnswer{}, nil)
+			call.Reply(nil, nil)
 		} else {
 			matched = append(matched, call)
 		}
 	}
 
 	// A detailed list pays if a good part of it is wanted. Otherwise each caller
-	// reads its own server, which is the one request that it would have made alone.
-	bare := len(matched) <= few || len(matched)*4 < len(listed)
-	if !bare {
-		if listed, err = l.client.listServers(onBehalfOf(ctx, matched), sharedLabels(questions), true); err != nil {
-			batch.Fail(matched, err)
-			return
-		}
-		index = indexByLabel(listed)
+	// makes the one narrow request that it would have made alone.
+	if len(matched) <= few || len(matched)*4 < len(listed) {
+		batch.Fail(matched, errAskAlone)
+		return
 	}
+	if listed, err = l.client.listServers(onBehalfOf(ctx, matched), sharedLabels(questions), true); err != nil {
+		batch.Fail(matched, err)
+		return
+	}
+	index = indexByLabel(listed)
 	for _, call := range matched {
-		call.Reply(lookupAnswer{index.matching(call.Question), bare}, nil)
+		call.Reply(index.matching(call.Question), nil)
 	}
 }
 

@@ -146,6 +146,16 @@ func (m *createMemory) get(id subject) (found creation, ok bool) {
 	return found, ok
 }
 
+// hasNamed reports whether a resource with the name was made, and not deleted.
+func (m *createMemory) hasNamed(s scope, kind ResourceKind, name string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.expire()
+	return slices.ContainsFunc(m.settled, func(c *creation) bool {
+		return c.scope == s && c.kind == kind && c.name == name && !c.deleting
+	})
+}
+
 // consult is called before a list of the resources that carry the labels, and
 // its result after. That returns the creates that the list may have missed: the
 // ones remembered by then, and the ones that expired while it was on its way.

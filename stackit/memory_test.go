@@ -130,3 +130,13 @@ func TestMemoryOutlastsASlowList(t *testing.T) {
 		assert.Len(t, w.Servers(), 1)
 	})
 }
+
+func TestAGroupTooNewToBeListedIsNotMissing(t *testing.T) {
+	simulate(t, fake.Options{ListLag: 10 * time.Second}, func(t *testing.T, w *world) {
+		require.NoError(t, errOf(w.client.EnsureSecurityGroup(w.ctx, stackit.SecurityGroupSpec{Name: "nodes", Identity: cluster})))
+		spec := w.spec("m")
+		spec.NetworkID, spec.NICIDs = "", []string{w.SeedNIC(stackit.NICSpec{NetworkID: w.network}).ID}
+		spec.SecurityGroups = []string{"nodes"}
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrNotReady)
+	})
+}

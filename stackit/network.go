@@ -169,7 +169,8 @@ func (c *Client) WaitNetworkReady(ctx context.Context, id string) (*Network, err
 	return k.byID(ctx, "WaitNetworkReady", id, waitReady(k))
 }
 
-// WaitNetworkDeleted blocks until the network is absent. It deletes nothing.
+// WaitNetworkDeleted blocks until the network is absent. It deletes nothing,
+// and ends with [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitNetworkDeleted(ctx context.Context, id string) error {
 	k := c.networks()
 	return k.actByID(ctx, "WaitNetworkDeleted", id, k.waitGone)

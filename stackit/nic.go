@@ -181,6 +181,12 @@ func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (_ *NIC, _ Change,
 			if len(missing(n.SecurityGroupIDs, spec.SecurityGroupIDs)) == 0 {
 				return false, nil
 			}
+			// AttachSecurityGroup changes the same list, under the server's lock.
+			unlock, err := c.lock(ctx, KindSecurityGroup, cmp.Or(n.ServerID, n.ID))
+			if err != nil {
+				return false, err
+			}
+			defer unlock()
 			updated, wrote, err := c.editNIC(ctx, n.ID, addGroups(spec.SecurityGroupIDs))
 			if err == nil {
 				*n = *updated

@@ -58,3 +58,18 @@ func TestANICsIdentityIsPerNetwork(t *testing.T) {
 		assert.NotErrorIs(t, err, stackit.ErrNotFound)
 	})
 }
+
+func TestEnsureNICAndAttachSecurityGroupLoseNoGroup(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		a, b := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "a"}), w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "b"})
+		nicSpec := stackit.NICSpec{NetworkID: w.network, Identity: identity("m")}
+		s := w.SeedServer(stackit.ServerSpec{NICIDs: []string{w.SeedNIC(nicSpec).ID}})
+		w.Inject(fake.Fault{Op: fake.OpUpdateNic, Effect: fake.Delay(2 * time.Second)})
+		nicSpec.SecurityGroupIDs = []string{a.ID}
+		go func() { assert.NoError(t, errOf(w.client.EnsureNIC(w.ctx, nicSpec))) }()
+		time.Sleep(time.Second)
+		require.NoError(t, errOf(w.client.AttachSecurityGroup(w.ctx, s.ID, b.ID)))
+		time.Sleep(time.Minute)
+		assert.ElementsMatch(t, []string{a.ID, b.ID}, w.NICs()[0].SecurityGroupIDs)
+	})
+}

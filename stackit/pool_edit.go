@@ -19,6 +19,21 @@ type poolEdit struct {
 	port uint16
 	// keepLast spares one target where remove would take them all.
 	keepLast bool
+	// networks, if set, says in which networks the addresses of remove are meant.
+	networks map[netip.Addr][]string
+}
+
+// withdrawal is the edit that takes servers out of a pool.
+func withdrawal(servers []*Server) poolEdit {
+	e := poolEdit{remove: addressesOf(servers), keepLast: true, networks: map[netip.Addr][]string{}}
+	for _, server := range servers {
+		for _, nic := range server.NICs {
+			for _, addr := range nic.addresses() {
+				e.networks[addr] = append(e.networks[addr], nic.NetworkID)
+			}
+		}
+	}
+	return e
 }
 
 // A poolOutcome is what a poolEdit did.

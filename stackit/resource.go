@@ -199,7 +199,7 @@ func (k collection[R]) byFilter(ctx context.Context, op string, filter Filter) (
 	return keepNamed(listed, filter.Name), err
 }
 
-// delete starts a deletion, and forgets the resource's create.
+// delete starts a deletion, and notes it in the memory of creates.
 func (k collection[R]) delete(ctx context.Context, id string) error {
 	err := ignoreAbsent(k.remove(ctx, id))
 	if err == nil {

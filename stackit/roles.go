@@ -85,6 +85,7 @@ type LoadBalancers interface {
 	GetLoadBalancer(ctx context.Context, name string) (*LoadBalancer, error)
 	ListLoadBalancers(ctx context.Context, filter Filter) ([]*LoadBalancer, error)
 	DeleteLoadBalancer(ctx context.Context, name string) error
+	TeardownLoadBalancer(ctx context.Context, name string, identity Labels) error
 	AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity Labels) (done bool, err error)
 	WaitLoadBalancerReady(ctx context.Context, name string) (*LoadBalancer, error)
 	WaitLoadBalancerDeleted(ctx context.Context, name string) error

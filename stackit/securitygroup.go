@@ -77,6 +77,9 @@ func (c *Client) securityGroupIDs(ctx context.Context, groups []string) (ids []s
 	for _, group := range groups {
 		if !isUUID(group) {
 			named := keepNamed(slices.Clone(all), group)
+			if len(named) == 0 && c.ledger.creates.hasNamed(c.scope, KindSecurityGroup, group) {
+				return nil, fmt.Errorf("%w: %s is not listed yet", ErrNotReady, KindSecurityGroup.named(group))
+			}
 			if len(named) == 0 {
 				return nil, fmt.Errorf("%w: %s", ErrMissingReference, KindSecurityGroup.named(group))
 			}

@@ -188,7 +188,8 @@ func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, erro
 	return c.servers().byID(ctx, "WaitServerActive", id, c.poller.waitActive)
 }
 
-// WaitServerDeleted blocks until the server is absent. It deletes nothing.
+// WaitServerDeleted blocks until the server is absent. It deletes nothing. It
+// ends at once with [Server.Err] if a deletion that was under way fails.
 // Concurrent waits share their requests.
 func (c *Client) WaitServerDeleted(ctx context.Context, id string) error {
 	return c.servers().actByID(ctx, "WaitServerDeleted", id, c.poller.waitGone)

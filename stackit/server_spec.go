@@ -94,9 +94,7 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 	if (s.ImageID == "") == (s.BootVolume.VolumeID == "") {
 		k.add("ImageID", "set exactly one of ImageID and BootVolume.VolumeID")
 	}
-	if s.BootVolume.SizeGB < 0 {
-		k.add("BootVolume.SizeGB", "must not be negative")
-	}
+	notNegative(&k, "BootVolume.SizeGB", s.BootVolume.SizeGB)
 	k.optionalName("BootVolume.PerformanceClass", s.BootVolume.PerformanceClass, resourceName)
 	s.VolumeIDs = k.ids("VolumeIDs", s.VolumeIDs)
 	s.Zone = k.zone("Zone", s.Zone)
@@ -128,7 +126,6 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 	return s, k.err()
 }
 
-// metadata quotes no value, since servers are handed secrets this way too.
 func (k *check) metadata(field string, metadata map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		if key == "" || len(key) > maxMetadataText {

@@ -67,11 +67,12 @@ func (p *poller) waitGone(ctx context.Context, id string) error {
 	if made, ok := c.ledger.creates.get(subject{c.scope, KindServer, id}); ok {
 		w.labels = made.labels
 	}
+	vanished := c.servers().vanishing(id)
 	return c.wait(ctx, func(ctx context.Context, pause time.Duration) (bool, error) {
-		_, err := p.look(ctx, &w, pause)
+		server, err := p.look(ctx, &w, pause)
 		if errors.Is(err, errUnlisted) {
-			_, err = p.lookAlone(ctx, &w)
+			server, err = p.lookAlone(ctx, &w)
 		}
-		return c.servers().gone(id, err)
+		return vanished(server, err)
 	})
 }

@@ -29,9 +29,10 @@ type SweepSpec struct {
 //
 // Whatever a spared resource uses is spared with it: a server's NICs and
 // volumes; a NIC's network, groups and public IP; a balancer's network, address
-// and target servers; the groups that a group's rules name. So are a server
-// whose NIC or volume is on the Keep list, and anything that is attached to a
-// resource that is not selected.
+// and target servers; the groups that a group's rules name. A server that is
+// still being created does not show what it uses, so it spares all that it may.
+// Also spared are a server whose NIC or volume is on the Keep list, and anything
+// that is attached to a resource that is not selected.
 type SweepPlan struct {
 	Delete, Spare []SweepItem
 }
@@ -75,7 +76,8 @@ func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, e
 // Sweep deletes all that the spec selects, in dependency order, and blocks until
 // it is gone. It returns the plan that it followed, on failure too if there was
 // one. It deletes nothing if any listing fails, or if the plan is above
-// MaxDeletes ([ErrInvalid]).
+// MaxDeletes ([ErrInvalid]). A project that has not enabled load balancers
+// counts as having none.
 //
 // It carries on past a failure among resources of one kind, then stops and
 // returns those errors joined; it can be called again. What stays in use by
@@ -90,7 +92,7 @@ func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err e
 	if err != nil {
 		return plan, err
 	}
-	for _, stage := range c.sweepStages() {
+	for _, stage := range c.sweepStages(spec.Labels) {
 		var wg sync.WaitGroup
 		failures := make([]error, len(plan.Delete))
 		for i, item := range plan.Delete {
@@ -112,34 +114,37 @@ func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err e
 // A sweepStage is how a sweep treats one kind.
 type sweepStage struct {
 	kind   ResourceKind
-	find   func(context.Context, Labels) ([]resource, bool, error)
+	find   func(context.Context) (found []resource, uncertain bool, err error)
 	delete func(ctx context.Context, id string) error
-	// wait is nil where deletion is immediate.
+	// wait is nil where the resource is gone once delete returns.
 	wait func(ctx context.Context, id string) error
 }
 
-func stageOf[R resource](k collection[R], wait func(context.Context, string) error) sweepStage {
-	return sweepStage{kind: k.kind, delete: k.delete, wait: wait,
-		find: func(ctx context.Context, labels Labels) (all []resource, uncertain bool, err error) {
-			found, uncertain, err := k.find(ctx, labels)
-			for _, r := range found {
-				all = append(all, r)
-			}
-			return all, uncertain, err
-		},
+func stageOf[R resource](k collection[R], labels Labels, wait func(context.Context, string) error) sweepStage {
+	find := func(ctx context.Context) (all []resource, uncertain bool, err error) {
+		found, uncertain, err := k.find(ctx, labels)
+		for _, r := range found {
+			all = append(all, r)
+		}
+		return all, uncertain, err
 	}
+	return sweepStage{kind: k.kind, find: find, delete: k.delete, wait: wait}
 }
 
 // sweepStages puts each kind before those that it can use.
-func (c *Client) sweepStages() []sweepStage {
+func (c *Client) sweepStages(labels Labels) []sweepStage {
+	dotted := labels.onBalancer()
+	balancers := stageOf(c.loadBalancers(), dotted, nil)
+	// Unlike an ID, a name can pass to another's balancer after the plan is made.
+	balancers.delete = func(ctx context.Context, name string) error { return c.teardownBalancer(ctx, name, dotted) }
 	return []sweepStage{
-		stageOf(c.loadBalancers(), c.loadBalancers().waitGone),
-		stageOf(c.servers(), c.poller.waitGone),
-		stageOf(c.nics(""), nil),
-		stageOf(c.publicIPs(), nil),
-		stageOf(c.volumes(), c.volumes().waitGone),
-		stageOf(c.securityGroups(), nil),
-		stageOf(c.networks(), c.networks().waitGone),
+		balancers,
+		stageOf(c.servers(), labels, c.poller.waitGone),
+		stageOf(c.nics(""), labels, nil),
+		stageOf(c.publicIPs(), labels, nil),
+		stageOf(c.volumes(), labels, c.volumes().waitGone),
+		stageOf(c.securityGroups(), labels, nil),
+		stageOf(c.networks(), labels, c.networks().waitGone),
 	}
 }
 

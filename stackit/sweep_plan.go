@@ -1,7 +1,6 @@
 package stackit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,34 +12,20 @@ import (
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A sweepGraph is the selected resources, and which keeps which.
-type sweepGraph struct {
-	items []*SweepItem
-	byID  map[string]*SweepItem
-	// uses leads from an ID or an address to others, selected or not.
-	uses map[string][]string
-	// reached holds all that is spared or is used by what is spared.
-	reached map[string]bool
-}
-
 func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, uncertain bool, _ error) {
 	var input check
 	input.selection("Labels", spec.Labels)
-	balancerLabels := input.balancerLabels("Labels", spec.Labels)
-	orDefault(&input, "MinAge", spec.MinAge, 0)
-	orDefault(&input, "MaxDeletes", spec.MaxDeletes, 0)
+	input.balancerLabels("Labels", spec.Labels)
+	notNegative(&input, "MinAge", spec.MinAge)
+	notNegative(&input, "MaxDeletes", spec.MaxDeletes)
 	if err := input.err(); err != nil {
 		return nil, false, err
 	}
 
 	g := sweepGraph{byID: map[string]*SweepItem{}, uses: map[string][]string{}, reached: map[string]bool{}}
 	var selected []resource
-	for _, stage := range c.sweepStages() {
-		labels := spec.Labels
-		if stage.kind == KindLoadBalancer {
-			labels = balancerLabels
-		}
-		found, unknown, err := stage.find(ctx, labels)
+	for _, stage := range c.sweepStages(spec.Labels) {
+		found, unknown, err := stage.find(ctx)
 		// A project without the service has no balancers. If the project itself is
 		// wrong, the next listing says so.
 		if err != nil && (stage.kind != KindLoadBalancer || !errors.Is(err, transport.ErrNotEnabled)) {
@@ -66,74 +51,6 @@ func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, u
 		return plan, false, fmt.Errorf("%w: MaxDeletes: is %d, and the plan deletes %d", ErrInvalid, spec.MaxDeletes, len(plan.Delete))
 	}
 	return plan, uncertain, nil
-}
-
-func (g *sweepGraph) add(kind ResourceKind, r resource) {
-	s := r.summary()
-	item := &SweepItem{Kind: kind, ID: s.id, Name: s.name}
-	g.items, g.byID[s.id] = append(g.items, item), item
-	link := func(from string, to ...string) { g.uses[from] = append(g.uses[from], to...) }
-	switch r := r.(type) {
-	case *LoadBalancer:
-		link(r.Name, r.NetworkID, r.ExternalIP.String())
-		for _, pool := range r.Pools {
-			for _, target := range pool.Targets {
-				link(r.Name, target.IP.String())
-			}
-		}
-	case *Server:
-		link(r.ID, r.BootVolumeID)
-		link(r.ID, r.VolumeIDs...)
-		for _, nic := range r.NICs {
-			link(r.ID, nic.ID)
-			link(nic.ID, nic.NetworkID)
-			link(nic.ID, nic.SecurityGroupIDs...)
-			for _, addr := range nic.addresses() {
-				link(addr.String(), r.ID)
-			}
-		}
-	case *NIC:
-		link(r.ID, r.NetworkID)
-		link(r.ID, r.SecurityGroupIDs...)
-	case *PublicIP:
-		item.Name = r.IP.String()
-		if r.IP.IsValid() {
-			link(r.IP.String(), r.ID)
-		}
-		if r.NICID != "" {
-			link(r.NICID, r.ID)
-		}
-	case *SecurityGroup:
-		for _, rule := range r.Rules {
-			link(r.ID, rule.RemoteGroupID)
-		}
-	}
-}
-
-// spare spares a selected resource and all that it leads to.
-func (g *sweepGraph) spare(id, reason string) {
-	if g.reached[id] {
-		return
-	}
-	g.reached[id] = true
-	if item := g.byID[id]; item != nil {
-		item.Reason, reason = reason, "used by "+item.Kind.named(cmp.Or(item.Name, item.ID))
-	}
-	for _, used := range g.uses[id] {
-		g.spare(used, reason)
-	}
-}
-
-func (g *sweepGraph) plan() *SweepPlan {
-	plan := &SweepPlan{}
-	for _, item := range g.items {
-		if item.Reason == "" {
-			plan.Delete = append(plan.Delete, *item)
-		} else {
-			plan.Spare = append(plan.Spare, *item)
-		}
-	}
-	return plan
 }
 
 func (spec SweepSpec) keeps(idsAndNames ...string) bool {
@@ -169,7 +86,7 @@ func (c *Client) reasonToSpare(ctx context.Context, spec SweepSpec, r resource, 
 	case *Volume:
 		return c.heldOutside(ctx, r.ServerID, selected)
 	case *PublicIP:
-		return addressHeldOutside(r, selected), nil
+		return c.addressHeldOutside(ctx, r, selected)
 	}
 	return "", nil
 }
@@ -205,7 +122,7 @@ func (c *Client) heldOutside(ctx context.Context, serverID string, selected []re
 }
 
 // addressHeldOutside gives a reason if nothing selected has the public IP's NIC.
-func addressHeldOutside(ip *PublicIP, selected []resource) string {
+func (c *Client) addressHeldOutside(ctx context.Context, ip *PublicIP, selected []resource) (string, error) {
 	held := slices.ContainsFunc(selected, func(r resource) bool {
 		switch r := r.(type) {
 		case *LoadBalancer:
@@ -216,7 +133,14 @@ func addressHeldOutside(ip *PublicIP, selected []resource) string {
 		return r.summary().id == ip.NICID
 	})
 	if held || ip.NICID == "" {
-		return ""
+		return "", nil
 	}
-	return "attached to " + KindNIC.named(ip.NICID) + ", which is not selected"
+	nic, err := c.getNIC(ctx, ip.NICID)
+	switch {
+	case err != nil:
+		return "", ignoreAbsent(err)
+	case nic.ServerID != "":
+		return c.heldOutside(ctx, nic.ServerID, selected)
+	}
+	return "attached to " + KindNIC.named(nic.ID) + ", which is not selected", nil
 }

@@ -120,3 +120,44 @@ func ExampleSweepPlan_String() {
 	// spare   network  nodes     77c2  on the keep list
 	// 1 to delete, 1 spared
 }
+
+func TestSweepSparesAllThatABootingServerMayUse(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		spec := w.spec("young")
+		spec.Labels, spec.NetworkID = cluster, w.SeedNetwork(stackit.NetworkSpec{Labels: cluster}).ID
+		spec.SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{Labels: cluster}).ID}
+		w.SeedServer(stackit.ServerSpec{Name: "old", Labels: cluster, NetworkID: w.network})
+		time.Sleep(2 * time.Hour)
+		w.ensure(spec, stackit.Created)
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, MinAge: time.Hour})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"old"}, names(plan.Delete))
+	})
+}
+
+func TestSweepLeavesABalancerThatTookThePlannedName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		w.SeedLoadBalancer(spec)
+		w.BeforeCall(func(call fake.Call) {
+			if call.Op == fake.OpListNetworks && assert.NoError(t, w.Remove(spec.Name)) {
+				spec.Identity = stackit.Labels{"x.io/cluster": "b"}
+				w.SeedLoadBalancer(spec)
+			}
+		})
+		require.NoError(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})))
+		assert.Len(t, w.LoadBalancers(), 1)
+	})
+}
+
+func TestSweepWaitsForThePublicIPOfAServerThatIsGone(t *testing.T) {
+	simulate(t, fake.Options{ReleaseLag: 10 * time.Second}, func(t *testing.T, w *world) {
+		s := w.ensure(w.spec("m"), stackit.Created)
+		ip := w.SeedPublicIP(stackit.PublicIPSpec{Labels: cluster})
+		require.NoError(t, errOf(w.client.AttachPublicIP(w.ctx, s.ID, ip.ID)))
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: s.ID}))
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})
+		require.NoError(t, err)
+		assert.Empty(t, w.PublicIPs(), plan.String())
+	})
+}

@@ -112,15 +112,15 @@ func addressesOf(servers []*Server) (addrs []netip.Addr) {
 	return addrs
 }
 
-// readPool also reports whether the balancer is being deleted.
-func (c *Client) readPool(ctx context.Context, ref PoolRef) (_ nlb.Pool, terminating bool, _ error) {
-	lb, err := c.nlb.Get(ctx, ref.LoadBalancer)
+// readPool returns a pool as the API has it, and its balancer.
+func (c *Client) readPool(ctx context.Context, ref PoolRef) (nlb.Pool, *LoadBalancer, error) {
+	w, err := c.nlb.Get(ctx, ref.LoadBalancer)
 	if err != nil {
-		return nlb.Pool{}, false, err
+		return nlb.Pool{}, nil, err
 	}
-	i := slices.IndexFunc(lb.TargetPools, func(p nlb.Pool) bool { return p.GetName() == ref.Pool })
+	i := slices.IndexFunc(w.TargetPools, func(p nlb.Pool) bool { return p.GetName() == ref.Pool })
 	if i < 0 {
-		return nlb.Pool{}, false, ErrTargetPoolNotFound
+		return nlb.Pool{}, nil, ErrTargetPoolNotFound
 	}
-	return lb.TargetPools[i], balancerStatus(lb) == balancerTerminating, nil
+	return w.TargetPools[i], newLoadBalancer(w), nil
 }

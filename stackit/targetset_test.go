@@ -210,3 +210,14 @@ func TestAPoolThatVanishesMidWriteIsNamed(t *testing.T) {
 		assert.ErrorIs(t, errOf(w.client.SetTargets(w.ctx, pool, set(target("b", 2)))), stackit.ErrTargetPoolNotFound)
 	})
 }
+
+func TestARefusedPoolWriteDoesNotFanOut(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedLoadBalancer(w.balancerSpec(target("a", 0)))
+		w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Effect: fake.APIError(400, "invalid health check")})
+		concurrently(200, func(i int) {
+			assert.ErrorIs(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("t", i+1)})), stackit.ErrInvalid)
+		})
+		assert.Less(t, len(w.Writes()), 40)
+	})
+}

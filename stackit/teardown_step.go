@@ -115,15 +115,15 @@ func (s *teardownStep) findServers(ctx context.Context) (servers []*Server, err 
 func (s *teardownStep) removeTargets(ctx context.Context, servers []*Server) error {
 	// The address of a server that is going may be another's by the time of the
 	// write, so its targets are not removed a second time.
-	addrs := addressesOf(slices.DeleteFunc(slices.Clone(servers), func(server *Server) bool {
+	edit := withdrawal(slices.DeleteFunc(slices.Clone(servers), func(server *Server) bool {
 		return server.Status == ServerDeleting && s.drained[server.ID]
 	}))
-	if len(addrs) == 0 {
+	if len(edit.remove) == 0 {
 		return nil
 	}
 	var failures []error
 	for _, pool := range s.Pools {
-		outcome, err := s.pools.edit(ctx, pool, poolEdit{remove: addrs, keepLast: true})
+		outcome, err := s.pools.edit(ctx, pool, edit)
 		if err != nil && !isAny(err, ErrNotFound, errTerminating) {
 			failures = append(failures, fmt.Errorf("%s: %w", pool.resource(), err))
 			continue

@@ -216,3 +216,28 @@ func TestTeardownDoesNotTakeTheTargetOfTheAddressesNextOwner(t *testing.T) {
 		assert.Contains(t, w.targets(), stackit.Target{Name: "b", IP: old.NICs[0].IPv4})
 	})
 }
+
+func TestTeardownLeavesTheSameAddressInAnotherNetwork(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		overlapping := w.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.0.0.0/16")}).ID
+		at := func(network string, n int) string {
+			return w.SeedNIC(stackit.NICSpec{NetworkID: network, IP: target("", n).IP}).ID
+		}
+		w.server("live", nil, at(w.network, 1))
+		doomed := w.SeedServer(stackit.ServerSpec{NICIDs: []string{at(overlapping, 1), at(overlapping, 2)}})
+		w.SeedLoadBalancer(w.balancerSpec(target("live", 1), target("routed", 2), target("other", 3)))
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: doomed.ID, Pools: []stackit.PoolRef{pool}}))
+		assert.Equal(t, []stackit.Target{target("live", 1), target("other", 3)}, w.targets())
+	})
+}
+
+func TestAFailedDeletionEndsTheTeardownAndCanBeRepeated(t *testing.T) {
+	simulate(t, slowRelease, func(t *testing.T, w *world) {
+		td := stackit.Teardown{ServerID: w.SeedServer(w.spec("a")).ID}
+		time.AfterFunc(7*time.Second, func() { assert.NoError(t, w.SetServerStatus(td.ServerID, stackit.ServerError, "stuck volume")) })
+		err := w.client.TeardownServer(w.ctx, td)
+		assert.ErrorIs(t, err, stackit.ErrServerFailed)
+		assert.ErrorContains(t, err, "stuck volume")
+		assert.NoError(t, w.client.TeardownServer(w.ctx, td))
+	})
+}

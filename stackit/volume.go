@@ -155,7 +155,8 @@ func (c *Client) WaitVolumeReady(ctx context.Context, id string) (*Volume, error
 	return k.byID(ctx, "WaitVolumeReady", id, waitReady(k))
 }
 
-// WaitVolumeDeleted blocks until the volume is absent. It deletes nothing.
+// WaitVolumeDeleted blocks until the volume is absent. It deletes nothing,
+// and ends with [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitVolumeDeleted(ctx context.Context, id string) error {
 	k := c.volumes()
 	return k.actByID(ctx, "WaitVolumeDeleted", id, k.waitGone)

@@ -86,10 +86,25 @@ func waitReady[R slowResource](k collection[R]) func(context.Context, string) (R
 
 // waitGone waits for the resource to be absent.
 func (k collection[R]) waitGone(ctx context.Context, id string) error {
-	return k.poll(ctx, func(ctx context.Context) (bool, error) {
-		_, err := k.get(ctx, id)
-		return k.gone(id, err)
-	})
+	vanished := k.vanishing(id)
+	return k.poll(ctx, func(ctx context.Context) (bool, error) { return vanished(k.get(ctx, id)) })
+}
+
+// vanishing returns a function that interprets the reads of a wait for absence.
+// A resource that had failed earlier may well be on its way; one that fails after
+// its deletion was seen to begin is not.
+func (k collection[R]) vanishing(id string) func(R, error) (bool, error) {
+	begun := false
+	return func(r R, err error) (bool, error) {
+		if err != nil {
+			return k.gone(id, err)
+		}
+		if slow, ok := resource(r).(slowResource); ok && begun {
+			return false, slow.failure()
+		}
+		begun = r.summary().deleting
+		return false, nil
+	}
 }
 
 // gone interprets the error of a read that expects the resource to vanish.

@@ -143,7 +143,7 @@ func decodeOptional[T any](body []byte, out *T) error {
 	if fields == nil {
 		return errors.New("it is null")
 	}
-	for _, key := range []string{"error", "message", "msg"} {
+	for _, key := range []string{"error", "message", "msg", "code", "status"} {
 		if _, ok := fields[key]; ok {
 			return errors.New("it is an error with the status of a success")
 		}

@@ -31,7 +31,7 @@ func newAdmission(o Options) *admission {
 func (a *admission) admit(next handler) handler {
 	return func(ctx context.Context, req Request) (reply, error) {
 		g := a.gates[req.Service]
-		p, err := a.await(ctx, g)
+		p, err := a.await(ctx, g, route{req.Method, req.URL})
 		if err != nil {
 			return reply{}, err
 		}
@@ -55,11 +55,11 @@ func (a *admission) admit(next handler) handler {
 
 // await returns holding a slot. A request that queued for it while the gate
 // closed goes back, or a long queue would drain into the outage.
-func (a *admission) await(ctx context.Context, g *gate) (pass, error) {
+func (a *admission) await(ctx context.Context, g *gate, to route) (pass, error) {
 	r, start := runOf(ctx), time.Now()
 	defer func() { r.hold(ctx, time.Since(start)) }()
 	for {
-		p, err := g.enter(ctx, r)
+		p, err := g.enter(ctx, r, to)
 		if err != nil {
 			return p, err
 		}

@@ -48,7 +48,7 @@ func readBody(r io.Reader) (body []byte, received int64, err error) {
 	}
 }
 
-var userDataKey = []byte(`"userData":"`)
+var userDataKey = []byte(`"userData":`)
 
 // dropUserData empties the complete user data values in body[from:], in place.
 // It returns the shortened body and where to go on once more has arrived.
@@ -60,14 +60,15 @@ func dropUserData(body []byte, from int) (rest []byte, resume int) {
 			// The end may be the start of a key.
 			return append(kept, unread...), len(kept) + max(0, len(unread)-len(userDataKey))
 		}
-		value := unread[i+len(userDataKey):]
+		after := unread[i+len(userDataKey):]
+		value, isString := bytes.CutPrefix(bytes.TrimLeft(after, " "), []byte(`"`))
 		end := bytes.IndexByte(value, '"')
-		if end < 0 && len(value) <= maxUserDataBytes {
+		if (len(value) == 0 || isString && end < 0) && len(after) <= maxUserDataBytes {
 			return append(kept, unread...), len(kept) + i
 		}
-		kept = append(kept, unread[:i+len(userDataKey)]...)
+		kept = append(kept, unread[:len(unread)-len(value)]...)
 		unread = value
-		if end >= minUserDataBytes && value[end-1] != '\\' {
+		if isString && end >= minUserDataBytes && value[end-1] != '\\' {
 			unread = value[end:]
 		}
 	}

@@ -16,7 +16,8 @@ func TestReadBodyDropsOnlyUserData(t *testing.T) {
 		`[{"userData":"` + long + `","a":1},{"userData":"` + long + `"}]`: `[{"userData":"","a":1},{"userData":""}]`,
 		`{"labels":{"userData":"yes"},"userData":"` + long + `"}`:         `{"labels":{"userData":"yes"},"userData":""}`,
 		`{"userData":"` + long + `\"x"}`:                                  "",
-		`{"other":"` + long + `"}`:                                        "",
+		`{"userData": "` + long + `"}`:                                    `{"userData": ""}`,
+		`{"userData":null,"other":"` + long + `"}`:                        "",
 		`{"userData":"` + long:                                            "",
 	} {
 		if want == "" {

@@ -32,6 +32,10 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{get, 404, own("Server abc not found in project def"), sentinel.ErrServerNotFound},
 		{get, 404, own("resource not found: project"), sentinel.ErrProjectUnavailable},
 		{get, 404, own("Project not found"), sentinel.ErrProjectUnavailable},
+		{get, 404, own("could not find the project"), sentinel.ErrProjectUnavailable},
+		{get, 404, own("unknown region eu02"), sentinel.ErrProjectUnavailable},
+		{get, 404, own("not found in the project abc"), sentinel.ErrServerNotFound},
+		{balancer, 404, `{"code":5,"message":"my-server-pool not found"}`, sentinel.ErrLoadBalancerNotFound},
 		{get, 404, own("route not found"), sentinel.ErrUnavailable},
 		{get, 404, own("resource not found: network"), sentinel.ErrMissingReference},
 		{get, 404, "", sentinel.ErrUnavailable},
@@ -89,6 +93,6 @@ func TestRedactRemovesWholeAndPartialQuotations(t *testing.T) {
 		"short s3cret":                   "short (redacted)",
 		"nothing to hide":                "nothing to hide",
 	} {
-		assert.Equal(t, want, redact(message, secret, "", "s3cret"))
+		assert.Equal(t, want, redact(message, secret, "", "e", "s3cret"))
 	}
 }

@@ -10,9 +10,13 @@ import (
 )
 
 const (
-	// tripAfter is the number of failures in a row that make an outage. Fewer
-	// may come from one bad resource, which must not hold up the others.
+	// tripAfter is the number of failures in a row that close the gate.
 	tripAfter = 5
+	// maxScouts is how many requests that have not failed themselves may pass a
+	// closed gate. They tell an outage from a few broken resources.
+	maxScouts = 20
+	// maxSuspects bounds the memory of failed requests.
+	maxSuspects = 10_000
 	// maxHold bounds how long one Retry-After header can stop every caller.
 	maxHold = 5 * time.Minute
 )
@@ -23,40 +27,43 @@ const (
 type gate struct {
 	mu       sync.Mutex
 	failures int
+	// suspects holds the routes whose last request failed.
+	suspects map[route]bool
 	// opened is nil while the gate is open, and is closed when it opens.
-	opened    chan struct{}
-	nextProbe time.Time
-	probes    int
+	opened         chan struct{}
+	nextProbe      time.Time
+	probes, scouts int
 	// epoch grows with each closing and each Retry-After. Requests admitted
 	// earlier say nothing about the service's present state.
-	epoch  int
-	reason error
+	epoch int
+	// reason is the last failure.
+	reason Error
 }
+
+type route struct{ method, url string }
 
 // A pass is one admission through a gate.
 type pass struct {
+	route route
 	epoch int
 	probe bool
 }
 
+var errBackingOff = errors.New("the client is backing off after failed requests")
+
 // enter waits for admission, and fails at once if that would come too late.
-func (g *gate) enter(ctx context.Context, r *run) (pass, error) {
+func (g *gate) enter(ctx context.Context, r *run, to route) (pass, error) {
 	for {
 		g.mu.Lock()
+		p, ok := g.admit(to)
 		opened, next, reason := g.opened, g.nextProbe, g.reason
-		if opened == nil || !time.Now().Before(next) {
-			p := pass{epoch: g.epoch, probe: opened != nil}
-			if p.probe {
-				g.probes++
-				g.nextProbe = time.Now().Add(backoff(g.probes))
-			}
-			g.mu.Unlock()
+		g.mu.Unlock()
+		if ok {
 			return p, nil
 		}
-		g.mu.Unlock()
-
 		if !r.canWaitUntil(ctx, next) {
-			return pass{}, Final(&Error{Kinds: []error{reason}, RetryAfter: time.Until(next), Cause: errBackingOff})
+			reason.RetryAfter, reason.Cause = time.Until(next), errBackingOff
+			return pass{}, Final(&reason)
 		}
 		timer := time.NewTimer(time.Until(next))
 		select {
@@ -71,7 +78,19 @@ func (g *gate) enter(ctx context.Context, r *run) (pass, error) {
 	}
 }
 
-var errBackingOff = errors.New("the client is backing off after failed requests")
+func (g *gate) admit(to route) (pass, bool) {
+	switch {
+	case g.opened == nil:
+	case !time.Now().Before(g.nextProbe):
+		g.probes++
+		g.nextProbe = time.Now().Add(backoff(g.probes))
+	case g.scouts > 0 && !g.suspects[to]:
+		g.scouts--
+	default:
+		return pass{}, false
+	}
+	return pass{route: to, epoch: g.epoch, probe: g.opened != nil}, true
+}
 
 // valid reports whether p still admits a request.
 func (g *gate) valid(p pass) bool {
@@ -84,6 +103,7 @@ func (g *gate) valid(p pass) bool {
 func (g *gate) answered(p pass) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	delete(g.suspects, p.route)
 	if p.epoch != g.epoch {
 		return
 	}
@@ -96,26 +116,35 @@ func (g *gate) answered(p pass) {
 
 // failed records that the service was down or limiting.
 func (g *gate) failed(p pass, err error) {
-	reason, hold := sentinel.ErrUnavailable, time.Duration(0)
+	reason, hold := Error{Kinds: []error{sentinel.ErrUnavailable}}, time.Duration(0)
+	if failure, ok := errors.AsType[*Error](err); ok {
+		reason.Status, reason.Message, hold = failure.Status, failure.Message, min(failure.RetryAfter, maxHold)
+	}
 	limited := errors.Is(err, sentinel.ErrRateLimited)
 	if limited {
-		reason = sentinel.ErrRateLimited
+		reason.Kinds = []error{sentinel.ErrRateLimited}
 	}
-	if failure, ok := errors.AsType[*Error](err); ok {
-		hold = min(failure.RetryAfter, maxHold)
-	}
+	// The service has asked all callers to stop, whatever they want.
+	stop := limited || hold > 0
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.suspects == nil || len(g.suspects) >= maxSuspects {
+		g.suspects = map[route]bool{}
+	}
+	g.suspects[p.route] = true
 	if p.epoch != g.epoch && hold == 0 {
 		return
 	}
 	g.failures++
 	g.reason = reason
-	if g.opened == nil && (g.failures >= tripAfter || limited || hold > 0) {
-		g.opened, g.probes = make(chan struct{}), 0
+	if g.opened == nil && (g.failures >= tripAfter || stop) {
+		g.opened, g.probes, g.scouts = make(chan struct{}), 0, maxScouts
 		g.nextProbe = time.Now().Add(backoff(0))
 		g.epoch++
+	}
+	if stop {
+		g.scouts = 0
 	}
 	if until := time.Now().Add(hold); hold > 0 && until.After(g.nextProbe) {
 		g.nextProbe = until

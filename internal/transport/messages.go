@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/stackit-machinery/machinery/internal/sentinel"
@@ -67,25 +67,26 @@ var nouns = map[string]error{
 	"affinitygroup":    sentinel.ErrMissingReference,
 }
 
-// nounPhrase finds the one or two words that follow "resource not found:", or
-// else open the message.
-var nounPhrase = regexp.MustCompile(`^(?:.*?resource not found: *)?(?:the )?([a-z]+)(?:[ _-]([a-z]+))?`)
-
 // absenceNamed returns the sentinel for what a lower-case 404 message names as
-// missing, or nil if it names nothing that is known.
+// missing, or nil if it names nothing that is known. That is its first noun,
+// but for one that says where the search was made.
 func absenceNamed(message string) error {
-	if strings.Contains(message, "project not found") {
-		return sentinel.ErrProjectUnavailable
+	words := strings.FieldsFunc(joiners.Replace(message), func(r rune) bool { return strings.ContainsRune(" :,.", r) })
+	for i, word := range words {
+		if i > 0 && slices.Contains([]string{"in", "within", "for", "of", "this", "your", "given"}, words[i-1]) {
+			continue
+		}
+		if i+1 < len(words) && nouns[word+words[i+1]] != nil {
+			return nouns[word+words[i+1]]
+		}
+		if nouns[word] != nil {
+			return nouns[word]
+		}
 	}
-	words := nounPhrase.FindStringSubmatch(message)
-	if words == nil {
-		return nil
-	}
-	if kind, ok := nouns[words[1]+words[2]]; ok {
-		return kind
-	}
-	return nouns[words[1]]
+	return nil
 }
+
+var joiners = strings.NewReplacer("-", "", "_", "", " the ", " ")
 
 func kindOfMessage(req Request, status int, message string) error {
 	message = strings.ToLower(message)

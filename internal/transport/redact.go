@@ -11,6 +11,8 @@ const (
 	// minQuoteBytes is the shortest part of a secret that counts as a quotation.
 	// Shorter runs occur in any text by chance.
 	minQuoteBytes = 16
+	// minSecretBytes is the same for a whole secret.
+	minSecretBytes = 6
 
 	redacted = "(redacted)"
 )
@@ -22,7 +24,7 @@ func redact(message string, secrets ...string) string {
 		message = message[:maxMessageBytes] + "…"
 	}
 	for _, secret := range secrets {
-		if secret != "" {
+		if len(secret) >= minSecretBytes {
 			message = removeQuotes(message, secret)
 		}
 	}

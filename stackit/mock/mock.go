@@ -907,6 +907,20 @@ func (mr *MockLoadBalancersMockRecorder) ListLoadBalancers(ctx, filter any) *gom
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListLoadBalancers", reflect.TypeOf((*MockLoadBalancers)(nil).ListLoadBalancers), ctx, filter)
 }
 
+// TeardownLoadBalancer mocks base method.
+func (m *MockLoadBalancers) TeardownLoadBalancer(ctx context.Context, name string, identity stackit.Labels) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "TeardownLoadBalancer", ctx, name, identity)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// TeardownLoadBalancer indicates an expected call of TeardownLoadBalancer.
+func (mr *MockLoadBalancersMockRecorder) TeardownLoadBalancer(ctx, name, identity any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "TeardownLoadBalancer", reflect.TypeOf((*MockLoadBalancers)(nil).TeardownLoadBalancer), ctx, name, identity)
+}
+
 // UpdateLoadBalancer mocks base method.
 func (m *MockLoadBalancers) UpdateLoadBalancer(ctx context.Context, spec stackit.LoadBalancerSpec) (*stackit.LoadBalancer, stackit.Change, error) {
 	m.ctrl.T.Helper()

@@ -71,6 +71,7 @@ var serverVariables = []string{"STACKIT_IMAGE_ID", "STACKIT_MACHINE_TYPE", "STAC
 
 func fromEnvironment() (Cloud, error) {
 	config, err := stackit.ConfigFromEnv()
+	config.DefaultCredentials = true
 	var values, unset []string
 	for _, name := range append([]string{"STACKIT_PROJECT_ID", "STACKIT_REGION"}, serverVariables...) {
 		value := strings.TrimSpace(os.Getenv(name))

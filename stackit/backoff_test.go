@@ -1,0 +1,93 @@
+package stackit_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestAnOutageIsProbedNotHammered(t *testing.T) {
+	type outage struct {
+		effect   fake.Effect
+		patience time.Duration
+	}
+	simulateEach(t, fake.Options{Latency: 50 * time.Millisecond}, map[string]outage{
+		"503":                         {fake.GatewayText(503), time.Hour},
+		"403 page, impatient callers": {fake.GatewayHTML(403), time.Second},
+		"rate limit":                  {fake.RateLimit(0), time.Hour},
+		"resets":                      {fake.ConnReset(), time.Hour},
+		"silence":                     {fake.Delay(time.Hour), time.Hour},
+		"silence, impatient callers":  {fake.Delay(time.Hour), time.Second},
+	}, func(t *testing.T, w *world, o outage) {
+		w.SeedLoadBalancer(w.balancerSpec())
+		recovery := time.Now().Add(5 * time.Minute)
+		time.AfterFunc(5*time.Minute, w.Inject(fake.Fault{Effect: o.effect}))
+		concurrently(200, func(i int) {
+			for {
+				ctx, cancel := context.WithTimeout(w.ctx, o.patience)
+				err := errOf(w.client.EnsureServer(ctx, w.spec(fmt.Sprint("m", i))))
+				if i%4 == 0 {
+					err = errors.Join(err, errOf(w.client.GetTargets(ctx, pool)))
+				}
+				cancel()
+				if err == nil {
+					return
+				}
+				assert.True(t, stackit.IsRetryable(err), err)
+				time.Sleep(time.Second)
+			}
+		})
+		during, resumed := 0, time.Hour
+		for _, call := range w.Calls() {
+			if call.Faulted {
+				during++
+			} else {
+				resumed = min(resumed, call.Time.Sub(recovery))
+			}
+		}
+		t.Logf("%d requests in the outage; work resumed after %s", during, resumed)
+		assert.LessOrEqual(t, during, 600)
+		assert.LessOrEqual(t, resumed, 30*time.Second)
+		assert.Len(t, w.Servers(), 200)
+	})
+}
+
+func TestBrokenResourcesDoNotHoldUpHealthyOnes(t *testing.T) {
+	simulate(t, fake.Options{Latency: 50 * time.Millisecond}, func(t *testing.T, w *world) {
+		ctx, cancel := context.WithCancel(w.ctx)
+		defer cancel()
+		for range 50 {
+			broken := w.SeedServer(w.spec("broken")).ID
+			w.Inject(fake.Fault{Resource: broken, Effect: fake.APIError(500, "")})
+			go func() {
+				for ctx.Err() == nil {
+					_, _ = w.client.GetServer(ctx, broken)
+					time.Sleep(time.Second)
+				}
+			}()
+		}
+		healthy := w.SeedServer(w.spec("healthy")).ID
+		for range 20 {
+			time.Sleep(30 * time.Second)
+			assert.Less(t, elapsed(func() { assert.NoError(t, errOf(w.client.GetServer(w.ctx, healthy))) }), time.Second)
+		}
+		cancel()
+		time.Sleep(time.Second)
+	})
+}
+
+func TestTheBackOffKeepsTheAPIsMessage(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Effect: fake.APIError(503, "maintenance until noon")})
+		concurrently(20, func(int) {
+			assert.ErrorContains(t, errOf(w.client.GetServer(w.ctx, absentID)), "maintenance until noon")
+		})
+	})
+}
