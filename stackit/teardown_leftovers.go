@@ -13,6 +13,8 @@ type leftover struct {
 	id   string
 	// holder is the server that it is attached to, if any.
 	holder string
+	// failure is set for a volume in an error state.
+	failure error
 }
 
 // removeLeftovers runs once the servers are gone, and reports whether the
@@ -43,9 +45,15 @@ func (s *teardownStep) removeLeftover(ctx context.Context, l leftover, shared fu
 			return spared, err
 		}
 	}
+	if l.failure != nil && s.deleted[l.id] {
+		// The next call may try again.
+		delete(s.deleted, l.id)
+		return false, l.failure
+	}
 	if l.kind == KindNIC {
 		err = s.nics("").delete(ctx, l.id)
 	} else if err = s.volumes().delete(ctx, l.id); err == nil {
+		s.deleted[l.id] = true
 		_, err = s.getVolume(ctx, l.id)
 		return s.volumes().gone(l.id, err)
 	}
@@ -106,7 +114,7 @@ func (s *teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err 
 	s.incomplete = s.incomplete || uncertain
 	for _, nic := range nics {
 		if !nic.infrastructure() && (s.identifies(nic.summary()) || s.inherits(nic.summary())) {
-			found = append(found, leftover{KindNIC, nic.ID, nic.ServerID})
+			found = append(found, leftover{KindNIC, nic.ID, nic.ServerID, nil})
 		}
 	}
 	return found, ignoreAbsent(err)
@@ -119,7 +127,7 @@ func (s *teardownStep) leftoverVolumes(ctx context.Context) (found []leftover, e
 	volumes, err := s.volumes().list(ctx, nil)
 	for _, volume := range volumes {
 		if s.inherits(volume.summary()) {
-			found = append(found, leftover{KindVolume, volume.ID, volume.ServerID})
+			found = append(found, leftover{KindVolume, volume.ID, volume.ServerID, volume.failure()})
 		}
 	}
 	return found, err

@@ -21,8 +21,8 @@ type teardownMemory struct {
 type teardownRecord struct {
 	// gone holds the servers that were to go, and whether each has been seen absent.
 	gone map[string]bool
-	// drained holds those whose targets have been removed.
-	drained map[string]bool
+	// deleted holds the servers and volumes whose deletion has been asked for.
+	deleted map[string]bool
 	// seen holds the IDs of the NICs and volumes that were on them.
 	seen           map[string]bool
 	lastTargetKept []PoolRef
@@ -52,7 +52,7 @@ func (m *teardownMemory) open(key subject) *teardownRecord {
 		m.records = map[subject]*teardownRecord{}
 	}
 	if m.records[key] == nil {
-		m.records[key] = &teardownRecord{gone: map[string]bool{}, drained: map[string]bool{}, seen: map[string]bool{}}
+		m.records[key] = &teardownRecord{gone: map[string]bool{}, deleted: map[string]bool{}, seen: map[string]bool{}}
 	}
 	m.records[key].touched = now
 	return m.records[key]

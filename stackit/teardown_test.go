@@ -241,3 +241,12 @@ func TestAFailedDeletionEndsTheTeardownAndCanBeRepeated(t *testing.T) {
 		assert.NoError(t, w.client.TeardownServer(w.ctx, td))
 	})
 }
+
+func TestAVolumeThatFailsToGoEndsTheTeardown(t *testing.T) {
+	simulate(t, slowRelease, func(t *testing.T, w *world) {
+		volume := w.volume("a", nil)
+		time.AfterFunc(time.Second, func() { assert.NoError(t, w.SetVolumeStatus(volume, "ERROR_DELETING")) })
+		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, w.migrated()), stackit.ErrFailed)
+		assert.NoError(t, w.client.TeardownServer(w.ctx, w.migrated()))
+	})
+}
