@@ -1,6 +1,7 @@
 package stackit_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
@@ -78,6 +79,9 @@ func TestValuesWorkAsPeopleSupplyThem(t *testing.T) {
 		"RegionOne":   func(c *stackit.Config) { c.Region = "RegionOne\n" },
 		"endpoint":    func(c *stackit.Config) { c.Endpoints.IaaS += "/\n" },
 		"private key": func(c *stackit.Config) { c.ServiceAccountKey, c.PrivateKey = bare, private },
+		"key with an odd date": func(c *stackit.Config) {
+			c.ServiceAccountKey = bytes.Replace(c.ServiceAccountKey, []byte("{"), []byte(`{"validUntil":"2030-01-01 00:00",`), 1)
+		},
 		"key": func(c *stackit.Config) {
 			c.ServiceAccountKey = []byte("\ufeff" + strings.ReplaceAll(string(c.ServiceAccountKey), "\n", "\r\n") + "\r\n")
 		},
@@ -190,6 +194,8 @@ func TestNewFromEnvNamesEachBadVariable(t *testing.T) {
 	t.Setenv("STACKIT_PROJECT_ID", absentID)
 	t.Setenv("STACKIT_REGION", "eu01")
 	assert.ErrorContains(t, errOf(stackit.NewFromEnv()), "found no usable")
+	t.Setenv("STACKIT_CREDENTIALS_PATH", writeFile(t, `{"a":1,}`))
+	assert.ErrorContains(t, errOf(stackit.NewFromEnv()), "the credentials file is not valid JSON")
 
 	t.Setenv("STACKIT_SERVICE_ACCOUNT_TOKEN", "another credential")
 	t.Setenv("STACKIT_SERVICE_ACCOUNT_KEY_PATH", `{"privateKey":"s3cret"}`)

@@ -6,6 +6,7 @@
 package auth
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -71,6 +72,9 @@ func followChain(tokenURL string, via http.RoundTripper) (token func() (string, 
 	flow, err := sdkauth.DefaultAuth(cfg)
 	if err != nil {
 		// The SDK's text is left out: it quotes values that may be secret.
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, fmt.Errorf("the credentials file is not valid JSON at byte %d", syntax.Offset)
+		}
 		return nil, errors.New("found no usable workload identity, service account key or token " +
 			"in the STACKIT_* variables or the credentials file")
 	}
@@ -102,12 +106,13 @@ func loadEnvironmentKey(cfg *config.Configuration) error {
 	}
 	// The SDK looks further for a private key, and reports it if there is none.
 	separate, _, _ := fromEnvironment(clients.PrivateKeyPath, clients.PrivateKey)
-	_, privateKey, err := parseKey(text, separate)
+	key, privateKey, err := parseKey(text, separate)
 	if err != nil && !errors.Is(err, errNoPrivateKey) {
 		return fmt.Errorf("the key in %s %w", source, err)
 	}
-	cfg.ServiceAccountKey, cfg.PrivateKey = pasted.Clean(text), privateKey
-	return nil
+	cleaned, err := json.Marshal(key)
+	cfg.ServiceAccountKey, cfg.PrivateKey = string(cleaned), privateKey
+	return err
 }
 
 // fromEnvironment returns the file that one variable names, or else the value

@@ -21,12 +21,17 @@ func parseKey(text, separate string) (key *clients.ServiceAccountKeyResponse, pr
 	if err := checkJSONObject(text); err != nil {
 		return nil, "", err
 	}
-	if err := json.Unmarshal([]byte(text), &key); err != nil {
+	// Only the credentials are used, so nothing else in the file can spoil it.
+	var file struct {
+		Credentials *clients.ServiceAccountKeyCredentials `json:"credentials"`
+	}
+	if err := json.Unmarshal([]byte(text), &file); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			return nil, "", fmt.Errorf("has the wrong JSON type in field %q", wrong.Field)
 		}
-		return nil, "", errors.New("has a malformed ID or time (id, credentials.sub, createdAt or validUntil)")
+		return nil, "", errors.New("has a credentials.sub that is not a UUID")
 	}
+	key = &clients.ServiceAccountKeyResponse{Credentials: file.Credentials}
 	if key.Credentials == nil {
 		return nil, "", errors.New(`has no "credentials" object, so it is not a service account key`)
 	}
