@@ -88,7 +88,7 @@ func balancerDefaults(t *scope) {
 	assert.Equal(t, b.spec.NetworkID, b.NetworkID)
 	assert.Equal(t, b.spec.SourceRanges, b.SourceRanges)
 	require.Len(t, b.Listeners, 1)
-	assert.Equal(t, stackit.ProtocolTCP, b.Listeners[0].Protocol)
+	assert.Equal(t, stackit.ListenerTCP, b.Listeners[0].Protocol)
 	pool := t.poolOf(b.LoadBalancer, poolName)
 	assert.False(t, pool.HealthCheck.Disabled)
 	require.Len(t, pool.Targets, 1)
@@ -121,7 +121,7 @@ func balancerUpdate(t *scope) {
 	update := stackit.LoadBalancerSpec{
 		Name: b.Name, Identity: b.spec.Identity, Labels: stackit.Labels{"conformance.test/updated": "yes"},
 		SourceRanges: prefixes("198.51.100.0/24", "203.0.113.0/24"),
-		Listeners:    append([]stackit.Listener{{Port: 53, Protocol: stackit.ProtocolUDP, Pool: "second"}}, b.spec.Listeners...),
+		Listeners:    append([]stackit.Listener{{Port: 53, Protocol: stackit.ListenerUDP, Pool: "second"}}, b.spec.Listeners...),
 		Pools:        []stackit.TargetPool{{Name: "second", Port: 53, Targets: t.freeTargets(1)}},
 	}
 	ensure(t, t.client.UpdateLoadBalancer, update, stackit.Updated)
@@ -130,7 +130,7 @@ func balancerUpdate(t *scope) {
 	assert.Equal(t, with(before.Labels, "conformance.test.updated", "yes"), after.Labels)
 	assert.Equal(t, update.SourceRanges, after.SourceRanges)
 	require.Len(t, after.Listeners, 2)
-	assert.Equal(t, stackit.ProtocolUDP, after.Listeners[0].Protocol)
+	assert.Equal(t, stackit.ListenerUDP, after.Listeners[0].Protocol)
 	assert.Equal(t, update.Pools[0].Targets, t.poolOf(after, "second").Targets)
 	assert.Equal(t, t.poolOf(before, poolName), t.poolOf(after, poolName))
 	assert.Equal(t, before.ExternalIP, after.ExternalIP)

@@ -67,10 +67,10 @@ func serverCompleted(t *scope) {
 	m := t.sharedServer()
 	spec := m.spec
 	spec.AllowedAddresses = prefixes("100.64.0.0/24")
-	assert.False(t, servers.read(t, m.ID).Complete(spec))
+	assert.False(t, servers.read(t, m.ID).Satisfies(spec))
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return changeOf(t.client.EnsureServer(t.ctx, spec)) },
-		func() bool { return servers.read(t, m.ID).Complete(spec) })
+		func() bool { return servers.read(t, m.ID).Satisfies(spec) })
 }
 
 func serverLeavesParts(t *scope) {

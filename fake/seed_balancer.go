@@ -42,7 +42,7 @@ func balancerRequest(spec stackit.LoadBalancerSpec, placeholder netip.Addr) sim.
 		Networks: []sim.BalancerNetwork{{NetworkID: spec.NetworkID, Role: "ROLE_LISTENERS_AND_TARGETS"}},
 		Options:  sim.BalancerOptions{PrivateNetworkOnly: spec.Private, EphemeralAddress: !spec.Private && !spec.StaticIP.IsValid()},
 		Listeners: convert(spec.Listeners, func(l stackit.Listener) sim.Listener {
-			protocol := protocolPrefix + string(cmp.Or(l.Protocol, stackit.ProtocolTCP))
+			protocol := protocolPrefix + string(cmp.Or(l.Protocol, stackit.ListenerTCP))
 			return sim.Listener{DisplayName: l.Name, Port: l.Port, Protocol: protocol, TargetPool: l.Pool}
 		}),
 		TargetPools: convert(spec.Pools, func(pool stackit.TargetPool) sim.Pool { return poolRequest(pool, placeholder) }),

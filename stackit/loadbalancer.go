@@ -45,10 +45,10 @@ type ListenerProtocol string
 
 // The protocols.
 const (
-	ProtocolTCP            ListenerProtocol = "TCP"
-	ProtocolUDP            ListenerProtocol = "UDP"
-	ProtocolTCPProxy       ListenerProtocol = "TCP_PROXY"
-	ProtocolTLSPassthrough ListenerProtocol = "TLS_PASSTHROUGH"
+	ListenerTCP            ListenerProtocol = "TCP"
+	ListenerUDP            ListenerProtocol = "UDP"
+	ListenerTCPProxy       ListenerProtocol = "TCP_PROXY"
+	ListenerTLSPassthrough ListenerProtocol = "TLS_PASSTHROUGH"
 )
 
 // A Listener forwards one port to a pool.

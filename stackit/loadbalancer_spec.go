@@ -120,15 +120,15 @@ func (k *check) pool(field string, p TargetPool, earlier []TargetPool) TargetPoo
 }
 
 func (k *check) listener(field string, l Listener, earlier []Listener) Listener {
-	l.Protocol = cmp.Or(l.Protocol, ProtocolTCP)
-	if !slices.Contains([]ListenerProtocol{ProtocolTCP, ProtocolUDP, ProtocolTCPProxy, ProtocolTLSPassthrough}, l.Protocol) {
-		k.add(field+".Protocol", "%s is not one of the Protocol constants", quote(string(l.Protocol)))
+	l.Protocol = cmp.Or(l.Protocol, ListenerTCP)
+	if !slices.Contains([]ListenerProtocol{ListenerTCP, ListenerUDP, ListenerTCPProxy, ListenerTLSPassthrough}, l.Protocol) {
+		k.add(field+".Protocol", "%s is not one of the Listener constants", quote(string(l.Protocol)))
 	}
 	if l.Port == 0 {
 		k.add(field+".Port", "is required")
 	} else if slices.ContainsFunc(earlier, func(e Listener) bool {
 		// TLS listeners can share a port, told apart by server names set elsewhere.
-		return e.sharesSocket(l) && (e.Protocol != ProtocolTLSPassthrough || l.Protocol != ProtocolTLSPassthrough)
+		return e.sharesSocket(l) && (e.Protocol != ListenerTLSPassthrough || l.Protocol != ListenerTLSPassthrough)
 	}) {
 		k.add(field+".Port", "%d is used twice", l.Port)
 	}
@@ -137,7 +137,7 @@ func (k *check) listener(field string, l Listener, earlier []Listener) Listener 
 }
 
 func (l Listener) sharesSocket(other Listener) bool {
-	return l.Port == other.Port && (l.Protocol == ProtocolUDP) == (other.Protocol == ProtocolUDP)
+	return l.Port == other.Port && (l.Protocol == ListenerUDP) == (other.Protocol == ListenerUDP)
 }
 
 // onto returns base with the fields that l states.
@@ -148,7 +148,7 @@ func (l Listener) onto(base nlb.Listener) nlb.Listener {
 	base.SetPort(int32(l.Port))
 	base.SetProtocol(nlb.Protocol(protocolPrefix + l.Protocol))
 	base.SetTargetPool(l.Pool)
-	if l.Protocol != ProtocolTLSPassthrough {
+	if l.Protocol != ListenerTLSPassthrough {
 		base.ServerNameIndicators = nil
 	}
 	return base

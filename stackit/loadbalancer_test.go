@@ -73,7 +73,7 @@ func TestUpdateChangesOnlyWhatItNames(t *testing.T) {
 		spec := stackit.LoadBalancerSpec{
 			Name: "lb", Identity: w.balancerSpec().Identity, Labels: stackit.Labels{"y.io/new": "1"}, Plan: "p50",
 			SourceRanges: prefixes("192.0.2.7/24"),
-			Listeners:    []stackit.Listener{{Port: 443, Protocol: stackit.ProtocolTCPProxy, Pool: "api"}, {Port: 8132, Pool: "tunnel"}},
+			Listeners:    []stackit.Listener{{Port: 443, Protocol: stackit.ListenerTCPProxy, Pool: "api"}, {Port: 8132, Pool: "tunnel"}},
 			Pools:        []stackit.TargetPool{{Name: "api", Port: 1}, {Name: "tunnel", Port: 8132}},
 		}
 		for _, want := range []stackit.Change{stackit.Updated, stackit.Unchanged} {

@@ -106,8 +106,8 @@ type Sweeps interface {
 	Sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error)
 }
 
-// Project is the part of a [Client] that describes the project.
-type Project interface {
+// ProjectInfo is the part of a [Client] that describes the project.
+type ProjectInfo interface {
 	ListZones(ctx context.Context) ([]Zone, error)
 	GetQuotas(ctx context.Context) (*Quotas, error)
 }
@@ -123,5 +123,5 @@ var _ interface {
 	LoadBalancers
 	TargetSets
 	Sweeps
-	Project
+	ProjectInfo
 } = (*Client)(nil)

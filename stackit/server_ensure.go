@@ -37,10 +37,10 @@ func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (_ *Server, 
 	})
 }
 
-// Complete reports whether the server is active and has the spec's
+// Satisfies reports whether the server is active and has the spec's
 // AllowedAddresses. If it is not, [Client.WaitServerActive] and then
 // [Client.EnsureServer] complete it.
-func (s *Server) Complete(spec ServerSpec) bool {
+func (s *Server) Satisfies(spec ServerSpec) bool {
 	unseen := len(s.NICs) == 0 && len(spec.AllowedAddresses) > 0
 	return s.Ready() && !unseen && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
 }

@@ -43,7 +43,7 @@ type ServerSpec struct {
 	SecurityGroups []string
 	// AllowedAddresses are added to the NICs that NetworkID or NICIDs name. A new
 	// server has no NIC yet, so ensure it again once it is active; see
-	// [Server.Complete].
+	// [Server.Satisfies].
 	AllowedAddresses []netip.Prefix
 
 	// UserData is plain; the library encodes it.

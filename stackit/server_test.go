@@ -126,8 +126,8 @@ func TestASecondEnsureCompletesTheServer(t *testing.T) {
 		spec.AllowedAddresses = prefixes("100.64.0.1/10")
 		server, err := w.client.WaitServerActive(w.ctx, w.ensure(spec, stackit.Created).ID)
 		require.NoError(t, err)
-		assert.False(t, server.Complete(spec))
-		assert.True(t, w.ensure(spec, stackit.Updated).Complete(spec))
+		assert.False(t, server.Satisfies(spec))
+		assert.True(t, w.ensure(spec, stackit.Updated).Satisfies(spec))
 		assert.Equal(t, prefixes("100.64.0.0/10"), w.ensure(spec, stackit.Unchanged).NICs[0].AllowedAddresses)
 	})
 }

@@ -1119,32 +1119,32 @@ func (mr *MockSweepsMockRecorder) Sweep(ctx, spec any) *gomock.Call {
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Sweep", reflect.TypeOf((*MockSweeps)(nil).Sweep), ctx, spec)
 }
 
-// MockProject is a mock of Project interface.
-type MockProject struct {
+// MockProjectInfo is a mock of ProjectInfo interface.
+type MockProjectInfo struct {
 	ctrl     *gomock.Controller
-	recorder *MockProjectMockRecorder
+	recorder *MockProjectInfoMockRecorder
 	isgomock struct{}
 }
 
-// MockProjectMockRecorder is the mock recorder for MockProject.
-type MockProjectMockRecorder struct {
-	mock *MockProject
+// MockProjectInfoMockRecorder is the mock recorder for MockProjectInfo.
+type MockProjectInfoMockRecorder struct {
+	mock *MockProjectInfo
 }
 
-// NewMockProject creates a new mock instance.
-func NewMockProject(ctrl *gomock.Controller) *MockProject {
-	mock := &MockProject{ctrl: ctrl}
-	mock.recorder = &MockProjectMockRecorder{mock}
+// NewMockProjectInfo creates a new mock instance.
+func NewMockProjectInfo(ctrl *gomock.Controller) *MockProjectInfo {
+	mock := &MockProjectInfo{ctrl: ctrl}
+	mock.recorder = &MockProjectInfoMockRecorder{mock}
 	return mock
 }
 
 // EXPECT returns an object that allows the caller to indicate expected use.
-func (m *MockProject) EXPECT() *MockProjectMockRecorder {
+func (m *MockProjectInfo) EXPECT() *MockProjectInfoMockRecorder {
 	return m.recorder
 }
 
 // GetQuotas mocks base method.
-func (m *MockProject) GetQuotas(ctx context.Context) (*stackit.Quotas, error) {
+func (m *MockProjectInfo) GetQuotas(ctx context.Context) (*stackit.Quotas, error) {
 	m.ctrl.T.Helper()
 	ret := m.ctrl.Call(m, "GetQuotas", ctx)
 	ret0, _ := ret[0].(*stackit.Quotas)
@@ -1153,13 +1153,13 @@ func (m *MockProject) GetQuotas(ctx context.Context) (*stackit.Quotas, error) {
 }
 
 // GetQuotas indicates an expected call of GetQuotas.
-func (mr *MockProjectMockRecorder) GetQuotas(ctx any) *gomock.Call {
+func (mr *MockProjectInfoMockRecorder) GetQuotas(ctx any) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
-	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetQuotas", reflect.TypeOf((*MockProject)(nil).GetQuotas), ctx)
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetQuotas", reflect.TypeOf((*MockProjectInfo)(nil).GetQuotas), ctx)
 }
 
 // ListZones mocks base method.
-func (m *MockProject) ListZones(ctx context.Context) ([]stackit.Zone, error) {
+func (m *MockProjectInfo) ListZones(ctx context.Context) ([]stackit.Zone, error) {
 	m.ctrl.T.Helper()
 	ret := m.ctrl.Call(m, "ListZones", ctx)
 	ret0, _ := ret[0].([]stackit.Zone)
@@ -1168,7 +1168,7 @@ func (m *MockProject) ListZones(ctx context.Context) ([]stackit.Zone, error) {
 }
 
 // ListZones indicates an expected call of ListZones.
-func (mr *MockProjectMockRecorder) ListZones(ctx any) *gomock.Call {
+func (mr *MockProjectInfoMockRecorder) ListZones(ctx any) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
-	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListZones", reflect.TypeOf((*MockProject)(nil).ListZones), ctx)
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListZones", reflect.TypeOf((*MockProjectInfo)(nil).ListZones), ctx)
 }

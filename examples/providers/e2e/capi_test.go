@@ -162,7 +162,7 @@ func todaysLabels(namespace string) stackit.Labels {
 func (w capiWorld) seedBalancer(namespace string, targets ...stackit.Target) *stackit.LoadBalancer {
 	return w.cloud.SeedLoadBalancer(stackit.LoadBalancerSpec{
 		Name: "prod-apiserver", Labels: todaysLabels(namespace), NetworkID: w.networkID,
-		Listeners: []stackit.Listener{{Name: "apiserver", Port: 6443, Protocol: stackit.ProtocolTCP, Pool: "apiserver"}},
+		Listeners: []stackit.Listener{{Name: "apiserver", Port: 6443, Protocol: stackit.ListenerTCP, Pool: "apiserver"}},
 		Pools:     []stackit.TargetPool{{Name: "apiserver", Port: 6443, Targets: targets}},
 	})
 }

@@ -87,7 +87,7 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *driver.GetMachineSta
 		return nil, withCode(codes.NotFound, fmt.Errorf("server %s is being deleted", server.ID))
 	}
 	resp := &driver.GetMachineStatusResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}
-	if spec, err := m.serverSpec(); !m.migrated && (err != nil || !server.Complete(spec)) {
+	if spec, err := m.serverSpec(); !m.migrated && (err != nil || !server.Satisfies(spec)) {
 		return resp, withCode(codes.Uninitialized, fmt.Errorf("server %s is %s and not complete", server.ID, server.Status))
 	}
 	return resp, nil

@@ -103,7 +103,7 @@ func (m machine) complete(ctx context.Context, serverID string) (*stackit.Server
 	}
 	spec.ID = serverID
 	server, _, err := m.client.EnsureServer(ctx, spec)
-	if err != nil || server.Complete(spec) {
+	if err != nil || server.Satisfies(spec) {
 		return server, err
 	}
 	if _, err := m.client.WaitServerActive(ctx, server.ID); err != nil {
