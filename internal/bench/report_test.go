@@ -51,22 +51,23 @@ func TestReport(t *testing.T) {
 	}
 }
 
-// timings returns the figures that depend on the machine, each from the median
-// of three runs.
+// timings returns the figures that depend on the machine.
 func timings(t *testing.T) []figure {
-	ms := func(benchmark func(*testing.B)) float64 {
-		var runs []int64
-		for range 3 {
-			runs = append(runs, testing.Benchmark(benchmark).NsPerOp())
+	ms := func(benchmark func(*testing.B)) float64 { return float64(testing.Benchmark(benchmark).NsPerOp()) / 1e6 }
+	// The two sides of a ratio are measured back to back, as a shared machine's speed drifts.
+	median := func(measure func() float64) float64 {
+		runs := make([]float64, 5)
+		for i := range runs {
+			runs[i] = measure()
 		}
 		slices.Sort(runs)
-		return float64(runs[1]) / 1e6
+		return runs[len(runs)/2]
 	}
 	return []figure{
-		{"ListServers of 1,000 with NICs", "times `json.Valid`", ms(BenchmarkListServers) / ms(BenchmarkJSONValid), 7},
-		{"the fake: New and Client", "ms", ms(BenchmarkNewFakeAndClient), 1},
-		{"the fake: one server's life", "ms", ms(BenchmarkServerLife), 1},
-		{"the fake: filling 10,000 servers", "times filling 1,000", ms(benchmarkFill(10_000)) / ms(benchmarkFill(1000)), 15},
+		{"ListServers of 1,000 with NICs", "times `json.Valid`", median(func() float64 { return ms(BenchmarkListServers) / ms(BenchmarkJSONValid) }), 7},
+		{"the fake: New and Client", "ms", median(func() float64 { return ms(BenchmarkNewFakeAndClient) }), 1},
+		{"the fake: one server's life", "ms", median(func() float64 { return ms(BenchmarkServerLife) }), 1},
+		{"the fake: filling 10,000 servers", "times filling 1,000", median(func() float64 { return ms(benchmarkFill(10_000)) / ms(benchmarkFill(1000)) }), 15},
 		{"the fake: 10,000 servers", "KB a server", heldPerServer(t, 10_000) / 1000, 10},
 	}
 }

@@ -27,8 +27,9 @@ var errTooLarge = fmt.Errorf("the reply is larger than %d MiB", maxReplyBytes>>2
 
 // readBody reads a reply of bounded size. It drops servers' user data as it
 // arrives: the client never uses it, and it is nearly all of a detailed list.
-func readBody(r io.Reader) (body []byte, received int64, err error) {
-	body = make([]byte, 0, 2048)
+// The stated length is negative if unknown, and only saves growing the buffer.
+func readBody(r io.Reader, stated int64) (body []byte, received int64, err error) {
+	body = make([]byte, 0, min(max(stated+1, 512), 4<<20))
 	scanned := 0
 	for {
 		if len(body) == cap(body) {

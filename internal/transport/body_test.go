@@ -24,7 +24,7 @@ func TestReadBodyDropsOnlyUserData(t *testing.T) {
 			want = body
 		}
 		for _, r := range []io.Reader{strings.NewReader(body), iotest.OneByteReader(strings.NewReader(body))} {
-			got, received, err := readBody(r)
+			got, received, err := readBody(r, -1)
 			require.NoError(t, err)
 			assert.Equal(t, want, string(got))
 			assert.EqualValues(t, len(body), received)
@@ -54,7 +54,7 @@ func TestReadBodyRefusesAnEndlessReply(t *testing.T) {
 		"of one user data":    {io.MultiReader(strings.NewReader(`{"userData":"`), &endless{text: filler}), maxReplyBytes},
 		"of dropped userData": {&endless{text: `{"userData":"` + filler + `"},`}, maxReceivedBytes},
 	} {
-		_, received, err := readBody(c.r)
+		_, received, err := readBody(c.r, -1)
 		assert.ErrorIs(t, err, errTooLarge, name)
 		assert.InDelta(t, c.limit, received, 1<<20, name)
 	}

@@ -83,7 +83,7 @@ func accept(ctx context.Context, req Request, resp *http.Response) (received int
 	if resp.ContentLength > maxReceivedBytes {
 		return 0, Unusable(errTooLarge)
 	}
-	body, received, err := readBody(resp.Body)
+	body, received, err := readBody(resp.Body, resp.ContentLength)
 	if err != nil {
 		return received, broken(ctx, err)
 	}
