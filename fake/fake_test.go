@@ -25,16 +25,16 @@ const otherID = "99999999-9999-4999-8999-999999999999"
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func serverSpec(name, networkID string) stackit.ServerSpec {
+func serverSpec(networkID string) stackit.ServerSpec {
 	return stackit.ServerSpec{
-		Name: name, Identity: stackit.Labels{"machine": name},
+		Name: "node", Identity: stackit.Labels{"machine": "node"},
 		MachineType: fake.MachineType, ImageID: fake.ImageID, NetworkID: networkID,
 	}
 }
 
 // raw sends one request for a path within the default project, without the
 // client's retries.
-func raw(tb testing.TB, cloud *fake.Cloud, method, path, body string) (status int, reply string) {
+func raw(tb testing.TB, cloud *fake.Cloud, method, path, body string) (reply string) {
 	tb.Helper()
 	cfg := cloud.Config()
 	url := cfg.Endpoints.IaaS + "/v2/projects/" + cfg.ProjectID + "/regions/" + cfg.Region + path
@@ -45,7 +45,7 @@ func raw(tb testing.TB, cloud *fake.Cloud, method, path, body string) (status in
 	defer func() { _ = resp.Body.Close() }()
 	data, err := io.ReadAll(resp.Body)
 	require.NoError(tb, err)
-	return resp.StatusCode, string(data)
+	return string(data)
 }
 
 func listServers(ctx context.Context, client *stackit.Client) error {
@@ -87,7 +87,7 @@ func TestRealisticBootInVirtualTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := fake.New(fake.Realistic())
 		client, start := cloud.Client(), time.Now()
-		server, _, err := client.EnsureServer(t.Context(), serverSpec("node", cloud.SeedNetwork(stackit.NetworkSpec{}).ID))
+		server, _, err := client.EnsureServer(t.Context(), serverSpec(cloud.SeedNetwork(stackit.NetworkSpec{}).ID))
 		require.NoError(t, err)
 		assert.Equal(t, stackit.ServerCreating, server.Status)
 
@@ -99,7 +99,7 @@ func TestRealisticBootInVirtualTime(t *testing.T) {
 
 func TestAdvanceAgesResources(t *testing.T) {
 	cloud := fake.New(fake.Options{BootTime: time.Hour})
-	server, _, err := cloud.Client().EnsureServer(t.Context(), serverSpec("node", cloud.SeedNetwork(stackit.NetworkSpec{}).ID))
+	server, _, err := cloud.Client().EnsureServer(t.Context(), serverSpec(cloud.SeedNetwork(stackit.NetworkSpec{}).ID))
 	require.NoError(t, err)
 
 	cloud.Advance(time.Hour)
@@ -126,7 +126,7 @@ func TestProjectsAreApart(t *testing.T) {
 
 func TestLimitsCanChange(t *testing.T) {
 	cloud := fake.New(fake.Options{Quotas: map[fake.Quota]int{fake.QuotaVCPUs: 1}, Catalogue: fake.Catalogue{KeyPairs: []string{}}})
-	client, spec := cloud.Client(), serverSpec("node", cloud.SeedNetwork(stackit.NetworkSpec{}).ID)
+	client, spec := cloud.Client(), serverSpec(cloud.SeedNetwork(stackit.NetworkSpec{}).ID)
 	_, _, err := client.EnsureServer(t.Context(), spec)
 	assert.ErrorIs(t, err, stackit.ErrQuotaExceeded)
 
@@ -146,7 +146,7 @@ func TestCallsAreRecorded(t *testing.T) {
 		cloud := fake.New(fake.Options{})
 		cloud.Inject(fake.Fault{Op: fake.OpDeleteNetwork, AfterCommit: true, Effect: fake.GatewayText(503)})
 		const body = `{"name":"net"}`
-		_, reply := raw(t, cloud, http.MethodPost, "/networks", body)
+		reply := raw(t, cloud, http.MethodPost, "/networks", body)
 		id := cloud.Networks()[0].ID
 		raw(t, cloud, http.MethodGet, "/networks?label_selector=a=b", "")
 		raw(t, cloud, http.MethodDelete, "/networks/"+id, "")

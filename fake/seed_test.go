@@ -96,7 +96,7 @@ func TestSeedingIsBehindTheAPI(t *testing.T) {
 	assert.Empty(t, cloud.Calls())
 
 	remove()
-	_, listed := raw(t, cloud, http.MethodGet, "/servers", "")
+	listed := raw(t, cloud, http.MethodGet, "/servers", "")
 	assert.Contains(t, listed, server.ID)
 }
 
@@ -132,7 +132,7 @@ func TestNothingIsSharedWithTheCaller(t *testing.T) {
 
 func TestUserDataStaysOutOfTheDumpAndTheRecord(t *testing.T) {
 	cloud := fake.New(fake.Options{})
-	spec := serverSpec("node", cloud.SeedNetwork(stackit.NetworkSpec{}).ID)
+	spec := serverSpec(cloud.SeedNetwork(stackit.NetworkSpec{}).ID)
 	spec.UserData = []byte("bootstrap-token")
 	_, _, err := cloud.Client().EnsureServer(t.Context(), spec)
 	require.NoError(t, err)
@@ -183,7 +183,7 @@ func TestSetStatusHolds(t *testing.T) {
 	cloud := fake.New(fake.Options{BootTime: time.Hour})
 	network := cloud.SeedNetwork(stackit.NetworkSpec{})
 	volume, lb := cloud.SeedVolume(stackit.VolumeSpec{}), cloud.SeedLoadBalancer(balancerSpec(network.ID))
-	server, _, err := cloud.Client().EnsureServer(t.Context(), serverSpec("node", network.ID))
+	server, _, err := cloud.Client().EnsureServer(t.Context(), serverSpec(network.ID))
 	require.NoError(t, err)
 	problem := stackit.LoadBalancerProblem{Type: "TYPE_INTERNAL", Description: "broken"}
 

@@ -8,8 +8,10 @@ import (
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
 )
 
-// Balancer and the rest are the SDK's models. They keep the fields that they do
-// not know, so what is read can be edited and written back whole.
+// The SDK's models. They keep the fields that they do not know, so what is read
+// can be edited and written back whole.
+//
+//nolint:revive // One comment covers them all.
 type (
 	Balancer      = v2api.LoadBalancer
 	NewBalancer   = v2api.CreateLoadBalancerPayload
