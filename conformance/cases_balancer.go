@@ -68,7 +68,7 @@ func balancerPrivate(t *scope) {
 	assert.True(t, t.poolOf(lb, poolName).HealthCheck.Disabled)
 
 	advance := func(identity stackit.Labels) bool {
-		return must(t.client.AdvanceLoadBalancerTeardown(t.ctx, spec.Name, identity))
+		return must(t.client.AdvanceLoadBalancerTeardown(t.ctx, spec.Name, identity)).Done
 	}
 	t.writesNothing(func() { assert.True(t, advance(t.identity("other")), "a namesake is not that identity's to delete") })
 	writes := t.writesOf(func() {

@@ -30,7 +30,7 @@ func serverAsSpecified(t *scope) {
 	require.Len(t, listed, 1)
 	for _, server := range []*stackit.Server{servers.read(t, m.ID), listed[0]} {
 		assert.Equal(t, m.spec.Name, server.Name)
-		assert.Equal(t, stackit.ServerActive, server.Status)
+		assert.Equal(t, stackit.ServerStatusActive, server.Status)
 		assert.Equal(t, "RUNNING", server.PowerStatus)
 		assert.Equal(t, m.spec.Zone, server.Zone)
 		assert.Equal(t, m.spec.MachineType, server.MachineType)

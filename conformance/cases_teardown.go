@@ -24,7 +24,7 @@ func (t *scope) tearDown(teardown stackit.Teardown) {
 	t.persist(func() error { return t.client.TeardownServer(t.ctx, teardown) })
 	t.writesNothing(func() {
 		require.NoError(t, t.client.TeardownServer(t.ctx, teardown))
-		assert.True(t, must(t.client.AdvanceTeardown(t.ctx, teardown)).Done)
+		assert.True(t, must(t.client.AdvanceServerTeardown(t.ctx, teardown)).Done)
 	})
 }
 
@@ -69,12 +69,12 @@ func teardownByID(t *scope) {
 	// Both servers have this name and this identity.
 	teardown := stackit.Teardown{ServerID: orphan.ID, Name: orphanSpec.Name, Identity: t.labels()}
 	writes := t.writesOf(func() {
-		t.eventually("the teardown is done", func() bool { return must(t.client.AdvanceTeardown(t.ctx, teardown)).Done })
+		t.eventually("the teardown is done", func() bool { return must(t.client.AdvanceServerTeardown(t.ctx, teardown)).Done })
 	})
 	assert.Equal(t, []string{"DeleteServer"}, writes)
-	t.writesNothing(func() { assert.True(t, must(t.client.AdvanceTeardown(t.ctx, teardown)).Done) })
+	t.writesNothing(func() { assert.True(t, must(t.client.AdvanceServerTeardown(t.ctx, teardown)).Done) })
 	assert.False(t, servers.exists(t, orphan.ID))
-	assert.NotEqual(t, stackit.ServerDeleting, servers.read(t, live.ID).Status)
+	assert.NotEqual(t, stackit.ServerStatusDeleting, servers.read(t, live.ID).Status)
 }
 
 // teardownMigrated stands in for OpenStack with resources that share one name
@@ -109,6 +109,6 @@ func teardownWithoutServer(t *scope) {
 func teardownBadInput(t *scope) {
 	t.writesNothing(func() {
 		t.fails(t.client.TeardownServer(t.ctx, stackit.Teardown{Name: t.named("machine")}), stackit.ErrInvalid)
-		t.fails(errOf(t.client.AdvanceTeardown(t.ctx, stackit.Teardown{ServerID: unusedID(), Migrated: true})), stackit.ErrInvalid)
+		t.fails(errOf(t.client.AdvanceServerTeardown(t.ctx, stackit.Teardown{ServerID: unusedID(), Migrated: true})), stackit.ErrInvalid)
 	})
 }

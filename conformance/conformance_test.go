@@ -22,7 +22,7 @@ func TestRealistic(t *testing.T) {
 // ListLag it is beyond what the client promises.
 func TestOtherAssumptions(t *testing.T) {
 	opts := fake.Realistic()
-	opts.ListLag, opts.ReleaseLag, opts.DeletedTime = 10*time.Second, 10*time.Second, 30*time.Second
+	opts.ListLag, opts.ReleaseLag, opts.DeletedLag = 10*time.Second, 10*time.Second, 30*time.Second
 	opts.RequireAuth, opts.TokenLifetime, opts.PageSize = true, 3*time.Minute, 1
 	opts.Assume = fake.Assumptions{
 		RefuseAttachedNICDelete: true, ApplyGroupsToGivenNICs: true, RefuseWritesWhilePending: true,

@@ -22,7 +22,7 @@ const (
 	MachineType = "c2i.2"
 )
 
-// Cloud is a fake STACKIT. It is safe for concurrent use.
+// Cloud is a fake STACKIT, made by [New]. It is safe for concurrent use.
 //
 // It tells requests apart by path alone, so it serves the IaaS API, the load
 // balancer API and the token endpoint (/token) under any host: as the transport

@@ -89,7 +89,7 @@ func TestRealisticBootInVirtualTime(t *testing.T) {
 		client, start := cloud.Client(), time.Now()
 		server, _, err := client.EnsureServer(t.Context(), serverSpec(cloud.SeedNetwork(stackit.NetworkSpec{}).ID))
 		require.NoError(t, err)
-		assert.Equal(t, stackit.ServerCreating, server.Status)
+		assert.Equal(t, stackit.ServerStatusCreating, server.Status)
 
 		_, err = client.WaitServerActive(t.Context(), server.ID)
 		require.NoError(t, err)
@@ -103,7 +103,7 @@ func TestAdvanceAgesResources(t *testing.T) {
 	require.NoError(t, err)
 
 	cloud.Advance(time.Hour)
-	assert.Equal(t, stackit.ServerActive, cloud.Servers()[0].Status)
+	assert.Equal(t, stackit.ServerStatusActive, cloud.Servers()[0].Status)
 	assert.Equal(t, server.CreatedAt.Add(-time.Hour), cloud.Servers()[0].CreatedAt)
 }
 
@@ -136,7 +136,7 @@ func TestLimitsCanChange(t *testing.T) {
 	require.NoError(t, err)
 	assert.ErrorIs(t, server.Err(), stackit.ErrNoCapacity)
 
-	spec.Identity, spec.KeypairName = stackit.Labels{"machine": "other"}, "mine"
+	spec.Identity, spec.KeyPairName = stackit.Labels{"machine": "other"}, "mine"
 	_, _, err = client.EnsureServer(t.Context(), spec)
 	assert.ErrorIs(t, err, stackit.ErrMissingReference)
 }

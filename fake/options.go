@@ -44,9 +44,9 @@ type Options struct {
 	// ReleaseLag is how long NICs and volumes stay bound to a server that is
 	// gone. Those that die with the server last as long.
 	ReleaseLag time.Duration
-	// DeletedTime is how long a server or volume that is gone is still
+	// DeletedLag is how long a server or volume that is gone is still
 	// reported, with the status DELETED.
-	DeletedTime time.Duration
+	DeletedLag time.Duration
 
 	// RequireAuth makes the APIs answer 401 to a request without a good token.
 	// [Project.Config] then carries a service account key.
@@ -143,7 +143,7 @@ func (o Options) check() error {
 		"NetworkTime": o.NetworkTime, "VolumeTime": o.VolumeTime, "LoadBalancerTime": o.LoadBalancerTime,
 		"LoadBalancerUpdateTime": o.LoadBalancerUpdateTime, "LoadBalancerDeleteTime": o.LoadBalancerDeleteTime,
 		"Latency": o.Latency, "ListLag": o.ListLag, "ReadLag": o.ReadLag, "ReleaseLag": o.ReleaseLag,
-		"DeletedTime": o.DeletedTime, "TokenLifetime": o.TokenLifetime,
+		"DeletedLag": o.DeletedLag, "TokenLifetime": o.TokenLifetime,
 	}
 	for _, name := range slices.Sorted(maps.Keys(durations)) {
 		if durations[name] < 0 {
@@ -172,7 +172,7 @@ func (o Options) config() sim.Config {
 		Seed: o.Seed, BootTime: o.BootTime, BootSpread: o.BootSpread, DeleteTime: o.DeleteTime,
 		NetworkTime: o.NetworkTime, VolumeTime: o.VolumeTime, BalancerTime: o.LoadBalancerTime,
 		BalancerUpdateTime: o.LoadBalancerUpdateTime, BalancerDeleteTime: o.LoadBalancerDeleteTime,
-		Latency: o.Latency, ListLag: o.ListLag, ReadLag: o.ReadLag, ReleaseLag: o.ReleaseLag, DeletedTime: o.DeletedTime,
+		Latency: o.Latency, ListLag: o.ListLag, ReadLag: o.ReadLag, ReleaseLag: o.ReleaseLag, DeletedLag: o.DeletedLag,
 		RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
 
 		Images:       slices.Clone(o.Catalogue.ImageIDs),

@@ -45,7 +45,7 @@ func serverRequest(spec stackit.ServerSpec) (sim.ServerRequest, error) {
 			Size: optional(boot.SizeGB), PerformanceClass: optional(boot.PerformanceClass), DeleteOnTermination: boot.VolumeID == "",
 		},
 		Volumes: spec.VolumeIDs, Networking: sim.Networking{NetworkID: spec.NetworkID, NICIDs: spec.NICIDs},
-		SecurityGroups: spec.SecurityGroups, KeypairName: spec.KeypairName, AffinityGroup: spec.AffinityGroupID,
+		SecurityGroups: spec.SecurityGroups, KeypairName: spec.KeyPairName, AffinityGroup: spec.AffinityGroupID,
 		ConfigDrive: spec.ConfigDrive, UserData: slices.Clone(spec.UserData),
 		ServiceAccountMails: slices.Clone(spec.ServiceAccountMails), Metadata: sim.MetadataPatch{},
 	}

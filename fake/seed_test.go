@@ -187,7 +187,7 @@ func TestSetStatusHolds(t *testing.T) {
 	require.NoError(t, err)
 	problem := stackit.LoadBalancerProblem{Type: "TYPE_INTERNAL", Description: "broken"}
 
-	require.NoError(t, cloud.SetServerStatus(server.ID, stackit.ServerError, "disk on fire"))
+	require.NoError(t, cloud.SetServerStatus(server.ID, stackit.ServerStatusError, "disk on fire"))
 	require.NoError(t, cloud.SetNetworkStatus(network.ID, "FAILED"))
 	require.NoError(t, cloud.SetVolumeStatus(volume.ID, "ERROR"))
 	require.NoError(t, cloud.SetLoadBalancerStatus(lb.Name, "ERROR", problem))
@@ -198,8 +198,8 @@ func TestSetStatusHolds(t *testing.T) {
 	assert.Equal(t, "ERROR", cloud.Volumes()[0].Status)
 	assert.Equal(t, []stackit.LoadBalancerProblem{problem}, cloud.LoadBalancers()[0].Problems)
 
-	require.NoError(t, cloud.SetServerStatus(server.ID, stackit.ServerActive, ""))
+	require.NoError(t, cloud.SetServerStatus(server.ID, stackit.ServerStatusActive, ""))
 	assert.Len(t, cloud.Servers()[0].NICs, 1)
 	assert.ErrorContains(t, cloud.SetServerStatus(server.ID, "DELETED", ""), "remove the resource")
-	assert.ErrorContains(t, cloud.SetServerStatus(otherID, stackit.ServerActive, ""), "not found")
+	assert.ErrorContains(t, cloud.SetServerStatus(otherID, stackit.ServerStatusActive, ""), "not found")
 }

@@ -60,6 +60,9 @@ func (cc *ClientCache) Get(projectID, region string, serviceAccountKey []byte) (
 		return element.Value.(cacheEntry).client, nil
 	}
 
+	if len(serviceAccountKey) == 0 && !cc.Base.NoAuth {
+		return nil, newError("ClientCache.Get", "", fmt.Errorf("%w: serviceAccountKey: is required", ErrInvalid))
+	}
 	config := cc.Base
 	config.ProjectID, config.Region, config.ServiceAccountKey = projectID, region, serviceAccountKey
 	config.PrivateKey, config.DefaultCredentials = nil, false

@@ -20,10 +20,10 @@ func TestBadInputNamesEveryFieldAndSendsNothing(t *testing.T) {
 		collapsing.Labels = stackit.Labels{"x.io.cluster": "a"}
 		for fields, err := range map[string]error{
 			"Name Identity MachineType ImageID NetworkID": errOf(c.EnsureServer(ctx, stackit.ServerSpec{})),
-			"ID Name Labels Zone NICIDs[0] VolumeIDs[0] SecurityGroups[0] AllowedAddresses[0] KeypairName " +
+			"ID Name Labels Zone NICIDs[0] VolumeIDs[0] SecurityGroups[0] AllowedAddresses[0] KeyPairName " +
 				"ServiceAccountMails Metadata BootVolume.SizeGB AffinityGroupID": errOf(c.EnsureServer(ctx, stackit.ServerSpec{
 				ID: "x", Name: "a_b", Identity: identity("a"), Labels: stackit.Labels{"stackit-x": "y"}, Zone: "eu01",
-				NICIDs: []string{"x"}, VolumeIDs: []string{""}, SecurityGroups: []string{"?"}, KeypairName: "a b",
+				NICIDs: []string{"x"}, VolumeIDs: []string{""}, SecurityGroups: []string{"?"}, KeyPairName: "a b",
 				AllowedAddresses: []netip.Prefix{{}}, ServiceAccountMails: []string{"a@b", "c@d"}, AffinityGroupID: "x",
 				Metadata: map[string]any{"f": func() {}}, BootVolume: stackit.BootVolume{SizeGB: -1},
 			})),

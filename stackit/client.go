@@ -14,8 +14,8 @@ import (
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A Client acts in one project and region. It is safe for concurrent use, runs
-// nothing while idle and needs no closing.
+// A Client acts in one project and region. Make one with [New]. It is safe for
+// concurrent use, runs nothing while idle and needs no closing.
 //
 // Keep one for the life of the process, or use a [ClientCache]: the guarantees
 // against duplicates rest on what it remembers, and its callers share requests.

@@ -11,7 +11,8 @@
 //     and reports several ([ErrAmbiguous]), one that differs in a field that
 //     cannot change ([ErrSpecMismatch]) and one that is being deleted
 //     ([ErrNotReady]). It never waits for the cloud and never deletes. If the
-//     spec has an ID, Ensure reads that resource and never creates one.
+//     spec has an ID, Ensure reads that resource and never creates one: if it is
+//     gone, that is its [ErrNotFound].
 //   - Get reads by ID, and gives the resource's own [ErrNotFound].
 //   - List returns what matches a filter, ordered by ID. Lists can lag behind a
 //     create.
@@ -19,8 +20,8 @@
 //     and Detach, change only what they name.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
 //   - Wait blocks until the cloud has finished, riding out transient faults, for
-//     at most [Config.WaitTimeout]. Only waits, [Client.TeardownServer] and
-//     [Client.Sweep] wait for the cloud.
+//     at most [Config.WaitTimeout]. Only waits, teardowns and [Client.Sweep]
+//     wait for the cloud, and each teardown has an Advance form that does not.
 //
 // There are two exceptions. [Client.EnsureLoadBalancer] never writes to a
 // balancer that exists, since each write unsettles it, and

@@ -20,7 +20,7 @@ type wish[R resource] struct {
 	create func(context.Context, Labels) (R, error)
 	// compare, if set, notes how a resource differs in fields that cannot change.
 	compare func(R, *differences)
-	// complete, if set, brings the rest of an adopted resource up to date.
+	// complete, if set, brings the rest of a new or adopted resource up to date.
 	complete func(context.Context, R) (wrote bool, err error)
 }
 
@@ -47,14 +47,22 @@ func (k collection[R]) ensure(ctx context.Context, w wish[R]) (none R, _ Change,
 	if err != nil {
 		return none, Unchanged, err
 	}
-	if created {
-		return r, Created, nil
+	var relabelled, completed bool
+	if !created {
+		relabelled, err = k.adopt(ctx, r, w)
 	}
-	change, err := changed(k.adopt(ctx, r, w))
-	if err != nil {
+	if err == nil && w.complete != nil {
+		completed, err = w.complete(ctx, r)
+	}
+	switch {
+	case err != nil:
 		return none, Unchanged, err
+	case created:
+		return r, Created, nil
+	case relabelled || completed:
+		return r, Updated, nil
 	}
-	return r, change, nil
+	return r, Unchanged, nil
 }
 
 func (k collection[R]) findOrCreate(ctx context.Context, w wish[R]) (r R, created bool, err error) {
@@ -113,7 +121,7 @@ func (k collection[R]) createOnce(ctx context.Context, w wish[R]) (r R, err erro
 	return r, err
 }
 
-// adopt checks an existing resource against the wish and brings it up to date.
+// adopt checks an existing resource against the wish, and brings its labels up to date.
 func (k collection[R]) adopt(ctx context.Context, r R, w wish[R]) (wrote bool, err error) {
 	s := r.summary()
 	if s.deleting {
@@ -124,19 +132,16 @@ func (k collection[R]) adopt(ctx context.Context, r R, w wish[R]) (wrote bool, e
 	}
 	// A resource given by ID may lack the identity: it predates labels, or is
 	// another's. Labelling it would hand it to whoever collects by those labels.
-	if lacking := s.labels.lacking(w.labels); len(lacking) > 0 && s.labels.has(w.identity) && k.label != nil {
-		if err := k.label(ctx, s, lacking); err != nil {
-			return false, err
-		}
-		maps.Copy(s.labels, lacking)
-		k.ledger.creates.relabel(subject{k.scope, k.kind, s.id}, s.labels)
-		wrote = true
+	lacking := s.labels.lacking(w.labels)
+	if len(lacking) == 0 || !s.labels.has(w.identity) || k.label == nil {
+		return false, nil
 	}
-	if w.complete == nil {
-		return wrote, nil
+	if err := k.label(ctx, s, lacking); err != nil {
+		return false, err
 	}
-	completed, err := w.complete(ctx, r)
-	return wrote || completed, err
+	maps.Copy(s.labels, lacking)
+	k.ledger.creates.relabel(subject{k.scope, k.kind, s.id}, s.labels)
+	return true, nil
 }
 
 // differences lists the fields in which a resource differs from its spec.

@@ -44,7 +44,7 @@ var (
 	// ErrSpecMismatch is a resource that differs from its spec in fields that
 	// cannot change. The message lists its ID and the fields.
 	ErrSpecMismatch = sentinel.ErrSpecMismatch
-	// ErrResourceExhausted matches both ErrQuotaExceeded and ErrNoCapacity.
+	// ErrResourceExhausted is matched by both ErrQuotaExceeded and ErrNoCapacity.
 	ErrResourceExhausted = sentinel.ErrResourceExhausted
 	// ErrQuotaExceeded is a limit of the project.
 	ErrQuotaExceeded = sentinel.ErrQuotaExceeded

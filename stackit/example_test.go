@@ -86,13 +86,13 @@ func ExampleClient_TeardownServer() {
 	// Output: <nil> 0 0 0
 }
 
-func ExampleClient_AdvanceTeardown() {
+func ExampleClient_AdvanceServerTeardown() {
 	cloud := fake.New(fake.Options{DeleteTime: 16 * time.Second})
 	client := cloud.Client()
 	server := cloud.SeedServer(stackit.ServerSpec{NetworkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID})
 
 	for range 3 {
-		progress, err := client.AdvanceTeardown(context.Background(), stackit.Teardown{ServerID: server.ID})
+		progress, err := client.AdvanceServerTeardown(context.Background(), stackit.Teardown{ServerID: server.ID})
 		fmt.Println(progress.Done, err)
 		cloud.Advance(10 * time.Second)
 	}

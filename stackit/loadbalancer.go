@@ -92,8 +92,8 @@ func (lb *LoadBalancer) Ready() bool {
 	return lb.Status == "READY" || lb.Status == "ERROR" && onlyTargets
 }
 
-// Err returns [ErrFailed], with the Problems, for any other "ERROR", and
-// otherwise nil.
+// Err returns [ErrFailed], with the Problems, if the balancer is in "ERROR" and
+// not [LoadBalancer.Ready], and otherwise nil.
 func (lb *LoadBalancer) Err() error {
 	return newError("", KindLoadBalancer.named(lb.Name), lb.failure())
 }

@@ -15,14 +15,15 @@ func (c *Client) TeardownLoadBalancer(ctx context.Context, name string, identity
 }
 
 // AdvanceLoadBalancerTeardown is [Client.TeardownLoadBalancer] for callers that
-// requeue: it does not wait. Call it until it is done.
-func (c *Client) AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity Labels) (done bool, err error) {
+// requeue: it does not wait. Call it until the progress is Done.
+func (c *Client) AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity Labels) (progress TeardownProgress, err error) {
 	ctx, end := c.begin(ctx, "AdvanceLoadBalancerTeardown", KindLoadBalancer.named(name))
 	defer end(&err)
 	if identity, err = checkedBalancer(name, identity); err != nil {
-		return false, err
+		return progress, err
 	}
-	return c.advanceBalancerTeardown(ctx, name, identity)
+	progress.Done, err = c.advanceBalancerTeardown(ctx, name, identity)
+	return progress, err
 }
 
 // checkedBalancer returns the identity as a balancer spells it.

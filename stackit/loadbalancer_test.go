@@ -170,9 +170,9 @@ func TestABalancerIsTornDownOnlyByItsOwnerAndNotRemade(t *testing.T) {
 		spec := w.balancerSpec()
 		w.SeedLoadBalancer(spec)
 		advance := func(identity stackit.Labels) bool {
-			done, err := w.client.AdvanceLoadBalancerTeardown(w.ctx, "lb", identity)
+			progress, err := w.client.AdvanceLoadBalancerTeardown(w.ctx, "lb", identity)
 			require.NoError(t, err)
-			return done
+			return progress.Done
 		}
 		assert.True(t, advance(stackit.Labels{"x.io/cluster": "b"}))
 		assert.Empty(t, w.Writes())

@@ -22,7 +22,7 @@ type Servers interface {
 // Teardowns is the part of a [Client] that removes whole machines.
 type Teardowns interface {
 	TeardownServer(ctx context.Context, t Teardown) error
-	AdvanceTeardown(ctx context.Context, t Teardown) (TeardownProgress, error)
+	AdvanceServerTeardown(ctx context.Context, t Teardown) (TeardownProgress, error)
 }
 
 // NICs is the part of a [Client] that manages NICs.
@@ -86,7 +86,7 @@ type LoadBalancers interface {
 	ListLoadBalancers(ctx context.Context, filter Filter) ([]*LoadBalancer, error)
 	DeleteLoadBalancer(ctx context.Context, name string) error
 	TeardownLoadBalancer(ctx context.Context, name string, identity Labels) error
-	AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity Labels) (done bool, err error)
+	AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity Labels) (TeardownProgress, error)
 	WaitLoadBalancerReady(ctx context.Context, name string) (*LoadBalancer, error)
 	WaitLoadBalancerDeleted(ctx context.Context, name string) error
 }

@@ -16,11 +16,11 @@ type ServerStatus string
 
 // The statuses that a controller acts on.
 const (
-	ServerCreating ServerStatus = "CREATING"
-	ServerActive   ServerStatus = "ACTIVE"
-	ServerInactive ServerStatus = "INACTIVE"
-	ServerError    ServerStatus = "ERROR"
-	ServerDeleting ServerStatus = "DELETING"
+	ServerStatusCreating ServerStatus = "CREATING"
+	ServerStatusActive   ServerStatus = "ACTIVE"
+	ServerStatusInactive ServerStatus = "INACTIVE"
+	ServerStatusError    ServerStatus = "ERROR"
+	ServerStatusDeleting ServerStatus = "DELETING"
 )
 
 // A Server is a virtual machine as it was when read.
@@ -29,7 +29,7 @@ type Server struct {
 	Status   ServerStatus
 	// PowerStatus is such as "RUNNING" or "STOPPED", and empty at first.
 	PowerStatus string
-	// ErrorMessage is the cloud's reason for [ServerError].
+	// ErrorMessage is the cloud's reason for [ServerStatusError].
 	ErrorMessage string
 	Labels       Labels
 	Zone         string
@@ -47,7 +47,7 @@ type Server struct {
 }
 
 // Ready reports whether the server is active.
-func (s *Server) Ready() bool { return s.Status == ServerActive }
+func (s *Server) Ready() bool { return s.Status == ServerStatusActive }
 
 // Err returns nil unless the server has failed. Then it returns
 // [ErrServerFailed] with the cloud's message, which also matches [ErrNoCapacity]
@@ -55,7 +55,7 @@ func (s *Server) Ready() bool { return s.Status == ServerActive }
 func (s *Server) Err() error { return newError("", KindServer.named(s.ID), s.failure()) }
 
 func (s *Server) failure() error {
-	if s.Status != ServerError {
+	if s.Status != ServerStatusError {
 		return nil
 	}
 	return failure(ErrServerFailed, s.ErrorMessage)
@@ -64,7 +64,7 @@ func (s *Server) failure() error {
 func (s *Server) summary() summary {
 	return summary{
 		id: s.ID, name: s.Name, labels: s.Labels, createdAt: s.CreatedAt,
-		creating: s.Status == ServerCreating, deleting: s.Status == ServerDeleting,
+		creating: s.Status == ServerStatusCreating, deleting: s.Status == ServerStatusDeleting,
 	}
 }
 
@@ -183,7 +183,8 @@ func (c *Client) DeleteServer(ctx context.Context, id string) error {
 
 // WaitServerActive blocks until the server is active, and returns it with its
 // NICs. It ends at once with [Server.Err] if the server fails, and with
-// [ErrServerNotFound] if it is gone. Concurrent waits share their requests.
+// [ErrServerNotFound] if it is gone. It waits through any other status, even
+// that of a stopped server. Concurrent waits share their requests.
 func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, error) {
 	return c.servers().byID(ctx, "WaitServerActive", id, c.poller.waitActive)
 }

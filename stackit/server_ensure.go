@@ -10,7 +10,7 @@ import (
 )
 
 // EnsureServer returns the server with the spec's Identity, creating it if there
-// is none. It does not wait: a new server is [ServerCreating]. Concurrent and
+// is none. It does not wait: a new server is still booting. Concurrent and
 // repeated calls on one Client make one server, and a repeat that finds it as it
 // should be costs one read.
 //
@@ -37,16 +37,16 @@ func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (_ *Server, 
 	})
 }
 
-// Satisfies reports whether the server is active and has the spec's
-// AllowedAddresses. If it is not, [Client.WaitServerActive] and then
-// [Client.EnsureServer] complete it.
+// Satisfies reports whether nothing of the spec is still to come: the server is
+// active, has a NIC, and has the spec's AllowedAddresses. If not, waiting and
+// ensuring it again see to that. The fields that cannot change are Ensure's to
+// compare.
 func (s *Server) Satisfies(spec ServerSpec) bool {
-	unseen := len(s.NICs) == 0 && len(spec.AllowedAddresses) > 0
-	return s.Ready() && !unseen && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
+	return s.Ready() && len(s.NICs) > 0 && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
 }
 
 func (c *Client) allowAddresses(ctx context.Context, s *Server, spec ServerSpec) (wrote bool, err error) {
-	if s.Status == ServerError {
+	if s.Status == ServerStatusError {
 		return false, nil
 	}
 	for i, nic := range s.NICs {

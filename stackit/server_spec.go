@@ -17,8 +17,8 @@ import (
 // shows no user data.
 type ServerSpec struct {
 	// ID names a server that is known to have existed. If it is gone, the result
-	// is [ErrServerNotFound] and nothing is created. If it does not carry the
-	// Identity, it is not labelled.
+	// is [ErrServerNotFound] and nothing is created. The rest of the spec is still
+	// required. A server that lacks the Identity is returned, but gets no labels.
 	ID string
 	// Name is a host name of at most 63 characters. It need not be unique.
 	Name             string
@@ -50,7 +50,7 @@ type ServerSpec struct {
 	UserData []byte `json:"-"`
 	// ConfigDrive offers the user data on a drive, not only over the network.
 	ConfigDrive bool
-	KeypairName string
+	KeyPairName string
 	// ServiceAccountMails holds at most one address, the API's limit.
 	ServiceAccountMails []string
 	// ProvisionAgent installs the STACKIT agent or not. Nil leaves it to the image.
@@ -113,7 +113,7 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 	}
 	s.AllowedAddresses = k.prefixes("AllowedAddresses", s.AllowedAddresses)
 
-	k.optionalName("KeypairName", s.KeypairName, keypairName)
+	k.optionalName("KeyPairName", s.KeyPairName, keypairName)
 	if len(s.ServiceAccountMails) > 1 {
 		k.add("ServiceAccountMails", "a server can have only one")
 	}
@@ -148,7 +148,7 @@ func (s ServerSpec) payload(labels Labels) iaas.NewServer {
 			Size:                s.BootVolume.SizeGB,
 			PerformanceClass:    s.BootVolume.PerformanceClass,
 		},
-		Volumes: s.VolumeIDs, UserData: s.UserData, ConfigDrive: s.ConfigDrive, KeypairName: s.KeypairName,
+		Volumes: s.VolumeIDs, UserData: s.UserData, ConfigDrive: s.ConfigDrive, KeypairName: s.KeyPairName,
 		AffinityGroup: s.AffinityGroupID, ServiceAccountMails: s.ServiceAccountMails,
 		Agent: iaas.Agent{Provisioned: s.ProvisionAgent}, Metadata: s.Metadata,
 	}

@@ -22,7 +22,7 @@ func TestEveryFieldOfTheSpecIsSent(t *testing.T) {
 		spec.BootVolume = stackit.BootVolume{SizeGB: 50, PerformanceClass: "storage_premium_perf1"}
 		spec.VolumeIDs, spec.Zone, spec.AffinityGroupID = []string{volume.ID}, "eu01-1", absentID
 		spec.SecurityGroups, spec.UserData, spec.ConfigDrive = []string{"nodes"}, []byte("#!"), true
-		spec.KeypairName, spec.ServiceAccountMails = "me@host", []string{"a@sa.example.com"}
+		spec.KeyPairName, spec.ServiceAccountMails = "me@host", []string{"a@sa.example.com"}
 		spec.ProvisionAgent, spec.Metadata = new(false), map[string]any{"k": "v"}
 		body := w.recordBodies()
 		w.ensure(spec, stackit.Created)
@@ -162,5 +162,15 @@ func TestNICsComeInAStableOrder(t *testing.T) {
 		require.Len(t, got.NICs, 5)
 		assert.Equal(t, got.NICs, waited.NICs)
 		assert.True(t, slices.IsSortedFunc(got.NICs, func(a, b stackit.NIC) int { return strings.Compare(a.ID, b.ID) }))
+	})
+}
+
+func TestAnInstantServerComesComplete(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.AllowedAddresses = prefixes("100.64.0.0/10")
+		assert.True(t, w.ensure(spec, stackit.Created).Satisfies(spec))
+		w.ensure(spec, stackit.Unchanged)
+		assert.False(t, (&stackit.Server{Status: stackit.ServerStatusActive}).Satisfies(w.spec("a")), "it has no NIC")
 	})
 }

@@ -3,6 +3,7 @@ package stackit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -24,6 +25,7 @@ func (p *poller) waitActive(ctx context.Context, id string) (*Server, error) {
 	forgive := c.servers().patience(id)
 
 	var server *Server
+	var status ServerStatus
 	err := c.wait(ctx, func(ctx context.Context, pause time.Duration) (_ bool, err error) {
 		server, err = p.look(ctx, &w, pause)
 		if errors.Is(err, errUnlisted) {
@@ -43,8 +45,12 @@ func (p *poller) waitActive(ctx context.Context, id string) (*Server, error) {
 		case server.Ready():
 			return len(server.NICs) > 0 || !forgive(), nil
 		}
+		status = server.Status
 		return false, server.failure()
 	})
+	if errors.Is(err, context.DeadlineExceeded) && status != "" {
+		return nil, fmt.Errorf("it was last seen %s: %w", status, err)
+	}
 	if err != nil {
 		return nil, err
 	}

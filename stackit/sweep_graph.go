@@ -31,7 +31,7 @@ func (g *sweepGraph) add(kind ResourceKind, r resource) {
 	case *Server:
 		link(r.ID, r.BootVolumeID)
 		link(r.ID, r.VolumeIDs...)
-		if r.Status == ServerCreating {
+		if r.Status == ServerStatusCreating {
 			link(r.ID, unclaimed)
 		}
 		for _, nic := range r.NICs {

@@ -115,7 +115,7 @@ func (c *Client) heldOutside(ctx context.Context, serverID string, selected []re
 		return "", nil
 	}
 	server, err := c.getBareServer(ctx, serverID)
-	if err != nil || server.Status == ServerDeleting {
+	if err != nil || server.Status == ServerStatusDeleting {
 		return "", ignoreAbsent(err)
 	}
 	return "attached to " + KindServer.named(server.Name) + ", which is not selected", nil

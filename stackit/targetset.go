@@ -39,11 +39,11 @@ func (c *Client) SetTargets(ctx context.Context, pool PoolRef, set TargetSet) (C
 	return c.changeTargets(ctx, "SetTargets", pool, input, poolEdit{exact: true, add: targets, port: set.Port})
 }
 
-// AddTargets adds targets to a pool and keeps the others. Concurrent changes on
-// one Client are merged and lose nothing. The API cannot guard a write against
-// another process's, so AddTargets reads the pool back and repairs it, and gives
-// [ErrConflict] if it keeps being overwritten. Otherwise it is as
-// [Client.SetTargets].
+// AddTargets adds targets to a pool and keeps the others, a placeholder too.
+// Concurrent changes on one Client are merged and lose nothing. The API cannot
+// guard a write against another process's, so AddTargets reads the pool back and
+// repairs it, and gives [ErrConflict] if it keeps being overwritten. Otherwise it
+// is as [Client.SetTargets].
 func (c *Client) AddTargets(ctx context.Context, pool PoolRef, targets []Target) (Change, error) {
 	var input check
 	targets = input.targets("targets", targets)

@@ -33,16 +33,17 @@ type Teardown struct {
 	// NetworkID, and as leftovers NICs in NetworkID and volumes.
 	Migrated bool
 	// Pools lose the targets that have the server's current addresses. An absent
-	// balancer or pool is no error, and a pool's last target stays.
+	// balancer or pool is no error, and a pool's last target stays. So does the
+	// target of a server that is already gone: see [Client.AuditTargets].
 	Pools []PoolRef
 }
 
 // A TeardownProgress is how far a teardown has come.
 type TeardownProgress struct {
-	// Done is whether the server and its leftovers are gone.
+	// Done is whether all that was to go is gone.
 	Done bool
 	// LastTargetKept lists the pools that still hold an address of the machine,
-	// because it is their last target.
+	// because it is their last target. Once a teardown is Done, a repeat knows of none.
 	LastTargetKept []PoolRef
 }
 
@@ -93,7 +94,8 @@ func (t Teardown) condemns(server *Server) bool {
 // and returns all the errors, joined.
 //
 // It can be called again after any failure, and succeeds if nothing is there. It
-// gives [ErrOutcomeUnknown] while a create for the Identity may still appear.
+// gives [ErrOutcomeUnknown] while a create for the Identity may still appear,
+// and [ErrFailed] if the cloud gives up on a deletion.
 func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 	ctx, end := c.begin(ctx, "TeardownServer", t.resource())
 	defer end(&err)
@@ -121,11 +123,11 @@ func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 	}
 }
 
-// AdvanceTeardown is [Client.TeardownServer] for callers that requeue: it does
+// AdvanceServerTeardown is [Client.TeardownServer] for callers that requeue: it does
 // what can be done now and does not wait. Call it with the same Teardown until
 // the progress is Done.
-func (c *Client) AdvanceTeardown(ctx context.Context, t Teardown) (progress TeardownProgress, err error) {
-	ctx, end := c.begin(ctx, "AdvanceTeardown", t.resource())
+func (c *Client) AdvanceServerTeardown(ctx context.Context, t Teardown) (progress TeardownProgress, err error) {
+	ctx, end := c.begin(ctx, "AdvanceServerTeardown", t.resource())
 	defer end(&err)
 	if t, err = t.checked(); err != nil {
 		return progress, err

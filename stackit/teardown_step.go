@@ -66,7 +66,7 @@ func (s *teardownStep) removeServers(ctx context.Context) (going []string, err e
 	var failures []error
 	for _, server := range servers {
 		going, s.deleted[server.ID] = append(going, server.ID), true
-		if server.Status != ServerDeleting {
+		if server.Status != ServerStatusDeleting {
 			failures = append(failures, about(KindServer, server.ID, s.servers().delete(ctx, server.ID)))
 		}
 	}
@@ -105,7 +105,7 @@ func (s *teardownStep) findServers(ctx context.Context) (servers []*Server, err 
 			return nil, err
 		case gone && known:
 			s.gone[id] = true
-		case !gone && (s.condemns(server) || known && server.Status == ServerDeleting):
+		case !gone && (s.condemns(server) || known && server.Status == ServerStatusDeleting):
 			servers = append(servers, server)
 		}
 	}
@@ -116,7 +116,7 @@ func (s *teardownStep) removeTargets(ctx context.Context, servers []*Server) err
 	// The address of a server that is going may be another's by the time of the
 	// write, so its targets are not removed a second time.
 	edit := withdrawal(slices.DeleteFunc(slices.Clone(servers), func(server *Server) bool {
-		return server.Status == ServerDeleting && s.deleted[server.ID]
+		return server.Status == ServerStatusDeleting && s.deleted[server.ID]
 	}))
 	if len(edit.remove) == 0 {
 		return nil

@@ -119,7 +119,7 @@ func TestTeardownRemovesExactlyTheMachine(t *testing.T) {
 		"requeued": func(w *world, td stackit.Teardown) {
 			for range 30 {
 				start := time.Now()
-				progress, err := w.client.AdvanceTeardown(w.ctx, td)
+				progress, err := w.client.AdvanceServerTeardown(w.ctx, td)
 				require.NoError(w.t, err)
 				require.Zero(w.t, time.Since(start), "it never waits")
 				if progress.Done {
@@ -177,7 +177,7 @@ func TestTeardownKeepsAndReportsAPoolsLastTarget(t *testing.T) {
 		one, two := w.SeedServer(w.spec("a")), w.SeedServer(w.spec("a"))
 		w.SeedLoadBalancer(w.balancerSpec(targetOf(one), targetOf(two)))
 		for _, done := range []bool{false, true} {
-			progress, err := w.client.AdvanceTeardown(w.ctx, stackit.Teardown{Identity: identity("a"), Pools: []stackit.PoolRef{pool}})
+			progress, err := w.client.AdvanceServerTeardown(w.ctx, stackit.Teardown{Identity: identity("a"), Pools: []stackit.PoolRef{pool}})
 			require.NoError(t, err)
 			assert.Equal(t, stackit.TeardownProgress{Done: done, LastTargetKept: []stackit.PoolRef{pool}}, progress)
 		}
@@ -206,13 +206,13 @@ func TestTeardownDoesNotTakeTheTargetOfTheAddressesNextOwner(t *testing.T) {
 		old := w.SeedServer(w.spec("a"))
 		w.SeedLoadBalancer(w.balancerSpec(targetOf(old), target("other", 1)))
 		td := stackit.Teardown{ServerID: old.ID, Pools: []stackit.PoolRef{pool}}
-		require.NoError(t, errOf(w.client.AdvanceTeardown(w.ctx, td)))
+		require.NoError(t, errOf(w.client.AdvanceServerTeardown(w.ctx, td)))
 
 		w.Inject(fake.Fault{Op: fake.OpGetServer, Count: 1, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
 		time.AfterFunc(15*time.Second, func() {
 			assert.NoError(t, errOf(w.Client().AddTargets(w.ctx, pool, []stackit.Target{targetOf(w.SeedServer(w.spec("b")))})))
 		})
-		require.NoError(t, errOf(w.client.AdvanceTeardown(w.ctx, td)))
+		require.NoError(t, errOf(w.client.AdvanceServerTeardown(w.ctx, td)))
 		assert.Contains(t, w.targets(), stackit.Target{Name: "b", IP: old.NICs[0].IPv4})
 	})
 }
@@ -234,7 +234,7 @@ func TestTeardownLeavesTheSameAddressInAnotherNetwork(t *testing.T) {
 func TestAFailedDeletionEndsTheTeardownAndCanBeRepeated(t *testing.T) {
 	simulate(t, slowRelease, func(t *testing.T, w *world) {
 		td := stackit.Teardown{ServerID: w.SeedServer(w.spec("a")).ID}
-		time.AfterFunc(7*time.Second, func() { assert.NoError(t, w.SetServerStatus(td.ServerID, stackit.ServerError, "stuck volume")) })
+		time.AfterFunc(7*time.Second, func() { assert.NoError(t, w.SetServerStatus(td.ServerID, stackit.ServerStatusError, "stuck volume")) })
 		err := w.client.TeardownServer(w.ctx, td)
 		assert.ErrorIs(t, err, stackit.ErrServerFailed)
 		assert.ErrorContains(t, err, "stuck volume")

@@ -47,7 +47,7 @@ func TestAWaitForgivesOnlyANewServerItsAbsence(t *testing.T) {
 }
 
 func TestADeletedStatusIsAbsence(t *testing.T) {
-	simulate(t, fake.Options{DeletedTime: time.Hour}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{DeletedLag: time.Hour}, func(t *testing.T, w *world) {
 		id := w.SeedServer(w.spec("a")).ID
 		require.NoError(t, w.client.DeleteServer(w.ctx, id))
 		assert.Zero(t, elapsed(func() { require.NoError(t, w.client.WaitServerDeleted(w.ctx, id)) }))
@@ -166,5 +166,15 @@ func TestALookUpIsNotAnsweredByAnEarlierList(t *testing.T) {
 			w.SeedServer(w.spec(name))
 			assert.NoError(t, errOf(w.client.FindServer(w.ctx, identity(name))))
 		})
+	})
+}
+
+func TestAWaitThatRunsOutNamesTheLastStatus(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		id := w.SeedServer(w.spec("a")).ID
+		require.NoError(t, w.SetServerStatus(id, stackit.ServerStatusInactive, ""))
+		err := errOf(w.client.WaitServerActive(w.ctx, id))
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.ErrorContains(t, err, "INACTIVE")
 	})
 }

@@ -58,7 +58,7 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	opts := fake.Options{
 		Seed: seed, BootTime: sometimes(20 * time.Second), BootSpread: sometimes(10 * time.Second),
 		DeleteTime: sometimes(16 * time.Second), Latency: sometimes(time.Second), ListLag: sometimes(90 * time.Second),
-		ReleaseLag: sometimes(20 * time.Second), DeletedTime: sometimes(time.Minute), VolumeTime: sometimes(5 * time.Second),
+		ReleaseLag: sometimes(20 * time.Second), DeletedLag: sometimes(time.Minute), VolumeTime: sometimes(5 * time.Second),
 		Assume: fake.Assumptions{RefuseAttachedNICDelete: r.IntN(2) == 0},
 	}
 	cloud := fake.New(opts)
@@ -196,7 +196,7 @@ func (tr *trial) down(r *rand.Rand, name string) {
 		if blocking {
 			return tr.client.TeardownServer(ctx, t)
 		}
-		progress, err := tr.client.AdvanceTeardown(ctx, t)
+		progress, err := tr.client.AdvanceServerTeardown(ctx, t)
 		if err == nil && !progress.Done {
 			return stackit.ErrNotReady
 		}

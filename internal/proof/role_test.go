@@ -84,11 +84,12 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		require.NoError(t, errOf(c.DetachPublicIP(t.Context(), ids[0], ip)))
 		require.NoError(t, errOf(c.DetachSecurityGroup(t.Context(), ids[0], group)))
 		eachMachine(func(ctx context.Context, _ int, name string) (bool, error) {
-			progress, err := c.AdvanceTeardown(ctx, teardown(name, ""))
+			progress, err := c.AdvanceServerTeardown(ctx, teardown(name, ""))
 			return progress.Done, err
 		})
 		requeue(t, func(ctx context.Context) (bool, error) {
-			return c.AdvanceLoadBalancerTeardown(ctx, pool.LoadBalancer, cluster)
+			progress, err := c.AdvanceLoadBalancerTeardown(ctx, pool.LoadBalancer, cluster)
+			return progress.Done, err
 		})
 		groups, err := c.ListSecurityGroups(t.Context(), stackit.Filter{Labels: cluster})
 		require.NoError(t, err)

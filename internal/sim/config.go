@@ -13,7 +13,7 @@ type Config struct {
 	BalancerDeleteTime               time.Duration
 	Latency                          time.Duration
 
-	ListLag, ReadLag, ReleaseLag, DeletedTime time.Duration
+	ListLag, ReadLag, ReleaseLag, DeletedLag time.Duration
 
 	RequireAuth   bool
 	TokenLifetime time.Duration

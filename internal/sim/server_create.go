@@ -41,7 +41,11 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 		c.zoneUse[s.zone]++
 	}
 	p.boot(s)
-	return p.viewServer(s, false), nil
+	// Only an instant boot has NICs by now. An ACTIVE server without them would be
+	// a state that the real cloud never shows.
+	view := p.viewServer(s, false)
+	view.NICs = each(p.shuffledPorts(s), viewServerNIC)
+	return view, nil
 }
 
 func (p *Project) checkCatalogue(req ServerRequest) error {

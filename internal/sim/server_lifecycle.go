@@ -89,7 +89,7 @@ func (p *Project) endServer(s *server) {
 		c.zoneUse[s.zone]--
 	}
 	c.in(c.cfg.ReleaseLag, func() { p.release(s) })
-	c.in(c.cfg.DeletedTime, func() { p.servers.remove(s) })
+	c.in(c.cfg.DeletedLag, func() { p.servers.remove(s) })
 }
 
 // release lets go of a deleted server's NICs and volumes, and deletes those

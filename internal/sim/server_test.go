@@ -168,7 +168,7 @@ func TestServerDeletedWhileBootingLeavesNothing(t *testing.T) {
 }
 
 func TestLags(t *testing.T) {
-	a := newAPI(t, sim.Config{ListLag: 2 * time.Hour, ReadLag: time.Hour, ReleaseLag: time.Hour, DeletedTime: 2 * time.Hour})
+	a := newAPI(t, sim.Config{ListLag: 2 * time.Hour, ReadLag: time.Hour, ReleaseLag: time.Hour, DeletedLag: 2 * time.Hour})
 	net := a.network()
 	nic := a.create("/networks/"+net+"/nics", `{}`)
 	id := a.server(net, `"networking":{"nicIds":["`+nic+`"]}`)

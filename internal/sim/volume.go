@@ -179,7 +179,7 @@ func (p *Project) removeVolume(v *volume) {
 	v.status = statusDeleted
 	p.usage[QuotaVolumes]--
 	p.usage[QuotaGigabytes] -= v.size
-	p.cloud.in(p.cloud.cfg.DeletedTime, func() { p.volumes.remove(v) })
+	p.cloud.in(p.cloud.cfg.DeletedLag, func() { p.volumes.remove(v) })
 }
 
 func (p *Project) viewVolume(v *volume) Volume {

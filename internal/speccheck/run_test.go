@@ -24,7 +24,7 @@ func TestClientAndFakeKeepToTheFiles(t *testing.T) {
 	// Small pages, a catalogue and lags bring out further parameters, errors and states.
 	varied := fake.Realistic()
 	varied.PageSize, varied.Catalogue.KeyPairs = 1, []string{}
-	varied.ReleaseLag, varied.DeletedTime = 10*time.Second, 10*time.Second
+	varied.ReleaseLag, varied.DeletedLag = 10*time.Second, 10*time.Second
 	for name, opts := range map[string]fake.Options{"instant": {}, "varied": varied} {
 		t.Run(name, func(t *testing.T) { conformance.Run(t, recorded(conformance.Fake(opts), r)) })
 	}
@@ -85,7 +85,7 @@ func sendRemainingFields(t *testing.T, r *recorder) {
 		Name: "server", Identity: stackit.Labels{"name": "server"}, MachineType: fake.MachineType, ImageID: fake.ImageID,
 		NetworkID:   cloud.SeedNetwork(stackit.NetworkSpec{}).ID,
 		BootVolume:  stackit.BootVolume{SizeGB: 50, PerformanceClass: "storage_premium_perf2"},
-		KeypairName: "key", AffinityGroupID: "00000000-0000-4000-8000-00000000000a", ServiceAccountMails: []string{"robot@example.com"},
+		KeyPairName: "key", AffinityGroupID: "00000000-0000-4000-8000-00000000000a", ServiceAccountMails: []string{"robot@example.com"},
 		SecurityGroups: []string{cloud.SeedSecurityGroup(stackit.SecurityGroupSpec{}).Name},
 	})
 	require.NoError(t, err)

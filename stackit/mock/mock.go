@@ -164,19 +164,19 @@ func (m *MockTeardowns) EXPECT() *MockTeardownsMockRecorder {
 	return m.recorder
 }
 
-// AdvanceTeardown mocks base method.
-func (m *MockTeardowns) AdvanceTeardown(ctx context.Context, t stackit.Teardown) (stackit.TeardownProgress, error) {
+// AdvanceServerTeardown mocks base method.
+func (m *MockTeardowns) AdvanceServerTeardown(ctx context.Context, t stackit.Teardown) (stackit.TeardownProgress, error) {
 	m.ctrl.T.Helper()
-	ret := m.ctrl.Call(m, "AdvanceTeardown", ctx, t)
+	ret := m.ctrl.Call(m, "AdvanceServerTeardown", ctx, t)
 	ret0, _ := ret[0].(stackit.TeardownProgress)
 	ret1, _ := ret[1].(error)
 	return ret0, ret1
 }
 
-// AdvanceTeardown indicates an expected call of AdvanceTeardown.
-func (mr *MockTeardownsMockRecorder) AdvanceTeardown(ctx, t any) *gomock.Call {
+// AdvanceServerTeardown indicates an expected call of AdvanceServerTeardown.
+func (mr *MockTeardownsMockRecorder) AdvanceServerTeardown(ctx, t any) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
-	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AdvanceTeardown", reflect.TypeOf((*MockTeardowns)(nil).AdvanceTeardown), ctx, t)
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AdvanceServerTeardown", reflect.TypeOf((*MockTeardowns)(nil).AdvanceServerTeardown), ctx, t)
 }
 
 // TeardownServer mocks base method.
@@ -833,10 +833,10 @@ func (m *MockLoadBalancers) EXPECT() *MockLoadBalancersMockRecorder {
 }
 
 // AdvanceLoadBalancerTeardown mocks base method.
-func (m *MockLoadBalancers) AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity stackit.Labels) (bool, error) {
+func (m *MockLoadBalancers) AdvanceLoadBalancerTeardown(ctx context.Context, name string, identity stackit.Labels) (stackit.TeardownProgress, error) {
 	m.ctrl.T.Helper()
 	ret := m.ctrl.Call(m, "AdvanceLoadBalancerTeardown", ctx, name, identity)
-	ret0, _ := ret[0].(bool)
+	ret0, _ := ret[0].(stackit.TeardownProgress)
 	ret1, _ := ret[1].(error)
 	return ret0, ret1
 }

@@ -89,7 +89,7 @@ func (c *Cluster) ServerSpec(name string) stackit.ServerSpec {
 // EnsureMachine returns the spec's server, active and complete.
 func (c *Cluster) EnsureMachine(ctx context.Context, spec stackit.ServerSpec) (*stackit.Server, stackit.Change, error) {
 	server, change, err := c.Client.EnsureServer(ctx, spec)
-	if err != nil || server.Satisfies(spec) && len(server.NICs) > 0 {
+	if err != nil || server.Satisfies(spec) {
 		return server, change, err
 	}
 	if _, err := c.Client.WaitServerActive(ctx, server.ID); err != nil {

@@ -154,12 +154,12 @@ func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err erro
 		return "", err
 	}
 	// A cluster in another namespace may have the same name, and the balancer.
-	done, err := cloud.AdvanceLoadBalancerTeardown(ctx, s.balancerName(), clusterIdentity(s.cluster))
+	progress, err := cloud.AdvanceLoadBalancerTeardown(ctx, s.balancerName(), clusterIdentity(s.cluster))
 	if e, ok := errors.AsType[*stackit.Error](err); ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && !s.published() {
 		// No balancer can have this name, so ensure never made one.
 		return "", nil
 	}
-	if !done {
+	if !progress.Done {
 		return "the load balancer to be deleted", err
 	}
 	return "", err

@@ -151,7 +151,7 @@ func (s machineScope) teardown(ctx context.Context) (waitingFor string, err erro
 	if err != nil {
 		return "", err
 	}
-	progress, err := at.cloud.AdvanceTeardown(ctx, stackit.Teardown{ServerID: at.serverID, Identity: s.identity()})
+	progress, err := at.cloud.AdvanceServerTeardown(ctx, stackit.Teardown{ServerID: at.serverID, Identity: s.identity()})
 	if !progress.Done {
 		return "the server to be deleted", err
 	}

@@ -27,8 +27,8 @@ import (
 
 // Options configure the reconcilers.
 type Options struct {
-	// Clients is required. Give its Base a short RetryTimeout: that is how long an
-	// outage can hold a worker in one request.
+	// Clients is required. Give its Base a short RetryTimeout and RequestTimeout:
+	// together they are how long an outage can hold a worker in one request.
 	Clients *stackit.ClientCache
 	// PollInterval is the pause before another look at what is not finished. The
 	// default is 10 s.

@@ -54,10 +54,10 @@ func TestCreateGivesTheCodeThatMCMActsOn(t *testing.T) {
 		"unknown outcome": {fault(fake.OpCreateServer, fake.ConnReset()), codes.Unavailable, "unknown"},
 
 		"endless boot": {whileBooting(func(f *fixture, id string) error {
-			return f.cloud.SetServerStatus(id, stackit.ServerCreating, "")
+			return f.cloud.SetServerStatus(id, stackit.ServerStatusCreating, "")
 		}), codes.DeadlineExceeded, "deadline"},
 		"failed boot": {whileBooting(func(f *fixture, id string) error {
-			return f.cloud.SetServerStatus(id, stackit.ServerError, "disk on fire")
+			return f.cloud.SetServerStatus(id, stackit.ServerStatusError, "disk on fire")
 		}), codes.Internal, "disk on fire"},
 		"deleted during the boot": {whileBooting(func(f *fixture, id string) error {
 			return f.cloud.Remove(id)
@@ -96,7 +96,7 @@ func TestDuplicatesAreReportedWithTheirIDs(t *testing.T) {
 func TestAFailedServerDoesNotBlockItsDeletion(t *testing.T) {
 	run(t, func(f *fixture) {
 		m := machine("")
-		require.NoError(f, f.cloud.SetServerStatus(f.seed(m.Name).ID, stackit.ServerError, "No valid host was found"))
+		require.NoError(f, f.cloud.SetServerStatus(f.seed(m.Name).ID, stackit.ServerStatusError, "No valid host was found"))
 		_, err := f.status(m)
 		f.requireCode(codes.Uninitialized, err)
 		_, err = f.initialize(m)

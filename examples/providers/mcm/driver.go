@@ -82,7 +82,7 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *driver.GetMachineSta
 	if err != nil {
 		return nil, coded(err)
 	}
-	if server.Status == stackit.ServerDeleting {
+	if server.Status == stackit.ServerStatusDeleting {
 		// MCM would store its ID, and never make the machine another server.
 		return nil, withCode(codes.NotFound, fmt.Errorf("server %s is being deleted", server.ID))
 	}

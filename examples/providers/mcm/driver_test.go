@@ -21,7 +21,7 @@ func TestCreateReturnsACompleteServerAndARepeatWritesNothing(t *testing.T) {
 		require.NoError(f, err)
 		require.Len(f, f.cloud.Servers(), 1)
 		server := f.cloud.Servers()[0]
-		assert.Equal(f, stackit.ServerActive, server.Status)
+		assert.Equal(f, stackit.ServerStatusActive, server.Status)
 		assert.Equal(f, []netip.Prefix{podRange}, server.NICs[0].AllowedAddresses)
 		assert.Equal(f, &driver.CreateMachineResponse{
 			ProviderID: f.providerID(server), NodeName: "worker-1",

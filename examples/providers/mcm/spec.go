@@ -31,7 +31,7 @@ type providerSpec struct {
 		} `json:"source"`
 	} `json:"bootVolume"`
 	Volumes             []string `json:"volumes"`
-	KeypairName         string   `json:"keypairName"`
+	KeyPairName         string   `json:"keypairName"`
 	AvailabilityZone    string   `json:"availabilityZone"`
 	AffinityGroup       string   `json:"affinityGroup"`
 	ServiceAccountMails []string `json:"serviceAccountMails"`
@@ -54,7 +54,7 @@ func (m machine) serverSpec() (spec stackit.ServerSpec, err error) {
 		},
 		Zone: p.AvailabilityZone, AffinityGroupID: p.AffinityGroup,
 		NetworkID: p.Networking.NetworkID, NICIDs: p.Networking.NICIDs, SecurityGroups: p.SecurityGroups,
-		UserData: m.userData, KeypairName: p.KeypairName, ServiceAccountMails: p.ServiceAccountMails,
+		UserData: m.userData, KeyPairName: p.KeyPairName, ServiceAccountMails: p.ServiceAccountMails,
 		ProvisionAgent: p.Agent.Provisioned, Metadata: p.Metadata,
 	}
 	// The driver's labels go last: a class must not hide its servers from MCM.
