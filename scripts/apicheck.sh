@@ -9,20 +9,28 @@ module=$(go list -m)
 # Without -trimpath a baseline would hold the paths of the machine that made it.
 export GOFLAGS="$(go env GOFLAGS) -trimpath"
 
+# apidiff exits 0 whatever it finds, so its output is the verdict.
+compatible() {
+	local changes
+	changes=$("$apidiff" -incompatible "$1" "$module/$2") || exit
+	[[ -z $changes ]] || { printf '%s has changed incompatibly:\n%s\n' "$2" "$changes" >&2 && false; }
+}
+
 status=0
 for package in stackit stackit/metrics stackit/mock fake conformance; do
 	baseline=api/${package//\//-}.export
 	if [[ ${2:-} == --record ]]; then
 		"$apidiff" -w "$baseline" "$module/$package"
-		continue
-	fi
-	# apidiff exits 0 whatever it finds, so its output is the verdict.
-	changes=$("$apidiff" -incompatible "$baseline" "$module/$package")
-	if [[ -n $changes ]]; then
-		printf '%s has changed incompatibly:\n%s\n' "$package" "$changes" >&2
-		status=1
-	else
+	elif compatible "$baseline" "$package"; then
 		echo "$package is compatible with $baseline"
+	else
+		status=1
 	fi
 done
+
+# The gate must be able to fail: no package is compatible with another's baseline.
+if compatible api/stackit.export stackit/metrics 2>/dev/null; then
+	echo "apidiff let an incompatible change through" >&2
+	status=1
+fi
 exit $status

@@ -91,3 +91,31 @@ func TestTheBackOffKeepsTheAPIsMessage(t *testing.T) {
 		})
 	})
 }
+
+func TestAnOutageOfWritesAloneIsProbedToo(t *testing.T) {
+	simulate(t, fake.Options{Latency: 50 * time.Millisecond}, func(t *testing.T, w *world) {
+		time.AfterFunc(5*time.Minute, w.Inject(fake.Fault{WritesOnly: true, Effect: fake.GatewayText(503)}))
+		concurrently(200, func(int) {
+			for nic := w.nic("", nil); errOf(w.client.EnsureAllowedAddresses(w.ctx, nic, prefixes("10.1.0.0/16"))) != nil; {
+				time.Sleep(time.Second)
+			}
+		})
+		assert.Less(t, len(w.Writes()), 200+200, "each caller's one success, and the probes")
+	})
+}
+
+func TestAWriteThatWasHeldBackReadsAgain(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedLoadBalancer(w.balancerSpec(target("a", 1)))
+		// Another caller's rate limit falls between this caller's read and its write.
+		w.Inject(fake.Fault{Op: fake.OpGetLoadBalancer, Count: 1, AfterCommit: true, Effect: fake.Delay(2 * time.Second)})
+		w.Inject(fake.Fault{Op: fake.OpListLoadBalancers, Count: 1, Effect: fake.RateLimit(30 * time.Second)})
+		time.AfterFunc(time.Second, func() { assert.NoError(t, errOf(w.client.ListLoadBalancers(w.ctx, stackit.Filter{All: true}))) })
+		time.AfterFunc(10*time.Second, func() {
+			assert.NoError(t, errOf(w.Client().AddTargets(w.ctx, pool, []stackit.Target{target("rival", 9)})))
+		})
+		changes(t, stackit.Updated)(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("b", 2)}))
+		assert.Len(t, w.targets(), 3)
+		time.Sleep(time.Minute)
+	})
+}

@@ -45,11 +45,12 @@ func TestIsRetryable(t *testing.T) {
 	}
 }
 
+type canned struct {
+	status int
+	body   string
+}
+
 func TestAbsenceNeedsProof(t *testing.T) {
-	type canned struct {
-		status int
-		body   string
-	}
 	simulateEach(t, fake.Options{}, map[string]canned{
 		"empty 404":        {404, ""},
 		"gateway 404":      {404, "<html>Not Found</html>"},
@@ -86,10 +87,27 @@ func TestAbsenceNeedsProof(t *testing.T) {
 	})
 }
 
-func TestAGatewaysPageDoesNotConfirmADelete(t *testing.T) {
-	simulateEach(t, fake.Options{}, map[string]int{"200": 200, "404": 404}, func(t *testing.T, w *world, status int) {
-		w.intercept(func(*http.Request) (*http.Response, error) { return reply(status, "<html>"), nil })
-		assert.ErrorIs(t, w.client.DeleteServer(w.ctx, absentID), stackit.ErrUnavailable)
+func TestOnlyTheAPIConfirmsAWrite(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]canned{
+		"page": {200, "<html>"}, "404 page": {404, "<html>"}, "empty": {200, ""}, "null": {200, "null"},
+		"a notice": {202, `{"message":"maintenance"}`}, "a request ID": {201, `{"id":"req-1","code":0}`},
+	}, func(t *testing.T, w *world, c canned) {
+		server, nic := w.SeedServer(stackit.ServerSpec{Identity: identity("a"), NetworkID: w.network}), w.nic("", nil)
+		w.SeedLoadBalancer(w.balancerSpec())
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodGet {
+				return w.RoundTrip(req)
+			}
+			return reply(c.status, c.body), nil
+		})
+		for i, err := range []error{
+			w.client.DeleteServer(w.ctx, server.ID), w.client.DeleteNIC(w.ctx, nic), w.client.DeleteLoadBalancer(w.ctx, "lb"),
+			errOf(w.client.EnsureAllowedAddresses(w.ctx, nic, prefixes("10.1.0.0/16"))),
+			errOf(w.client.SetTargets(w.ctx, pool, set(target("a", 1)))),
+			errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), errOf(w.client.EnsureServer(w.ctx, w.spec("new"))),
+		} {
+			assert.ErrorIs(t, err, stackit.ErrUnavailable, "call %d", i)
+		}
 	})
 }
 

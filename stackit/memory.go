@@ -146,6 +146,19 @@ func (m *createMemory) get(id subject) (found creation, ok bool) {
 	return found, ok
 }
 
+// anyLost reports whether a create's reply was lost and its resource not seen since.
+func (m *createMemory) anyLost(s scope, kind ResourceKind) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.expire()
+	for c := range m.lost {
+		if c.scope == s && c.kind == kind {
+			return true
+		}
+	}
+	return false
+}
+
 // hasNamed reports whether a resource with the name was made, and not deleted.
 func (m *createMemory) hasNamed(s scope, kind ResourceKind, name string) bool {
 	m.mu.Lock()

@@ -103,8 +103,8 @@ func TestARefusedCreateIsRetriedOnlyForARateLimit(t *testing.T) {
 	})
 }
 
-func TestOneStuckIdentityHoldsNoOther(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+func TestStuckLookUpsHoldNoOtherForLong(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]int{"one": 1, "more than go alone": 5}, func(t *testing.T, w *world, stuck int) {
 		ctx, cancel := context.WithCancel(w.ctx)
 		defer cancel()
 		w.intercept(func(req *http.Request) (*http.Response, error) {
@@ -113,9 +113,20 @@ func TestOneStuckIdentityHoldsNoOther(t *testing.T) {
 			}
 			return w.RoundTrip(req)
 		})
-		go func() { _, _, _ = w.client.EnsureServer(ctx, w.spec("stuck")) }()
+		for range stuck {
+			go func() { _, _ = w.client.FindServer(ctx, identity("stuck")) }()
+		}
 		synctest.Wait()
-		assert.Zero(t, elapsed(func() { w.ensure(w.spec("a"), stackit.Created) }))
+		assert.LessOrEqual(t, elapsed(func() { w.ensure(w.spec("a"), stackit.Created) }), time.Duration(stuck-1)*time.Second)
+	})
+}
+
+func TestALostCreateThatIsDeletedByIDIsForgotten(t *testing.T) {
+	simulate(t, lagging, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), stackit.ErrOutcomeUnknown)
+		require.NoError(t, w.client.DeleteServer(w.ctx, w.Servers()[0].ID))
+		w.ensure(w.spec("a"), stackit.Created)
 	})
 }
 

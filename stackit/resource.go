@@ -201,6 +201,11 @@ func (k collection[R]) byFilter(ctx context.Context, op string, filter Filter) (
 
 // delete starts a deletion, and notes it in the memory of creates.
 func (k collection[R]) delete(ctx context.Context, id string) error {
+	if k.recall == nil && k.ledger.creates.anyLost(k.scope, k.kind) {
+		// This may be the result of a create whose reply was lost. A sighting settles
+		// that, and after the deletion there can be none.
+		_, _ = k.get(ctx, id)
+	}
 	err := ignoreAbsent(k.remove(ctx, id))
 	if err == nil {
 		k.ledger.creates.deleted(subject{k.scope, k.kind, id})

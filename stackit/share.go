@@ -2,6 +2,8 @@ package stackit
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,9 +27,20 @@ func (l lane) goAlone() (done func(), ok bool) {
 	return func() { l.alone.Release(1) }, l.alone.TryAcquire(1)
 }
 
+// slowRound is how long a round may keep the next from starting.
+const slowRound = 2 * time.Second
+
 // turn is a [batch.Turn].
-func (l lane) turn(ctx context.Context) (release func(), err error) {
-	return func() { l.rounds.Release(1) }, l.rounds.Acquire(ctx, 1)
+func (l lane) turn(ctx context.Context) (func(), error) {
+	if err := l.rounds.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	release := sync.OnceFunc(func() { l.rounds.Release(1) })
+	overdue := time.AfterFunc(slowRound, release)
+	return func() {
+		overdue.Stop()
+		release()
+	}, nil
 }
 
 // onBehalfOf returns a context whose requests count for each call's operation.

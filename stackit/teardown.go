@@ -78,6 +78,13 @@ func (t Teardown) inherits(s summary) bool {
 	return t.Migrated && s.name == t.Name && !s.labels.hasAnyKey(t.Identity)
 }
 
+// awaitsNICs reports whether a server matches by name alone, and is too new to
+// show whether it is in the network.
+func (t Teardown) awaitsNICs(server *Server) bool {
+	return t.ServerID == "" && t.NetworkID != "" && t.inherits(server.summary()) &&
+		server.Status == ServerStatusCreating && len(server.NICs) == 0
+}
+
 // condemns reports whether a server, read with its NICs, is to go.
 func (t Teardown) condemns(server *Server) bool {
 	if t.ServerID != "" {
@@ -95,7 +102,8 @@ func (t Teardown) condemns(server *Server) bool {
 //
 // It can be called again after any failure, and succeeds if nothing is there. It
 // gives [ErrOutcomeUnknown] while a create for the Identity may still appear,
-// and [ErrFailed] if the cloud gives up on a deletion.
+// [ErrFailed] if the cloud gives up on a deletion, and [ErrInUse] for a leftover
+// that stays attached to something other than a server.
 func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 	ctx, end := c.begin(ctx, "TeardownServer", t.resource())
 	defer end(&err)
@@ -117,7 +125,7 @@ func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 		}
 		if gone = append(gone, going...); len(going) == 0 {
 			if err := transport.Sleep(ctx, c.pollInterval); err != nil {
-				return fmt.Errorf("waiting for leftovers to be released: %w", err)
+				return fmt.Errorf("waiting for the cloud to catch up: %w", err)
 			}
 		}
 	}

@@ -1,10 +1,12 @@
 package stackit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
+	"time"
 )
 
 // A leftover is a NIC or volume that matches a teardown.
@@ -64,6 +66,8 @@ func (s *teardownStep) removeLeftover(ctx context.Context, l leftover, shared fu
 	return err == nil, err
 }
 
+const unknownHolderPatience = 5 * time.Minute
+
 // heldByAnother tells another server's attachment from one that is yet to be
 // released: the cloud can show an attachment for a while after the server is gone.
 func (s *teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, error) {
@@ -72,8 +76,16 @@ func (s *teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, err
 		return false, nil
 	}
 	holder, err := s.getServer(ctx, l.holder)
+	if errors.Is(err, ErrNotFound) {
+		// The holder is a server that is gone, or no server at all.
+		s.heldSince[l.id] = cmp.Or(s.heldSince[l.id], time.Now())
+		if time.Since(s.heldSince[l.id]) > unknownHolderPatience {
+			return false, attachedTo(l.kind, l.id, l.holder+", which is no server")
+		}
+		return false, nil
+	}
 	if err != nil {
-		return false, ignoreAbsent(err)
+		return false, err
 	}
 	if s.condemns(holder) {
 		// The list did not show it. The next pass reads it by ID.

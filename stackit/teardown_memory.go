@@ -24,7 +24,9 @@ type teardownRecord struct {
 	// deleted holds the servers and volumes whose deletion has been asked for.
 	deleted map[string]bool
 	// seen holds the IDs of the NICs and volumes that were on them.
-	seen           map[string]bool
+	seen map[string]bool
+	// heldSince is when a leftover was first seen attached to what cannot be found.
+	heldSince      map[string]time.Time
 	lastTargetKept []PoolRef
 	touched        time.Time
 }
@@ -52,7 +54,9 @@ func (m *teardownMemory) open(key subject) *teardownRecord {
 		m.records = map[subject]*teardownRecord{}
 	}
 	if m.records[key] == nil {
-		m.records[key] = &teardownRecord{gone: map[string]bool{}, deleted: map[string]bool{}, seen: map[string]bool{}}
+		m.records[key] = &teardownRecord{
+			gone: map[string]bool{}, deleted: map[string]bool{}, seen: map[string]bool{}, heldSince: map[string]time.Time{},
+		}
 	}
 	m.records[key].touched = now
 	return m.records[key]

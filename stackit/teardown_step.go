@@ -16,6 +16,8 @@ type teardownStep struct {
 	// incomplete is whether a search was made while a create was uncertain. That
 	// the create is settled a moment later does not complete the search.
 	incomplete bool
+	// undecided is whether a server cannot be judged until it shows its NICs.
+	undecided bool
 }
 
 // advanceTeardown makes one pass, knowing some servers to be gone. It returns
@@ -33,7 +35,7 @@ func (c *Client) advanceTeardown(ctx context.Context, t Teardown, gone []string)
 	}
 
 	going, err = step.removeServers(ctx)
-	if err == nil && len(going) == 0 {
+	if err == nil && len(going) == 0 && !step.undecided {
 		progress.Done, err = step.removeLeftovers(ctx)
 	}
 	if err == nil && step.uncertain() {
@@ -58,6 +60,9 @@ func (s *teardownStep) removeServers(ctx context.Context) (going []string, err e
 		return nil, err
 	}
 	for _, server := range servers {
+		if err := s.revealNICs(ctx, server); err != nil {
+			return nil, err
+		}
 		s.remember(server)
 	}
 	if err := s.removeTargets(ctx, servers); err != nil {
@@ -71,6 +76,21 @@ func (s *teardownStep) removeServers(ctx context.Context) (going []string, err e
 		}
 	}
 	return going, errors.Join(failures...)
+}
+
+// revealNICs finds the NICs that a booting server was given. It does not show
+// them yet, but they have their addresses, and may be targets and leftovers.
+func (s *teardownStep) revealNICs(ctx context.Context, server *Server) error {
+	if len(server.NICs) > 0 || s.NetworkID == "" || s.deleted[server.ID] {
+		return nil
+	}
+	nics, err := s.listNICs(ctx, NICFilter{NetworkID: s.NetworkID})
+	for _, nic := range nics {
+		if nic.ServerID == server.ID {
+			server.NICs = append(server.NICs, *nic)
+		}
+	}
+	return ignoreAbsent(err)
 }
 
 // findServers returns the servers that are to go and still exist, with their NICs.
@@ -105,6 +125,8 @@ func (s *teardownStep) findServers(ctx context.Context) (servers []*Server, err 
 			return nil, err
 		case gone && known:
 			s.gone[id] = true
+		case !gone && !known && s.awaitsNICs(server):
+			s.undecided = true
 		case !gone && (s.condemns(server) || known && server.Status == ServerStatusDeleting):
 			servers = append(servers, server)
 		}

@@ -250,3 +250,33 @@ func TestAVolumeThatFailsToGoEndsTheTeardown(t *testing.T) {
 		assert.NoError(t, w.client.TeardownServer(w.ctx, w.migrated()))
 	})
 }
+
+func TestAMigratedTeardownJudgesABootingNamesakeByItsNICs(t *testing.T) {
+	simulateEach(t, booting, map[string]int{"in the network": 0, "elsewhere": 1}, func(t *testing.T, w *world, left int) {
+		spec := w.spec("a")
+		if spec.Identity = (stackit.Labels{"another": "key"}); left > 0 {
+			spec.NetworkID = w.SeedNetwork(stackit.NetworkSpec{}).ID
+		}
+		w.ensure(spec, stackit.Created)
+		require.NoError(t, w.client.TeardownServer(w.ctx, w.migrated()))
+		assert.Len(t, w.Servers(), left)
+	})
+}
+
+func TestTeardownRemovesTheTargetOfABootingServersOwnNIC(t *testing.T) {
+	simulate(t, booting, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.NetworkID, spec.NICIDs = "", []string{w.nic("", identity("a"))}
+		w.SeedLoadBalancer(w.balancerSpec(stackit.Target{Name: "a", IP: w.NICs()[0].IPv4}, target("other", 1)))
+		w.ensure(spec, stackit.Created)
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a"), NetworkID: w.network, Pools: []stackit.PoolRef{pool}}))
+		assert.Equal(t, []stackit.Target{target("other", 1)}, w.targets())
+	})
+}
+
+func TestTeardownNamesALeftoverThatIsNeverReleased(t *testing.T) {
+	simulate(t, fake.Options{ReleaseLag: time.Hour}, func(t *testing.T, w *world) {
+		require.NoError(t, w.client.DeleteServer(w.ctx, w.server("a", nil, w.nic("", identity("a")))))
+		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a"), NetworkID: w.network}), stackit.ErrInUse)
+	})
+}

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
@@ -94,13 +96,7 @@ func get[T any, P resource[T]](ctx context.Context, c *Client, req transport.Req
 	var out *T
 	req.Decode = func(body []byte) error {
 		out = new(T)
-		if err := json.Unmarshal(body, out); err != nil {
-			return err
-		}
-		if !strings.EqualFold(P(out).meta().ID, id) {
-			return errOtherID
-		}
-		return nil
+		return decodeOne(body, P(out), id)
 	}
 	if err := c.pipeline.Do(ctx, req); err != nil {
 		return nil, err
@@ -109,6 +105,16 @@ func get[T any, P resource[T]](ctx context.Context, c *Client, req transport.Req
 		return nil, req.Absent[0]
 	}
 	return out, nil
+}
+
+func decodeOne(body []byte, out interface{ meta() *Meta }, id string) error {
+	if err := json.Unmarshal(body, out); err != nil {
+		return err
+	}
+	if !strings.EqualFold(out.meta().ID, id) {
+		return errOtherID
+	}
+	return nil
 }
 
 // list reads a collection, less the members that report themselves deleted.
@@ -159,7 +165,7 @@ func create[T any, P resource[T], Payload any](ctx context.Context, c *Client, r
 		if err := json.Unmarshal(body, out); err != nil {
 			return err
 		}
-		if P(out).meta().ID == "" {
+		if uuid.Validate(P(out).meta().ID) != nil {
 			return errNoID
 		}
 		return nil
@@ -177,9 +183,16 @@ func send[Payload any](ctx context.Context, c *Client, req transport.Request, pa
 	return c.pipeline.Do(ctx, req)
 }
 
+// patch describes an update, whose reply is the resource at the end of the path.
+func (c *Client) patch(name string, segments ...string) transport.Request {
+	req := c.request(name, http.MethodPatch, segments...)
+	req.Decode = func(body []byte) error { return decodeOne(body, &Meta{}, segments[len(segments)-1]) }
+	return req
+}
+
 // addLabels sets the given labels. The API merges them, so a repeat is harmless.
-func (c *Client) addLabels(ctx context.Context, name string, labels map[string]string, segments ...string) error {
-	return send(ctx, c, c.request(name, http.MethodPatch, segments...), struct {
+func (c *Client) addLabels(ctx context.Context, req transport.Request, labels map[string]string) error {
+	return send(ctx, c, req, struct {
 		Labels map[string]string `json:"labels"`
 	}{labels})
 }

@@ -50,7 +50,8 @@ func (c *Client) ListNetworks(ctx context.Context, selector string) ([]Network, 
 
 // LabelNetwork adds labels to a network.
 func (c *Client) LabelNetwork(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, "PartialUpdateNetwork", labels, "networks", id)
+	// Unlike other updates, this one is answered without content.
+	return c.addLabels(ctx, c.request("PartialUpdateNetwork", http.MethodPatch, "networks", id), labels)
 }
 
 // DeleteNetwork starts a network's deletion.

@@ -64,12 +64,12 @@ func (c *Client) ListServerNICs(ctx context.Context, serverID string) ([]NIC, er
 
 // LabelNIC adds labels to a NIC.
 func (c *Client) LabelNIC(ctx context.Context, networkID, id string, labels map[string]string) error {
-	return c.addLabels(ctx, "UpdateNic", labels, "networks", networkID, "nics", id)
+	return c.addLabels(ctx, c.patch("UpdateNic", "networks", networkID, "nics", id), labels)
 }
 
 // ReplaceNICLists sends one update.
 func (c *Client) ReplaceNICLists(ctx context.Context, networkID, id string, lists NICLists) error {
-	req := c.request("UpdateNic", http.MethodPatch, "networks", networkID, "nics", id)
+	req := c.patch("UpdateNic", "networks", networkID, "nics", id)
 	req.Once = true
 	return send(ctx, c, req, lists)
 }

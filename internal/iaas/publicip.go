@@ -34,7 +34,7 @@ func (c *Client) ListPublicIPs(ctx context.Context, selector string) ([]PublicIP
 
 // LabelPublicIP adds labels to a public IP.
 func (c *Client) LabelPublicIP(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, "UpdatePublicIP", labels, "public-ips", id)
+	return c.addLabels(ctx, c.patch("UpdatePublicIP", "public-ips", id), labels)
 }
 
 // DeletePublicIP sends one delete. The API obeys it even if the address is

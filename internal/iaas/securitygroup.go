@@ -76,7 +76,7 @@ func (c *Client) ListSecurityGroups(ctx context.Context, selector string) ([]Sec
 
 // LabelSecurityGroup adds labels to a group.
 func (c *Client) LabelSecurityGroup(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, "UpdateSecurityGroup", labels, "security-groups", id)
+	return c.addLabels(ctx, c.patch("UpdateSecurityGroup", "security-groups", id), labels)
 }
 
 // DeleteSecurityGroup deletes a group.

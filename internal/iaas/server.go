@@ -85,7 +85,7 @@ func (c *Client) ListServers(ctx context.Context, selector string, details bool)
 
 // LabelServer adds labels to a server.
 func (c *Client) LabelServer(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, "UpdateServer", labels, "servers", id)
+	return c.addLabels(ctx, c.patch("UpdateServer", "servers", id), labels)
 }
 
 // DeleteServer starts a server's deletion.

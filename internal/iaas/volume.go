@@ -41,7 +41,7 @@ func (c *Client) ListVolumes(ctx context.Context, selector string) ([]Volume, er
 
 // LabelVolume adds labels to a volume.
 func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, "UpdateVolume", labels, "volumes", id)
+	return c.addLabels(ctx, c.patch("UpdateVolume", "volumes", id), labels)
 }
 
 // DeleteVolume starts a volume's deletion.

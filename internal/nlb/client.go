@@ -115,7 +115,9 @@ func (c *Client) ReplacePool(ctx context.Context, balancer string, pool Pool) er
 // Delete sends one delete. A name can pass to another balancer, so the caller
 // must read it again before a repeat.
 func (c *Client) Delete(ctx context.Context, name string) error {
-	spec := transport.Request{Name: "DeleteLoadBalancer", Once: true, Absent: absentBalancer}
+	spec := transport.Request{Name: "DeleteLoadBalancer", Once: true, Absent: absentBalancer, Decode: func(body []byte) error {
+		return decodeOptional(body, &struct{}{})
+	}}
 	return c.call(ctx, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.DeleteLoadBalancer(ctx, c.projectID, c.region, name).Execute()
 		return err

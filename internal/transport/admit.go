@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -12,14 +13,18 @@ import (
 
 // An admission decides when a request may start.
 type admission struct {
-	gates   map[Service]*gate
+	gates   map[Service]*gates
 	slots   *semaphore.Weighted
 	limiter *rate.Limiter
 }
 
+// gates are apart for reads and writes. When only writes fail, the read that
+// comes before each must not pass for a recovery.
+type gates struct{ reads, writes gate }
+
 func newAdmission(o Options) *admission {
 	a := &admission{
-		gates: map[Service]*gate{IaaS: {}, LoadBalancer: {}},
+		gates: map[Service]*gates{IaaS: {}, LoadBalancer: {}},
 		slots: semaphore.NewWeighted(int64(o.MaxInFlight)),
 	}
 	if o.RequestsPerSecond > 0 {
@@ -30,8 +35,11 @@ func newAdmission(o Options) *admission {
 
 func (a *admission) admit(next handler) handler {
 	return func(ctx context.Context, req Request) (reply, error) {
-		g := a.gates[req.Service]
-		p, err := a.await(ctx, g, route{req.Method, req.URL})
+		g, other := &a.gates[req.Service].writes, &a.gates[req.Service].reads
+		if req.Method == http.MethodGet {
+			g, other = other, g
+		}
+		p, err := a.await(ctx, g, req)
 		if err != nil {
 			return reply{}, err
 		}
@@ -46,6 +54,7 @@ func (a *admission) admit(next handler) handler {
 			}
 		case Transient(err) && !errors.Is(err, errTooLarge):
 			g.failed(p, err)
+			other.overheard(err)
 		default:
 			g.answered(p)
 		}
@@ -53,15 +62,26 @@ func (a *admission) admit(next handler) handler {
 	}
 }
 
+// errReadAgain makes Retry start over at once, without counting an attempt.
+var errReadAgain = errors.New("the write was held back, so what it rests on is out of date")
+
 // await returns holding a slot. A request that queued for it while the gate
 // closed goes back, or a long queue would drain into the outage.
-func (a *admission) await(ctx context.Context, g *gate, to route) (pass, error) {
+func (a *admission) await(ctx context.Context, g *gate, req Request) (pass, error) {
 	r, start := runOf(ctx), time.Now()
 	defer func() { r.hold(ctx, time.Since(start)) }()
 	for {
-		p, err := g.enter(ctx, r, to)
-		if err != nil {
-			return p, err
+		p, kept := r.kept, r.kept != pass{}
+		if r.kept = (pass{}); !kept {
+			var waited bool
+			var err error
+			if p, waited, err = g.enter(ctx, r, route{req.Method, req.URL}); err != nil {
+				return p, err
+			}
+			if waited && req.Once {
+				r.kept = p
+				return p, errReadAgain
+			}
 		}
 		if err := a.queue(ctx, r); err != nil {
 			return p, err

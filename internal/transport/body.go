@@ -14,6 +14,9 @@ const (
 	// maxReceivedBytes bounds a reply with its user data: 10,000 servers with
 	// 64 KiB each fit.
 	maxReceivedBytes = 1 << 30
+	// maxValues bounds what a reply decodes into, which for a list of empty
+	// objects is a hundred times its size. A server has about 40 values.
+	maxValues = 2_000_000
 	// maxErrorBytes is what is read of an error reply.
 	maxErrorBytes = 64 << 10
 
@@ -23,7 +26,7 @@ const (
 	maxUserDataBytes = 1 << 20
 )
 
-var errTooLarge = fmt.Errorf("the reply is larger than %d MiB", maxReplyBytes>>20)
+var errTooLarge = fmt.Errorf("the reply is larger than %d MiB or %d values", maxReplyBytes>>20, maxValues)
 
 // readBody reads a reply of bounded size. It drops servers' user data as it
 // arrives: the client never uses it, and it is nearly all of a detailed list.
@@ -40,6 +43,8 @@ func readBody(r io.Reader, stated int64) (body []byte, received int64, err error
 		body, scanned = dropUserData(body[:len(body)+n], scanned)
 		switch {
 		case len(body) > maxReplyBytes || received > maxReceivedBytes:
+			return nil, received, errTooLarge
+		case err == io.EOF && bytes.Count(body, []byte(",")) > maxValues:
 			return nil, received, errTooLarge
 		case err == io.EOF:
 			return body, received, nil

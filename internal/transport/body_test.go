@@ -59,3 +59,8 @@ func TestReadBodyRefusesAnEndlessReply(t *testing.T) {
 		assert.InDelta(t, c.limit, received, 1<<20, name)
 	}
 }
+
+func TestReadBodyRefusesWhatWouldDecodeIntoTooMuch(t *testing.T) {
+	_, _, err := readBody(strings.NewReader("["+strings.Repeat("{},", maxValues+1)+"{}]"), -1)
+	assert.ErrorIs(t, err, errTooLarge)
+}

@@ -33,6 +33,8 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{get, 404, own("resource not found: project"), sentinel.ErrProjectUnavailable},
 		{get, 404, own("Project not found"), sentinel.ErrProjectUnavailable},
 		{get, 404, own("could not find the project"), sentinel.ErrProjectUnavailable},
+		{get, 404, own("This project does not exist"), sentinel.ErrProjectUnavailable},
+		{get, 404, own("nothing in this project"), sentinel.ErrServerNotFound},
 		{get, 404, own("unknown region eu02"), sentinel.ErrProjectUnavailable},
 		{get, 404, own("not found in the project abc"), sentinel.ErrServerNotFound},
 		{balancer, 404, `{"code":5,"message":"my-server-pool not found"}`, sentinel.ErrLoadBalancerNotFound},

@@ -18,10 +18,10 @@ const (
 	// maxSuspects bounds the memory of failed requests.
 	maxSuspects = 10_000
 	// maxHold bounds how long one Retry-After header can stop every caller.
-	maxHold = 5 * time.Minute
+	maxHold = 15 * time.Minute
 )
 
-// A gate is the back-off that all callers of one service share. It is open
+// A gate is the back-off that all readers, or all writers, of one service share. It is open
 // until the service is seen to be down or limiting. While closed it lets single
 // probes through at growing intervals, and the first that is answered opens it.
 type gate struct {
@@ -52,18 +52,18 @@ type pass struct {
 var errBackingOff = errors.New("the client is backing off after failed requests")
 
 // enter waits for admission, and fails at once if that would come too late.
-func (g *gate) enter(ctx context.Context, r *run, to route) (pass, error) {
-	for {
+func (g *gate) enter(ctx context.Context, r *run, to route) (_ pass, waited bool, _ error) {
+	for ; ; waited = true {
 		g.mu.Lock()
 		p, ok := g.admit(to)
 		opened, next, reason := g.opened, g.nextProbe, g.reason
 		g.mu.Unlock()
 		if ok {
-			return p, nil
+			return p, waited, nil
 		}
 		if !r.canWaitUntil(ctx, next) {
 			reason.RetryAfter, reason.Cause = time.Until(next), errBackingOff
-			return pass{}, Final(&reason)
+			return pass{}, waited, Final(&reason)
 		}
 		timer := time.NewTimer(time.Until(next))
 		select {
@@ -73,7 +73,7 @@ func (g *gate) enter(ctx context.Context, r *run, to route) (pass, error) {
 		}
 		timer.Stop()
 		if err := ctx.Err(); err != nil {
-			return pass{}, err
+			return pass{}, waited, err
 		}
 	}
 }
@@ -114,39 +114,61 @@ func (g *gate) answered(p pass) {
 	}
 }
 
+// A setback is what a failure tells a gate.
+type setback struct {
+	reason Error
+	// hold is the delay that the service asked for.
+	hold time.Duration
+	// stop is whether the service wants all callers to pause, whatever they ask.
+	stop bool
+}
+
+func setbackOf(err error) setback {
+	s := setback{reason: Error{Kinds: []error{sentinel.ErrUnavailable}}}
+	if failure, ok := errors.AsType[*Error](err); ok {
+		s.reason.Status, s.reason.Message, s.hold = failure.Status, failure.Message, min(failure.RetryAfter, maxHold)
+	}
+	if s.stop = s.hold > 0; errors.Is(err, sentinel.ErrRateLimited) {
+		s.reason.Kinds, s.stop = []error{sentinel.ErrRateLimited}, true
+	}
+	return s
+}
+
 // failed records that the service was down or limiting.
 func (g *gate) failed(p pass, err error) {
-	reason, hold := Error{Kinds: []error{sentinel.ErrUnavailable}}, time.Duration(0)
-	if failure, ok := errors.AsType[*Error](err); ok {
-		reason.Status, reason.Message, hold = failure.Status, failure.Message, min(failure.RetryAfter, maxHold)
-	}
-	limited := errors.Is(err, sentinel.ErrRateLimited)
-	if limited {
-		reason.Kinds = []error{sentinel.ErrRateLimited}
-	}
-	// The service has asked all callers to stop, whatever they want.
-	stop := limited || hold > 0
-
+	s := setbackOf(err)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.suspects == nil || len(g.suspects) >= maxSuspects {
 		g.suspects = map[route]bool{}
 	}
 	g.suspects[p.route] = true
-	if p.epoch != g.epoch && hold == 0 {
-		return
+	if p.epoch == g.epoch || s.hold > 0 {
+		g.failures++
+		g.suffer(s)
 	}
-	g.failures++
-	g.reason = reason
-	if g.opened == nil && (g.failures >= tripAfter || stop) {
+}
+
+// overheard records a failure at the service's other gate.
+func (g *gate) overheard(err error) {
+	if s := setbackOf(err); s.stop {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.suffer(s)
+	}
+}
+
+func (g *gate) suffer(s setback) {
+	g.reason = s.reason
+	if g.opened == nil && (g.failures >= tripAfter || s.stop) {
 		g.opened, g.probes, g.scouts = make(chan struct{}), 0, maxScouts
 		g.nextProbe = time.Now().Add(backoff(0))
 		g.epoch++
 	}
-	if stop {
+	if s.stop {
 		g.scouts = 0
 	}
-	if until := time.Now().Add(hold); hold > 0 && until.After(g.nextProbe) {
+	if until := time.Now().Add(s.hold); s.hold > 0 && until.After(g.nextProbe) {
 		g.nextProbe = until
 		g.epoch++
 	}

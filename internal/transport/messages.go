@@ -73,7 +73,7 @@ var nouns = map[string]error{
 func absenceNamed(message string) error {
 	words := strings.FieldsFunc(joiners.Replace(message), func(r rune) bool { return strings.ContainsRune(" :,.", r) })
 	for i, word := range words {
-		if i > 0 && slices.Contains([]string{"in", "within", "for", "of", "this", "your", "given"}, words[i-1]) {
+		if i > 0 && slices.Contains([]string{"in", "within", "for", "of"}, words[i-1]) {
 			continue
 		}
 		if i+1 < len(words) && nouns[word+words[i+1]] != nil {
@@ -86,7 +86,7 @@ func absenceNamed(message string) error {
 	return nil
 }
 
-var joiners = strings.NewReplacer("-", "", "_", "", " the ", " ")
+var joiners = strings.NewReplacer("-", "", "_", "", " the given ", " ", " the ", " ", " this ", " ", " your ", " ")
 
 func kindOfMessage(req Request, status int, message string) error {
 	message = strings.ToLower(message)

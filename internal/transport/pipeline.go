@@ -42,6 +42,7 @@ type Request struct {
 	// Secrets are kept out of the error, should the API repeat them.
 	Secrets []string
 	// Decode reads a successful reply. If it fails, the reply is not the API's own.
+	// Without it, the reply must be a 202 or a 204 with no content.
 	Decode func(body []byte) error
 
 	token string

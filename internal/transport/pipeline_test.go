@@ -84,7 +84,7 @@ func TestRetryAfterHoldsEveryCaller(t *testing.T) {
 						return respond(429, "", "Retry-After", header())
 					}
 					assert.GreaterOrEqual(t, time.Since(start), 20*time.Second)
-					return respond(200, "{}")
+					return respond(204, "")
 				})
 				var wg sync.WaitGroup
 				wg.Go(func() { assert.NoError(t, p.Do(t.Context(), read)) })
@@ -110,7 +110,7 @@ func TestOneServiceBeingDownDoesNotHoldTheOther(t *testing.T) {
 			if req.URL.Host == "api.invalid" {
 				return respond(503, "down")
 			}
-			return respond(200, "{}")
+			return respond(204, "")
 		})
 		require.Error(t, p.Do(t.Context(), read))
 		start := time.Now()
@@ -132,7 +132,7 @@ func TestThrottleBoundsConcurrencyAndRate(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				p, _ := scripted(func(int64, *http.Request) (*http.Response, error) {
 					time.Sleep(time.Second)
-					return respond(200, "{}")
+					return respond(204, "")
 				}, c.change)
 				start := time.Now()
 				var wg sync.WaitGroup

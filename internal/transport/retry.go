@@ -29,6 +29,8 @@ type run struct {
 	giveUp time.Time
 	// held is the time spent waiting since the last attempt.
 	held time.Duration
+	// kept is an admission that a write won, and gave up in order to read again.
+	kept pass
 }
 
 type runKey struct{}
@@ -84,6 +86,8 @@ func (p *Pipeline) Retry(ctx context.Context, try func(context.Context) error) e
 		_, final := errors.AsType[finalError](err)
 		_, again := errors.AsType[againError](err)
 		switch {
+		case errors.Is(err, errReadAgain):
+			continue
 		case final, errors.Is(err, errTooLarge):
 			return Final(err)
 		case failure != nil && failure.staleToken && !renewed:

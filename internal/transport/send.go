@@ -3,7 +3,6 @@ package transport
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -89,13 +88,18 @@ func accept(ctx context.Context, req Request, resp *http.Response) (received int
 	}
 	if req.Decode != nil {
 		err = req.Decode(body)
-	} else if !json.Valid(body) && (len(body) > 0 || resp.StatusCode == http.StatusOK) {
-		err = errors.New("it is not JSON")
+	} else if status := resp.StatusCode; status != http.StatusNoContent && (status != http.StatusAccepted || !isNothing(body)) {
+		err = errors.New("the API answers this call without content")
 	}
 	if err != nil {
 		return received, Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
 	}
 	return received, nil
+}
+
+func isNothing(body []byte) bool {
+	body = bytes.TrimSpace(body)
+	return len(body) == 0 || string(body) == "{}"
 }
 
 // broken explains an exchange that did not complete.
