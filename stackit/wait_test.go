@@ -141,8 +141,10 @@ func TestWaitsFitARoleThatCannotListNICs(t *testing.T) {
 }
 
 func TestMergedLookUpsAnswerEachCallerInFull(t *testing.T) {
+	// Four callers go alone, and the scheduler splits the rest between two rounds.
+	// The limits are those of the worst split.
 	type crowd struct{ bystanders, maxRequests int }
-	simulateEach(t, booting, map[string]crowd{"most of the project": {0, 12}, "a small part": {400, 42}}, func(t *testing.T, w *world, c crowd) {
+	simulateEach(t, booting, map[string]crowd{"most of the project": {0, 16}, "a small part": {400, 42}}, func(t *testing.T, w *world, c crowd) {
 		for i := range 40 + c.bystanders {
 			w.SeedServer(w.spec(fmt.Sprint("m", i)))
 		}
