@@ -120,6 +120,9 @@ func (s *teardownStep) findServers(ctx context.Context) (servers []*Server, err 
 		server, err := s.getServer(ctx, id)
 		gone, err := s.servers().gone(id, err)
 		_, known := s.gone[id]
+		if err == nil && !gone && s.awaitsNICs(server) {
+			err = s.revealNICs(ctx, server)
+		}
 		switch {
 		case err != nil:
 			return nil, err

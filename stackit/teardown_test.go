@@ -280,3 +280,13 @@ func TestTeardownNamesALeftoverThatIsNeverReleased(t *testing.T) {
 		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a"), NetworkID: w.network}), stackit.ErrInUse)
 	})
 }
+
+func TestAMigratedTeardownDoesNotAwaitABootThatANICGivesAway(t *testing.T) {
+	simulate(t, booting, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.Identity, spec.NetworkID, spec.NICIDs = stackit.Labels{"another": "key"}, "", []string{w.nic("a", nil)}
+		w.ensure(spec, stackit.Created)
+		assert.Less(t, elapsed(func() { require.NoError(t, w.client.TeardownServer(w.ctx, w.migrated())) }), time.Minute)
+		assert.Empty(t, w.ids())
+	})
+}
