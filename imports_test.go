@@ -1,7 +1,9 @@
 package machinery_test
 
 import (
+	"io/fs"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,13 @@ const module = "github.com/stackit-machinery/machinery/"
 // within the module.
 func dependencies(t *testing.T) map[string][]string {
 	t.Helper()
+	// go test caches a result by the files that the test itself looks at.
+	require.NoError(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != "." && path[0] == '.' {
+			return fs.SkipDir
+		}
+		return err
+	}))
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
 	require.NoError(t, err)
 	all := map[string][]string{}
