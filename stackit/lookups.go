@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
@@ -86,39 +87,19 @@ func (l *lookups) run(ctx context.Context, _ struct{}, calls []*lookupCall) {
 	}
 	index = indexByLabel(listed)
 	for _, call := range matched {
-		call.Reply(index.matching(call.Question), nil)
+		found := index.matching(call.Question)
+		slices.SortFunc(found, compareIDs)
+		for i, server := range found {
+			found[i] = server.clone()
+		}
+		call.Reply(found, nil)
 	}
 }
 
-// A labelIndex answers many searches of one list without scanning it for each.
-type labelIndex map[[2]string][]*Server
-
-func indexByLabel(servers []*Server) labelIndex {
-	index := labelIndex{}
+func indexByLabel(servers []*Server) labelIndex[*Server] {
+	index := labelIndex[*Server]{}
 	for _, s := range servers {
-		for key, value := range s.Labels {
-			index[[2]string{key, value}] = append(index[[2]string{key, value}], s)
-		}
+		index.add(s, s.Labels)
 	}
 	return index
-}
-
-// matching returns copies of the servers that carry the labels.
-func (index labelIndex) matching(labels Labels) (found []*Server) {
-	var fewest []*Server
-	for key, value := range labels {
-		candidates := index[[2]string{key, value}]
-		if len(candidates) == 0 {
-			return nil
-		}
-		if fewest == nil || len(candidates) < len(fewest) {
-			fewest = candidates
-		}
-	}
-	for _, s := range fewest {
-		if s.Labels.has(labels) {
-			found = append(found, s.clone())
-		}
-	}
-	return found
 }

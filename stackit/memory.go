@@ -11,7 +11,7 @@ import (
 // those whose reply was lost, and recent ones. Entries expire as it is used.
 type createMemory struct {
 	mu      sync.Mutex
-	byLabel map[subject]map[*creation]struct{}
+	byLabel labelIndex[*creation]
 	byID    map[subject]*creation
 	// lost holds the creates whose reply was lost, until their resource is seen.
 	lost map[*creation]struct{}
@@ -29,14 +29,6 @@ type creation struct {
 	expired            bool
 }
 
-func (c *creation) labelKeys() []subject {
-	keys := make([]subject, 0, len(c.labels))
-	for key, value := range c.labels {
-		keys = append(keys, subject{c.scope, c.kind, key + "=" + value})
-	}
-	return keys
-}
-
 func (c *creation) idKey() subject { return subject{c.scope, c.kind, c.id} }
 
 // begin records a create that is about to be sent.
@@ -44,26 +36,9 @@ func (m *createMemory) begin(c *creation) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.byID == nil {
-		m.byLabel, m.byID, m.lost = map[subject]map[*creation]struct{}{}, map[subject]*creation{}, map[*creation]struct{}{}
+		m.byLabel, m.byID, m.lost = labelIndex[*creation]{}, map[subject]*creation{}, map[*creation]struct{}{}
 	}
-	m.index(c)
-}
-
-func (m *createMemory) index(c *creation) {
-	for _, key := range c.labelKeys() {
-		if m.byLabel[key] == nil {
-			m.byLabel[key] = map[*creation]struct{}{}
-		}
-		m.byLabel[key][c] = struct{}{}
-	}
-}
-
-func (m *createMemory) unindex(c *creation) {
-	for _, key := range c.labelKeys() {
-		if delete(m.byLabel[key], c); len(m.byLabel[key]) == 0 {
-			delete(m.byLabel, key)
-		}
-	}
+	m.byLabel.add(c, c.labels)
 }
 
 // settle records the end of a create that made a resource, or may have: then
@@ -95,7 +70,7 @@ func (m *createMemory) abandon(c *creation) {
 }
 
 func (m *createMemory) drop(c *creation) {
-	m.unindex(c)
+	m.byLabel.remove(c, c.labels)
 	delete(m.lost, c)
 	if m.byID[c.idKey()] == c {
 		delete(m.byID, c.idKey())
@@ -134,9 +109,9 @@ func (m *createMemory) deleted(id subject) {
 // relabel notes a resource's new labels.
 func (m *createMemory) relabel(id subject, labels Labels) {
 	m.update(id, func(c *creation) {
-		m.unindex(c)
+		m.byLabel.remove(c, c.labels)
 		c.labels = maps.Clone(labels)
-		m.index(c)
+		m.byLabel.add(c, c.labels)
 	})
 }
 
@@ -194,24 +169,11 @@ func (m *createMemory) consult(s scope, kind ResourceKind, within string, labels
 
 // matching returns the creates of resources that carry the labels. No labels
 // match none.
-func (m *createMemory) matching(s scope, kind ResourceKind, within string, labels Labels) (found []*creation) {
+func (m *createMemory) matching(s scope, kind ResourceKind, within string, labels Labels) []*creation {
 	m.expire()
-	var fewest map[*creation]struct{}
-	for key, value := range labels {
-		candidates := m.byLabel[subject{s, kind, key + "=" + value}]
-		if len(candidates) == 0 {
-			return nil
-		}
-		if fewest == nil || len(candidates) < len(fewest) {
-			fewest = candidates
-		}
-	}
-	for c := range fewest {
-		if c.labels.has(labels) && (within == "" || within == c.within) {
-			found = append(found, c)
-		}
-	}
-	return found
+	return slices.DeleteFunc(m.byLabel.matching(labels), func(c *creation) bool {
+		return c.scope != s || c.kind != kind || within != "" && within != c.within
+	})
 }
 
 // sighted settles each create whose reply was lost and whose resource is among

@@ -102,11 +102,9 @@ func (s NetworkSpec) checked() (NetworkSpec, error) {
 func (c *Client) networks() collection[*Network] {
 	return collection[*Network]{
 		Client: c, kind: KindNetwork,
-		list: lister(c, KindNetwork, c.iaas.ListNetworks, newNetwork),
-		get:  c.getNetwork,
-		label: func(ctx context.Context, s summary, labels Labels) error {
-			return c.iaas.LabelNetwork(ctx, s.id, labels)
-		},
+		list:  lister(c, KindNetwork, c.iaas.ListNetworks, newNetwork),
+		get:   c.getNetwork,
+		label: labeller(c.iaas.LabelNetwork),
 		remove: func(ctx context.Context, id string) error {
 			return unlessDeleting(ctx, id, c.getNetwork, c.iaas.DeleteNetwork(ctx, id))
 		},

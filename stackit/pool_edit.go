@@ -23,6 +23,9 @@ type poolEdit struct {
 	networks map[netip.Addr][]string
 }
 
+// spare takes an address out of remove, whose array other edits may share.
+func (e *poolEdit) spare(addr netip.Addr) { e.remove = missing([]netip.Addr{addr}, e.remove) }
+
 // withdrawal is the edit that takes servers out of a pool.
 func withdrawal(servers []*Server) poolEdit {
 	e := poolEdit{remove: addressesOf(servers), keepLast: true, networks: map[netip.Addr][]string{}}
@@ -94,17 +97,17 @@ func (s poolState) empties(e poolEdit) bool {
 	return len(rest) == 0
 }
 
-// apply makes the edit, unless it would empty the pool.
-func (s *poolState) apply(e poolEdit) (poolOutcome, error) {
-	if !s.empties(e) {
-		return poolOutcome{changed: s.force(e)}, nil
-	}
-	if !e.keepLast {
+// apply makes the edit, unless it would empty the pool. It takes a last target
+// that it spares out of the edit, which then says what was done.
+func (s *poolState) apply(e *poolEdit) (poolOutcome, error) {
+	keptLast := s.empties(*e)
+	if keptLast && !e.keepLast {
 		return poolOutcome{}, ErrEmptyTargetSet
 	}
-	last := newTarget(s.sorted()[0]).IP
-	e.remove = slices.DeleteFunc(slices.Clone(e.remove), func(addr netip.Addr) bool { return addr == last })
-	return poolOutcome{changed: s.force(e), keptLast: true}, nil
+	if keptLast {
+		e.spare(newTarget(s.sorted()[0]).IP)
+	}
+	return poolOutcome{changed: s.force(*e), keptLast: keptLast}, nil
 }
 
 // force makes the edit whatever it leaves, and reports whether it changed anything.

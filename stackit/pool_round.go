@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"sync"
 
@@ -86,7 +85,7 @@ func (r *poolRound) spareNamesakes(ctx context.Context, have poolState, networkI
 				return err
 			}
 			if slices.ContainsFunc(nics, func(n *NIC) bool { return n.ServerID != "" && slices.Contains(n.addresses(), addr) }) {
-				edit.remove = missing([]netip.Addr{addr}, edit.remove)
+				edit.spare(addr)
 			}
 		}
 	}
@@ -99,13 +98,9 @@ func (r *poolRound) plan(have poolState, calls []*poolCall) poolState {
 	r.written = nil
 	for _, call := range calls {
 		edit := call.Question
-		outcome, err := want.apply(edit)
+		outcome, err := want.apply(&edit)
 		outcome.changed = outcome.changed || r.results[call].changed
 		r.results[call] = poolResult{outcome, err}
-		if outcome.keptLast {
-			last := newTarget(want.sorted()[0]).IP
-			edit.remove = missing([]netip.Addr{last}, edit.remove)
-		}
 		if err == nil {
 			r.written = append(r.written, edit)
 		}

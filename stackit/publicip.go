@@ -37,11 +37,9 @@ type PublicIPSpec struct {
 func (c *Client) publicIPs() collection[*PublicIP] {
 	return collection[*PublicIP]{
 		Client: c, kind: KindPublicIP,
-		list: lister(c, KindPublicIP, c.iaas.ListPublicIPs, newPublicIP),
-		get:  c.getPublicIP,
-		label: func(ctx context.Context, s summary, labels Labels) error {
-			return c.iaas.LabelPublicIP(ctx, s.id, labels)
-		},
+		list:   lister(c, KindPublicIP, c.iaas.ListPublicIPs, newPublicIP),
+		get:    c.getPublicIP,
+		label:  labeller(c.iaas.LabelPublicIP),
 		remove: c.deletePublicIP,
 	}
 }

@@ -112,7 +112,7 @@ type collection[R resource] struct {
 	// recall, if set, replaces get for a new resource that lists do not show yet.
 	recall func(context.Context, summary) (R, error)
 	label  func(context.Context, summary, Labels) error
-	// remove starts a deletion, and succeeds if the resource is absent.
+	// remove starts a deletion. It may give ErrNotFound, which delete ignores.
 	remove func(ctx context.Context, id string) error
 }
 
@@ -125,10 +125,17 @@ func admit[W any, R resource](c *Client, kind ResourceKind, labels Labels, liste
 			admitted = append(admitted, r)
 		}
 	}
-	slices.SortFunc(admitted, func(a, b R) int { return cmp.Compare(a.summary().id, b.summary().id) })
+	slices.SortFunc(admitted, compareIDs)
 	admitted = slices.CompactFunc(admitted, func(a, b R) bool { return a.summary().id == b.summary().id })
 	sighted(c, kind, admitted...)
 	return admitted
+}
+
+func compareIDs[R resource](a, b R) int { return cmp.Compare(a.summary().id, b.summary().id) }
+
+// labeller makes a collection's label from the API's update by ID.
+func labeller(update func(ctx context.Context, id string, labels map[string]string) error) func(context.Context, summary, Labels) error {
+	return func(ctx context.Context, s summary, labels Labels) error { return update(ctx, s.id, labels) }
 }
 
 // lister makes a collection's list from the API's list by selector.
@@ -203,7 +210,8 @@ func (k collection[R]) byFilter(ctx context.Context, op string, filter Filter) (
 func (k collection[R]) delete(ctx context.Context, id string) error {
 	if k.recall == nil && k.ledger.creates.anyLost(k.scope, k.kind) {
 		// This may be the result of a create whose reply was lost. A sighting settles
-		// that, and after the deletion there can be none.
+		// that, and after the deletion there can be none. A kind with a recall is
+		// left out, as a role may forbid its get.
 		_, _ = k.get(ctx, id)
 	}
 	err := ignoreAbsent(k.remove(ctx, id))

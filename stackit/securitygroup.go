@@ -44,9 +44,7 @@ func (c *Client) securityGroups() collection[*SecurityGroup] {
 		list:   lister(c, KindSecurityGroup, c.iaas.ListSecurityGroups, newSecurityGroup),
 		get:    c.getSecurityGroup,
 		recall: c.recallSecurityGroup,
-		label: func(ctx context.Context, s summary, labels Labels) error {
-			return c.iaas.LabelSecurityGroup(ctx, s.id, labels)
-		},
+		label:  labeller(c.iaas.LabelSecurityGroup),
 		remove: c.iaas.DeleteSecurityGroup,
 	}
 }

@@ -109,11 +109,9 @@ type ServerFilter struct {
 func (c *Client) servers() collection[*Server] {
 	return collection[*Server]{
 		Client: c, kind: KindServer,
-		list: c.lookups.servers,
-		get:  c.getServer,
-		label: func(ctx context.Context, s summary, labels Labels) error {
-			return c.iaas.LabelServer(ctx, s.id, labels)
-		},
+		list:  c.lookups.servers,
+		get:   c.getServer,
+		label: labeller(c.iaas.LabelServer),
 		remove: func(ctx context.Context, id string) error {
 			return unlessDeleting(ctx, id, c.getBareServer, c.iaas.DeleteServer(ctx, id))
 		},

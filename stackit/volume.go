@@ -80,11 +80,9 @@ func (s VolumeSpec) checked() (VolumeSpec, error) {
 func (c *Client) volumes() collection[*Volume] {
 	return collection[*Volume]{
 		Client: c, kind: KindVolume,
-		list: lister(c, KindVolume, c.iaas.ListVolumes, newVolume),
-		get:  c.getVolume,
-		label: func(ctx context.Context, s summary, labels Labels) error {
-			return c.iaas.LabelVolume(ctx, s.id, labels)
-		},
+		list:   lister(c, KindVolume, c.iaas.ListVolumes, newVolume),
+		get:    c.getVolume,
+		label:  labeller(c.iaas.LabelVolume),
 		remove: c.deleteVolume,
 	}
 }
