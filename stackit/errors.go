@@ -39,7 +39,7 @@ var (
 	// not enabled. It does not match ErrNotFound.
 	ErrProjectUnavailable = sentinel.ErrProjectUnavailable
 	// ErrAmbiguous is several resources where one was expected. The message
-	// lists their names and IDs.
+	// lists their names and IDs, and [Error.AmbiguousIDs] returns the IDs.
 	ErrAmbiguous = sentinel.ErrAmbiguous
 	// ErrSpecMismatch is a resource that differs from its spec in fields that
 	// cannot change. The message lists its ID and the fields.
@@ -86,11 +86,17 @@ type Error struct {
 	Op string
 	// Resource is its subject, such as "server worker-1".
 	Resource string
-	// StatusCode, Message and RequestID come from the API's reply, if one caused
-	// the failure. For a failed resource, Message is the cloud's reason.
+	// StatusCode is the HTTP status of the reply that caused the failure, or zero
+	// if none did.
 	StatusCode int
-	Message    string
-	RequestID  string
+	// Message is the reason that the reply gave in JSON or plain text, or the
+	// cloud's reason for a failed resource. It is cut to 1 KiB, and whatever it
+	// quotes of a token or of user data is removed.
+	Message string
+	// RequestID is the reply's X-Request-Id header.
+	RequestID string
+	// TraceID is the reply's X-Trace-Id header.
+	TraceID string
 	// RetryAfter is how long the API, or the Client's back-off, asks the caller
 	// to wait. It is zero if neither says.
 	RetryAfter time.Duration
@@ -98,8 +104,9 @@ type Error struct {
 	Err error
 }
 
-// Error returns one line that keeps the API's message. It leaves out the
-// request ID, so that a status condition holding it does not keep changing.
+// Error returns one line with the HTTP status, its reason phrase and the API's
+// message. It leaves out the request and trace IDs, so that a status condition
+// holding it does not keep changing.
 func (e *Error) Error() string {
 	parts := []string{"stackit"}
 	if subject := strings.TrimSpace(e.Op + " " + e.Resource); subject != "" {
@@ -120,22 +127,26 @@ func (e *Error) Error() string {
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
 
+// AmbiguousIDs returns the IDs of the resources that caused [ErrAmbiguous], oldest
+// first, or nil for any other error. Resources of equal or unknown age are ordered
+// by ID.
+func (e *Error) AmbiguousIDs() (ids []string) {
+	if ambiguous, ok := errors.AsType[*ambiguousError](e.Err); ok {
+		for _, match := range ambiguous.matches {
+			ids = append(ids, match.id)
+		}
+	}
+	return ids
+}
+
 func newError(op, resource string, cause error) error {
 	if cause == nil {
 		return nil
 	}
 	e := &Error{Op: op, Resource: resource, Err: cause}
 	if reply, ok := errors.AsType[*transport.Error](cause); ok {
-		e.StatusCode, e.Message, e.RequestID, e.RetryAfter = reply.Status, reply.Message, reply.RequestID, reply.RetryAfter
-	}
-	return e
-}
-
-// failure explains a resource that the cloud has given up on.
-func failure(kind error, message string) error {
-	e := &transport.Error{Kinds: []error{kind}, Message: message}
-	if exhausted := transport.Exhaustion(message); exhausted != nil {
-		e.Kinds = append(e.Kinds, exhausted)
+		e.StatusCode, e.Message, e.RetryAfter = reply.Status, reply.Message, reply.RetryAfter
+		e.RequestID, e.TraceID = reply.RequestID, reply.TraceID
 	}
 	return e
 }

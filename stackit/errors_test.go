@@ -2,10 +2,13 @@ package stackit_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,7 +21,7 @@ func TestErrorIsOneSteadyLineWithTheAPIsMessage(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(403, "Quota exceeded for cores:\r\n  used 8")})
 		err := errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
-		assert.EqualError(t, err, "stackit: EnsureServer server a: quota exceeded: HTTP 403: Quota exceeded for cores: ; used 8")
+		assert.EqualError(t, err, "stackit: EnsureServer server a: quota exceeded: HTTP 403 Forbidden: Quota exceeded for cores: ; used 8")
 		assert.ErrorIs(t, err, stackit.ErrResourceExhausted)
 		assert.NotErrorIs(t, err, stackit.ErrForbidden)
 
@@ -27,6 +30,79 @@ func TestErrorIsOneSteadyLineWithTheAPIsMessage(t *testing.T) {
 		assert.Equal(t, []any{"EnsureServer", "server a", 403}, []any{e.Op, e.Resource, e.StatusCode})
 		assert.Contains(t, e.Message, "used 8")
 		assert.NotEmpty(t, e.RequestID)
+		assert.Len(t, e.TraceID, 32)
+		assert.Nil(t, e.AmbiguousIDs())
+	})
+}
+
+func TestEveryQuotaTextIsAQuotaInARefusalAndInAFailedServer(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		id := w.SeedServer(w.spec("failed")).ID
+		for _, text := range []string{
+			"QUOTA EXCEEDED", "Quota exceeded for resources: ['port']", "Quota for cores has been exceeded", "QUOTA_EXCEEDED",
+			"exceeded quota", "Quota has been met", "Maximum number of ports exceeded", "VolumeLimitExceeded",
+			"Build aborted: VolumeSizeExceedsAvailableQuota", "Requested volume exceeds allowed gigabytes quota",
+			"Maximum number of volumes allowed (100) exceeded",
+		} {
+			for _, status := range []int{400, 403, 409, 413, 429} {
+				remove := w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(status, text)})
+				err := errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
+				assert.ErrorIs(t, err, stackit.ErrQuotaExceeded, "%d %s", status, text)
+				assert.False(t, stackit.IsRetryable(err), "%d %s", status, text)
+				remove()
+			}
+			require.NoError(t, w.SetServerStatus(id, stackit.ServerStatusError, text))
+			assert.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, id)), stackit.ErrQuotaExceeded, text)
+		}
+
+		w.Inject(fake.Fault{Op: fake.OpCreateVolume, Effect: fake.APIError(413, "Request Entity Too Large")})
+		volume := stackit.VolumeSpec{Identity: identity("a"), Zone: "eu01-1", SizeGB: 50}
+		assert.ErrorIs(t, errOf(w.client.EnsureVolume(w.ctx, volume)), stackit.ErrQuotaExceeded)
+	})
+}
+
+func TestAReasonReachesTheErrorShortAndWithoutSecrets(t *testing.T) {
+	const userData = "#cloud-config\nbootstrap-token: abcdef.0123456789abcdef"
+	simulateEach(t, fake.Options{RequireAuth: true}, map[string]canned{
+		"plain text":        {401, "the reason %s"},
+		"a gateway's JSON":  {403, `{"status":403,"message":%q}`},
+		"an outage":         {503, "the reason %s"},
+		"under a 200":       {200, `{"error":%q}`},
+		"with escape codes": {400, "the reason \x1b[31m %s"},
+	}, func(t *testing.T, w *world, c canned) {
+		var token string
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodGet || req.URL.Path == "/token" {
+				return w.RoundTrip(req)
+			}
+			token = strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
+			echo := "the reason " + base64.StdEncoding.EncodeToString([]byte(userData)) + " " + token + strings.Repeat(" more", 5000)
+			return reply(c.status, fmt.Sprintf(c.body, echo)), nil
+		})
+		spec := w.spec("a")
+		spec.UserData = []byte(userData)
+		text := errOf(w.client.EnsureServer(w.ctx, spec)).Error()
+		assert.Contains(t, text, fmt.Sprint(c.status, " ", http.StatusText(c.status), ": the reason"))
+		for _, secret := range []string{token[:30], base64.StdEncoding.EncodeToString(spec.UserData)[:30], "\x1b"} {
+			assert.NotContains(t, text, secret)
+		}
+		assert.Less(t, len(text), 1300)
+	})
+}
+
+func TestAmbiguousIDsComeOldestFirst(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		var want []string
+		for range 6 {
+			want = append(want, w.SeedServer(w.spec("a")).ID)
+			time.Sleep(time.Minute)
+		}
+		for _, err := range []error{errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), errOf(w.client.FindServer(w.ctx, identity("a")))} {
+			e, ok := errors.AsType[*stackit.Error](err)
+			require.True(t, ok)
+			assert.ErrorIs(t, e, stackit.ErrAmbiguous)
+			assert.Equal(t, want, e.AmbiguousIDs())
+		}
 	})
 }
 

@@ -1,6 +1,7 @@
 package stackit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,11 +79,24 @@ func (k collection[R]) findOne(ctx context.Context, identity Labels) (r R, ok bo
 	return found[0], true, nil
 }
 
+// An ambiguousError is ErrAmbiguous with the resources that matched, oldest first.
+type ambiguousError struct{ matches []summary }
+
 func ambiguous[R resource](found []R) error {
-	names := make([]string, len(found))
-	for i, r := range found {
-		names[i] = r.summary().String()
+	e := &ambiguousError{}
+	for _, r := range found {
+		e.matches = append(e.matches, r.summary())
 	}
-	slices.Sort(names)
-	return fmt.Errorf("%w: %s", ErrAmbiguous, strings.Join(names, ", "))
+	slices.SortFunc(e.matches, func(a, b summary) int { return cmp.Or(a.createdAt.Compare(b.createdAt), cmp.Compare(a.id, b.id)) })
+	return e
 }
+
+func (e *ambiguousError) Error() string {
+	names := make([]string, len(e.matches))
+	for i, match := range e.matches {
+		names[i] = match.String()
+	}
+	return ErrAmbiguous.Error() + ": " + strings.Join(names, ", ")
+}
+
+func (e *ambiguousError) Unwrap() error { return ErrAmbiguous }

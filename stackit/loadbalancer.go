@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A LoadBalancer is a network load balancer as it was when read. Its name is its ID.
@@ -106,7 +107,7 @@ func (lb *LoadBalancer) failure() error {
 	for i, p := range lb.Problems {
 		reasons[i] = strings.TrimSpace(p.Type + " " + p.Description)
 	}
-	return failure(ErrFailed, strings.Join(reasons, "; "))
+	return transport.Failure(ErrFailed, strings.Join(reasons, "; "))
 }
 
 func (lb *LoadBalancer) summary() summary {

@@ -32,7 +32,7 @@ func logTo(logger *slog.Logger) Observer {
 		AttemptEnd: func(ctx context.Context, a Attempt) {
 			log(ctx, "stackit request", a.Err, a.ErrorClass, a.Duration, a.Throttled,
 				slog.String("service", a.Service), slog.String("call", a.Name), slog.Int("status", a.StatusCode),
-				slog.String("request_id", a.RequestID), slog.Int("retries", a.Retries))
+				slog.String("request_id", a.RequestID), slog.String("trace_id", a.TraceID), slog.Int("retries", a.Retries))
 		},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A Network is a private network as it was when read.
@@ -30,7 +31,7 @@ func (n *Network) failure() error {
 	if n.Status != "FAILED" {
 		return nil
 	}
-	return failure(ErrFailed, n.Status)
+	return transport.Failure(ErrFailed, n.Status)
 }
 
 func (n *Network) summary() summary {

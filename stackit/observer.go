@@ -51,6 +51,7 @@ type Attempt struct {
 	// StatusCode is zero if there was no reply.
 	StatusCode    int
 	RequestID     string
+	TraceID       string
 	BytesReceived int64
 	Duration      time.Duration
 	// Retries is the number of failed attempts before this one.
@@ -136,7 +137,7 @@ func (all observers) attemptEnded(ctx context.Context, a transport.Attempt) {
 		if o.AttemptEnd != nil {
 			o.AttemptEnd(ctx, Attempt{
 				Service: string(a.Service), Name: a.Name, Method: a.Method,
-				StatusCode: a.Status, RequestID: a.RequestID, BytesReceived: a.Received,
+				StatusCode: a.Status, RequestID: a.RequestID, TraceID: a.TraceID, BytesReceived: a.Received,
 				Duration: a.Duration, Retries: a.Retries, Throttled: a.Throttled,
 				Err: newError(a.Name, "", a.Err), ErrorClass: errorClass(a.Err),
 			})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A ServerStatus is a server's place in its life, in the API's words. The API
@@ -58,7 +59,7 @@ func (s *Server) failure() error {
 	if s.Status != ServerStatusError {
 		return nil
 	}
-	return failure(ErrServerFailed, s.ErrorMessage)
+	return transport.Failure(ErrServerFailed, s.ErrorMessage)
 }
 
 func (s *Server) summary() summary {

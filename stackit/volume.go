@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A Volume is a block device as it was when read.
@@ -33,7 +34,7 @@ func (v *Volume) failure() error {
 	if !strings.HasPrefix(v.Status, "ERROR") {
 		return nil
 	}
-	return failure(ErrFailed, v.Status)
+	return transport.Failure(ErrFailed, v.Status)
 }
 
 func (v *Volume) summary() summary {

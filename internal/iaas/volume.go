@@ -26,7 +26,9 @@ type NewVolume struct {
 
 // CreateVolume sends one create.
 func (c *Client) CreateVolume(ctx context.Context, v NewVolume) (*Volume, error) {
-	return create[Volume](ctx, c, c.request("CreateVolume", http.MethodPost, "volumes"), v)
+	req := c.request("CreateVolume", http.MethodPost, "volumes")
+	req.TooLargeIsQuota = true
+	return create[Volume](ctx, c, req, v)
 }
 
 // GetVolume reads a volume.

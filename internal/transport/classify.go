@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -13,19 +12,18 @@ import (
 var errForeignReply = errors.New("the reply is not the API's own")
 
 // classify explains a reply whose status is not 2xx.
-func classify(req Request, status int, body []byte) *Error {
-	message, own := readMessage(req.Service, status, body)
-	e := &Error{Status: status, Message: message, sent: true}
-	edge := status == http.StatusUnauthorized || status == http.StatusTooManyRequests
+func classify(req Request, status int, rawBody []byte) *Error {
+	body := parseErrorBody(req.Service, rawBody)
+	e := &Error{Status: status, Message: body.reason, sent: true}
 
 	var kind error
-	if own || edge || status == http.StatusForbidden {
-		kind = kindOfMessage(req, status, message)
+	if body.format == serviceJSON || canBeRefusal(status) {
+		kind = kindOfMessage(req, status, body.reason)
 	}
 	switch {
 	case kind != nil:
-	case own || edge:
-		kind = kindOfStatus(req, status, message)
+	case statusIsTrusted(status, body.format):
+		kind = kindOfStatus(req, status, body.reason)
 	default:
 		kind, e.Cause = sentinel.ErrUnavailable, errForeignReply
 	}
@@ -36,32 +34,23 @@ func classify(req Request, status int, body []byte) *Error {
 	return e
 }
 
-// readMessage returns the message of an error body, and whether the body has
-// the service's own format. A page that is not JSON gives no message, since its
-// text changes from one request to the next and may repeat the request.
-func readMessage(service Service, status int, body []byte) (message string, own bool) {
-	var e struct {
-		Code    *int   `json:"code"`
-		Msg     string `json:"msg"`
-		Message string `json:"message"`
-		Error   string `json:"error"`
+// canBeRefusal reports whether a gateway can refuse a request with this status.
+// Its 404 and 410 only say that it has lost the route.
+func canBeRefusal(status int) bool {
+	return status/100 == 4 && status != http.StatusNotFound && status != http.StatusGone
+}
+
+// statusIsTrusted reports whether a reply's status means what it says. Gateways
+// in trouble serve pages and plain text under any status, while their refusals
+// come in JSON. A 401 or 429 is a refusal in any format.
+func statusIsTrusted(status int, format bodyFormat) bool {
+	switch format {
+	case serviceJSON:
+		return true
+	case otherJSON:
+		return canBeRefusal(status)
 	}
-	if json.Unmarshal(body, &e) != nil {
-		// The balancer's quota is a 429 whose format is not specified.
-		if text := string(body); status == http.StatusTooManyRequests && Exhaustion(text) != nil {
-			return text, false
-		}
-		return "", false
-	}
-	switch {
-	case service == IaaS && e.Code != nil && e.Msg != "":
-		return e.Msg, true
-	case service == LoadBalancer && e.Code != nil && e.Message != "":
-		return e.Message, true
-	case service == Token && e.Error != "":
-		return e.Error, true
-	}
-	return e.Message, false
+	return status == http.StatusUnauthorized || status == http.StatusTooManyRequests
 }
 
 func kindOfStatus(req Request, status int, message string) error {
@@ -74,6 +63,8 @@ func kindOfStatus(req Request, status int, message string) error {
 		return sentinel.ErrUnauthenticated
 	case status == http.StatusForbidden:
 		return sentinel.ErrForbidden
+	case status == http.StatusRequestEntityTooLarge && req.TooLargeIsQuota:
+		return sentinel.ErrQuotaExceeded
 	case status == http.StatusNotFound:
 		return kindOfAbsence(req, message)
 	case status == http.StatusConflict && req.Method == http.MethodDelete:

@@ -16,6 +16,7 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		remove   = Request{Service: IaaS, Method: http.MethodDelete, Absent: server}
 		list     = Request{Service: IaaS, Method: http.MethodGet}
 		create   = Request{Service: IaaS, Method: http.MethodPost}
+		volume   = Request{Service: IaaS, Method: http.MethodPost, TooLargeIsQuota: true}
 		attach   = Request{Service: IaaS, Method: http.MethodPut, Absent: []error{sentinel.ErrSecurityGroupNotFound, sentinel.ErrServerNotFound}}
 		balancer = Request{Service: LoadBalancer, Method: http.MethodGet, Absent: []error{sentinel.ErrLoadBalancerNotFound}}
 		token    = Request{Service: Token, Method: http.MethodPost}
@@ -80,6 +81,20 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{token, 404, `{"error":"unknown key"}`, sentinel.ErrUnauthenticated},
 		{token, 500, `{"error":"server_error"}`, sentinel.ErrUnavailable},
 		{token, 403, "<html>", sentinel.ErrUnavailable},
+		{token, 403, `{"error":{"code":403,"message":"no","status":"Forbidden"}}`, sentinel.ErrUnauthenticated},
+		{token, 400, `{"status":400,"message":"no such key"}`, sentinel.ErrUnauthenticated},
+		{token, 503, `{"message":"draining"}`, sentinel.ErrUnavailable},
+		{get, 403, `{"status":403,"message":"no permission"}`, sentinel.ErrForbidden},
+		{get, 403, "blocked for a while", sentinel.ErrUnavailable},
+		{get, 408, `{"message":"too slow"}`, sentinel.ErrUnavailable},
+		{get, 410, `{"message":"no route"}`, sentinel.ErrUnavailable},
+		{create, 400, `{"status":400,"message":"bad header"}`, sentinel.ErrInvalid},
+		{create, 403, "Quota exceeded for cores", sentinel.ErrQuotaExceeded},
+		{create, 413, own("Request Entity Too Large"), sentinel.ErrInvalid},
+		{create, 429, own("RequestLimitExceeded"), sentinel.ErrRateLimited},
+		{volume, 413, own("Request Entity Too Large"), sentinel.ErrQuotaExceeded},
+		{volume, 413, "<html>Request Entity Too Large</html>", sentinel.ErrUnavailable},
+		{balancer, 404, `{"code":5,"message":"quota-exceeded not found"}`, sentinel.ErrLoadBalancerNotFound},
 	} {
 		got := classify(c.req, c.status, []byte(c.body))
 		assert.Same(t, c.want, got.Kinds[0], "%s %d %s: %v", c.req.Method, c.status, c.body, got)

@@ -3,6 +3,7 @@ package transport
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ type Error struct {
 	Status     int
 	Message    string
 	RequestID  string
+	TraceID    string
 	RetryAfter time.Duration
 	Cause      error
 
@@ -38,7 +40,8 @@ func (e *Error) Error() string {
 		parts = append(parts, e.Kinds[0].Error())
 	}
 	if e.Status != 0 {
-		parts = append(parts, fmt.Sprintf("HTTP %d", e.Status))
+		// Gardener derives its error codes from the reason phrase.
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.Status, http.StatusText(e.Status))))
 	}
 	if e.Message != "" {
 		parts = append(parts, e.Message)

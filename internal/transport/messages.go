@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,17 +21,28 @@ var (
 	ErrNotEnabled = fmt.Errorf("%w", sentinel.ErrProjectUnavailable)
 )
 
-// phrases lists the messages that mean something other than their status. The
-// first match counts.
+// quotaText matches, in lower case, what STACKIT and the OpenStack behind it say
+// when a quota is used up. It does not match OpenStack's RequestLimitExceeded,
+// which is a rate limit.
+var quotaText = regexp.MustCompile(strings.Join([]string{
+	`quotas?( [\w']+){0,4}[ _]exceeded`,
+	`exceed(ed|s)( [\w']+){0,3} quota`,
+	`exceedsavailablequota`,
+	`quota has been met`,
+	`(volume|snapshot|backup)limitexceeded`,
+	`maximum number of (ports|volumes)[\w ()]* exceeded`,
+	`maximum number of load balancing servers`,
+	`type_quota_`,
+}, "|"))
+
+// phrases lists the other messages that mean something else than their status.
+// The first match counts.
 var phrases = []struct {
 	text   string // in lower case
 	status int    // 0 for any
 	method string // empty for any
 	kind   error
 }{
-	{text: "quota exceeded", kind: sentinel.ErrQuotaExceeded},
-	{text: "maximum number of load balancing servers", kind: sentinel.ErrQuotaExceeded},
-	{text: "type_quota_", kind: sentinel.ErrQuotaExceeded},
 	{text: "no valid host", kind: sentinel.ErrNoCapacity},
 	{text: "invalid_grant", kind: sentinel.ErrUnauthenticated},
 	{text: "service not enabled", status: http.StatusForbidden, kind: ErrNotEnabled},
@@ -90,6 +102,9 @@ var joiners = strings.NewReplacer("-", "", "_", "", " the given ", " ", " the ",
 
 func kindOfMessage(req Request, status int, message string) error {
 	message = strings.ToLower(message)
+	if quotaText.MatchString(message) {
+		return sentinel.ErrQuotaExceeded
+	}
 	for _, p := range phrases {
 		if (p.status == 0 || p.status == status) && (p.method == "" || p.method == req.Method) &&
 			strings.Contains(message, p.text) {
@@ -99,11 +114,12 @@ func kindOfMessage(req Request, status int, message string) error {
 	return nil
 }
 
-// Exhaustion returns ErrQuotaExceeded or ErrNoCapacity if the message of a
-// failed resource says so, and otherwise nil.
-func Exhaustion(message string) error {
-	if kind := kindOfMessage(Request{}, 0, message); errors.Is(kind, sentinel.ErrResourceExhausted) {
-		return kind
+// Failure returns the error for a resource that the cloud has given up on. It
+// matches kind, and ErrQuotaExceeded or ErrNoCapacity if the cloud's message says so.
+func Failure(kind error, message string) *Error {
+	e := &Error{Kinds: []error{kind}, Message: redact(message)}
+	if cause := kindOfMessage(Request{}, 0, message); errors.Is(cause, sentinel.ErrResourceExhausted) {
+		e.Kinds = append(e.Kinds, cause)
 	}
-	return nil
+	return e
 }

@@ -12,6 +12,7 @@ type Attempt struct {
 	Name, Method string
 	Status       int
 	RequestID    string
+	TraceID      string
 	Received     int64
 	// Retries is the number of attempts that this one repeats.
 	Retries             int
@@ -28,7 +29,7 @@ func observe(hook func(context.Context, Attempt), next handler) handler {
 		if hook != nil {
 			hook(ctx, Attempt{
 				Service: req.Service, Name: req.Name, Method: req.Method,
-				Status: got.status, RequestID: got.requestID, Received: got.received,
+				Status: got.status, RequestID: got.requestID, TraceID: got.traceID, Received: got.received,
 				Retries: r.retries, Duration: time.Since(start), Throttled: r.held, Err: err,
 			})
 		}

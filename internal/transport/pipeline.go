@@ -39,6 +39,9 @@ type Request struct {
 	// Once marks a request whose body must not be sent twice: a create, or the
 	// write of a read-modify-write. Its caller starts over under [Pipeline.Retry].
 	Once bool
+	// TooLargeIsQuota marks a create for which the API answers 413 to a quota,
+	// perhaps with no word of one.
+	TooLargeIsQuota bool
 	// Secrets are kept out of the error, should the API repeat them.
 	Secrets []string
 	// Decode reads a successful reply. If it fails, the reply is not the API's own.
@@ -77,6 +80,7 @@ type handler func(context.Context, Request) (reply, error)
 type reply struct {
 	status    int
 	requestID string
+	traceID   string
 	received  int64
 }
 

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -28,7 +29,13 @@ func redact(message string, secrets ...string) string {
 			message = removeQuotes(message, secret)
 		}
 	}
-	return strings.ToValidUTF8(message, string(utf8.RuneError))
+	// Map also replaces invalid UTF-8.
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && !unicode.IsSpace(r) {
+			return utf8.RuneError
+		}
+		return r
+	}, message)
 }
 
 func removeQuotes(message, secret string) string {

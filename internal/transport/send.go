@@ -41,7 +41,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	}
 	defer resp.Body.Close() //nolint:errcheck // The reply has been read.
 
-	r := reply{status: resp.StatusCode, requestID: resp.Header.Get("X-Request-Id")}
+	r := reply{status: resp.StatusCode, requestID: resp.Header.Get("X-Request-Id"), traceID: resp.Header.Get("X-Trace-Id")}
 	var failure *Error
 	if r.status/100 == 2 {
 		r.received, failure = accept(ctx, req, resp)
@@ -53,7 +53,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	if failure == nil {
 		return r, nil
 	}
-	failure.Status, failure.RequestID = r.status, r.requestID
+	failure.Status, failure.RequestID, failure.TraceID = r.status, r.requestID, r.traceID
 	failure.RetryAfter = parseRetryAfter(resp.Header.Get("Retry-After"))
 	failure.Message = redact(failure.Message, append([]string{req.token}, req.Secrets...)...)
 	return r, failure
@@ -91,10 +91,17 @@ func accept(ctx context.Context, req Request, resp *http.Response) (received int
 	} else if status := resp.StatusCode; status != http.StatusNoContent && (status != http.StatusAccepted || !isNothing(body)) {
 		err = errors.New("the API answers this call without content")
 	}
-	if err != nil {
-		return received, Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
+	if err == nil {
+		return received, nil
 	}
-	return received, nil
+	failure = Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
+	// Plain text from the token endpoint may be a token.
+	if len(body) <= maxErrorBytes {
+		if parsed := parseErrorBody(req.Service, body); req.Service != Token || parsed.format != plainText {
+			failure.Message = parsed.reason
+		}
+	}
+	return received, failure
 }
 
 func isNothing(body []byte) bool {
