@@ -64,6 +64,10 @@ type Options struct {
 	ZoneCapacity map[string]int
 	// PageSize, if set, is the most load balancers on one page of their list.
 	PageSize int
+	// LoadBalancerServiceOnDemand makes a project without a load balancer answer
+	// 403 "Service not enabled" to every load balancer request but a create, as
+	// a new project on STACKIT does. The service is on while there is a balancer.
+	LoadBalancerServiceOnDemand bool
 
 	// Assume selects other readings of behaviour for which evidence is lacking.
 	Assume Assumptions
@@ -179,6 +183,7 @@ func (o Options) config() sim.Config {
 		MachineTypes: slices.Clone(o.Catalogue.MachineTypes),
 		KeyPairs:     slices.Clone(o.Catalogue.KeyPairs),
 		Quotas:       quotas, ZoneCapacity: maps.Clone(o.ZoneCapacity), PageSize: o.PageSize,
+		BalancerServiceOnDemand: o.LoadBalancerServiceOnDemand,
 
 		RefuseAttachedNICDelete:  o.Assume.RefuseAttachedNICDelete,
 		ApplyGroupsToGivenNICs:   o.Assume.ApplyGroupsToGivenNICs,

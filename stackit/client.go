@@ -85,7 +85,7 @@ func newClient(config Config, shared *ledger) (*Client, error) {
 		OnAttempt:         c.observers.attemptEnded,
 	})
 	c.iaas = iaas.New(c.pipeline, config.Endpoints.IaaS, config.ProjectID, config.Region)
-	c.nlb = nlb.New(c.pipeline, config.Endpoints.LoadBalancer, config.ProjectID, config.Region)
+	c.nlb = nlb.New(c.pipeline, config.Endpoints.LoadBalancer, config.ProjectID, config.Region, c.iaas.ConfirmProject)
 	c.lookups, c.poller, c.pools = newLookups(c), newPoller(c), newPoolEditor(c)
 	return c, nil
 }

@@ -35,8 +35,9 @@ var (
 	// ErrMissingReference is an absent image, key pair, network or other
 	// resource that a spec refers to. It does not match ErrNotFound.
 	ErrMissingReference = sentinel.ErrMissingReference
-	// ErrProjectUnavailable is a wrong project or region, or a service that is
-	// not enabled. It does not match ErrNotFound.
+	// ErrProjectUnavailable is a wrong project or region, or a service that
+	// refuses the project altogether. It does not match ErrNotFound. A project
+	// that only has no load balancer yet is not unavailable.
 	ErrProjectUnavailable = sentinel.ErrProjectUnavailable
 	// ErrAmbiguous is several resources where one was expected. The message
 	// lists their names and IDs, and [Error.AmbiguousIDs] returns the IDs.

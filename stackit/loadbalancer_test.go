@@ -152,19 +152,6 @@ func TestWaitsEndAtOnceOnFailureButNotOnBootingTargets(t *testing.T) {
 	})
 }
 
-func TestAProjectWithoutTheBalancerServiceCanStillBeSwept(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
-		w.SeedServer(w.spec("a"))
-		for _, op := range []fake.Op{fake.OpListLoadBalancers, fake.OpGetLoadBalancer, fake.OpGetQuota} {
-			w.Inject(fake.Fault{Op: op, Effect: fake.APIError(403, "Service not enabled")})
-		}
-		assert.ErrorIs(t, errOf(w.client.GetLoadBalancer(w.ctx, "lb")), stackit.ErrProjectUnavailable)
-		assert.NoError(t, errOf(w.client.GetQuotas(w.ctx)))
-		assert.NoError(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: identity("a")})))
-		assert.Empty(t, w.Servers())
-	})
-}
-
 func TestABalancerIsTornDownOnlyByItsOwnerAndNotRemade(t *testing.T) {
 	simulate(t, fake.Options{LoadBalancerDeleteTime: time.Minute}, func(t *testing.T, w *world) {
 		spec := w.balancerSpec()

@@ -42,7 +42,8 @@ type Quotas struct {
 	Volumes, VolumeGB                  Quota
 	Networks, NICs, PublicIPs          Quota
 	SecurityGroups, SecurityGroupRules Quota
-	// LoadBalancers is zero if that service is not enabled.
+	// LoadBalancers is zero if that service is not enabled, as it may not be
+	// before the project's first load balancer.
 	LoadBalancers Quota
 }
 

@@ -76,8 +76,7 @@ func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, e
 // Sweep deletes all that the spec selects, in dependency order, and blocks until
 // it is gone. It returns the plan that it followed, on failure too if there was
 // one. It deletes nothing if any listing fails, or if the plan is above
-// MaxDeletes ([ErrInvalid]). A project that has not enabled load balancers
-// counts as having none.
+// MaxDeletes ([ErrInvalid]).
 //
 // It carries on past a failure among resources of one kind, then stops and
 // returns those errors joined; it can be called again. What stays in use by

@@ -2,14 +2,12 @@ package stackit
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/pasted"
-	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, uncertain bool, _ error) {
@@ -26,9 +24,7 @@ func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, u
 	var selected []resource
 	for _, stage := range c.sweepStages(spec.Labels) {
 		found, unknown, err := stage.find(ctx)
-		// A project without the service has no balancers. If the project itself is
-		// wrong, the next listing says so.
-		if err != nil && (stage.kind != KindLoadBalancer || !errors.Is(err, transport.ErrNotEnabled)) {
+		if err != nil {
 			return nil, false, fmt.Errorf("listing each %s: %w", stage.kind, err)
 		}
 		for _, r := range found {

@@ -18,7 +18,9 @@ import (
 
 func TestTheClusterConvergesRollsAndGoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cloud := fake.New(fake.Realistic())
+		opts := fake.Realistic()
+		opts.LoadBalancerServiceOnDemand = true
+		cloud := fake.New(opts)
 		empty := cloud.Dump()
 		var out strings.Builder
 		require.NoError(t, demo.Run(t.Context(), demo.OnFake(cloud), &out, run))

@@ -58,3 +58,10 @@ func (c *Client) ListZones(ctx context.Context) ([]string, error) {
 	}
 	return zones, nil
 }
+
+// ConfirmProject returns nil if the project exists in the region. It lists
+// servers, which the narrowest roles allow, by a label that none is likely to have.
+func (c *Client) ConfirmProject(ctx context.Context) error {
+	_, err := c.ListServers(ctx, "machinery-project-check=none", false)
+	return err
+}

@@ -3,6 +3,7 @@
 package nlb
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,11 +20,28 @@ import (
 type Client struct {
 	pipeline                    *transport.Pipeline
 	endpoint, projectID, region string
+	confirmProject              func(context.Context) error
 }
 
-// New returns a Client for the API at endpoint.
-func New(pipeline *transport.Pipeline, endpoint, projectID, region string) *Client {
-	return &Client{pipeline, endpoint, projectID, region}
+// New returns a Client for the API at endpoint. confirmProject must return nil
+// only if another API shows that the project exists in the region.
+func New(pipeline *transport.Pipeline, endpoint, projectID, region string, confirmProject func(context.Context) error) *Client {
+	return &Client{pipeline, endpoint, projectID, region, confirmProject}
+}
+
+// explainNotEnabled returns nil if the API's refusal "Service not enabled" means
+// that the project has no load balancer: the first create enables the service.
+// A project that does not exist gets the same words, so the project is confirmed.
+func (c *Client) explainNotEnabled(ctx context.Context, refusal error) error {
+	err := c.confirmProject(ctx)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, sentinel.ErrForbidden), errors.Is(err, sentinel.ErrProjectUnavailable):
+		// A credential has no rights in a wrong project, which IaaS may say first.
+		return fmt.Errorf("%w; listing servers to confirm the project: %w", refusal, err)
+	}
+	return fmt.Errorf("listing servers to confirm a project without load balancers: %w", err)
 }
 
 // call lets the SDK build a request, and sends it as spec describes. The SDK is
@@ -42,7 +60,12 @@ func (c *Client) call(ctx context.Context, spec transport.Request, build func(v2
 	if err != nil {
 		return fmt.Errorf("building the request: %w", err)
 	}
-	return c.pipeline.Do(ctx, spec)
+	err = c.pipeline.Do(ctx, spec)
+	if errors.Is(err, transport.ErrNotEnabled) && len(spec.Absent) > 0 {
+		// The request names a load balancer.
+		return cmp.Or(c.explainNotEnabled(ctx, err), sentinel.ErrLoadBalancerNotFound)
+	}
+	return err
 }
 
 var absentBalancer = []error{sentinel.ErrLoadBalancerNotFound}
@@ -124,7 +147,8 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 	})
 }
 
-// GetQuota reads how many balancers the project may have, and has.
+// GetQuota reads how many balancers the project may have, and has. It returns
+// [transport.ErrNotEnabled] as it is.
 func (c *Client) GetQuota(ctx context.Context) (limit, used int, err error) {
 	var quota v2api.GetQuotaResponse
 	spec := transport.Request{Name: "GetQuota", Decode: func(body []byte) error { return decodeOptional(body, &quota) }}

@@ -29,6 +29,9 @@ func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 	for pageID := ""; !seen[pageID]; {
 		seen[pageID] = true
 		page, err := c.listPage(ctx, pageID)
+		if errors.Is(err, transport.ErrNotEnabled) && pageID == "" {
+			return nil, c.explainNotEnabled(ctx, err)
+		}
 		if err != nil {
 			return nil, err
 		}

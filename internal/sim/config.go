@@ -25,6 +25,8 @@ type Config struct {
 	ZoneCapacity map[string]int
 	PageSize     int
 
+	BalancerServiceOnDemand bool
+
 	RefuseAttachedNICDelete  bool
 	ApplyGroupsToGivenNICs   bool
 	DuplicateGroupConflicts  bool

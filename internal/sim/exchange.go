@@ -122,14 +122,21 @@ func (c *Cloud) admit(r *request) error {
 		return nil
 	}
 	switch r.project = c.project(r.projectID, r.region); {
-	case r.project != nil:
-		return nil
 	case !isUUID(r.projectID):
 		return errInvalidUUID
-	case r.route.service == balancerAPI:
+	case r.route.service == balancerAPI && !c.servesBalancers(r):
 		return refuse(http.StatusForbidden, "Service not enabled")
+	case r.project == nil:
+		return notFound("project")
 	}
-	return notFound("project")
+	return nil
+}
+
+// servesBalancers reports whether the load balancer service is enabled for the
+// request's project, or the request enables it.
+func (c *Cloud) servesBalancers(r *request) bool {
+	return r.project != nil &&
+		(!c.cfg.BalancerServiceOnDemand || len(r.project.balancers.byID) > 0 || r.route.op == "CreateLoadBalancer")
 }
 
 // Restrict refuses every operation but these and the token endpoint.

@@ -48,7 +48,8 @@ func Main(example func(context.Context, *Demo) error) {
 	// After the first signal starts the clean-up, a second one ends the program.
 	context.AfterFunc(ctx, stop)
 
-	cloud, err := OnFake(fake.New(fake.Options{BootTime: 400 * time.Millisecond, DeleteTime: 100 * time.Millisecond})), error(nil)
+	newProject := fake.Options{BootTime: 400 * time.Millisecond, DeleteTime: 100 * time.Millisecond, LoadBalancerServiceOnDemand: true}
+	cloud, err := OnFake(fake.New(newProject)), error(nil)
 	cloud.Config.PollInterval = 50 * time.Millisecond
 	if *onReal {
 		cloud, err = fromEnvironment()
