@@ -52,7 +52,7 @@ func New(opts Options) *Cloud {
 // AddProject enables a project in a region and returns it. For a pair that is
 // enabled already it returns that project, resources and all. Requests for any
 // other pair are refused. It panics unless id is a lower-case UUID and region
-// is of the form eu01.
+// is lower-case letters and digits, such as eu01.
 func (c *Cloud) AddProject(id, region string) *Project {
 	p, err := c.sim.AddProject(id, region)
 	check("AddProject", err)

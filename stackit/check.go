@@ -150,7 +150,7 @@ func (k *check) description(field, text string) {
 
 func (k *check) zone(field, zone string) string {
 	zone = strings.ToLower(pasted.Clean(zone))
-	if regionName.MatchString(zone) {
+	if usualRegionName.MatchString(zone) {
 		k.add(field, "%q is a region; a zone is such as %q", zone, zone+"-1")
 	}
 	k.optionalName(field, zone, resourceName)

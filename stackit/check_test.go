@@ -84,3 +84,39 @@ func TestParsePrefixesTakesAddressesToo(t *testing.T) {
 	require.ErrorIs(t, err, stackit.ErrInvalid)
 	assert.Regexp(t, `entry\[0\].*entry\[2\].*entry\[3\]`, err.Error())
 }
+
+func TestAnyPlausibleRegionIsAccepted(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	project := cloud.AddProject(absentID, "qa1")
+	assert.NoError(t, errOf(project.Client().ListServers(t.Context(), stackit.ServerFilter{All: true})))
+
+	config := cloud.Config()
+	for _, config.Region = range []string{"qa", "eu001", "eu-central-1"} {
+		assert.NoError(t, errOf(stackit.New(config)), config.Region)
+		id, err := stackit.ParseProviderID(stackit.OpenStackProviderID(config.Region, absentID))
+		require.NoError(t, err)
+		assert.Equal(t, config.Region, id.Region())
+	}
+	config.Region = "qa1-2"
+	assert.ErrorContains(t, errOf(stackit.New(config)), `its region is "qa1"`)
+}
+
+func TestATeardownByIDOrNameIsNotRefusedForItsLabels(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		name := strings.Repeat("x", 64)
+		bystander := w.SeedServer(w.spec("bystander"))
+		spare := w.SeedNIC(stackit.NICSpec{NetworkID: w.network, Identity: identity("other")})
+		teardown := stackit.Teardown{ServerID: w.SeedServer(w.spec("a")).ID, Name: name, Identity: identity(name), NetworkID: w.network}
+		require.NoError(t, w.client.TeardownServer(w.ctx, teardown))
+
+		w.SeedNIC(stackit.NICSpec{NetworkID: w.network, Name: name})
+		teardown.ServerID, teardown.Migrated = "", true
+		require.NoError(t, w.client.TeardownServer(w.ctx, teardown))
+		assert.Equal(t, []*stackit.Server{bystander}, w.Servers())
+		require.Len(t, w.NICs(), 2)
+		assert.Equal(t, spare, w.NICs()[1])
+
+		teardown.Migrated = false
+		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, teardown), stackit.ErrInvalid)
+	})
+}

@@ -73,7 +73,9 @@ type Config struct {
 type Endpoints struct {
 	// IaaS and LoadBalancer are base URLs, without "/v2".
 	IaaS, LoadBalancer string
-	// Token is a whole URL. The default is the one that the key names.
+	// Token is the whole URL at which a service account key is exchanged for a
+	// token. The default is the one that the key names. Workload identity does not
+	// use it: its endpoint is in STACKIT_IDP_TOKEN_ENDPOINT, or else STACKIT's own.
 	Token string
 }
 
@@ -147,8 +149,13 @@ func (k *check) projectID(field, id string) string {
 }
 
 var (
-	regionName = regexp.MustCompile(`^[a-z]{2,4}[0-9]{2}$`)
-	zoneName   = regexp.MustCompile(`^([a-z]{2,4}[0-9]{2})-[0-9a-z]{1,2}$`)
+	// regionName is wide, because the API has no rule for a region's name. It only
+	// keeps the name fit for a URL.
+	regionName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+	// usualRegionName and usualZoneName match eu01, and eu01-1 or eu01-m. They serve
+	// to notice one given for the other.
+	usualRegionName = regexp.MustCompile(`^[a-z]{2,4}[0-9]{2}$`)
+	usualZoneName   = regexp.MustCompile(`^([a-z]+[0-9]+)-(?:[0-9]+|m)$`)
 )
 
 // cleanRegion also translates the name that eu01 had under OpenStack.
@@ -161,7 +168,7 @@ func cleanRegion(region string) string {
 
 func (k *check) region(field, region string) string {
 	region = cleanRegion(region)
-	if zone := zoneName.FindStringSubmatch(region); zone != nil {
+	if zone := usualZoneName.FindStringSubmatch(region); zone != nil {
 		k.add(field, "%q is an availability zone; its region is %q", region, zone[1])
 	} else if region == "" {
 		k.add(field, "is required")

@@ -151,7 +151,7 @@ func TestNewFromEnvUsesEachAuthenticationFlow(t *testing.T) {
 		"static token":     {map[string]string{"STACKIT_SERVICE_ACCOUNT_TOKEN": "static\n"}, `^Bearer static$`},
 		"workload identity": {map[string]string{
 			"STACKIT_SERVICE_ACCOUNT_EMAIL": "sa@example.invalid", "STACKIT_FEDERATED_TOKEN_FILE": writeFile(t, podToken),
-			"STACKIT_TOKEN_BASEURL": server.URL + "/token?federated",
+			"STACKIT_IDP_TOKEN_ENDPOINT": server.URL + "/token?federated\n",
 		}, `^Bearer federated$`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -29,7 +29,7 @@ func ParseProviderID(text string) (ProviderID, error) {
 	var valid bool
 	if rest, ok := strings.CutPrefix(strings.ToLower(text), openStackScheme); ok {
 		id.region, id.serverID, _ = strings.Cut(rest, "/")
-		valid = id.region == "" || id.region == "regionone" || regionName.MatchString(id.region)
+		valid = id.region == "" || regionName.MatchString(id.region)
 		id.region = cleanRegion(id.region)
 	} else if rest, ok := strings.CutPrefix(strings.ToLower(text), stackitScheme); ok {
 		id.serverID, valid = rest, true

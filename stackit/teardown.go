@@ -11,7 +11,8 @@ import (
 
 // A Teardown describes a machine to remove. It needs a ServerID or an Identity.
 //
-// With a ServerID only that server goes, whoever shares its name or labels.
+// With a ServerID only that server goes, whoever shares its name or labels,
+// and a name or labels that the API would refuse are no error.
 // Without one, every server with the Identity goes. A name alone deletes nothing
 // unless Migrated is set.
 //
@@ -51,7 +52,11 @@ func (t Teardown) checked() (Teardown, error) {
 	var k check
 	t.ServerID = k.optionalID("ServerID", t.ServerID)
 	t.NetworkID = k.optionalID("NetworkID", t.NetworkID)
-	k.labels("Identity", t.Identity)
+	// A machine that is known by its ID or its name must go even if no resource can
+	// carry its labels. Such labels then match nothing.
+	if t.ServerID == "" && !t.Migrated {
+		k.labels("Identity", t.Identity)
+	}
 	if len(t.Identity) == 0 && t.Migrated {
 		k.add("Identity", "is required with Migrated")
 	} else if len(t.Identity) == 0 && t.ServerID == "" {

@@ -47,7 +47,8 @@ func Key(keyJSON, separatePrivateKey []byte, tokenURL string) (Flow, error) {
 
 // Default returns the flow for SDK core's default chain: workload identity,
 // then a key, then a static token. The chain is followed anew for each token,
-// so a rotated file takes effect.
+// so a rotated file takes effect. tokenURL is for a key only: workload identity
+// has an endpoint of its own.
 func Default(tokenURL string) (Flow, error) {
 	if _, err := followChain(tokenURL, nil); err != nil {
 		return nil, err
@@ -62,10 +63,13 @@ func Default(tokenURL string) (Flow, error) {
 }
 
 func followChain(tokenURL string, via http.RoundTripper) (token func() (string, error), err error) {
-	cfg := &config.Configuration{TokenCustomUrl: tokenURL, HTTPClient: &http.Client{Transport: via}}
+	cfg := &config.Configuration{
+		TokenCustomUrl: pasted.Clean(os.Getenv("STACKIT_IDP_TOKEN_ENDPOINT")), HTTPClient: &http.Client{Transport: via},
+	}
 	if flow, err := sdkauth.WorkloadIdentityFederationAuth(cfg); err == nil {
 		return tokenOf(flow)
 	}
+	cfg.TokenCustomUrl = tokenURL
 	if err := loadEnvironmentKey(cfg); err != nil {
 		return nil, err
 	}

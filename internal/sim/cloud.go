@@ -13,7 +13,7 @@ import (
 // publicRange is reserved for benchmarking, so no real host has these addresses.
 var publicRange = netip.MustParsePrefix("198.18.0.0/15")
 
-var regionPattern = regexp.MustCompile(`^[a-z]{2,4}[0-9]{2}$`)
+var regionPattern = regexp.MustCompile(`^[a-z0-9]+$`)
 
 // Cloud is one simulated STACKIT. It is safe for concurrent use.
 type Cloud struct {

@@ -45,6 +45,8 @@ func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser)
 		{"STACKIT_IAAS_ENDPOINT", url},
 		{"STACKIT_LOADBALANCER_ENDPOINT", url},
 		{"STACKIT_TOKEN_BASEURL", tokenURL},
+		// The fake refuses workload identity, but a client that has one must not leave it.
+		{"STACKIT_IDP_TOKEN_ENDPOINT", tokenURL},
 		{"STACKIT_SERVICE_ACCOUNT_KEY_PATH", keyFile},
 		{"STACKIT_IMAGE_ID", fake.ImageID},
 		{"STACKIT_MACHINE_TYPE", fake.MachineType},
