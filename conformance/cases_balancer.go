@@ -17,6 +17,7 @@ func balancerCases() []testCase {
 		{name: "balancer/defaults", run: balancerDefaults},
 		{name: "balancer/is_never_adopted_by_name_alone", run: balancerMismatch},
 		{name: "balancer/update", run: balancerUpdate},
+		{name: "balancer/health_check_is_set_later", run: balancerHealthCheck},
 		{name: "balancer/absent", run: balancerAbsent},
 		{name: "balancer/bad_input", run: balancerBadInput},
 	}
@@ -136,6 +137,15 @@ func balancerUpdate(t *scope) {
 	assert.Equal(t, before.ExternalIP, after.ExternalIP)
 	assert.Equal(t, before.Plan, after.Plan)
 	adopt(t, t.client.UpdateLoadBalancer, stackit.LoadBalancerSpec{Name: b.Name, Identity: b.spec.Identity, Plan: before.Plan})
+}
+
+func balancerHealthCheck(t *scope) {
+	b := t.sharedBalancer()
+	want := t.poolOf(t.readBalancer(b.Name), poolName)
+	want.HealthCheck = stackit.HealthCheck{Interval: 7 * time.Second, Timeout: 2 * time.Second, HealthyAfter: 1, UnhealthyAfter: 3}
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return t.client.SetHealthCheck(t.ctx, b.pool, want.HealthCheck) },
+		func() bool { return assert.ObjectsAreEqual(want, t.poolOf(t.readBalancer(b.Name), poolName)) })
 }
 
 func balancerAbsent(t *scope) {

@@ -35,6 +35,7 @@ func serverAsSpecified(t *scope) {
 		assert.Equal(t, m.spec.Zone, server.Zone)
 		assert.Equal(t, m.spec.MachineType, server.MachineType)
 		assert.False(t, server.CreatedAt.IsZero())
+		assert.False(t, server.LaunchedAt.IsZero())
 		require.Len(t, server.NICs, 1)
 		assert.Equal(t, m.spec.NetworkID, server.NICs[0].NetworkID)
 		assert.True(t, t.sharedNetwork().Prefixes[0].Contains(server.NICs[0].IPv4), "%v is outside its network", server.NICs[0].IPv4)
@@ -71,6 +72,11 @@ func serverCompleted(t *scope) {
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return changeOf(t.client.EnsureServer(t.ctx, spec)) },
 		func() bool { return servers.read(t, m.ID).Satisfies(spec) })
+
+	spec.AllowedAddresses = prefixes("100.64.0.0/24", "100.64.1.0/24")
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return changeOf(t.client.ProvisionServer(t.ctx, spec)) },
+		func() bool { return servers.read(t, m.ID).Satisfies(spec) })
 }
 
 func serverLeavesParts(t *scope) {
@@ -101,7 +107,7 @@ func serverNotReady(t *scope) {
 	t.reserveServers(1)
 	group, ip := groups.ready(t, "group"), publicIPs.ready(t, "ip")
 	spec := t.serverSpec("server")
-	spec.BootVolume = stackit.BootVolume{} // No other case sends the plain form.
+	spec.BootVolume = stackit.BootVolume{} // No other case sends the default size.
 	id := servers.create(t, spec).ID
 	t.eventually("it can be read", func() bool { return servers.exists(t, id) })
 

@@ -60,7 +60,7 @@ func serverOf(w sim.Server) *stackit.Server {
 	return &stackit.Server{
 		ID: w.ID, Name: w.Name, Status: stackit.ServerStatus(w.Status), PowerStatus: w.PowerStatus,
 		ErrorMessage: w.ErrorMessage, Labels: labelsOf(w.Labels), Zone: w.AvailabilityZone,
-		MachineType: w.MachineType, ImageID: w.ImageID, CreatedAt: w.CreatedAt,
+		MachineType: w.MachineType, ImageID: w.ImageID, CreatedAt: w.CreatedAt, LaunchedAt: w.LaunchedAt,
 		BootVolumeID: w.BootVolume.ID, VolumeIDs: sorted(w.Volumes), NICs: nics,
 	}
 }

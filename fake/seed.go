@@ -2,6 +2,7 @@ package fake
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -18,6 +19,22 @@ import (
 // empty, and that ID, if set, becomes the new resource's ID. It panics if the
 // API would refuse the resource.
 func (p *Project) SeedNetwork(spec stackit.NetworkSpec) *stackit.Network {
+	return seed(p, "SeedNetwork", spec.ID, networkOf, func() (sim.Network, error) { return p.sim.CreateNetwork(networkRequest(spec)) })
+}
+
+// SeedDualStackNetwork is [Project.SeedNetwork] for an IPv4 network that also has
+// an IPv6 range: the given one, or a /64 if that is zero. Each NIC in it gets an
+// address of both kinds.
+func (p *Project) SeedDualStackNetwork(spec stackit.NetworkSpec, ipv6 netip.Prefix) *stackit.Network {
+	req := networkRequest(spec)
+	if req.IPv4 == nil {
+		check("SeedDualStackNetwork", errors.New("the spec's Prefix must be IPv4"))
+	}
+	req.IPv6 = &sim.SubnetRequest{Prefix: ipv6}
+	return seed(p, "SeedDualStackNetwork", spec.ID, networkOf, func() (sim.Network, error) { return p.sim.CreateNetwork(req) })
+}
+
+func networkRequest(spec stackit.NetworkSpec) sim.NetworkRequest {
 	subnet := &sim.SubnetRequest{Prefix: spec.Prefix, PrefixLength: spec.PrefixLength, Nameservers: new(slices.Clone(spec.Nameservers))}
 	req := sim.NetworkRequest{
 		Name: new(cmp.Or(spec.Name, "network")), Labels: labelPatch(spec.Identity, spec.Labels), IPv4: subnet, Routed: spec.Routed,
@@ -25,7 +42,7 @@ func (p *Project) SeedNetwork(spec stackit.NetworkSpec) *stackit.Network {
 	if spec.Prefix.Addr().Is6() {
 		req.IPv4, req.IPv6 = nil, subnet
 	}
-	return seed(p, "SeedNetwork", spec.ID, networkOf, func() (sim.Network, error) { return p.sim.CreateNetwork(req) })
+	return req
 }
 
 // SeedNIC adds an unattached NIC, as described at [Project.SeedNetwork].

@@ -15,7 +15,8 @@ import (
 // SeedServer adds an ACTIVE server, as described at [Project.SeedNetwork]. The
 // spec needs NetworkID or NICIDs; the rest defaults to the name "server",
 // [MachineType] and [ImageID]. Its security groups and allowed addresses are on
-// all of its NICs.
+// all of its NICs. Unlike a server that Ensure makes, it reports its image even
+// if it boots from a new volume.
 func (p *Project) SeedServer(spec stackit.ServerSpec) *stackit.Server {
 	return seed(p, "SeedServer", spec.ID, serverOf, func() (sim.Server, error) {
 		req, err := serverRequest(spec)
@@ -41,7 +42,7 @@ func serverRequest(spec stackit.ServerSpec) (sim.ServerRequest, error) {
 	req := sim.ServerRequest{
 		Name: cmp.Or(spec.Name, "server"), Labels: labelPatch(spec.Identity, spec.Labels),
 		MachineType: cmp.Or(spec.MachineType, MachineType), AvailabilityZone: spec.Zone,
-		BootVolume: sim.BootVolumeRequest{
+		BootVolume: &sim.BootVolumeRequest{
 			Size: optional(boot.SizeGB), PerformanceClass: optional(boot.PerformanceClass), DeleteOnTermination: boot.VolumeID == "",
 		},
 		Volumes: spec.VolumeIDs, Networking: sim.Networking{NetworkID: spec.NetworkID, NICIDs: spec.NICIDs},
@@ -56,6 +57,9 @@ func serverRequest(spec stackit.ServerSpec) (sim.ServerRequest, error) {
 	}
 	if boot.DeleteWithServer != nil {
 		req.BootVolume.DeleteOnTermination = *boot.DeleteWithServer
+	}
+	if boot.Ephemeral {
+		req.BootVolume = nil
 	}
 	if spec.ProvisionAgent != nil {
 		req.Agent = &sim.Agent{Provisioned: new(*spec.ProvisionAgent)}

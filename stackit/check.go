@@ -27,6 +27,9 @@ func (k *check) err() error {
 	return fmt.Errorf("%w: %s", ErrInvalid, strings.Join(k.problems, "; "))
 }
 
+// validate turns the results of a spec's checked into the result of its Validate.
+func validate[Spec any](_ Spec, err error) error { return newError("Validate", "", err) }
+
 // maxShown is the longest text of a caller's that an error repeats. Longer text
 // is no name, and may be a secret in the wrong field.
 const maxShown = 127

@@ -120,3 +120,25 @@ func TestATeardownByIDOrNameIsNotRefusedForItsLabels(t *testing.T) {
 		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, teardown), stackit.ErrInvalid)
 	})
 }
+
+func TestValidateIsTheInputCheckAlone(t *testing.T) {
+	w, id := &world{network: absentID}, identity("a")
+	ephemeralWithSize := w.spec("a")
+	ephemeralWithSize.BootVolume = stackit.BootVolume{Ephemeral: true, SizeGB: 50}
+	for field, specs := range map[string][2]interface{ Validate() error }{
+		"BootVolume.Ephemeral": {w.spec("a"), ephemeralWithSize},
+		"NetworkID":            {stackit.NICSpec{Identity: id, NetworkID: absentID}, stackit.NICSpec{Identity: id}},
+		"Name":                 {stackit.NetworkSpec{Identity: id, Name: "a"}, stackit.NetworkSpec{Identity: id}},
+		"SizeGB":               {stackit.VolumeSpec{Identity: id, Zone: "az1", SizeGB: 1}, stackit.VolumeSpec{Identity: id, Zone: "az1"}},
+		"Identity":             {stackit.SecurityGroupSpec{Identity: id, Name: "a"}, stackit.SecurityGroupSpec{Name: "a"}},
+		"ID":                   {stackit.PublicIPSpec{Identity: id}, stackit.PublicIPSpec{Identity: id, ID: "x"}},
+		"Listeners":            {w.balancerSpec(), stackit.LoadBalancerSpec{Name: "a", Identity: id}},
+		"Labels":               {stackit.SweepSpec{Labels: id}, stackit.SweepSpec{}},
+	} {
+		assert.NoError(t, specs[0].Validate())
+		err := specs[1].Validate()
+		assert.ErrorIs(t, err, stackit.ErrInvalid)
+		assert.ErrorAs(t, err, new(*stackit.Error))
+		assert.ErrorContains(t, err, " "+field+": ")
+	}
+}

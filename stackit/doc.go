@@ -20,8 +20,10 @@
 //     and Detach, change only what they name.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
 //   - Wait blocks until the cloud has finished, riding out transient faults, for
-//     at most [Config.WaitTimeout]. Only waits, teardowns and [Client.Sweep]
-//     wait for the cloud, and each teardown has an Advance form that does not.
+//     at most [Config.WaitTimeout]. Only waits, teardowns, [Client.Sweep] and
+//     [Client.ProvisionServer] wait for the cloud, and each teardown has an
+//     Advance form that does not.
+//   - Validate, on a spec, is the check of its input alone. It needs no Client.
 //
 // There are two exceptions. [Client.EnsureLoadBalancer] never writes to a
 // balancer that exists, since each write unsettles it, and

@@ -72,8 +72,8 @@ var (
 	ErrNotReady = sentinel.ErrNotReady
 	// ErrRateLimited is the API's rate limit.
 	ErrRateLimited = sentinel.ErrRateLimited
-	// ErrUnavailable is a server error, a failed connection, or any reply that
-	// is not the API's own.
+	// ErrUnavailable is a server error, a failed connection, or a reply that is
+	// neither the API's own nor a gateway's refusal.
 	ErrUnavailable = sentinel.ErrUnavailable
 	// ErrOutcomeUnknown is a create that may or may not have arrived. Repeating
 	// the call on the same Client is safe.

@@ -12,8 +12,8 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// A controller that blocks, as Gardener's does, ensures and then waits.
-func ExampleClient_EnsureServer() {
+// A controller that blocks, as Gardener's does, makes one call, and can repeat it.
+func ExampleClient_ProvisionServer() {
 	ctx, cloud := context.Background(), fake.New(fake.Options{})
 	client := cloud.Client()
 	spec := stackit.ServerSpec{
@@ -24,18 +24,16 @@ func ExampleClient_EnsureServer() {
 		NetworkID:   cloud.SeedNetwork(stackit.NetworkSpec{}).ID,
 	}
 	for range 2 {
-		server, change, err := client.EnsureServer(ctx, spec)
+		server, change, err := client.ProvisionServer(ctx, spec)
 		if err != nil {
 			log.Fatal(err)
 		}
-		if server, err = client.WaitServerActive(ctx, server.ID); err != nil {
-			log.Fatal(err)
-		}
-		fmt.Println(change, server.Status, len(server.NICs))
+		nic, _ := server.NICIn(spec.NetworkID)
+		fmt.Println(change, server.Status, nic.IPv4)
 	}
 	// Output:
-	// created ACTIVE 1
-	// unchanged ACTIVE 1
+	// created ACTIVE 10.0.0.3
+	// unchanged ACTIVE 10.0.0.3
 }
 
 // A controller that requeues, as Cluster API's does, reads the state instead.

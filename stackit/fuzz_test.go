@@ -25,7 +25,7 @@ func FuzzParseProviderID(f *testing.F) {
 			return
 		}
 		assert.Equal(t, text, id.String())
-		assert.True(t, strings.HasSuffix(strings.ToLower(text), "/"+id.ServerID()))
+		assert.True(t, strings.HasSuffix("/"+strings.ToLower(text), "/"+id.ServerID()))
 		other, err := stackit.ParseProviderID(stackit.ClusterAPIProviderID(id.ServerID()))
 		require.NoError(t, err)
 		assert.True(t, id.SameServer(other))

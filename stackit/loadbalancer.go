@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/stackit-machinery/machinery/internal/nlb"
 	"github.com/stackit-machinery/machinery/internal/transport"
@@ -73,16 +72,6 @@ type TargetPool struct {
 	HealthCheck HealthCheck
 }
 
-// A HealthCheck takes targets that refuse connections out of rotation. In a spec
-// the zero value is a check with the defaults.
-type HealthCheck struct {
-	Disabled bool
-	// Interval defaults to 5 s, and Timeout to 3 s or the Interval if that is less.
-	Interval, Timeout time.Duration
-	// HealthyAfter and UnhealthyAfter count checks in a row. Both default to 2.
-	HealthyAfter, UnhealthyAfter int
-}
-
 const protocolPrefix = "PROTOCOL_"
 
 // Ready reports whether the balancer is serving. That includes an "ERROR" that
@@ -147,15 +136,7 @@ func newListener(w nlb.Listener) Listener {
 }
 
 func newTargetPool(w nlb.Pool) TargetPool {
-	check := w.ActiveHealthCheck
-	// A duration that is absent or unreadable stays zero.
-	interval, _ := time.ParseDuration(check.GetInterval())
-	timeout, _ := time.ParseDuration(check.GetTimeout())
 	return TargetPool{
-		Name: w.GetName(), Port: uint16(w.GetTargetPort()), Targets: newTargets(w.Targets),
-		HealthCheck: HealthCheck{
-			Disabled: check == nil, Interval: interval, Timeout: timeout,
-			HealthyAfter: int(check.GetHealthyThreshold()), UnhealthyAfter: int(check.GetUnhealthyThreshold()),
-		},
+		Name: w.GetName(), Port: uint16(w.GetTargetPort()), Targets: newTargets(w.Targets), HealthCheck: newHealthCheck(w.ActiveHealthCheck),
 	}
 }

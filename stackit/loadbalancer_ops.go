@@ -43,7 +43,8 @@ func (c *Client) deleteLoadBalancer(ctx context.Context, name string, labels Lab
 
 // EnsureLoadBalancer returns the balancer with the spec's name and Identity,
 // creating it if there is none. It does not wait, and never writes to a balancer
-// that exists: see [Client.UpdateLoadBalancer] and [Client.SetTargets].
+// that exists, even one with other source ranges or listeners than the spec's:
+// [LoadBalancer.Satisfies] tells, and [Client.UpdateLoadBalancer] writes.
 //
 // A balancer with the name but not the Identity, or the Identity but not the
 // name, or another network or address, is [ErrSpecMismatch]. It can also give

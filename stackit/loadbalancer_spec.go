@@ -7,15 +7,14 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/stackit-machinery/machinery/internal/nlb"
 )
 
 // PlaceholderTarget names the target that fills a pool made without any. Its
 // address is the network's first plus ten. Name and address are the ones that
-// the Cluster API provider's existing clusters have.
+// the Cluster API provider's existing clusters have. A real target with that
+// address replaces it.
 const PlaceholderTarget = "capi-bootstrap-placeholder"
 
 const placeholderOffset = 10
@@ -49,8 +48,11 @@ type LoadBalancerSpec struct {
 const (
 	maxListeners = 20
 	maxPools     = 20
-	maxThreshold = 1_000_000
 )
+
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureLoadBalancer]
+// would refuse the spec without asking the cloud.
+func (s LoadBalancerSpec) Validate() error { return validate(s.checked(true)) }
 
 // checked returns the spec with its defaults, and its labels as a balancer
 // spells them. An update may leave out what a create needs.
@@ -106,16 +108,7 @@ func (k *check) pool(field string, p TargetPool, earlier []TargetPool) TargetPoo
 		k.add(field+".Port", "is required")
 	}
 	p.Targets = k.targets(field+".Targets", p.Targets)
-
-	h := &p.HealthCheck
-	field += ".HealthCheck."
-	h.Interval = orDefault(k, field+"Interval", h.Interval, 5*time.Second)
-	h.Timeout = orDefault(k, field+"Timeout", h.Timeout, min(3*time.Second, h.Interval))
-	h.HealthyAfter = orDefault(k, field+"HealthyAfter", h.HealthyAfter, 2)
-	h.UnhealthyAfter = orDefault(k, field+"UnhealthyAfter", h.UnhealthyAfter, 2)
-	if max(h.HealthyAfter, h.UnhealthyAfter) > maxThreshold {
-		k.add(field+"HealthyAfter and UnhealthyAfter", "must be at most %d", maxThreshold)
-	}
+	p.HealthCheck = k.healthCheck(field+".HealthCheck", p.HealthCheck)
 	return p
 }
 
@@ -170,6 +163,7 @@ func (s LoadBalancerSpec) payload(labels Labels, pools []nlb.Pool) nlb.NewBalanc
 	p := nlb.NewBalancer{
 		Name:        &s.Name,
 		Networks:    []nlb.Network{{NetworkId: &s.NetworkID, Role: nlb.RoleListenersAndTargets.Ptr()}},
+		Listeners:   listenerPayloads(s.Listeners),
 		TargetPools: pools,
 		Options:     &nlb.Options{},
 	}
@@ -188,10 +182,14 @@ func (s LoadBalancerSpec) payload(labels Labels, pools []nlb.Pool) nlb.NewBalanc
 	if len(s.SourceRanges) > 0 {
 		p.Options.AccessControl = &nlb.AccessControl{AllowedSourceRanges: formatPrefixes(s.SourceRanges)}
 	}
-	for _, listener := range s.Listeners {
-		p.Listeners = append(p.Listeners, listener.onto(nlb.Listener{}))
-	}
 	return p
+}
+
+func listenerPayloads(listeners []Listener) (payloads []nlb.Listener) {
+	for _, listener := range listeners {
+		payloads = append(payloads, listener.onto(nlb.Listener{}))
+	}
+	return payloads
 }
 
 // newPools returns the pools to create, with a placeholder in each empty one.
@@ -229,20 +227,9 @@ func (c *Client) placeholderIP(ctx context.Context, networkID string) (netip.Add
 }
 
 func (p TargetPool) payload() nlb.Pool {
-	pool := nlb.Pool{Name: &p.Name, TargetPort: new(int32(p.Port))}
+	pool := nlb.Pool{Name: &p.Name, TargetPort: new(int32(p.Port)), ActiveHealthCheck: p.HealthCheck.onto(nil)}
 	for _, target := range p.Targets {
 		pool.Targets = append(pool.Targets, target.onto(nlb.Target{}))
 	}
-	if h := p.HealthCheck; !h.Disabled {
-		pool.ActiveHealthCheck = &nlb.HealthCheck{
-			Interval: seconds(h.Interval), IntervalJitter: seconds(h.Interval / 5), Timeout: seconds(h.Timeout),
-			HealthyThreshold: new(int32(h.HealthyAfter)), UnhealthyThreshold: new(int32(h.UnhealthyAfter)),
-		}
-	}
 	return pool
-}
-
-// seconds writes a duration in the only unit that the API takes.
-func seconds(d time.Duration) *string {
-	return new(strconv.FormatFloat(float64(d.Milliseconds())/1000, 'f', -1, 64) + "s")
 }

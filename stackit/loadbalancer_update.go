@@ -48,6 +48,35 @@ func (c *Client) UpdateLoadBalancer(ctx context.Context, spec LoadBalancerSpec) 
 	return lb, change, err
 }
 
+// Satisfies reports whether the balancer is [LoadBalancer.Ready] and has all that
+// the spec states. [Client.EnsureLoadBalancer] never writes to a balancer that
+// exists, so this is how to learn that one differs from its spec.
+//
+// It compares what Ensure compares; the labels, plan, source ranges, listeners and
+// pools that [Client.UpdateLoadBalancer] would write; and each pool's port and
+// health check, which [Client.SetTargets] and [Client.SetHealthCheck] write. Targets
+// are not compared, and neither is a field that the spec leaves nil or zero. A spec
+// that an update would refuse as invalid is never satisfied.
+func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
+	want, err := spec.checked(false)
+	if err != nil || !lb.Ready() || mismatch(lb, want.compare) != nil || !lb.Labels.has(want.Labels) {
+		return false
+	}
+	if want.Plan != "" && want.Plan != lb.Plan ||
+		want.SourceRanges != nil && !samePrefixes(formatPrefixes(lb.SourceRanges), want.SourceRanges) {
+		return false
+	}
+	if _, differ := mergeListeners(listenerPayloads(lb.Listeners), want.Listeners); want.Listeners != nil && differ {
+		return false
+	}
+	// The pools are the spec's own, since those of want have the defaults filled in.
+	return !slices.ContainsFunc(spec.Pools, func(pool TargetPool) bool {
+		return !slices.ContainsFunc(lb.Pools, func(have TargetPool) bool {
+			return have.Name == pool.Name && have.Port == pool.Port && have.HealthCheck.meets(pool.HealthCheck)
+		})
+	})
+}
+
 // editBalancer applies the spec to a balancer as it was read.
 func (c *Client) editBalancer(ctx context.Context, w *nlb.Balancer, spec LoadBalancerSpec) (edited bool, err error) {
 	lb := newLoadBalancer(w)

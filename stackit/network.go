@@ -69,6 +69,10 @@ const (
 	maxNameservers  = 3
 )
 
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureNetwork]
+// would refuse the spec without asking the cloud.
+func (s NetworkSpec) Validate() error { return validate(s.checked()) }
+
 func (s NetworkSpec) checked() (NetworkSpec, error) {
 	var k check
 	s.ID = k.optionalID("ID", s.ID)

@@ -67,6 +67,10 @@ type NICSpec struct {
 	SecurityGroupIDs []string
 }
 
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureNIC]
+// would refuse the spec without asking the cloud.
+func (s NICSpec) Validate() error { return validate(s.checked()) }
+
 func (s NICSpec) checked() (NICSpec, error) {
 	var k check
 	s.ID = k.optionalID("ID", s.ID)
@@ -187,7 +191,7 @@ func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (_ *NIC, _ Change,
 				return false, err
 			}
 			defer unlock()
-			updated, wrote, err := c.editNIC(ctx, n.ID, addGroups(spec.SecurityGroupIDs))
+			updated, wrote, err := c.editNIC(ctx, n.ID, c.iaas.GetNIC, addGroups(spec.SecurityGroupIDs))
 			if err == nil {
 				*n = *updated
 			}

@@ -1,35 +1,63 @@
 package stackit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
 )
 
-// A nicEdit returns the lists to replace on a NIC as it was read, or none.
-type nicEdit func(*iaas.NIC) (iaas.NICLists, error)
+// A nicEdit sets, in update, the lists to replace on a NIC as it was read.
+type nicEdit func(nic *iaas.NIC, update *iaas.NICLists) error
+
+// A nicReader reads the NIC with the given ID.
+type nicReader func(ctx context.Context, id string) (*iaas.NIC, error)
+
+// readNICOf reads a NIC through its server, which the narrowest roles allow where
+// they do not allow reading a NIC by itself. Under the reverse role it does that.
+func (c *Client) readNICOf(serverID, networkID string) nicReader {
+	return func(ctx context.Context, id string) (*iaas.NIC, error) {
+		nics, err := c.iaas.ListServerNICs(ctx, serverID)
+		if errors.Is(err, ErrForbidden) {
+			return c.iaas.GetNIC(ctx, id)
+		}
+		for _, nic := range nics {
+			if nic.ID == id {
+				nic.NetworkID = cmp.Or(nic.NetworkID, networkID)
+				return &nic, nil
+			}
+		}
+		return nil, cmp.Or(err, ErrNicNotFound)
+	}
+}
 
 // editNIC is the read-modify-write for a NIC's lists, which the API replaces whole.
-func (c *Client) editNIC(ctx context.Context, id string, edit nicEdit) (_ *NIC, wrote bool, _ error) {
+func (c *Client) editNIC(ctx context.Context, id string, read nicReader, edits ...nicEdit) (_ *NIC, wrote bool, _ error) {
 	var nic *iaas.NIC
 	err := c.rewrite(ctx, KindNIC, id, func(ctx context.Context) (err error) {
-		if nic, err = c.iaas.GetNIC(ctx, id); err != nil {
+		if nic, err = read(ctx, id); err != nil {
 			return err
 		}
-		lists, err := edit(nic)
-		if err != nil || lists.AllowedAddresses == nil && lists.SecurityGroups == nil {
-			return err
+		var update iaas.NICLists
+		for _, edit := range edits {
+			if err := edit(nic, &update); err != nil {
+				return err
+			}
 		}
-		if lists.AllowedAddresses != nil {
-			nic.AllowedAddresses = lists.AllowedAddresses
+		if update.AllowedAddresses == nil && update.SecurityGroups == nil {
+			return nil
 		}
-		if lists.SecurityGroups != nil {
-			nic.SecurityGroups = lists.SecurityGroups
+		if update.AllowedAddresses != nil {
+			nic.AllowedAddresses = update.AllowedAddresses
+		}
+		if update.SecurityGroups != nil {
+			nic.SecurityGroups = update.SecurityGroups
 		}
 		wrote = true
-		return c.iaas.ReplaceNICLists(ctx, nic.NetworkID, id, lists)
+		return c.iaas.ReplaceNICLists(ctx, nic.NetworkID, id, update)
 	})
 	if err != nil {
 		return nil, false, err
@@ -39,29 +67,29 @@ func (c *Client) editNIC(ctx context.Context, id string, edit nicEdit) (_ *NIC, 
 
 // addAddresses keeps the entries that are there as they are spelled.
 func addAddresses(add []netip.Prefix) nicEdit {
-	return func(nic *iaas.NIC) (lists iaas.NICLists, _ error) {
+	return func(nic *iaas.NIC, update *iaas.NICLists) error {
 		if absent := missing(parsePrefixes(nic.AllowedAddresses), add); len(absent) > 0 {
-			lists.AllowedAddresses = slices.Concat(nic.AllowedAddresses, formatPrefixes(absent))
+			update.AllowedAddresses = slices.Concat(nic.AllowedAddresses, formatPrefixes(absent))
 		}
-		return lists, nil
+		return nil
 	}
 }
 
 func setAddresses(want []netip.Prefix) nicEdit {
-	return func(nic *iaas.NIC) (lists iaas.NICLists, _ error) {
+	return func(nic *iaas.NIC, update *iaas.NICLists) error {
 		if !samePrefixes(nic.AllowedAddresses, want) {
-			lists.AllowedAddresses = formatPrefixes(want)
+			update.AllowedAddresses = formatPrefixes(want)
 		}
-		return lists, nil
+		return nil
 	}
 }
 
 func addGroups(add []string) nicEdit {
-	return func(nic *iaas.NIC) (lists iaas.NICLists, _ error) {
+	return func(nic *iaas.NIC, update *iaas.NICLists) error {
 		if absent := missing(nic.SecurityGroups, add); len(absent) > 0 {
-			lists.SecurityGroups = slices.Concat(nic.SecurityGroups, absent)
+			update.SecurityGroups = slices.Concat(nic.SecurityGroups, absent)
 		}
-		return lists, nil
+		return nil
 	}
 }
 
@@ -86,7 +114,7 @@ func (c *Client) editAddresses(ctx context.Context, op, id string, prefixes []ne
 	if err := input.err(); err != nil {
 		return nil, Unchanged, err
 	}
-	nic, wrote, err := c.editNIC(ctx, id, edit(prefixes))
+	nic, wrote, err := c.editNIC(ctx, id, c.iaas.GetNIC, edit(prefixes))
 	change, err := changed(wrote, err)
 	return nic, change, err
 }

@@ -17,6 +17,8 @@ type poolEdit struct {
 	exact bool
 	// port replaces the pool's, unless it is zero.
 	port uint16
+	// health replaces the pool's health check, unless it is nil.
+	health *HealthCheck
 	// keepLast spares one target where remove would take them all.
 	keepLast bool
 	// networks, if set, says in which networks the addresses of remove are meant.
@@ -42,16 +44,17 @@ func withdrawal(servers []*Server) poolEdit {
 // A poolOutcome is what a poolEdit did.
 type poolOutcome struct{ changed, keptLast bool }
 
-// A poolState is a pool's port and targets, apart from the order.
+// A poolState is a pool's port, health check and targets, apart from the order.
 type poolState struct {
-	port int32
+	port   int32
+	health *nlb.HealthCheck
 	// targets are keyed by address, or by their text if that is no address. The
 	// values keep the fields that this library does not know.
 	targets map[string]nlb.Target
 }
 
 func newPoolState(pool nlb.Pool) poolState {
-	s := poolState{pool.GetTargetPort(), make(map[string]nlb.Target, len(pool.Targets))}
+	s := poolState{pool.GetTargetPort(), pool.ActiveHealthCheck, make(map[string]nlb.Target, len(pool.Targets))}
 	for _, w := range pool.Targets {
 		key := w.GetIp()
 		if addr := parseAddr(key); addr.IsValid() {
@@ -62,10 +65,10 @@ func newPoolState(pool nlb.Pool) poolState {
 	return s
 }
 
-func (s poolState) clone() poolState { return poolState{s.port, maps.Clone(s.targets)} }
+func (s poolState) clone() poolState { return poolState{s.port, s.health, maps.Clone(s.targets)} }
 
 func (s poolState) equal(other poolState) bool {
-	return s.port == other.port && maps.EqualFunc(s.targets, other.targets, func(a, b nlb.Target) bool {
+	return s.port == other.port && newHealthCheck(s.health) == newHealthCheck(other.health) && maps.EqualFunc(s.targets, other.targets, func(a, b nlb.Target) bool {
 		return a.GetDisplayName() == b.GetDisplayName()
 	})
 }
@@ -76,12 +79,12 @@ func (s poolState) sorted() []nlb.Target {
 	})
 }
 
-// onto returns base with this port and these targets.
+// onto returns base with this port, health check and targets.
 func (s poolState) onto(base nlb.Pool) nlb.Pool {
 	if s.port != 0 {
 		base.SetTargetPort(s.port)
 	}
-	base.Targets = s.sorted()
+	base.Targets, base.ActiveHealthCheck = s.sorted(), s.health
 	return base
 }
 
@@ -115,6 +118,11 @@ func (s *poolState) force(e poolEdit) (changed bool) {
 	if e.port != 0 && int32(e.port) != s.port {
 		s.port, changed = int32(e.port), true
 	}
+	if e.health != nil {
+		if health := e.health.onto(s.health); newHealthCheck(health) != newHealthCheck(s.health) {
+			s.health, changed = health, true
+		}
+	}
 	before := len(s.targets)
 	for _, addr := range e.remove {
 		delete(s.targets, addr.String())
@@ -130,7 +138,7 @@ func (s *poolState) force(e poolEdit) (changed bool) {
 	for _, t := range e.add {
 		there, ok := s.targets[t.IP.String()]
 		name := TargetName(there.GetDisplayName())
-		if !ok || t.Name < name || e.exact && t.Name != name {
+		if !ok || compareClaims(t.Name, name) < 0 || e.exact && t.Name != name {
 			s.targets[t.IP.String()], changed = t.onto(there), true
 		}
 	}

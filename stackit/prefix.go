@@ -9,6 +9,9 @@ import (
 // ParsePrefixes reads addresses and CIDRs as the API writes them, and as a
 // providerSpec does. An address is the prefix that holds only it. The result is
 // masked, sorted and without repeats; [ErrInvalid] names each bad entry.
+//
+// The result is nil only for nil. An empty list gives an empty one, which as
+// [LoadBalancerSpec.SourceRanges] clears a balancer's ranges where nil keeps them.
 func ParsePrefixes(texts []string) ([]netip.Prefix, error) {
 	var input check
 	for i, text := range texts {
@@ -20,6 +23,9 @@ func ParsePrefixes(texts []string) ([]netip.Prefix, error) {
 	}
 	if err := input.err(); err != nil {
 		return nil, newError("ParsePrefixes", "", err)
+	}
+	if texts != nil && len(texts) == 0 {
+		return []netip.Prefix{}, nil
 	}
 	return parsePrefixes(texts), nil
 }

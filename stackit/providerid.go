@@ -1,6 +1,7 @@
 package stackit
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 )
@@ -11,6 +12,7 @@ import (
 //	stackit://<serverID>              Cluster API and the cloud controller manager
 //	openstack:///<serverID>           from OpenStack
 //	openstack://<region>/<serverID>   from OpenStack
+//	<serverID>                        accepted by the cloud controller manager
 //
 // It keeps its spelling, since Gardener deletes a server whose ID is not byte
 // for byte the stored one. Compare two with [ProviderID.SameServer], not ==.
@@ -25,23 +27,21 @@ const (
 
 // ParseProviderID reads a provider ID of any form, or gives [ErrInvalid].
 func ParseProviderID(text string) (ProviderID, error) {
-	id := ProviderID{text: text}
-	var valid bool
-	if rest, ok := strings.CutPrefix(strings.ToLower(text), openStackScheme); ok {
-		id.region, id.serverID, _ = strings.Cut(rest, "/")
+	id, valid := ProviderID{text: text, serverID: strings.ToLower(text)}, true
+	if rest, ok := strings.CutPrefix(text, openStackScheme); ok {
+		id.region, id.serverID, _ = strings.Cut(strings.ToLower(rest), "/")
 		valid = id.region == "" || regionName.MatchString(id.region)
 		id.region = cleanRegion(id.region)
-	} else if rest, ok := strings.CutPrefix(strings.ToLower(text), stackitScheme); ok {
-		id.serverID, valid = rest, true
-		if project, server, ok := strings.Cut(rest, "/"); ok {
+	} else if rest, ok := strings.CutPrefix(text, stackitScheme); ok {
+		id.serverID = strings.ToLower(rest)
+		if project, server, ok := strings.Cut(id.serverID, "/"); ok {
 			id.projectID, id.serverID, valid = project, server, isUUID(project)
 		}
 	}
-	hasScheme := strings.HasPrefix(text, stackitScheme) || strings.HasPrefix(text, openStackScheme)
-	if !valid || !hasScheme || !isUUID(id.serverID) {
+	if !valid || !isUUID(id.serverID) {
 		return ProviderID{}, newError("ParseProviderID", "", fmt.Errorf(
-			"%w: %s is none of stackit://PROJECT/SERVER, stackit://SERVER, openstack:///SERVER and "+
-				"openstack://REGION/SERVER, with UUIDs for the project and the server", ErrInvalid, quote(text)))
+			"%w: %s is none of stackit://PROJECT/SERVER, stackit://SERVER, openstack:///SERVER, "+
+				"openstack://REGION/SERVER and SERVER, with UUIDs for the project and the server", ErrInvalid, quote(text)))
 	}
 	return id, nil
 }
@@ -62,6 +62,36 @@ func OpenStackProviderID(region, serverID string) string {
 
 // String returns exactly the text that was parsed.
 func (p ProviderID) String() string { return p.text }
+
+// MarshalText implements [encoding.TextMarshaler] with exactly the text that was
+// parsed. The zero ProviderID is the empty text.
+func (p ProviderID) MarshalText() ([]byte, error) { return []byte(p.text), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler] with [ParseProviderID],
+// except that the empty text is the zero ProviderID.
+func (p *ProviderID) UnmarshalText(text []byte) (err error) {
+	var parsed ProviderID
+	if len(text) > 0 {
+		parsed, err = ParseProviderID(string(text))
+	}
+	if err == nil {
+		*p = parsed
+	}
+	return err
+}
+
+// UnmarshalJSON implements [json.Unmarshaler]. Beside a string it accepts null and
+// {}, which leave p as it is: stored JSON may hold {} for a ProviderID.
+func (p *ProviderID) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &struct{}{}) == nil {
+		return nil
+	}
+	var text string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	return p.UnmarshalText([]byte(text))
+}
 
 // ServerID returns the server's ID, in lower case.
 func (p ProviderID) ServerID() string { return p.serverID }

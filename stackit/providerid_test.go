@@ -1,6 +1,8 @@
 package stackit_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -21,6 +23,7 @@ func TestEveryFormOfProviderIDRoundTrips(t *testing.T) {
 	for _, c := range []struct{ text, formatted, project, region string }{
 		{"stackit://" + someProject + "/" + someServer, stackit.GardenerProviderID(someProject+"\n", someServer), someProject, ""},
 		{"stackit://" + someServer, stackit.ClusterAPIProviderID(strings.ToUpper(someServer)), "", ""},
+		{someServer, someServer, "", ""},
 		{"openstack:///" + someServer, stackit.OpenStackProviderID("", someServer), "", ""},
 		{"openstack://eu02/" + someServer, stackit.OpenStackProviderID("eu02", someServer), "", "eu02"},
 		{"openstack://RegionOne/" + someServer, stackit.OpenStackProviderID("RegionOne", someServer), "", "eu01"},
@@ -41,10 +44,26 @@ func TestEveryFormOfProviderIDRoundTrips(t *testing.T) {
 
 func TestMalformedProviderIDsAreInvalid(t *testing.T) {
 	for _, text := range []string{
-		"", someServer, "stackit://", "stackit:///" + someServer, "stackit://" + someProject + "/", "STACKIT://" + someServer,
+		"", "/" + someServer, someServer + " ", "stackit://", "stackit:///" + someServer, "stackit://" + someProject + "/", "STACKIT://" + someServer,
 		"stackit://" + someServer + "\n", "stackit://eu01/" + someServer, "aws:///" + someServer, "openstack://" + someServer,
 		"openstack://a b/" + someServer, "stackit://" + someProject + "/" + someServer + "/x",
 	} {
 		assert.ErrorIs(t, errOf(stackit.ParseProviderID(text)), stackit.ErrInvalid, text)
 	}
+}
+
+func TestAProviderIDIsTextInJSON(t *testing.T) {
+	type state struct{ ID stackit.ProviderID }
+	for _, text := range []string{"", "openstack://RegionOne/" + strings.ToUpper(someServer)} {
+		stored := fmt.Sprintf(`{"ID":%q}`, text)
+		var s state
+		require.NoError(t, json.Unmarshal([]byte(stored), &s))
+		assert.Equal(t, text != "", s.ID.ServerID() == someServer)
+		written, err := json.Marshal(s)
+		require.NoError(t, err)
+		assert.Equal(t, stored, string(written))
+	}
+	assert.NoError(t, json.Unmarshal([]byte(`{"ID":{}}`), &state{}), "what version 1 wrote")
+	assert.ErrorIs(t, json.Unmarshal([]byte(`{"ID":"aws:///i-1"}`), &state{}), stackit.ErrInvalid)
+	assert.Error(t, json.Unmarshal([]byte(`{"ID":7}`), &state{}))
 }

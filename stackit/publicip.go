@@ -34,6 +34,17 @@ type PublicIPSpec struct {
 	Identity, Labels Labels
 }
 
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsurePublicIP]
+// would refuse the spec without asking the cloud.
+func (s PublicIPSpec) Validate() error { return validate(s.checked()) }
+
+func (s PublicIPSpec) checked() (PublicIPSpec, error) {
+	var k check
+	s.ID = k.optionalID("ID", s.ID)
+	k.specLabels(s.Identity, s.Labels)
+	return s, k.err()
+}
+
 func (c *Client) publicIPs() collection[*PublicIP] {
 	return collection[*PublicIP]{
 		Client: c, kind: KindPublicIP,
@@ -69,10 +80,7 @@ func (c *Client) deletePublicIP(ctx context.Context, id string) error {
 func (c *Client) EnsurePublicIP(ctx context.Context, spec PublicIPSpec) (_ *PublicIP, _ Change, err error) {
 	ctx, end := c.begin(ctx, "EnsurePublicIP", KindPublicIP.named(spec.Identity.text()))
 	defer end(&err)
-	var input check
-	spec.ID = input.optionalID("ID", spec.ID)
-	input.specLabels(spec.Identity, spec.Labels)
-	if err := input.err(); err != nil {
+	if spec, err = spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
 	return c.publicIPs().ensure(ctx, wish[*PublicIP]{

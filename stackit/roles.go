@@ -19,6 +19,11 @@ type Servers interface {
 	WaitServerDeleted(ctx context.Context, id string) error
 }
 
+// Provisioner is the part of a [Client] that makes a server and waits for it.
+type Provisioner interface {
+	ProvisionServer(ctx context.Context, spec ServerSpec) (*Server, Change, error)
+}
+
 // Teardowns is the part of a [Client] that removes whole machines.
 type Teardowns interface {
 	TeardownServer(ctx context.Context, t Teardown) error
@@ -100,6 +105,11 @@ type TargetSets interface {
 	AuditTargets(ctx context.Context, pool PoolRef, servers Labels) ([]Target, error)
 }
 
+// HealthChecks is the part of a [Client] that manages the health checks of pools.
+type HealthChecks interface {
+	SetHealthCheck(ctx context.Context, pool PoolRef, health HealthCheck) (Change, error)
+}
+
 // Sweeps is the part of a [Client] that deletes by label.
 type Sweeps interface {
 	PlanSweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error)
@@ -114,6 +124,7 @@ type ProjectInfo interface {
 
 var _ interface {
 	Servers
+	Provisioner
 	Teardowns
 	NICs
 	Networks
@@ -122,6 +133,7 @@ var _ interface {
 	PublicIPs
 	LoadBalancers
 	TargetSets
+	HealthChecks
 	Sweeps
 	ProjectInfo
 } = (*Client)(nil)

@@ -38,6 +38,19 @@ type SecurityGroupSpec struct {
 	Description      string
 }
 
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureSecurityGroup]
+// would refuse the spec without asking the cloud.
+func (s SecurityGroupSpec) Validate() error { return validate(s.checked()) }
+
+func (s SecurityGroupSpec) checked() (SecurityGroupSpec, error) {
+	var k check
+	s.ID = k.optionalID("ID", s.ID)
+	k.name("Name", s.Name, resourceName)
+	k.specLabels(s.Identity, s.Labels)
+	k.description("Description", s.Description)
+	return s, k.err()
+}
+
 func (c *Client) securityGroups() collection[*SecurityGroup] {
 	return collection[*SecurityGroup]{
 		Client: c, kind: KindSecurityGroup,
@@ -99,12 +112,7 @@ func (c *Client) securityGroupIDs(ctx context.Context, groups []string) (ids []s
 func (c *Client) EnsureSecurityGroup(ctx context.Context, spec SecurityGroupSpec) (_ *SecurityGroup, _ Change, err error) {
 	ctx, end := c.begin(ctx, "EnsureSecurityGroup", KindSecurityGroup.named(spec.Name))
 	defer end(&err)
-	var input check
-	spec.ID = input.optionalID("ID", spec.ID)
-	input.name("Name", spec.Name, resourceName)
-	input.specLabels(spec.Identity, spec.Labels)
-	input.description("Description", spec.Description)
-	if err := input.err(); err != nil {
+	if spec, err = spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
 	return c.securityGroups().ensure(ctx, wish[*SecurityGroup]{

@@ -38,17 +38,34 @@ type Server struct {
 	// ImageID may be empty for a server that boots from a volume.
 	ImageID   string
 	CreatedAt time.Time
+	// LaunchedAt is when the server first ran. It is zero while the server is
+	// being created, and if it failed before it ever ran.
+	LaunchedAt time.Time
 
+	// BootVolumeID is empty for a server with an ephemeral disk.
 	BootVolumeID string
 	// VolumeIDs are the attached volumes, sorted. They may include the boot volume.
 	VolumeIDs []string
 	// NICs are ordered by ID, and lack Name, Labels and Type, which a server does
-	// not report. A server that is being created has none at first.
+	// not report. A server that is being created has none at first. The order says
+	// nothing about which is which: use [Server.NICIn].
 	NICs []NIC
 }
 
 // Ready reports whether the server is active.
 func (s *Server) Ready() bool { return s.Status == ServerStatusActive }
+
+// NICIn returns the server's NIC in the given network, and false if it has none
+// there, or none with an address yet. Of several, it returns the first by ID.
+func (s *Server) NICIn(networkID string) (NIC, bool) {
+	networkID = cleanID(networkID)
+	for _, nic := range s.NICs {
+		if nic.NetworkID == networkID && len(nic.addresses()) > 0 {
+			return nic, true
+		}
+	}
+	return NIC{}, false
+}
 
 // Err returns nil unless the server has failed. Then it returns
 // [ErrServerFailed] with the cloud's message, which also matches [ErrNoCapacity]
@@ -83,7 +100,8 @@ func newServer(w *iaas.Server) *Server {
 	s := &Server{
 		ID: w.ID, Name: w.Name, Status: ServerStatus(w.Status), PowerStatus: w.PowerStatus,
 		ErrorMessage: w.ErrorMessage, Labels: Labels(w.Labels), Zone: w.Zone, MachineType: w.MachineType,
-		ImageID: w.ImageID, CreatedAt: time.Time(w.CreatedAt), BootVolumeID: w.BootVolume.ID, VolumeIDs: w.Volumes,
+		ImageID: w.ImageID, CreatedAt: time.Time(w.CreatedAt), LaunchedAt: time.Time(w.LaunchedAt),
+		BootVolumeID: w.BootVolume.ID, VolumeIDs: w.Volumes,
 	}
 	slices.Sort(s.VolumeIDs)
 	for _, nic := range w.NICs {

@@ -25,7 +25,8 @@ type ServerSpec struct {
 	Identity, Labels Labels
 
 	MachineType string
-	// ImageID is required unless BootVolume.VolumeID is set.
+	// ImageID is required unless BootVolume.VolumeID is set. It can be compared
+	// with an existing server's only if that has an ephemeral disk.
 	ImageID    string
 	BootVolume BootVolume
 	// VolumeIDs are existing volumes to attach. They outlive the server.
@@ -39,11 +40,14 @@ type ServerSpec struct {
 	NetworkID string
 	// NICIDs are existing NICs to use instead. They outlive the server.
 	NICIDs []string
-	// SecurityGroups are names or IDs. With NICIDs they are added to those NICs.
+	// SecurityGroups are names or IDs. With NICIDs they are added to those NICs
+	// before the create. Under a role that cannot read a NIC they are sent with the
+	// create, where the cloud may ignore them; [Client.ProvisionServer] then adds
+	// those given by ID after the boot.
 	SecurityGroups []string
 	// AllowedAddresses are added to the NICs that NetworkID or NICIDs name. A new
-	// server has no NIC yet, so ensure it again once it is active; see
-	// [Server.Satisfies].
+	// server has no NIC yet, so use [Client.ProvisionServer], or ensure it again
+	// until [Server.Satisfies].
 	AllowedAddresses []netip.Prefix
 
 	// UserData is plain; the library encodes it.
@@ -59,19 +63,6 @@ type ServerSpec struct {
 	Metadata map[string]any
 }
 
-// A BootVolume describes the volume that a server boots from. The zero value is
-// a new volume from the spec's image, deleted with the server.
-type BootVolume struct {
-	// SizeGB and PerformanceClass apply to a new volume.
-	SizeGB           int
-	PerformanceClass string
-	// VolumeID boots from an existing volume, in place of an image.
-	VolumeID string
-	// DeleteWithServer defaults to true for a new volume and to false for an
-	// existing one.
-	DeleteWithServer *bool
-}
-
 // Format implements [fmt.Formatter], leaving out the user data.
 func (s ServerSpec) Format(f fmt.State, verb rune) {
 	type serverSpec ServerSpec // without this method
@@ -82,6 +73,10 @@ func (s ServerSpec) Format(f fmt.State, verb rune) {
 // maxMetadataText is the API's limit for a metadata key or value.
 const maxMetadataText = 255
 
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureServer]
+// would refuse the spec without asking the cloud.
+func (s ServerSpec) Validate() error { return validate(s.checked()) }
+
 func (s ServerSpec) checked() (ServerSpec, error) {
 	var k check
 	s.ID = k.optionalID("ID", s.ID)
@@ -90,12 +85,10 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 	k.name("MachineType", s.MachineType, resourceName)
 
 	s.ImageID = k.optionalID("ImageID", s.ImageID)
-	s.BootVolume.VolumeID = k.optionalID("BootVolume.VolumeID", s.BootVolume.VolumeID)
+	s.BootVolume = k.bootVolume(s.BootVolume)
 	if (s.ImageID == "") == (s.BootVolume.VolumeID == "") {
 		k.add("ImageID", "set exactly one of ImageID and BootVolume.VolumeID")
 	}
-	notNegative(&k, "BootVolume.SizeGB", s.BootVolume.SizeGB)
-	k.optionalName("BootVolume.PerformanceClass", s.BootVolume.PerformanceClass, resourceName)
 	s.VolumeIDs = k.ids("VolumeIDs", s.VolumeIDs)
 	s.Zone = k.zone("Zone", s.Zone)
 	s.AffinityGroupID = k.optionalID("AffinityGroupID", s.AffinityGroupID)
@@ -104,13 +97,15 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 	if (s.NetworkID == "") == (len(s.NICIDs) == 0) {
 		k.add("NetworkID", "set exactly one of NetworkID and NICIDs")
 	}
-	s.SecurityGroups = slices.Clone(s.SecurityGroups)
+	var groups []string
 	for i, group := range s.SecurityGroups {
 		if id := cleanID(group); isUUID(id) {
-			s.SecurityGroups[i] = id
+			group = id
 		}
-		k.name(item("SecurityGroups", i), s.SecurityGroups[i], resourceName)
+		k.name(item("SecurityGroups", i), group, resourceName)
+		groups = append(groups, missing(groups, []string{group})...)
 	}
+	s.SecurityGroups = groups
 	s.AllowedAddresses = k.prefixes("AllowedAddresses", s.AllowedAddresses)
 
 	k.optionalName("KeyPairName", s.KeyPairName, keypairName)
@@ -142,36 +137,18 @@ func (k *check) metadata(field string, metadata map[string]any) {
 func (s ServerSpec) payload(labels Labels) iaas.NewServer {
 	p := iaas.NewServer{
 		Name: s.Name, Labels: labels, MachineType: s.MachineType, Zone: s.Zone,
-		Networking: iaas.Networking{NetworkID: s.NetworkID, NICIDs: s.NICIDs},
-		BootVolume: iaas.BootVolume{
-			DeleteOnTermination: s.BootVolume.VolumeID == "",
-			Size:                s.BootVolume.SizeGB,
-			PerformanceClass:    s.BootVolume.PerformanceClass,
-		},
-		Volumes: s.VolumeIDs, UserData: s.UserData, ConfigDrive: s.ConfigDrive, KeypairName: s.KeyPairName,
+		Networking:     iaas.Networking{NetworkID: s.NetworkID, NICIDs: s.NICIDs},
+		SecurityGroups: s.SecurityGroups, Volumes: s.VolumeIDs, UserData: s.UserData, ConfigDrive: s.ConfigDrive, KeypairName: s.KeyPairName,
 		AffinityGroup: s.AffinityGroupID, ServiceAccountMails: s.ServiceAccountMails,
 		Agent: iaas.Agent{Provisioned: s.ProvisionAgent}, Metadata: s.Metadata,
 	}
-	if s.BootVolume.DeleteWithServer != nil {
-		p.BootVolume.DeleteOnTermination = *s.BootVolume.DeleteWithServer
-	}
-	switch {
-	case s.BootVolume.VolumeID != "":
-		p.BootVolume.Source = iaas.Source{Type: "volume", ID: s.BootVolume.VolumeID}
-	case s.BootVolume.SizeGB > 0 || s.BootVolume.PerformanceClass != "":
-		p.BootVolume.Source = iaas.Source{Type: "image", ID: s.ImageID}
-	default:
-		p.ImageID = s.ImageID
-	}
-	if s.NetworkID != "" {
-		p.SecurityGroups = s.SecurityGroups
-	}
+	p.ImageID, p.BootVolume = s.BootVolume.payload(s.ImageID)
 	return p
 }
 
 // names reports whether the spec's NetworkID or NICIDs name the NIC.
 func (s ServerSpec) names(nic NIC) bool {
-	return nic.NetworkID == cleanID(s.NetworkID) ||
+	return s.NetworkID != "" && nic.NetworkID == cleanID(s.NetworkID) ||
 		slices.ContainsFunc(s.NICIDs, func(id string) bool { return cleanID(id) == nic.ID })
 }
 

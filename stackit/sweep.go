@@ -25,6 +25,19 @@ type SweepSpec struct {
 	MaxDeletes int
 }
 
+// Validate returns [ErrInvalid], naming each offending field, if [Client.Sweep]
+// would refuse the spec without asking the cloud.
+func (s SweepSpec) Validate() error { return validate(s.checked()) }
+
+func (s SweepSpec) checked() (SweepSpec, error) {
+	var k check
+	k.selection("Labels", s.Labels)
+	k.balancerLabels("Labels", s.Labels)
+	notNegative(&k, "MinAge", s.MinAge)
+	notNegative(&k, "MaxDeletes", s.MaxDeletes)
+	return s, k.err()
+}
+
 // A SweepPlan is what a sweep deletes, in order, and what it spares.
 //
 // Whatever a spared resource uses is spared with it: a server's NICs and

@@ -11,12 +11,7 @@ import (
 )
 
 func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, uncertain bool, _ error) {
-	var input check
-	input.selection("Labels", spec.Labels)
-	input.balancerLabels("Labels", spec.Labels)
-	notNegative(&input, "MinAge", spec.MinAge)
-	notNegative(&input, "MaxDeletes", spec.MaxDeletes)
-	if err := input.err(); err != nil {
+	if _, err := spec.checked(); err != nil {
 		return nil, false, err
 	}
 

@@ -23,7 +23,7 @@ func (k *check) poolRef(field string, p PoolRef) {
 
 // A Target is an address that a pool sends traffic to. Its Name may be any text,
 // such as a machine's name: it is written as [TargetName] spells it. Of two
-// targets with one IP, the first by that name stays.
+// targets with one IP, the first by that name stays, and never the placeholder.
 type Target struct {
 	Name string
 	IP   netip.Addr
@@ -66,17 +66,32 @@ func (k *check) targets(field string, targets []Target) []Target {
 	for i, t := range targets {
 		checked[i] = Target{TargetName(t.Name), k.addr(item(field, i)+".IP", t.IP)}
 	}
-	slices.SortFunc(checked, compareTargets)
+	slices.SortFunc(checked, func(a, b Target) int { return compareClaims(a.Name, b.Name) })
 	seen := make(map[netip.Addr]bool, len(checked))
 	checked = slices.DeleteFunc(checked, func(t Target) bool {
 		repeated := seen[t.IP]
 		seen[t.IP] = true
 		return repeated
 	})
+	slices.SortFunc(checked, compareTargets)
 	if len(checked) > maxTargets {
 		k.add(field, "a pool can have at most %d", maxTargets)
 	}
 	return checked
+}
+
+// compareClaims orders the names of two targets with one address: the first stays.
+// The placeholder comes last, or whoever removes it would remove a real server.
+func compareClaims(a, b string) int {
+	switch {
+	case a == b:
+		return 0
+	case a == PlaceholderTarget:
+		return 1
+	case b == PlaceholderTarget:
+		return -1
+	}
+	return cmp.Compare(a, b)
 }
 
 func compareTargets(a, b Target) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.IP.Compare(b.IP)) }

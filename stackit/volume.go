@@ -62,6 +62,10 @@ type VolumeSpec struct {
 	ImageID string
 }
 
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureVolume]
+// would refuse the spec without asking the cloud.
+func (s VolumeSpec) Validate() error { return validate(s.checked()) }
+
 func (s VolumeSpec) checked() (VolumeSpec, error) {
 	var k check
 	s.ID = k.optionalID("ID", s.ID)

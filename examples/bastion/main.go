@@ -43,7 +43,7 @@ func (b *bastion) ensure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, change, err := b.EnsureMachine(ctx, b.ServerSpec("bastion"))
+	server, change, err := b.Client.ProvisionServer(ctx, b.ServerSpec("bastion"))
 	if err != nil {
 		return err
 	}

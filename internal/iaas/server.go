@@ -14,6 +14,7 @@ type Server struct {
 	Zone         string `json:"availabilityZone"`
 	MachineType  string `json:"machineType"`
 	ImageID      string `json:"imageId"`
+	LaunchedAt   Time   `json:"launchedAt"`
 	BootVolume   struct {
 		ID string `json:"id"`
 	} `json:"bootVolume"`
@@ -35,7 +36,7 @@ type NewServer struct {
 	ImageID             string            `json:"imageId,omitempty"`
 	Zone                string            `json:"availabilityZone,omitempty"`
 	Networking          Networking        `json:"networking"`
-	BootVolume          BootVolume        `json:"bootVolume"`
+	BootVolume          *BootVolume       `json:"bootVolume,omitempty"`
 	Volumes             []string          `json:"volumes,omitempty"`
 	SecurityGroups      []string          `json:"securityGroups,omitempty"`
 	UserData            []byte            `json:"userData,omitempty"`
@@ -58,7 +59,7 @@ type BootVolume struct {
 	DeleteOnTermination bool   `json:"deleteOnTermination"`
 	Size                int    `json:"size,omitempty"`
 	PerformanceClass    string `json:"performanceClass,omitempty"`
-	Source              Source `json:"source,omitzero"`
+	Source              Source `json:"source"`
 }
 
 // Agent says whether a new server gets the STACKIT agent.

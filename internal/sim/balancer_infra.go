@@ -38,7 +38,7 @@ func (p *Project) buildInfra(b *balancer) {
 	for i := range balancerServers {
 		s := p.addServer(part(fmt.Sprint(i)), ServerRequest{
 			MachineType: balancerMachineType, AvailabilityZone: zonesOf(p.Region)[i],
-			ImageID: balancerImageID, BootVolume: BootVolumeRequest{DeleteOnTermination: true},
+			ImageID: balancerImageID, BootVolume: &BootVolumeRequest{DeleteOnTermination: true},
 		}, serverParts{network: b.network, groups: []*group{b.frontGroup, b.backendGroup}})
 		b.servers = append(b.servers, s)
 		if err := p.plug(s); err != nil {

@@ -36,7 +36,7 @@ type Server struct {
 	MachineType      string                     `json:"machineType"`
 	AvailabilityZone string                     `json:"availabilityZone"`
 	ImageID          string                     `json:"imageId,omitempty"`
-	BootVolume       BootVolume                 `json:"bootVolume"`
+	BootVolume       BootVolume                 `json:"bootVolume,omitzero"`
 	Volumes          []string                   `json:"volumes,omitempty"`
 	KeypairName      string                     `json:"keypairName,omitempty"`
 	AffinityGroup    string                     `json:"affinityGroup,omitempty"`
@@ -92,8 +92,9 @@ type server struct {
 	userData                   []byte
 	mails                      []string
 
-	// volumes starts with the boot volume.
+	// volumes starts with the boot volume, unless the disk is ephemeral.
 	volumes        []*volume
+	ephemeral      bool
 	deleteBootDisk bool
 
 	nics []*nic
@@ -167,9 +168,11 @@ func (p *Project) viewServer(s *server, details bool) Server {
 	v := Server{
 		ID: s.id, Name: s.name, Status: s.status, PowerStatus: powerStatus[s.status], ErrorMessage: s.failure,
 		Labels: s.labels, MachineType: s.machineType, AvailabilityZone: s.zone, ImageID: s.imageID,
-		BootVolume: BootVolume{ID: s.volumes[0].id, DeleteOnTermination: s.deleteBootDisk}, Volumes: idsOf(s.volumes),
-		KeypairName: s.keypair, AffinityGroup: s.affinityGroup, Agent: s.agent, ConfigDrive: s.configDrive,
+		Volumes: idsOf(s.volumes), KeypairName: s.keypair, AffinityGroup: s.affinityGroup, Agent: s.agent, ConfigDrive: s.configDrive,
 		Metadata: s.metadata, CreatedAt: c.stamp(s.created), UpdatedAt: c.stamp(s.updated), LaunchedAt: c.stamp(s.launched),
+	}
+	if !s.ephemeral {
+		v.BootVolume = BootVolume{ID: s.volumes[0].id, DeleteOnTermination: s.deleteBootDisk}
 	}
 	if details {
 		v.NICs, v.UserData, v.ServiceAccountMails = each(p.shuffledPorts(s), viewServerNIC), s.userData, s.mails

@@ -100,7 +100,7 @@ func (r ServerRequest) demand() demand {
 	if r.Networking.NetworkID != "" {
 		d[QuotaNICs] = 1
 	}
-	if r.bootSource().Type == SourceImage {
+	if r.makesBootVolume() {
 		d[QuotaVolumes], d[QuotaGigabytes] = 1, valueOr(r.BootVolume.Size, defaultVolumeSize)
 	}
 	return d
@@ -113,12 +113,12 @@ func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *s
 		machineType: req.MachineType, zone: req.AvailabilityZone, imageID: req.ImageID,
 		keypair: req.KeypairName, affinityGroup: req.AffinityGroup, agent: req.Agent, configDrive: req.ConfigDrive,
 		metadata: merge(map[string]json.RawMessage{}, req.Metadata), userData: req.UserData, mails: req.ServiceAccountMails,
-		volumes: parts.volumes, deleteBootDisk: req.BootVolume.DeleteOnTermination,
+		volumes: parts.volumes, ephemeral: req.BootVolume == nil, deleteBootDisk: req.boot().DeleteOnTermination,
 		awaited: parts.network, groups: parts.groups,
 	}
-	if source := req.bootSource(); source.Type == SourceImage {
+	if req.makesBootVolume() {
 		boot := &volume{
-			resource: p.newResource("", nil), status: statusAvailable, zone: s.zone, bootable: true, source: &source,
+			resource: p.newResource("", nil), status: statusAvailable, zone: s.zone, bootable: true, source: new(req.bootSource()),
 			class: valueOr(req.BootVolume.PerformanceClass, defaultPerformanceClass),
 			size:  valueOr(req.BootVolume.Size, defaultVolumeSize),
 		}

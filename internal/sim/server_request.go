@@ -19,22 +19,22 @@ var (
 
 // ServerRequest is the body of a server's create.
 type ServerRequest struct {
-	Name                string            `json:"name"`
-	Labels              LabelPatch        `json:"labels"`
-	MachineType         string            `json:"machineType"`
-	AvailabilityZone    string            `json:"availabilityZone"`
-	ImageID             string            `json:"imageId"`
-	BootVolume          BootVolumeRequest `json:"bootVolume"`
-	Volumes             []string          `json:"volumes"`
-	Networking          Networking        `json:"networking"`
-	SecurityGroups      []string          `json:"securityGroups"`
-	KeypairName         string            `json:"keypairName"`
-	AffinityGroup       string            `json:"affinityGroup"`
-	Agent               *Agent            `json:"agent"`
-	ConfigDrive         bool              `json:"configDrive"`
-	Metadata            MetadataPatch     `json:"metadata"`
-	UserData            []byte            `json:"userData"`
-	ServiceAccountMails []string          `json:"serviceAccountMails"`
+	Name                string             `json:"name"`
+	Labels              LabelPatch         `json:"labels"`
+	MachineType         string             `json:"machineType"`
+	AvailabilityZone    string             `json:"availabilityZone"`
+	ImageID             string             `json:"imageId"`
+	BootVolume          *BootVolumeRequest `json:"bootVolume"`
+	Volumes             []string           `json:"volumes"`
+	Networking          Networking         `json:"networking"`
+	SecurityGroups      []string           `json:"securityGroups"`
+	KeypairName         string             `json:"keypairName"`
+	AffinityGroup       string             `json:"affinityGroup"`
+	Agent               *Agent             `json:"agent"`
+	ConfigDrive         bool               `json:"configDrive"`
+	Metadata            MetadataPatch      `json:"metadata"`
+	UserData            []byte             `json:"userData"`
+	ServiceAccountMails []string           `json:"serviceAccountMails"`
 }
 
 // BootVolumeRequest describes the boot volume in a [ServerRequest].
@@ -70,7 +70,16 @@ func (m MetadataPatch) check() error {
 
 // bootSource is what the server boots from.
 func (r ServerRequest) bootSource() Source {
-	return valueOr(r.BootVolume.Source, Source{Type: SourceImage, ID: r.ImageID})
+	return valueOr(r.boot().Source, Source{Type: SourceImage, ID: r.ImageID})
+}
+
+// boot returns the boot volume's fields, which are all unset for an ephemeral disk.
+func (r ServerRequest) boot() BootVolumeRequest { return valueOr(r.BootVolume, BootVolumeRequest{}) }
+
+// makesBootVolume is false for an existing volume, and for imageId alone, which
+// boots from an ephemeral disk.
+func (r ServerRequest) makesBootVolume() bool {
+	return r.BootVolume != nil && r.bootSource().Type == SourceImage
 }
 
 // check finds what is wrong with the request whatever the project holds.
@@ -91,5 +100,5 @@ func (r ServerRequest) check() error {
 	return cmp.Or(checkServerName(&r.Name), checkName("machineType", &r.MachineType),
 		r.Labels.check(), r.Metadata.check(),
 		checkUUID("imageId", r.ImageID), checkUUID("affinityGroup", r.AffinityGroup),
-		checkSize("bootVolume.size", r.BootVolume.Size), checkName("bootVolume.performanceClass", r.BootVolume.PerformanceClass))
+		checkSize("bootVolume.size", r.boot().Size), checkName("bootVolume.performanceClass", r.boot().PerformanceClass))
 }

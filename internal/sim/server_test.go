@@ -135,7 +135,7 @@ func TestDeletedServerTakesOnlyWhatIsItsOwn(t *testing.T) {
 	data := a.create("/volumes", `{"availabilityZone":"eu01-2"}`)
 	ip := a.create("/public-ips", `{}`)
 
-	keeps := a.details(a.server(net, `"networking":{"nicIds":["`+nic+`"]},"volumes":["`+data+`"]`))
+	keeps := a.details(a.server(net, `"networking":{"nicIds":["`+nic+`"]},"volumes":["`+data+`"],"bootVolume":{"size":30}`))
 	takes := a.details(a.server(net, `"bootVolume":{"deleteOnTermination":true}`))
 	a.ok("PUT /servers/" + takes.at("id") + "/public-ips/" + ip)
 	assert.Equal(t, "eu01-2", keeps.at("availabilityZone"), "a server follows its volume")
@@ -167,11 +167,19 @@ func TestServerDeletedWhileBootingLeavesNothing(t *testing.T) {
 	assert.NotRegexp(t, `"usage":[^0]`, a.ok("GET /quotas").body)
 }
 
+func TestAnImageIDAloneMakesNoVolume(t *testing.T) {
+	a := newAPI(t, sim.Config{Quotas: map[sim.Quota]int{sim.QuotaVolumes: 0}})
+	server := a.details(a.server(a.network()))
+	assert.Empty(t, server.at("bootVolume"))
+	assert.Equal(t, "[]", a.ok("GET /volumes").at("items"))
+	a.ok("DELETE /servers/" + server.at("id"))
+}
+
 func TestLags(t *testing.T) {
 	a := newAPI(t, sim.Config{ListLag: 2 * time.Hour, ReadLag: time.Hour, ReleaseLag: time.Hour, DeletedLag: 2 * time.Hour})
 	net := a.network()
 	nic := a.create("/networks/"+net+"/nics", `{}`)
-	id := a.server(net, `"networking":{"nicIds":["`+nic+`"]}`)
+	id := a.server(net, `"networking":{"nicIds":["`+nic+`"]},"bootVolume":{"size":30}`)
 	a.gone("/servers/" + id)
 	a.Advance(time.Hour)
 	boot := a.details(id).at("bootVolume.id")

@@ -8,8 +8,9 @@ import (
 	netip "net/netip"
 	reflect "reflect"
 
-	stackit "github.com/stackit-machinery/machinery/stackit"
 	gomock "go.uber.org/mock/gomock"
+
+	stackit "github.com/stackit-machinery/machinery/stackit"
 )
 
 // MockServers is a mock of Servers interface.
@@ -138,6 +139,46 @@ func (m *MockServers) WaitServerDeleted(ctx context.Context, id string) error {
 func (mr *MockServersMockRecorder) WaitServerDeleted(ctx, id any) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "WaitServerDeleted", reflect.TypeOf((*MockServers)(nil).WaitServerDeleted), ctx, id)
+}
+
+// MockProvisioner is a mock of Provisioner interface.
+type MockProvisioner struct {
+	ctrl     *gomock.Controller
+	recorder *MockProvisionerMockRecorder
+	isgomock struct{}
+}
+
+// MockProvisionerMockRecorder is the mock recorder for MockProvisioner.
+type MockProvisionerMockRecorder struct {
+	mock *MockProvisioner
+}
+
+// NewMockProvisioner creates a new mock instance.
+func NewMockProvisioner(ctrl *gomock.Controller) *MockProvisioner {
+	mock := &MockProvisioner{ctrl: ctrl}
+	mock.recorder = &MockProvisionerMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockProvisioner) EXPECT() *MockProvisionerMockRecorder {
+	return m.recorder
+}
+
+// ProvisionServer mocks base method.
+func (m *MockProvisioner) ProvisionServer(ctx context.Context, spec stackit.ServerSpec) (*stackit.Server, stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "ProvisionServer", ctx, spec)
+	ret0, _ := ret[0].(*stackit.Server)
+	ret1, _ := ret[1].(stackit.Change)
+	ret2, _ := ret[2].(error)
+	return ret0, ret1, ret2
+}
+
+// ProvisionServer indicates an expected call of ProvisionServer.
+func (mr *MockProvisionerMockRecorder) ProvisionServer(ctx, spec any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ProvisionServer", reflect.TypeOf((*MockProvisioner)(nil).ProvisionServer), ctx, spec)
 }
 
 // MockTeardowns is a mock of Teardowns interface.
@@ -1063,6 +1104,45 @@ func (m *MockTargetSets) SetTargets(ctx context.Context, pool stackit.PoolRef, s
 func (mr *MockTargetSetsMockRecorder) SetTargets(ctx, pool, set any) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "SetTargets", reflect.TypeOf((*MockTargetSets)(nil).SetTargets), ctx, pool, set)
+}
+
+// MockHealthChecks is a mock of HealthChecks interface.
+type MockHealthChecks struct {
+	ctrl     *gomock.Controller
+	recorder *MockHealthChecksMockRecorder
+	isgomock struct{}
+}
+
+// MockHealthChecksMockRecorder is the mock recorder for MockHealthChecks.
+type MockHealthChecksMockRecorder struct {
+	mock *MockHealthChecks
+}
+
+// NewMockHealthChecks creates a new mock instance.
+func NewMockHealthChecks(ctrl *gomock.Controller) *MockHealthChecks {
+	mock := &MockHealthChecks{ctrl: ctrl}
+	mock.recorder = &MockHealthChecksMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockHealthChecks) EXPECT() *MockHealthChecksMockRecorder {
+	return m.recorder
+}
+
+// SetHealthCheck mocks base method.
+func (m *MockHealthChecks) SetHealthCheck(ctx context.Context, pool stackit.PoolRef, health stackit.HealthCheck) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "SetHealthCheck", ctx, pool, health)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// SetHealthCheck indicates an expected call of SetHealthCheck.
+func (mr *MockHealthChecksMockRecorder) SetHealthCheck(ctx, pool, health any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "SetHealthCheck", reflect.TypeOf((*MockHealthChecks)(nil).SetHealthCheck), ctx, pool, health)
 }
 
 // MockSweeps is a mock of Sweeps interface.

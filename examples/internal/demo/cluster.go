@@ -56,9 +56,10 @@ func (c *Cluster) Reconcile(ctx context.Context) error {
 		machines.Go(func() error {
 			spec := c.ServerSpec(name)
 			spec.AllowedAddresses = []netip.Prefix{podCIDR}
-			server, change, err := c.EnsureMachine(ctx, spec)
+			server, change, err := c.Client.ProvisionServer(ctx, spec)
 			if err == nil {
-				nodes[i], changes[i] = stackit.Target{Name: name, IP: server.NICs[0].IPv4}, change
+				nic, _ := server.NICIn(network.ID) // A provisioned server has it.
+				nodes[i], changes[i] = stackit.Target{Name: name, IP: nic.IPv4}, change
 			}
 			return err
 		})
@@ -84,21 +85,6 @@ func (c *Cluster) ServerSpec(name string) stackit.ServerSpec {
 		MachineType: c.MachineType, ImageID: c.ImageID, Zone: c.Zone,
 		BootVolume: stackit.BootVolume{SizeGB: 50},
 	}
-}
-
-// EnsureMachine returns the spec's server, active and complete.
-func (c *Cluster) EnsureMachine(ctx context.Context, spec stackit.ServerSpec) (*stackit.Server, stackit.Change, error) {
-	server, change, err := c.Client.EnsureServer(ctx, spec)
-	if err != nil || server.Satisfies(spec) {
-		return server, change, err
-	}
-	if _, err := c.Client.WaitServerActive(ctx, server.ID); err != nil {
-		return nil, change, err
-	}
-	// Now that there is a NIC, a second Ensure sets its allowed addresses.
-	spec.ID = server.ID
-	server, _, err = c.Client.EnsureServer(ctx, spec)
-	return server, change, err
 }
 
 // Remove tears machines down, taking them out of the pool first.
