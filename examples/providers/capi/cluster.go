@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
@@ -73,7 +74,28 @@ type clusterScope struct {
 	infra   *StackitCluster
 }
 
-func (s clusterScope) balancerName() string { return s.cluster.Name + "-apiserver" }
+// balancer returns the spec of the cluster's balancer, which is named and labelled
+// after the StackitCluster.
+func (s clusterScope) balancer(ctx context.Context, cloud *stackit.Client) (stackit.LoadBalancerSpec, error) {
+	spec := stackit.LoadBalancerSpec{
+		Name: s.infra.Name + "-apiserver", MustExist: s.published(),
+		Identity: clusterIdentity(s.infra), Labels: stackit.Labels{managedByLabel: managedBy},
+		NetworkID: s.infra.Spec.NetworkID,
+		Listeners: []stackit.Listener{{Name: apiServerPool, Port: apiServerPort, Pool: apiServerPool}},
+		Pools:     []stackit.TargetPool{{Name: apiServerPool, Port: apiServerPort}},
+	}
+	if s.infra.Name == s.cluster.Name {
+		return spec, nil
+	}
+	// A balancer with version 1's labels is named after the Cluster instead.
+	version1 := clusterIdentity(s.cluster)
+	version1[managedByLabel] = "machinery-example"
+	found, err := cloud.ListLoadBalancers(ctx, stackit.Filter{Labels: version1})
+	if len(found) > 0 {
+		spec.Name, spec.Identity, spec.Labels = found[0].Name, version1, nil
+	}
+	return spec, err
+}
 
 func (s clusterScope) published() bool { return s.infra.Spec.ControlPlaneEndpoint.Host != "" }
 
@@ -82,13 +104,16 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 	if err != nil {
 		return "", err
 	}
-	lb, _, err := cloud.EnsureLoadBalancer(ctx, stackit.LoadBalancerSpec{
-		Name: s.balancerName(), MustExist: s.published(),
-		Identity: clusterIdentity(s.cluster), Labels: stackit.Labels{managedByLabel: managedBy},
-		NetworkID: s.infra.Spec.NetworkID,
-		Listeners: []stackit.Listener{{Name: apiServerPool, Port: apiServerPort, Pool: apiServerPool}},
-		Pools:     []stackit.TargetPool{{Name: apiServerPool, Port: apiServerPort}},
-	})
+	if len(s.infra.Status.FailureDomains) == 0 {
+		if s.infra.Status.FailureDomains, err = failureDomains(ctx, cloud); err != nil {
+			return "", err
+		}
+	}
+	spec, err := s.balancer(ctx, cloud)
+	if err != nil {
+		return "", err
+	}
+	lb, _, err := cloud.EnsureLoadBalancer(ctx, spec)
 	if err != nil {
 		return "", err
 	}
@@ -101,7 +126,7 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 		conditions.Set(s.infra, outcome(clusterv1.ReadyCondition, "", nil))
 	}
 	// The pool is set even on a balancer that has failed: it may be the cause.
-	change, err := s.setPool(ctx, cloud)
+	change, err := s.setPool(ctx, cloud, lb)
 	switch {
 	case err != nil:
 		return "", err
@@ -111,9 +136,25 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 	return "", nil
 }
 
+// failureDomains returns the region's zones, but for the costlier metro zone.
+func failureDomains(ctx context.Context, cloud *stackit.Client) (domains []clusterv1.FailureDomain, err error) {
+	zones, err := cloud.ListZones(ctx)
+	if errors.Is(err, stackit.ErrForbidden) {
+		// The least-privilege role does not name this call. STACKIT's provider too
+		// falls back on three numbered zones.
+		zones, err = []stackit.Zone{{Name: cloud.Region() + "-1"}, {Name: cloud.Region() + "-2"}, {Name: cloud.Region() + "-3"}}, nil
+	}
+	for _, zone := range zones {
+		if !zone.Metro {
+			domains = append(domains, clusterv1.FailureDomain{Name: zone.Name, ControlPlane: new(true)})
+		}
+	}
+	return domains, err
+}
+
 // setPool is the pool's only writer. It derives the whole set each time, so that
 // a missed event cannot leave a target behind.
-func (s clusterScope) setPool(ctx context.Context, cloud *stackit.Client) (stackit.Change, error) {
+func (s clusterScope) setPool(ctx context.Context, cloud *stackit.Client, lb *stackit.LoadBalancer) (stackit.Change, error) {
 	if !s.cluster.DeletionTimestamp.IsZero() {
 		// The Machines are going, but the API server is needed to drain them.
 		return stackit.Unchanged, nil
@@ -123,29 +164,42 @@ func (s clusterScope) setPool(ctx context.Context, cloud *stackit.Client) (stack
 		client.MatchingLabels{clusterv1.ClusterNameLabel: s.cluster.Name}); err != nil {
 		return stackit.Unchanged, err
 	}
-	targets := apiServers(machines.Items)
+	var current []stackit.Target
+	if i := slices.IndexFunc(lb.Pools, func(p stackit.TargetPool) bool { return p.Name == apiServerPool }); i >= 0 {
+		current = lb.Pools[i].Targets
+	}
+	targets := apiServers(machines.Items, current...)
 	if len(targets) == 0 {
 		// A pool cannot be empty, so it keeps the placeholder or its last targets.
 		return stackit.Unchanged, nil
 	}
-	return cloud.SetTargets(ctx, stackit.PoolRef{LoadBalancer: s.balancerName(), Pool: apiServerPool}, stackit.TargetSet{Targets: targets})
+	return cloud.SetTargets(ctx, stackit.PoolRef{LoadBalancer: lb.Name, Pool: apiServerPool}, stackit.TargetSet{Targets: targets})
 }
 
-// apiServers returns the first internal address of each control-plane Machine
-// that has one and is not being deleted.
-func apiServers(machines []clusterv1.Machine) (targets []stackit.Target) {
+// apiServers returns a target for each control-plane Machine that is not being
+// deleted, at its first internal address. A Machine without one keeps its current
+// target: clusterctl move drops each status, and they come back one by one.
+func apiServers(machines []clusterv1.Machine, current ...stackit.Target) (targets []stackit.Target) {
 	for _, machine := range machines {
 		if !util.IsControlPlaneMachine(&machine) || !machine.DeletionTimestamp.IsZero() {
 			continue
 		}
-		for _, address := range machine.Status.Addresses {
-			if ip, err := netip.ParseAddr(address.Address); err == nil && address.Type == clusterv1.MachineInternalIP {
-				targets = append(targets, stackit.Target{Name: machine.Name, IP: ip})
-				break
-			}
+		if ip, ok := internalIP(machine.Status.Addresses); ok {
+			targets = append(targets, stackit.Target{Name: machine.Name, IP: ip})
+		} else if i := slices.IndexFunc(current, func(t stackit.Target) bool { return t.Name == stackit.TargetName(machine.Name) }); i >= 0 {
+			targets = append(targets, current[i])
 		}
 	}
 	return targets
+}
+
+func internalIP(addresses clusterv1.MachineAddresses) (netip.Addr, bool) {
+	for _, address := range addresses {
+		if ip, err := netip.ParseAddr(address.Address); err == nil && address.Type == clusterv1.MachineInternalIP {
+			return ip, true
+		}
+	}
+	return netip.Addr{}, false
 }
 
 func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err error) {
@@ -153,8 +207,12 @@ func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err erro
 	if err != nil {
 		return "", err
 	}
+	spec, err := s.balancer(ctx, cloud)
+	if err != nil {
+		return "", err
+	}
 	// A cluster in another namespace may have the same name, and the balancer.
-	progress, err := cloud.AdvanceLoadBalancerTeardown(ctx, s.balancerName(), clusterIdentity(s.cluster))
+	progress, err := cloud.AdvanceLoadBalancerTeardown(ctx, spec.Name, spec.Identity)
 	if e, ok := errors.AsType[*stackit.Error](err); ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && !s.published() {
 		// No balancer can have this name, so ensure never made one.
 		return "", nil

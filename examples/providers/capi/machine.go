@@ -1,9 +1,12 @@
 package capi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -48,10 +51,14 @@ type machineScope struct {
 	infra   *StackitMachine
 }
 
+// uidAnnotation holds the Machine's UID as it is in the server's label. clusterctl
+// move gives the Machine another UID, and keeps the annotation.
+const uidAnnotation = "infrastructure.machinery.example/machine-uid"
+
 // identity uses the UID, so a Machine never adopts an earlier namesake's server.
 func (s machineScope) identity() stackit.Labels {
 	identity := clusterIdentity(s.cluster)
-	identity[machineUIDLabel] = string(s.machine.UID)
+	identity[machineUIDLabel] = cmp.Or(s.infra.Annotations[uidAnnotation], string(s.machine.UID))
 	return identity
 }
 
@@ -60,6 +67,7 @@ type placement struct {
 	cloud     *stackit.Client
 	networkID string
 	serverID  string // empty until the provider ID is stored
+	zone      string // empty until one is chosen or published
 }
 
 func (s machineScope) placement(ctx context.Context) (at placement, err error) {
@@ -75,7 +83,10 @@ func (s machineScope) placement(ctx context.Context) (at placement, err error) {
 	if err := s.kube.Get(ctx, key, &infraCluster); err != nil {
 		return at, err
 	}
-	at.networkID = infraCluster.Spec.NetworkID
+	at.networkID, at.zone = infraCluster.Spec.NetworkID, cmp.Or(s.machine.Spec.FailureDomain, s.infra.Spec.AvailabilityZone)
+	if published := infraCluster.Status.FailureDomains; at.zone == "" && len(published) > 0 {
+		at.zone = published[0].Name
+	}
 	at.cloud, err = s.cloud(ctx, &infraCluster)
 	return at, err
 }
@@ -92,6 +103,13 @@ func (s machineScope) ensure(ctx context.Context) (waitingFor string, err error)
 		return "the cluster's infrastructure", nil
 	case s.machine.Spec.Bootstrap.DataSecretName == nil:
 		return "bootstrap data", nil
+	case at.zone == "":
+		// A server without a zone would go to the costlier metro zone.
+		return "the cluster's failure domains", nil
+	case s.infra.Annotations[uidAnnotation] == "":
+		// It is stored before the create, so that a move at any later point finds the server.
+		metav1.SetMetaDataAnnotation(&s.infra.ObjectMeta, uidAnnotation, string(s.machine.UID))
+		return "the Machine's UID to be stored", nil
 	default:
 		server, err = s.ensureServer(ctx, at)
 	}
@@ -119,26 +137,32 @@ func (s machineScope) ensureServer(ctx context.Context, at placement) (*stackit.
 	if len(bootstrap["value"]) == 0 {
 		return nil, fmt.Errorf(`the bootstrap Secret %s has no "value"`, secretName)
 	}
-	name := s.machine.Name
-	if len(name) > validation.LabelValueMaxLength {
-		// Too long for a host name or a label. This keeps different names apart.
-		name = stackit.TargetName(name)
-	}
 	server, _, err := at.cloud.EnsureServer(ctx, stackit.ServerSpec{
-		Name: name, Identity: s.identity(), Labels: stackit.Labels{machineNameLabel: name, managedByLabel: managedBy},
+		Name: shorten(s.infra.Name), Identity: s.identity(),
+		Labels:      stackit.Labels{machineNameLabel: shorten(s.machine.Name), managedByLabel: managedBy},
 		MachineType: s.infra.Spec.MachineType, ImageID: s.infra.Spec.ImageID,
-		BootVolume: stackit.BootVolume{SizeGB: s.infra.Spec.RootVolumeGB},
-		Zone:       s.machine.Spec.FailureDomain, NetworkID: at.networkID,
+		BootVolume: stackit.BootVolume{SizeGB: s.infra.Spec.RootVolumeGB, Ephemeral: s.infra.Spec.RootVolumeGB == 0},
+		Zone:       at.zone, NetworkID: at.networkID,
 		UserData: bootstrap["value"], ConfigDrive: true,
 	})
 	return server, err
 }
 
-// addresses leaves out other networks, which the balancer could not reach.
+// shorten fits a name into a host name or a label, and keeps different names apart.
+func shorten(name string) string {
+	if len(name) > validation.LabelValueMaxLength {
+		return stackit.TargetName(name)
+	}
+	return name
+}
+
+// addresses leaves out other networks, which the balancer could not reach. IPv4
+// comes first, and so becomes the target.
 func addresses(server *stackit.Server, networkID string) (found []clusterv1.MachineAddress) {
-	for _, nic := range server.NICs {
-		if nic.NetworkID == networkID && nic.IPv4.IsValid() {
-			found = append(found, clusterv1.MachineAddress{Type: clusterv1.MachineInternalIP, Address: nic.IPv4.String()})
+	nic, _ := server.NICIn(networkID)
+	for _, addr := range []netip.Addr{nic.IPv4, nic.IPv6} {
+		if addr.IsValid() {
+			found = append(found, clusterv1.MachineAddress{Type: clusterv1.MachineInternalIP, Address: addr.String()})
 		}
 	}
 	return found

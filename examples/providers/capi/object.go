@@ -23,7 +23,10 @@ func (m *StackitMachine) SetConditions(all []metav1.Condition) { m.Status.Condit
 func (c *StackitCluster) DeepCopyObject() runtime.Object {
 	out := *c
 	c.DeepCopyInto(&out.ObjectMeta)
-	out.Status.Conditions = slices.Clone(c.Status.Conditions)
+	out.Status.Conditions, out.Status.FailureDomains = slices.Clone(c.Status.Conditions), slices.Clone(c.Status.FailureDomains)
+	for i := range c.Status.FailureDomains {
+		c.Status.FailureDomains[i].DeepCopyInto(&out.Status.FailureDomains[i])
+	}
 	return &out
 }
 

@@ -50,7 +50,7 @@ func Setup(mgr ctrl.Manager, opts Options) error {
 
 const finalizer = "infrastructure.machinery.example/teardown"
 
-// The labels on servers and balancers.
+// The labels on servers and balancers are those that STACKIT's provider writes.
 const (
 	clusterNameLabel      = "cluster.x-k8s.io/cluster-name"
 	clusterNamespaceLabel = "cluster.x-k8s.io/cluster-namespace"
@@ -58,11 +58,13 @@ const (
 	machineUIDLabel       = "cluster.x-k8s.io/machine-uid"
 	managedByLabel        = "cluster.x-k8s.io/managed-by"
 
-	managedBy = "machinery-example"
+	managedBy = "cluster-api-provider-stackit"
 )
 
-func clusterIdentity(cluster *clusterv1.Cluster) stackit.Labels {
-	return stackit.Labels{clusterNameLabel: cluster.Name, clusterNamespaceLabel: cluster.Namespace}
+// clusterIdentity takes the Cluster for a server, and the StackitCluster, whose
+// name may differ, for the balancer.
+func clusterIdentity(cluster metav1.Object) stackit.Labels {
+	return stackit.Labels{clusterNameLabel: cluster.GetName(), clusterNamespaceLabel: cluster.GetNamespace()}
 }
 
 // A provider is what the two reconcilers share.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -145,4 +146,43 @@ func TestACopySharesNothingWithTheCachedObject(t *testing.T) {
 	wantClusters, wantMachines := lists()
 	assert.Equal(t, wantClusters, clustersCopy)
 	assert.Equal(t, wantMachines, machinesCopy)
+}
+
+func TestAMachineWithoutAStatusKeepsItsTarget(t *testing.T) {
+	moved := stackit.Target{Name: stackit.TargetName("cp.moved"), IP: netip.MustParseAddr("10.0.0.5")}
+	stale := stackit.Target{Name: "cp-gone", IP: netip.MustParseAddr("10.0.0.6")}
+	meta := metav1.ObjectMeta{Name: "cp.moved", Labels: map[string]string{clusterv1.MachineControlPlaneLabel: ""}}
+	assert.Equal(t, []stackit.Target{moved}, apiServers([]clusterv1.Machine{{ObjectMeta: meta}}, stale, moved))
+}
+
+func TestFailureDomainsLeaveOutTheMetroZoneUnderAnyRole(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	for range 2 {
+		domains, err := failureDomains(t.Context(), cloud.Client())
+		require.NoError(t, err)
+		assert.Equal(t, []clusterv1.FailureDomain{
+			{Name: "eu01-1", ControlPlane: new(true)}, {Name: "eu01-2", ControlPlane: new(true)}, {Name: "eu01-3", ControlPlane: new(true)},
+		}, domains)
+		cloud.AllowOnly()
+	}
+}
+
+func TestABalancerWithVersion1sLabelsIsStillTheClusters(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	s := clusterScope{
+		cluster: &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "prod"}},
+		infra:   &StackitCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "prod-x7k2p"}},
+	}
+	s.infra.Spec.NetworkID = cloud.SeedNetwork(stackit.NetworkSpec{}).ID
+	for owner, want := range map[string]string{"machinery-example": "prod-apiserver", managedBy: "prod-x7k2p-apiserver"} {
+		cloud.SeedLoadBalancer(stackit.LoadBalancerSpec{
+			Name: "prod-apiserver", NetworkID: s.infra.Spec.NetworkID,
+			Labels: stackit.Labels{clusterNameLabel: "prod", clusterNamespaceLabel: "a", managedByLabel: owner},
+		})
+		spec, err := s.balancer(t.Context(), cloud.Client())
+		require.NoError(t, err)
+		assert.Equal(t, want, spec.Name)
+		assert.NoError(t, spec.Validate())
+		require.NoError(t, cloud.Remove("prod-apiserver"))
+	}
 }

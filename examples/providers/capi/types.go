@@ -58,7 +58,11 @@ type StackitMachine struct {
 type MachineSpec struct {
 	MachineType string `json:"machineType"`
 	ImageID     string `json:"imageID"`
-	// RootVolumeGB is optional.
+	// AvailabilityZone applies if the Machine has no failure domain. The default is
+	// the first of the cluster's.
+	AvailabilityZone string `json:"availabilityZone,omitempty"`
+	// RootVolumeGB is the size of the boot volume. Without it the server boots from
+	// an ephemeral disk, where only small images fit.
 	RootVolumeGB int `json:"rootVolumeGB,omitempty"`
 	// ProviderID is set by the reconciler. From then on no server is created.
 	ProviderID string `json:"providerID,omitempty"`
@@ -68,6 +72,9 @@ type MachineSpec struct {
 type Status struct {
 	Initialization Initialization     `json:"initialization,omitzero"`
 	Conditions     []metav1.Condition `json:"conditions,omitempty"`
+	// FailureDomains are the region's zones, without its metro zone. Only a
+	// StackitCluster has them.
+	FailureDomains []clusterv1.FailureDomain `json:"failureDomains,omitempty"`
 }
 
 // Initialization tells Cluster API that it can go on.

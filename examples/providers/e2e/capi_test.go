@@ -84,6 +84,24 @@ func TestCAPIPoolFollowsTheControlPlane(t *testing.T) {
 	w.assertNoServerIsLeft()
 }
 
+func TestCAPIPublishesZonesAndNeverDefaultsToTheMetroZone(t *testing.T) {
+	w := newCAPIWorld(t)
+	w.start()
+	for want, zones := range map[string][2]string{"eu01-1": {"", ""}, "eu01-2": {"", "eu01-2"}, "eu01-3": {"eu01-3", "eu01-2"}} {
+		m := w.addMachine("in-"+want, nil, func(m capiMachine) { m.Spec.FailureDomain, m.infra.Spec.AvailabilityZone = zones[0], zones[1] })
+		server := w.awaitServer(m)
+		assert.Equal(t, want, server.Zone)
+		assert.Equal(t, m.infra.Name, server.Name)
+		assert.Subset(t, server.Labels, todaysLabels(w.namespace, "prod"))
+	}
+	require.NoError(t, w.refresh(w.cluster))
+	var names []string
+	for _, domain := range w.cluster.Status.FailureDomains {
+		names = append(names, domain.Name)
+	}
+	assert.Equal(t, []string{"eu01-1", "eu01-2", "eu01-3"}, names)
+}
+
 func TestCAPIPoolFailureDoesNotStopMachines(t *testing.T) {
 	w := newCAPIWorld(t)
 	mend := w.cloud.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Effect: fake.APIError(http.StatusConflict, "pool is locked")})
@@ -111,7 +129,7 @@ func TestCAPIReportsWhatItCannotMend(t *testing.T) {
 
 	w.cloud.ClearCalls()
 	require.NoError(t, w.cloud.Remove(server.ID))
-	require.NoError(t, w.cloud.Remove("prod-apiserver"))
+	require.NoError(t, w.cloud.Remove(infraName+"-apiserver"))
 	w.poke(first.infra)
 	w.poke(w.infra)
 	w.awaitReason(first.infra, clusterv1.ReadyCondition, "Gone")
@@ -126,7 +144,7 @@ func TestCAPILeavesANamesakesBalancerAlone(t *testing.T) {
 	w := newCAPIWorld(t)
 	w.seedBalancer("another-namespace", stackit.Target{Name: "theirs", IP: netip.MustParseAddr("10.0.0.99")})
 	w.start()
-	assert.Contains(t, w.awaitReason(w.infra, capi.LoadBalancerReadyCondition, "Failed"), "prod-apiserver")
+	assert.Contains(t, w.awaitReason(w.infra, capi.LoadBalancerReadyCondition, "Failed"), infraName+"-apiserver")
 
 	remove(w.world, w.cluster)
 	assert.Empty(t, w.cloud.Writes())
@@ -136,6 +154,8 @@ func TestCAPIAdoptsTodaysClusterWithoutAWrite(t *testing.T) {
 	w := newCAPIWorld(t)
 	a, b, worker := w.addControlPlane("prod-cp-a"), w.addControlPlane(dottedName), w.addWorker("prod-worker")
 	w.seedServer(worker)
+	unstored := w.addWorker("prod-unstored")
+	w.seedUnstored(unstored)
 	// The targets are not in the order in which the library would write them.
 	targets := []stackit.Target{{Name: dottedTarget, IP: w.seedServer(b)}, {Name: "prod-cp-a", IP: w.seedServer(a)}}
 	before := client.MergeFrom(w.infra.DeepCopyObject().(client.Object))
@@ -143,7 +163,7 @@ func TestCAPIAdoptsTodaysClusterWithoutAWrite(t *testing.T) {
 	require.NoError(t, w.kube.Patch(t.Context(), w.infra, before))
 
 	w.start()
-	for _, m := range []capiMachine{a, b, worker} {
+	for _, m := range []capiMachine{a, b, worker, unstored} {
 		w.awaitReason(m.infra, clusterv1.ReadyCondition, "Ready")
 		w.awaitServer(m)
 	}
@@ -151,30 +171,35 @@ func TestCAPIAdoptsTodaysClusterWithoutAWrite(t *testing.T) {
 	assert.Empty(t, w.cloud.Writes())
 }
 
-func todaysLabels(namespace string) stackit.Labels {
+func todaysLabels(namespace, cluster string) stackit.Labels {
 	return stackit.Labels{
-		"cluster.x-k8s.io/cluster-name": "prod", "cluster.x-k8s.io/cluster-namespace": namespace,
-		"cluster.x-k8s.io/managed-by": "another-provider",
+		"cluster.x-k8s.io/cluster-name": cluster, "cluster.x-k8s.io/cluster-namespace": namespace,
+		"cluster.x-k8s.io/managed-by": "cluster-api-provider-stackit",
 	}
 }
 
 // seedBalancer adds a balancer as today's provider leaves it.
 func (w capiWorld) seedBalancer(namespace string, targets ...stackit.Target) *stackit.LoadBalancer {
 	return w.cloud.SeedLoadBalancer(stackit.LoadBalancerSpec{
-		Name: "prod-apiserver", Labels: todaysLabels(namespace), NetworkID: w.networkID,
+		Name: infraName + "-apiserver", Labels: todaysLabels(namespace, infraName), NetworkID: w.networkID,
 		Listeners: []stackit.Listener{{Name: "apiserver", Port: 6443, Protocol: stackit.ListenerTCP, Pool: "apiserver"}},
 		Pools:     []stackit.TargetPool{{Name: "apiserver", Port: 6443, Targets: targets}},
 	})
 }
 
-// seedServer gives m a server, an ID and an address as today's provider leaves them.
-func (w capiWorld) seedServer(m capiMachine) netip.Addr {
-	labels := todaysLabels(w.namespace)
+// seedUnstored gives m a server as today's provider makes it, and stores nothing.
+func (w capiWorld) seedUnstored(m capiMachine) *stackit.Server {
+	labels := todaysLabels(w.namespace, "prod")
 	labels["cluster.x-k8s.io/machine-name"], labels["cluster.x-k8s.io/machine-uid"] = m.Name, string(m.UID)
-	server := w.cloud.SeedServer(stackit.ServerSpec{
-		Name: m.Name, Labels: labels, Zone: "eu01-1", NetworkID: w.networkID,
+	return w.cloud.SeedServer(stackit.ServerSpec{
+		Name: m.infra.Name, Labels: labels, Zone: "eu01-1", NetworkID: w.networkID,
 		BootVolume: stackit.BootVolume{SizeGB: 50}, UserData: []byte(userData), ConfigDrive: true,
 	})
+}
+
+// seedServer gives m a server, an ID and an address as today's provider leaves them.
+func (w capiWorld) seedServer(m capiMachine) netip.Addr {
+	server := w.seedUnstored(m)
 	m.infra.Spec.ProviderID, m.Spec.ProviderID = "stackit://"+server.ID, "stackit://"+server.ID
 	require.NoError(w, w.kube.Update(w.Context(), m.infra))
 	require.NoError(w, w.kube.Update(w.Context(), m.Machine))

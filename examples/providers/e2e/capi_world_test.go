@@ -1,10 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"log/slog"
-	"net/http"
 	"net/netip"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,7 +40,12 @@ var leastPrivilege = []fake.Op{
 	fake.OpCreateSecurityGroup, fake.OpListSecurityGroups, fake.OpDeleteSecurityGroup,
 	fake.OpCreateSecurityGroupRule, fake.OpListSecurityGroupRules, fake.OpDeleteSecurityGroupRule,
 	fake.OpCreateLoadBalancer, fake.OpGetLoadBalancer, fake.OpListLoadBalancers, fake.OpDeleteLoadBalancer, fake.OpUpdateTargetPool,
+	// This one belongs to no project, and so to no role.
+	fake.OpListAvailabilityZones,
 }
+
+// infraName is the name of the StackitCluster, as a ClusterClass would choose it.
+const infraName = "prod-x7k2p"
 
 // A capiWorld has a Cluster named "prod", and a cloud that enforces the role.
 type capiWorld struct {
@@ -53,17 +59,17 @@ func newCAPIWorld(t *testing.T) capiWorld {
 	cloud := newCloud(time.Second)
 	cloud.AllowOnly(leastPrivilege...)
 	cloud.AfterCall(func(call fake.Call) {
-		assert.NotEqual(t, http.StatusForbidden, call.Status, "outside the role: %v", call)
+		assert.True(t, call.Op == fake.OpCreateToken || slices.Contains(leastPrivilege, call.Op), "outside the role: %v", call)
 	})
 	return withCluster(newWorld(t, cloud))
 }
 
 func withCluster(w *world) capiWorld {
 	infra := &capi.StackitCluster{
-		ObjectMeta: w.meta("prod"),
+		ObjectMeta: w.meta(infraName),
 		Spec:       capi.ClusterSpec{CredentialsSecretName: credentialsSecret, Region: "eu01", NetworkID: w.networkID},
 	}
-	cluster := &clusterv1.Cluster{ObjectMeta: w.meta("prod"), Spec: clusterv1.ClusterSpec{InfrastructureRef: infraRef(capi.ClusterKind, "prod")}}
+	cluster := &clusterv1.Cluster{ObjectMeta: w.meta("prod"), Spec: clusterv1.ClusterSpec{InfrastructureRef: infraRef(capi.ClusterKind, infraName)}}
 	w.create(infra)
 	w.create(cluster)
 	w.create(&corev1.Secret{ObjectMeta: w.meta("bootstrap"), StringData: map[string]string{"value": userData}})
@@ -76,7 +82,7 @@ func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
 
 // start runs the provider beside Cluster API's own Cluster and Machine controllers.
 // The Cluster has no certificates, so they never dial its endpoint.
-func (w capiWorld) start() {
+func (w capiWorld) start() (stop func()) {
 	mgr, err := ctrl.NewManager(w.config, ctrl.Options{
 		Scheme:     w.kube.Scheme(),
 		Logger:     logr.FromSlogHandler(slog.NewTextHandler(w.newLog(), nil)),
@@ -85,7 +91,8 @@ func (w capiWorld) start() {
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
 	require.NoError(w, err)
-	ctx, kube, reader, defaults := w.Context(), mgr.GetClient(), mgr.GetAPIReader(), crcontroller.Options{}
+	ctx, cancel := context.WithCancel(w.Context())
+	kube, reader, defaults := mgr.GetClient(), mgr.GetAPIReader(), crcontroller.Options{}
 	require.NoError(w, index.AddDefaultIndexes(ctx, mgr))
 	workloads, err := clustercache.SetupWithManager(ctx, mgr,
 		clustercache.Options{SecretClient: kube, Client: clustercache.ClientOptions{UserAgent: "e2e"}}, defaults)
@@ -101,7 +108,12 @@ func (w capiWorld) start() {
 
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(ctx) }()
-	w.Cleanup(func() { assert.NoError(w, <-stopped) })
+	stop = sync.OnceFunc(func() {
+		cancel()
+		assert.NoError(w, <-stopped)
+	})
+	w.Cleanup(stop)
+	return stop
 }
 
 // A capiMachine is a Machine and its infrastructure.
@@ -118,15 +130,19 @@ func (w capiWorld) addControlPlane(name string) capiMachine {
 	return w.addMachine(name, map[string]string{clusterv1.ClusterNameLabel: "prod", clusterv1.MachineControlPlaneLabel: ""})
 }
 
-func (w capiWorld) addMachine(name string, labels map[string]string) capiMachine {
+// addMachine creates a Machine in eu01-1, and its StackitMachine under another name.
+func (w capiWorld) addMachine(name string, labels map[string]string, edits ...func(capiMachine)) capiMachine {
 	m := capiMachine{
 		&clusterv1.Machine{ObjectMeta: w.meta(name), Spec: clusterv1.MachineSpec{
-			ClusterName: "prod", FailureDomain: "eu01-1", InfrastructureRef: infraRef(capi.MachineKind, name),
+			ClusterName: "prod", FailureDomain: "eu01-1", InfrastructureRef: infraRef(capi.MachineKind, "infra-"+name),
 			Bootstrap: clusterv1.Bootstrap{DataSecretName: new("bootstrap")},
 		}},
-		&capi.StackitMachine{ObjectMeta: w.meta(name), Spec: capi.MachineSpec{MachineType: fake.MachineType, ImageID: fake.ImageID, RootVolumeGB: 50}},
+		&capi.StackitMachine{ObjectMeta: w.meta("infra-" + name), Spec: capi.MachineSpec{MachineType: fake.MachineType, ImageID: fake.ImageID, RootVolumeGB: 50}},
 	}
 	m.Labels = labels
+	for _, edit := range edits {
+		edit(m)
+	}
 	w.create(m.infra)
 	w.create(m.Machine)
 	return m

@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -116,16 +121,89 @@ func TestMCMMigratedMachinesGoWithTheirLeftovers(t *testing.T) {
 	assert.Equal(t, []*stackit.Volume{neighbour.Volume}, w.cloud.Volumes())
 }
 
-func TestMCMReportsNoCapacity(t *testing.T) {
+func TestMCMEachFormOfClassComesAndGoesUnderTheProvidersRole(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	w.cloud.AllowOnly(mcmRole...)
+	w.cloud.AfterCall(func(call fake.Call) { assert.NotEqual(t, http.StatusForbidden, call.Status, call) })
+	image, source := `"imageId": "`+fake.ImageID+`"`, `"source": {"type": "image", "id": "`+fake.ImageID+`"}`
+	var machines []*v1alpha1.Machine
+	for name, boot := range map[string]string{
+		"ephemeral": image,
+		"usual":     `"bootVolume": {"size": 60, "performanceClass": "storage_premium_perf4", ` + source + `}`,
+		"no-size":   `"bootVolume": {"size": null, "performanceClass": null, ` + source + `}`,
+		"no-source": image + `, "bootVolume": {"size": 70}`,
+	} {
+		w.addClass(name, boot)
+		m := w.machine(name)
+		m.Spec.Class.Name = name
+		w.create(m)
+		machines = append(machines, m)
+	}
+	controller := w.start()
+
+	w.awaitRunning(machines...)
+	w.assertCompleteServers(4)
+	var sizes []int
+	for _, volume := range w.cloud.Volumes() {
+		sizes = append(sizes, volume.SizeGB)
+	}
+	assert.ElementsMatch(t, []int{60, 20, 70}, sizes)
+
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1:"+controller.port+"/metrics", nil)
+	require.NoError(t, err)
+	resp, err := http.DefaultClient.Do(req)
+	require.NoError(t, err)
+	metrics, err := io.ReadAll(resp.Body)
+	require.NoError(t, errors.Join(err, resp.Body.Close()))
+	for _, series := range []string{
+		`stackit_requests_total{call="CreateServer",code="201",service="iaas"} 4`, "mcm_machine_", "rest_client_requests_total", "workqueue_depth",
+	} {
+		assert.True(t, strings.Contains(string(metrics), series), "/metrics lacks %s", series)
+	}
+
+	remove(w.world, machines...)
+	w.assertNoServerIsLeft()
+}
+
+// speed divides all times of the full zone's scenario. With 1 it takes half an hour.
+var speed = flag.Int("speed", 30, "how many times faster than life the full zone's scenario runs")
+
+func TestMCMAFullZoneIsCheapAndTheMachineComesUpOnceThereIsRoom(t *testing.T) {
+	scaled := func(d time.Duration) time.Duration { return d / time.Duration(*speed) }
+	creationTimeout := scaled(20 * time.Minute)
+	w := mcmWorldOn(t, fake.New(fake.Options{RequireAuth: true, BootTime: scaled(145 * time.Second), DeleteTime: scaled(16 * time.Second)}))
+	w.cloud.AllowOnly(mcmRole...)
+	w.cloud.SetZoneCapacity("eu01-1", 0)
+	m := w.createMachines(1)[0]
+	// The timeout itself is left long, so that the machine is still there to come up.
+	w.start("--machine-creation-timeout=1h", fmt.Sprint("--stackit-poll-interval=", scaled(5*time.Second)),
+		fmt.Sprint("--resource-exhausted-retry=", scaled(10*time.Minute)), fmt.Sprint("--machine-safety-orphan-vms-period=", scaled(15*time.Minute)))
+	w.await("the first create", func(c *assert.CollectT) { assert.NotEmpty(c, w.cloud.Servers()) })
+	deadline := time.Now().Add(creationTimeout)
+	w.patience += scaled(25 * time.Minute)
+	assert.Contains(t, w.awaitCode(m, "ResourceExhausted"), "No valid host was found")
+
+	w.cloud.ClearCalls()
+	// The controller is another process, so this time cannot be virtual.
+	<-time.After(time.Until(deadline))
+	calls := slices.DeleteFunc(w.cloud.Calls(), func(c fake.Call) bool { return c.Time.After(deadline) })
+	t.Logf("%d requests between the first ResourceExhausted and the timeout", len(calls))
+	assert.LessOrEqual(t, len(calls), 60)
+
+	w.cloud.SetZoneCapacity("eu01-1", 1)
+	w.awaitRunning(m)
+	assert.Len(t, w.cloud.Servers(), 1)
+	assert.Len(t, w.cloud.Volumes(), 1)
+}
+
+func TestMCMAMachineInAFullZoneCanBeDeleted(t *testing.T) {
 	w := newMCMWorld(t, time.Second)
 	w.cloud.SetZoneCapacity("eu01-1", 0)
 	m := w.createMachines(1)[0]
 	w.start()
-	assert.Contains(t, w.awaitCode(m, "ResourceExhausted"), "No valid host was found")
-
+	w.awaitCode(m, "ResourceExhausted")
 	remove(w.world, m)
 	w.assertNoServerIsLeft()
-	assert.Len(t, w.committed(fake.OpCreateServer), 1)
 }
 
 func TestMCMReportsTwoServersForOneMachine(t *testing.T) {
@@ -134,7 +212,7 @@ func TestMCMReportsTwoServersForOneMachine(t *testing.T) {
 	a, b := w.seedServer(m.Name, "workers"), w.seedServer(m.Name, "workers")
 	w.start()
 
-	description := w.awaitCode(m, "OutOfRange")
+	description := w.awaitCode(m, "AlreadyExists")
 	assert.Contains(t, description, a.ID)
 	assert.Contains(t, description, b.ID)
 	assert.Empty(t, w.cloud.Writes())

@@ -34,34 +34,53 @@ type mcmWorld struct {
 	cloudURL string
 }
 
+// mcmRole is all that STACKIT's MCM provider calls for a machine that it made.
+var mcmRole = []fake.Op{
+	fake.OpCreateServer, fake.OpGetServer, fake.OpListServers, fake.OpDeleteServer, fake.OpListServerNICs, fake.OpUpdateNic,
+}
+
 func newMCMWorld(t *testing.T, bootTime time.Duration) mcmWorld {
+	return mcmWorldOn(t, newCloud(bootTime))
+}
+
+func mcmWorldOn(t *testing.T, cloud *fake.Cloud) mcmWorld {
 	t.Parallel()
-	w := newWorld(t, newCloud(bootTime))
-	server := httptest.NewServer(w.cloud)
+	server := httptest.NewServer(cloud)
 	t.Cleanup(server.Close)
+	w := mcmWorld{newWorld(t, cloud), server.URL}
+	w.addClass("workers", fmt.Sprintf(`"imageId": %q, "bootVolume": {"size": 50}`, fake.ImageID))
+	return w
+}
+
+// addClass adds a MachineClass. boot is the members of its providerSpec that say
+// what a server boots from.
+func (w mcmWorld) addClass(name, boot string) {
 	w.create(&v1alpha1.MachineClass{
-		ObjectMeta: w.meta("workers"), Provider: "stackit",
+		ObjectMeta: w.meta(name), Provider: "stackit",
 		SecretRef: &corev1.SecretReference{Namespace: w.namespace, Name: credentialsSecret},
 		ProviderSpec: runtime.RawExtension{Raw: fmt.Appendf(nil, `{
-			"region": "eu01", "availabilityZone": "eu01-1", "machineType": %q, "imageId": %q, "labels": {"team": "a"},
-			"networking": {"networkId": %q}, "allowedAddresses": [%q], "bootVolume": {"size": 50}
-		}`, fake.MachineType, fake.ImageID, w.networkID, podRange)},
+			"region": "eu01", "availabilityZone": "eu01-1", "machineType": %q, "labels": {"team": "a"},
+			"networking": {"networkId": %q}, "allowedAddresses": [%q], %s
+		}`, fake.MachineType, w.networkID, podRange, boot)},
 	})
-	return mcmWorld{w, server.URL}
 }
 
 // A controller is a running machine-controller.
 type controller struct {
-	log *os.File
+	log  *os.File
+	port string
 	// kill gives it no chance to finish anything.
 	kill func()
 }
 
-func (w mcmWorld) start() controller {
+// start runs the controller. Its flags win over the usual ones.
+func (w mcmWorld) start(flags ...string) controller {
+	port := w.freePort()
 	cmd := exec.CommandContext(w.Context(), workFile("machine-controller"),
 		"--control-kubeconfig="+workFile("kubeconfig"), "--target-kubeconfig="+workFile("kubeconfig"),
-		"--namespace="+w.namespace, "--leader-elect=false", "--address=127.0.0.1", "--port="+w.freePort(),
+		"--namespace="+w.namespace, "--leader-elect=false", "--address=127.0.0.1", "--port="+port,
 		"--kube-api-qps=200", "--kube-api-burst=200", "--machine-safety-orphan-vms-period=2s")
+	cmd.Args = append(cmd.Args, flags...)
 	// Nothing is inherited, so no endpoint or credential of the developer's applies.
 	cmd.Env = []string{
 		"STACKIT_IAAS_ENDPOINT=" + w.cloudURL, "STACKIT_LOADBALANCER_ENDPOINT=" + w.cloudURL,
@@ -75,7 +94,7 @@ func (w mcmWorld) start() controller {
 		assert.EqualError(w, cmd.Wait(), "signal: killed")
 	})
 	w.Cleanup(kill)
-	return controller{log, kill}
+	return controller{log, port, kill}
 }
 
 var portsTried atomic.Int32

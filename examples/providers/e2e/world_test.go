@@ -42,12 +42,15 @@ type world struct {
 	namespace string
 	cloud     *fake.Cloud
 	networkID string
+	// patience bounds each wait.
+	patience time.Duration
 }
 
-// newCloud returns a cloud that checks keys, and in which nothing is instant.
+// newCloud returns a cloud that checks keys, has never had a load balancer, and in
+// which nothing is instant.
 func newCloud(bootTime time.Duration) *fake.Cloud {
 	return fake.New(fake.Options{
-		RequireAuth: true, BootTime: bootTime, DeleteTime: time.Second,
+		RequireAuth: true, LoadBalancerServiceOnDemand: true, BootTime: bootTime, DeleteTime: time.Second,
 		LoadBalancerTime: time.Second, LoadBalancerUpdateTime: time.Second, LoadBalancerDeleteTime: time.Second,
 	})
 }
@@ -62,7 +65,7 @@ func newWorld(t *testing.T, cloud *fake.Cloud) *world {
 	kube, err := client.New(config, client.Options{Scheme: scheme})
 	require.NoError(t, err)
 
-	w := &world{T: t, config: config, kube: kube, cloud: cloud, networkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID}
+	w := &world{T: t, config: config, kube: kube, cloud: cloud, networkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID, patience: patience}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "e2e-"}}
 	w.create(namespace)
 	w.namespace = namespace.Name
@@ -102,7 +105,7 @@ func (w *world) setStatus(obj client.Object, change func()) {
 // await polls until check passes, and otherwise fails with its last complaints.
 func (w *world) await(what string, check func(*assert.CollectT)) {
 	w.Helper()
-	require.EventuallyWithT(w, check, patience, 250*time.Millisecond, "waiting for %s", what)
+	require.EventuallyWithT(w, check, w.patience, 250*time.Millisecond, "waiting for %s", what)
 }
 
 // awaitCalls waits for n more requests for op. They show that a controller has

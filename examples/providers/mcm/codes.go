@@ -18,7 +18,7 @@ var codeTable = []struct {
 	code     codes.Code
 }{
 	{stackit.ErrServerNotFound, codes.NotFound},
-	{stackit.ErrAmbiguous, codes.OutOfRange},
+	{stackit.ErrAmbiguous, codes.AlreadyExists},
 	{stackit.ErrSpecMismatch, codes.AlreadyExists},
 	{stackit.ErrResourceExhausted, codes.ResourceExhausted},
 	{stackit.ErrInvalid, codes.InvalidArgument},

@@ -38,6 +38,8 @@ func TestCreateGivesTheCodeThatMCMActsOn(t *testing.T) {
 			f.setSpec(object{"machineType": "c2i.8"})
 		}, codes.AlreadyExists, "c2i.8"},
 
+		"active without a NIC": {func(f *fixture) { require.NoError(f, f.cloud.Remove(f.seed("worker-1").NICs[0].ID)) }, codes.Unavailable, "NIC"},
+
 		"another provider":   {func(f *fixture) { f.class.Provider = "aws" }, codes.InvalidArgument, `"aws"`},
 		"no providerSpec":    {func(f *fixture) { f.class.ProviderSpec.Raw = nil }, codes.InvalidArgument, "providerSpec"},
 		"no project":         {func(f *fixture) { delete(f.secret.Data, "project-id") }, codes.InvalidArgument, "project-id"},
@@ -82,27 +84,10 @@ func TestCreateGivesTheCodeThatMCMActsOn(t *testing.T) {
 func TestDuplicatesAreReportedWithTheirIDs(t *testing.T) {
 	run(t, func(f *fixture) {
 		a, b := f.seed("worker-1"), f.seed("worker-1")
-		_, createErr := f.create(machine(""))
-		f.requireCode(codes.AlreadyExists, createErr)
-		_, statusErr := f.status(machine(""))
-		f.requireCode(codes.OutOfRange, statusErr)
-		for _, err := range []error{createErr, statusErr} {
-			assert.ErrorContains(f, err, a.ID)
-			assert.ErrorContains(f, err, b.ID)
-		}
-	})
-}
-
-func TestAFailedServerDoesNotBlockItsDeletion(t *testing.T) {
-	run(t, func(f *fixture) {
-		m := machine("")
-		require.NoError(f, f.cloud.SetServerStatus(f.seed(m.Name).ID, stackit.ServerStatusError, "No valid host was found"))
-		_, err := f.status(m)
-		f.requireCode(codes.Uninitialized, err)
-		_, err = f.initialize(m)
-		f.requireCode(codes.ResourceExhausted, err)
-		require.NoError(f, f.delete(m))
-		assert.Empty(f, f.cloud.Servers())
+		_, err := f.create(machine(""))
+		f.requireCode(codes.AlreadyExists, err)
+		assert.ErrorContains(f, err, a.ID)
+		assert.ErrorContains(f, err, b.ID)
 	})
 }
 

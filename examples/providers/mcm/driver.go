@@ -9,6 +9,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
@@ -18,7 +21,14 @@ import (
 
 // A Driver implements [driver.Driver]. It is safe for concurrent use.
 type Driver struct {
+	// ExhaustedPause is how long a machine whose boot found no room gets the same
+	// error again, without another boot. Set it to MCM's --resource-exhausted-retry
+	// before the first call. MCM does not keep that pause itself: it also calls
+	// whenever it reconciles the class, and a boot costs up to 40 requests.
+	ExhaustedPause time.Duration
+
 	clients *stackit.ClientCache
+	pauses  pauses
 }
 
 var _ driver.Driver = (*Driver)(nil)
@@ -30,6 +40,10 @@ func NewDriver(clients *stackit.ClientCache) *Driver { return &Driver{clients: c
 // CreateMachine makes or adopts the machine's server, and returns when it is
 // complete. It waits because a lack of capacity shows only during the boot.
 func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineRequest) (*driver.CreateMachineResponse, error) {
+	// Many classes name no provider. Their machines must still be found and deleted.
+	if class := req.MachineClass; class.Provider != providerName {
+		return nil, withCode(codes.InvalidArgument, fmt.Errorf("MachineClass %s is for the provider %q, not %q", class.Name, class.Provider, providerName))
+	}
 	m, err := d.machine(req.Machine, req.MachineClass, req.Secret)
 	if err != nil {
 		return nil, coded(err)
@@ -37,82 +51,86 @@ func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineReq
 	if m.migrated {
 		return nil, withCode(codes.AlreadyExists, fmt.Errorf("machine %s was migrated and can only be deleted", m.name))
 	}
-	server, err := m.complete(ctx, m.id.ServerID())
-	switch {
-	case errors.Is(err, stackit.ErrAmbiguous):
-		return nil, withCode(codes.AlreadyExists, err)
-	case errors.Is(err, stackit.ErrServerNotFound):
+	if err := d.pauses.cause(req); err != nil {
+		return nil, coded(err)
+	}
+	server, err := m.provision(ctx)
+	if errors.Is(err, stackit.ErrServerFailed) && errors.Is(err, stackit.ErrResourceExhausted) {
+		d.pauses.start(req, d.ExhaustedPause, err)
+	}
+	if errors.Is(err, stackit.ErrServerNotFound) {
 		// It was deleted while it booted. The next attempt makes another.
 		return nil, withCode(codes.Unavailable, err)
-	case err != nil:
+	}
+	if err != nil {
 		return nil, coded(err)
 	}
 	return &driver.CreateMachineResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}, nil
 }
 
-// InitializeMachine completes a server whose CreateMachine was interrupted. It
-// never creates one.
-func (d *Driver) InitializeMachine(ctx context.Context, req *driver.InitializeMachineRequest) (*driver.InitializeMachineResponse, error) {
-	m, err := d.machine(req.Machine, req.MachineClass, req.Secret)
-	if err != nil {
-		return nil, coded(err)
-	}
-	server, err := m.server(ctx)
-	if err == nil && !m.migrated {
-		server, err = m.complete(ctx, server.ID)
-	}
-	if err != nil {
-		return nil, coded(err)
-	}
-	return &driver.InitializeMachineResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}, nil
+// InitializeMachine is Unimplemented, which MCM takes as done. CreateMachine leaves
+// nothing to do, and MCM would repeat a failure here every 5 s whatever its code.
+func (*Driver) InitializeMachine(context.Context, *driver.InitializeMachineRequest) (*driver.InitializeMachineResponse, error) {
+	return nil, withCode(codes.Unimplemented, errors.New("CreateMachine completes the server"))
 }
 
-// GetMachineStatus succeeds only for a complete server, because MCM then skips
-// both CreateMachine and InitializeMachine.
-//
-// Any other server is Uninitialized, even one that has failed or whose class is
-// invalid. InitializeMachine gives the reason; given here, it would stop MCM from
-// deleting the machine.
+// GetMachineStatus succeeds if the server with the machine's ID exists. MCM stores
+// an ID only once CreateMachine has succeeded. Until then the answer is NotFound,
+// even if there is a server, so that CreateMachine adopts and completes it.
 func (d *Driver) GetMachineStatus(ctx context.Context, req *driver.GetMachineStatusRequest) (*driver.GetMachineStatusResponse, error) {
+	if req.Machine.Spec.ProviderID == "" {
+		return nil, withCode(codes.NotFound, fmt.Errorf("machine %s has no provider ID yet", req.Machine.Name))
+	}
 	m, err := d.machine(req.Machine, req.MachineClass, req.Secret)
 	if err != nil {
 		return nil, coded(err)
 	}
-	server, err := m.server(ctx)
+	server, err := m.client.GetServer(ctx, m.id.ServerID())
 	if err != nil {
 		return nil, coded(err)
 	}
-	if server.Status == stackit.ServerStatusDeleting {
-		// MCM would store its ID, and never make the machine another server.
-		return nil, withCode(codes.NotFound, fmt.Errorf("server %s is being deleted", server.ID))
-	}
-	resp := &driver.GetMachineStatusResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}
-	if spec, err := m.serverSpec(); !m.migrated && (err != nil || !server.Satisfies(spec)) {
-		return resp, withCode(codes.Uninitialized, fmt.Errorf("server %s is %s and not complete", server.ID, server.Status))
-	}
-	return resp, nil
+	return &driver.GetMachineStatusResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}, nil
 }
 
 // DeleteMachine returns when the server and its leftovers are gone. An ID wins
 // over the name, which an orphan may share with a live machine.
 func (d *Driver) DeleteMachine(ctx context.Context, req *driver.DeleteMachineRequest) (*driver.DeleteMachineResponse, error) {
-	m, err := d.machine(req.Machine, req.MachineClass, req.Secret)
-	if err != nil {
-		return nil, coded(err)
-	}
-	teardown := stackit.Teardown{ServerID: m.id.ServerID(), Name: m.name, Identity: m.identity()}
-	if m.migrated {
-		teardown.Migrated, teardown.NetworkID = true, m.spec.Networking.NetworkID
-	}
-	if err := m.client.TeardownServer(ctx, teardown); err != nil && !m.cannotExist(err) {
-		return nil, coded(err)
+	for _, providerID := range idsToDelete(req.Machine.Spec.ProviderID) {
+		obj := *req.Machine
+		obj.Spec.ProviderID = providerID
+		m, err := d.machine(&obj, req.MachineClass, req.Secret)
+		if err == nil {
+			err = m.teardown(ctx)
+		}
+		if err != nil {
+			return nil, coded(err)
+		}
 	}
 	return &driver.DeleteMachineResponse{}, nil
+}
+
+// idsToDelete returns the provider IDs to delete a machine by, where "" stands for
+// its label. STACKIT's provider deletes by label if a stackit:// ID lacks its own
+// form. An orphan's ID always has that form, since ListMachines wrote it.
+func idsToDelete(stored string) []string {
+	id, err := stackit.ParseProviderID(stored)
+	switch {
+	case !strings.HasPrefix(stored, providerName+"://") || id.ProjectID() != "":
+		return []string{stored}
+	case err != nil:
+		return []string{""}
+	}
+	return []string{stored, ""}
 }
 
 // ListMachines returns the class's servers. MCM deletes each one whose ID is not,
 // byte for byte, the one that its Machine holds.
 func (d *Driver) ListMachines(ctx context.Context, req *driver.ListMachinesRequest) (*driver.ListMachinesResponse, error) {
+	names := map[string]string{}
+	if !fitsLabel(req.MachineClass.Name) {
+		// It has no servers, and an error would end MCM's collection of all later classes.
+		return &driver.ListMachinesResponse{MachineList: names}, nil
+	}
 	c, err := d.class(req.MachineClass, req.Secret, stackit.ProviderID{})
 	if err != nil {
 		return nil, coded(err)
@@ -121,14 +139,23 @@ func (d *Driver) ListMachines(ctx context.Context, req *driver.ListMachinesReque
 	if err != nil {
 		return nil, coded(err)
 	}
-	names := make(map[string]string, len(servers))
 	for _, server := range servers {
 		names[stackit.GardenerProviderID(c.client.ProjectID(), server.ID)] = cmp.Or(server.Labels[machineLabel], server.Name)
 	}
 	return &driver.ListMachinesResponse{MachineList: names}, nil
 }
 
-// GetVolumeIDs is Unimplemented.
-func (*Driver) GetVolumeIDs(context.Context, *driver.GetVolumeIDsRequest) (*driver.GetVolumeIDsResponse, error) {
-	return nil, withCode(codes.Unimplemented, errors.New("this driver does not map persistent volumes to their IDs"))
+// csiDrivers are those whose volume handle is the ID of a STACKIT volume.
+var csiDrivers = []string{"block-storage.csi.stackit.cloud", "cinder.csi.openstack.org"}
+
+// GetVolumeIDs returns the IDs of the STACKIT volumes among persistent volumes, so
+// that a drain can wait for them to detach.
+func (*Driver) GetVolumeIDs(_ context.Context, req *driver.GetVolumeIDsRequest) (*driver.GetVolumeIDsResponse, error) {
+	resp := &driver.GetVolumeIDsResponse{}
+	for _, pv := range req.PVSpecs {
+		if pv != nil && pv.CSI != nil && pv.CSI.VolumeHandle != "" && slices.Contains(csiDrivers, pv.CSI.Driver) {
+			resp.VolumeIDs = append(resp.VolumeIDs, pv.CSI.VolumeHandle)
+		}
+	}
+	return resp, nil
 }

@@ -1,6 +1,7 @@
 package mcm_test
 
 import (
+	"net/http"
 	"net/netip"
 	"strings"
 	"testing"
@@ -37,24 +38,44 @@ func TestCreateReturnsACompleteServerAndARepeatWritesNothing(t *testing.T) {
 	})
 }
 
-func TestAnInterruptedCreateIsUninitializedUntilInitialized(t *testing.T) {
+func TestAnInterruptedCreateIsNotFoundUntilCreateCompletesIt(t *testing.T) {
 	run(t, func(f *fixture) {
 		m := machine("")
-		lift := f.cloud.AllowOnly(fake.OpListServers, fake.OpGetServer, fake.OpCreateServer)
+		lift := f.cloud.Inject(fake.Fault{Op: fake.OpUpdateNic, Effect: fake.APIError(http.StatusForbidden, "")})
 		_, err := f.create(m)
 		f.requireCode(codes.PermissionDenied, err)
 		lift()
 
-		half, err := f.status(m)
-		f.requireCode(codes.Uninitialized, err)
-		require.NotNil(f, half, "MCM reads the response although there is an error")
-		assert.Equal(f, f.providerID(f.cloud.Servers()[0]), half.ProviderID)
-
+		f.cloud.ClearCalls()
+		_, err = f.status(m)
+		f.requireCode(codes.NotFound, err)
 		_, err = f.initialize(m)
+		f.requireCode(codes.Unimplemented, err)
+		assert.Empty(f, f.cloud.Calls())
+
+		// The role cannot label the server, which must not keep the machine from coming up.
+		f.cloud.AllowOnly(providerRole...)
+		f.setSpec(object{"labels": object{"added": "since"}})
+		created, err := f.create(m)
 		require.NoError(f, err)
 		assert.Equal(f, []netip.Prefix{podRange}, f.cloud.NICs()[0].AllowedAddresses)
-		_, err = f.status(m)
+		assert.Len(f, f.cloud.Servers(), 1)
+		_, err = f.status(machine(created.ProviderID))
 		assert.NoError(f, err)
+	})
+}
+
+func TestBothAddressesOfADualStackServerAreReported(t *testing.T) {
+	run(t, func(f *fixture) {
+		network := f.cloud.SeedDualStackNetwork(stackit.NetworkSpec{}, netip.Prefix{})
+		f.setSpec(object{"networking": object{"networkId": network.ID}})
+		created, err := f.create(machine(""))
+		require.NoError(f, err)
+		nic := f.cloud.NICs()[0]
+		require.True(f, nic.IPv6.Is6())
+		assert.Equal(f, []corev1.NodeAddress{
+			{Type: corev1.NodeInternalIP, Address: nic.IPv4.String()}, {Type: corev1.NodeInternalIP, Address: nic.IPv6.String()},
+		}, created.Addresses)
 	})
 }
 
@@ -63,8 +84,6 @@ func TestAnAbsentServerIsNotFoundAndIsNotMade(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(f *fixture) {
 				_, err := f.status(machine(id))
-				f.requireCode(codes.NotFound, err)
-				_, err = f.initialize(machine(id))
 				f.requireCode(codes.NotFound, err)
 				assert.NoError(f, f.delete(machine(id)))
 				assert.Empty(f, f.cloud.Writes())
@@ -91,9 +110,6 @@ func TestAStoredIDKeepsItsSpelling(t *testing.T) {
 				got, err := f.status(m)
 				require.NoError(f, err)
 				assert.Equal(f, m.Spec.ProviderID, got.ProviderID)
-				initialized, err := f.initialize(m)
-				require.NoError(f, err)
-				assert.Equal(f, m.Spec.ProviderID, initialized.ProviderID)
 
 				require.NoError(f, f.delete(m))
 				assert.Empty(f, f.cloud.Servers())
@@ -131,10 +147,20 @@ func TestAMachineWhoseClassIsInvalidCanBeDeleted(t *testing.T) {
 	run(t, func(f *fixture) {
 		f.seed("worker-1")
 		f.setSpec(object{"allowedAddresses": []string{"nonsense"}, "networking": object{"networkId": "nonsense"}})
-		_, err := f.status(machine(""))
-		f.requireCode(codes.Uninitialized, err)
+		f.class.Provider = ""
+		listed, err := f.list()
+		require.NoError(f, err)
+		assert.Len(f, listed.MachineList, 1)
 		require.NoError(f, f.delete(machine("")))
 		assert.Empty(f, f.cloud.Servers())
+
+		migrated := machine(f.providerID(f.cloud.SeedMigratedMachine("worker-1", f.networkID).Server))
+		migrated.Annotations = map[string]string{"stackit.cloud/migrated-machine": "True"}
+		_, err = f.status(migrated)
+		require.NoError(f, err)
+		require.NoError(f, f.delete(migrated))
+		assert.Empty(f, f.cloud.Servers())
+		assert.Empty(f, f.cloud.Volumes())
 	})
 }
 
@@ -148,9 +174,31 @@ func TestAMachineWhoseNameNoServerCanHaveCanBeDeleted(t *testing.T) {
 		f.requireCode(codes.NotFound, err)
 		assert.NoError(f, f.delete(m))
 
-		// A stored ID shows that there was a server, so the refusal is no proof.
 		m.Spec.ProviderID = f.providerID(f.seed("worker-1"))
-		f.requireCode(codes.InvalidArgument, f.delete(m))
+		assert.NoError(f, f.delete(m))
+		assert.Empty(f, f.cloud.Servers())
+	})
+}
+
+func TestAStackitIDInAnotherFormDeletesByLabelToo(t *testing.T) {
+	for _, id := range []string{"stackit://", "stackit://a/b/c", "stackit://" + absentID} {
+		run(t, func(f *fixture) {
+			f.seed("worker-1")
+			f.seed("worker-1")
+			neighbour := f.seed("worker-2")
+			require.NoError(f, f.delete(machine(id)), id)
+			assert.Equal(f, []*stackit.Server{neighbour}, f.cloud.Servers(), id)
+		})
+	}
+}
+
+func TestAClassWhoseNameNoLabelCanHoldIsEmpty(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.seed("worker-1")
+		f.class.Name = strings.Repeat("x", 64)
+		got, err := f.list()
+		require.NoError(f, err)
+		assert.Empty(f, got.MachineList)
 	})
 }
 
@@ -186,8 +234,6 @@ func TestAMigratedMachineIsOnlyEverDeleted(t *testing.T) {
 				_, err := f.create(m)
 				f.requireCode(codes.AlreadyExists, err)
 				_, err = f.status(m)
-				f.requireCode(found, err)
-				_, err = f.initialize(m)
 				f.requireCode(found, err)
 				assert.Empty(f, f.cloud.Writes())
 
@@ -227,9 +273,17 @@ func TestARotatedKeyIsPickedUp(t *testing.T) {
 	})
 }
 
-func TestGetVolumeIDsIsUnimplemented(t *testing.T) {
+func TestGetVolumeIDsKnowsBothCSIDrivers(t *testing.T) {
+	csi := func(name, handle string) *corev1.PersistentVolumeSpec {
+		return &corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{
+			CSI: &corev1.CSIPersistentVolumeSource{Driver: name, VolumeHandle: handle},
+		}}
+	}
 	run(t, func(f *fixture) {
-		_, err := f.driver.GetVolumeIDs(f.Context(), &driver.GetVolumeIDsRequest{})
-		f.requireCode(codes.Unimplemented, err)
+		got, err := f.driver.GetVolumeIDs(f.Context(), &driver.GetVolumeIDsRequest{PVSpecs: []*corev1.PersistentVolumeSpec{
+			csi("block-storage.csi.stackit.cloud", "a"), csi("nfs.csi.k8s.io", "b"), {}, nil, csi("cinder.csi.openstack.org", "c"),
+		}})
+		require.NoError(f, err)
+		assert.Equal(f, []string{"a", "c"}, got.VolumeIDs)
 	})
 }

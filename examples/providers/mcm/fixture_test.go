@@ -28,6 +28,11 @@ const (
 
 var podRange = netip.MustParsePrefix("100.64.0.0/16")
 
+// providerRole is all that STACKIT's provider calls.
+var providerRole = []fake.Op{
+	fake.OpCreateServer, fake.OpGetServer, fake.OpListServers, fake.OpDeleteServer, fake.OpListServerNICs, fake.OpUpdateNic,
+}
+
 // An object is free-form JSON.
 type object = map[string]any
 

@@ -6,9 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/stackit-machinery/machinery/stackit"
 )
@@ -44,9 +49,6 @@ type machine struct {
 // otherwise invalid can be deleted. The project and region of id, where it has
 // them, win over the class's: that is where the server is.
 func (d *Driver) class(mc *v1alpha1.MachineClass, secret *corev1.Secret, id stackit.ProviderID) (c class, err error) {
-	if mc.Provider != providerName {
-		return c, fmt.Errorf("%w: MachineClass %s is for the provider %q, not %q", stackit.ErrInvalid, mc.Name, mc.Provider, providerName)
-	}
 	if err := json.Unmarshal(mc.ProviderSpec.Raw, &c.spec); err != nil {
 		return c, fmt.Errorf("%w: providerSpec of MachineClass %s: %w", stackit.ErrInvalid, mc.Name, err)
 	}
@@ -59,7 +61,8 @@ func (d *Driver) class(mc *v1alpha1.MachineClass, secret *corev1.Secret, id stac
 }
 
 func (d *Driver) machine(obj *v1alpha1.Machine, mc *v1alpha1.MachineClass, secret *corev1.Secret) (m machine, err error) {
-	m.name, m.migrated = obj.Name, obj.Annotations[migratedAnnotation] == "true"
+	m.name = obj.Name
+	m.migrated, _ = strconv.ParseBool(obj.Annotations[migratedAnnotation]) // Anything else is false.
 	if obj.Spec.ProviderID != "" {
 		if m.id, err = stackit.ParseProviderID(obj.Spec.ProviderID); err != nil {
 			return m, err
@@ -76,49 +79,69 @@ func (m machine) providerID(server *stackit.Server) string {
 	return cmp.Or(m.id.String(), stackit.GardenerProviderID(m.client.ProjectID(), server.ID))
 }
 
-func (m machine) server(ctx context.Context) (*stackit.Server, error) {
-	if id := m.id.ServerID(); id != "" {
-		return m.client.GetServer(ctx, id)
-	}
-	server, err := m.client.FindServer(ctx, m.identity())
-	if m.cannotExist(err) {
-		return nil, fmt.Errorf("%w: %w", stackit.ErrServerNotFound, err)
-	}
-	return server, err
-}
+// fitsLabel reports whether a server's label can hold the value. STACKIT's rule is
+// that of Kubernetes, whose names can be longer.
+func fitsLabel(value string) bool { return len(validation.IsValidLabelValue(value)) == 0 }
 
-// cannotExist reports whether the library refused the machine's name before it
-// sent anything. It refused every create too, so there is nothing to delete.
-func (m machine) cannotExist(err error) bool {
-	e, ok := errors.AsType[*stackit.Error](err)
-	return ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && m.id.ServerID() == "" && !m.migrated
-}
-
-// complete returns the server, active and with its allowed addresses. It may
-// create one only if serverID is empty.
-func (m machine) complete(ctx context.Context, serverID string) (*stackit.Server, error) {
+// provision returns the server, active and with its allowed addresses. It may
+// create one only if the machine has no ID.
+func (m machine) provision(ctx context.Context) (*stackit.Server, error) {
 	spec, err := m.serverSpec()
 	if err != nil {
 		return nil, err
 	}
-	spec.ID = serverID
-	server, _, err := m.client.EnsureServer(ctx, spec)
-	if err != nil || server.Satisfies(spec) {
-		return server, err
+	server, _, err := m.client.ProvisionServer(ctx, spec)
+	if errors.Is(err, stackit.ErrForbidden) {
+		// The class may have gained labels since an earlier attempt made the server, and
+		// the role need not allow adding them.
+		if found, findErr := m.client.FindServer(ctx, m.identity()); findErr == nil {
+			spec.ID, spec.Labels = cmp.Or(spec.ID, found.ID), nil
+			server, _, err = m.client.ProvisionServer(ctx, spec)
+		}
 	}
-	if _, err := m.client.WaitServerActive(ctx, server.ID); err != nil {
-		return nil, err
+	if errors.Is(err, stackit.ErrServerFailed) && m.id.ServerID() == "" && isDisposable(spec.BootVolume) {
+		if failure := m.removeIfNeverLaunched(ctx); failure != nil {
+			// The code must stay that of the boot, which decides MCM's pause.
+			err = fmt.Errorf("%w; and removing it: %s", err, failure.Error())
+		}
 	}
-	// Only now is there a NIC to put the allowed addresses on.
-	spec.ID = server.ID
-	server, _, err = m.client.EnsureServer(ctx, spec)
 	return server, err
+}
+
+// isDisposable reports whether a server with this disk can be deleted and made
+// again: that must neither delete the class's own volume nor leave a new one behind.
+func isDisposable(boot stackit.BootVolume) bool {
+	return boot.Ephemeral || *boot.DeleteWithServer == (boot.VolumeID == "")
+}
+
+// removeIfNeverLaunched deletes a server that failed in its first boot, so that the
+// next attempt makes another. One that has ever run may hold data, and stays.
+func (m machine) removeIfNeverLaunched(ctx context.Context) error {
+	server, err := m.client.FindServer(ctx, m.identity())
+	if err != nil || server.Err() == nil || !server.LaunchedAt.IsZero() {
+		return err
+	}
+	return m.client.TeardownServer(ctx, stackit.Teardown{ServerID: server.ID, Identity: m.identity()})
+}
+
+func (m machine) teardown(ctx context.Context) error {
+	t := stackit.Teardown{ServerID: m.id.ServerID(), Name: m.name, Identity: m.identity(), Migrated: m.migrated}
+	if t.ServerID == "" && !m.migrated && !fitsLabel(m.name) {
+		return nil // No server can carry its label.
+	}
+	// A malformed network holds no NIC, and must not keep the server alive.
+	if network := strings.TrimSpace(m.spec.Networking.NetworkID); m.migrated && uuid.Validate(network) == nil {
+		t.NetworkID = network
+	}
+	return m.client.TeardownServer(ctx, t)
 }
 
 func addresses(server *stackit.Server) (found []corev1.NodeAddress) {
 	for _, nic := range server.NICs {
-		if nic.IPv4.IsValid() {
-			found = append(found, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: nic.IPv4.String()})
+		for _, addr := range []netip.Addr{nic.IPv4, nic.IPv6} {
+			if addr.IsValid() {
+				found = append(found, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: addr.String()})
+			}
 		}
 	}
 	return found

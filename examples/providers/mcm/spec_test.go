@@ -97,14 +97,29 @@ func TestTheSpecsUserDataWinsOverTheSecrets(t *testing.T) {
 	})
 }
 
-func TestABootVolumeFromAnImage(t *testing.T) {
-	run(t, func(f *fixture) {
-		volume := object{
-			"size": 50, "performanceClass": "storage_premium_perf2", "deleteOnTermination": false,
-			"source": object{"type": "image", "id": absentID},
-		}
-		f.assertSent(object{"bootVolume": volume}, object{"bootVolume": volume, "imageId": nil})
-	})
+func TestEachFormOfBootDiskFitsTheProvidersRole(t *testing.T) {
+	source := object{"type": "image", "id": absentID}
+	full := object{"size": 50, "performanceClass": "storage_premium_perf2", "deleteOnTermination": false, "source": source}
+	for name, tt := range map[string]struct{ class, sent object }{
+		"imageId alone": {nil, object{"imageId": fake.ImageID, "bootVolume": nil}},
+		"a source":      {object{"bootVolume": full}, object{"imageId": nil, "bootVolume": full}},
+		"a source without a size": {
+			object{"imageId": nil, "bootVolume": object{"size": nil, "performanceClass": nil, "source": source}},
+			object{"imageId": nil, "bootVolume": object{"size": 20, "deleteOnTermination": true, "source": source}},
+		},
+		"a size without a source": {
+			object{"imageId": absentID, "bootVolume": object{"size": 50}},
+			object{"imageId": nil, "bootVolume": object{"size": 50, "deleteOnTermination": true, "source": source}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				f.cloud.AllowOnly(providerRole...)
+				f.assertSent(tt.class, tt.sent)
+				assert.NoError(f, f.delete(machine("")))
+			})
+		})
+	}
 }
 
 func TestAnExistingBootVolumeIsDeletedWithItsServerByDefault(t *testing.T) {

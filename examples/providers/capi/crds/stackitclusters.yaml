@@ -38,6 +38,12 @@ spec:
             status:
               type: object
               properties:
+                failureDomains:
+                  type: array
+                  items:
+                    type: object
+                    required: [name]
+                    properties: {name: {type: string}, controlPlane: {type: boolean}}
                 initialization:
                   type: object
                   properties: {provisioned: {type: boolean}}

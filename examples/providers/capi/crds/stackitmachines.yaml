@@ -25,6 +25,7 @@ spec:
               properties:
                 machineType: {type: string}
                 imageID: {type: string}
+                availabilityZone: {type: string}
                 rootVolumeGB: {type: integer, minimum: 1}
                 providerID: {type: string}
             status:
