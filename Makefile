@@ -56,13 +56,13 @@ e2e: ## Run both example providers under their real controllers
 	bash examples/providers/e2e.sh
 
 install-check: ## Import the committed module from outside, by git and by zip
-	bash scripts/install-check.sh
+	bash .ci/install-check.sh
 
 apicheck: $(APIDIFF) ## Fail on an incompatible change to a public package
-	bash scripts/apicheck.sh $(APIDIFF)
+	bash .ci/apicheck.sh $(APIDIFF)
 
 apibaseline: $(APIDIFF) ## Record the public API as the baseline, at a release
-	bash scripts/apicheck.sh $(APIDIFF) --record
+	bash .ci/apicheck.sh $(APIDIFF) --record
 
 # install builds the package $(1), at the version that ends the target's name.
 install = GOBIN=$(BIN) go install $(1)@$(patsubst $(BIN)/$(notdir $(1))-%,%,$@) && mv $(BIN)/$(notdir $(1)) $@

@@ -25,7 +25,7 @@ export GOFLAGS="$(go env GOFLAGS) -modcacherw -trimpath" GOWORK=off GONOSUMDB=$m
 consume() (
 	echo "--- from $1"
 	export GOMODCACHE=$work/$1-cache
-	cp -r "$root/scripts/testdata/consumer" "$work/$1"
+	cp -r "$root/.ci/consumer" "$work/$1"
 	cd "$work/$1"
 	cp "$root/go.sum" .
 	go mod init example.com/consumer

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compares each public package with its baseline in api/, or records the baselines.
+# Compares each public package with its baseline in .ci/api/, or records the baselines.
 # Usage: apicheck.sh APIDIFF [--record]
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -18,7 +18,7 @@ compatible() {
 
 status=0
 for package in stackit stackit/metrics stackit/mock fake conformance; do
-	baseline=api/${package//\//-}.export
+	baseline=.ci/api/${package//\//-}.export
 	if [[ ${2:-} == --record ]]; then
 		"$apidiff" -w "$baseline" "$module/$package"
 	elif compatible "$baseline" "$package"; then
@@ -29,7 +29,7 @@ for package in stackit stackit/metrics stackit/mock fake conformance; do
 done
 
 # The gate must be able to fail: no package is compatible with another's baseline.
-if compatible api/stackit.export stackit/metrics 2>/dev/null; then
+if compatible .ci/api/stackit.export stackit/metrics 2>/dev/null; then
 	echo "apidiff let an incompatible change through" >&2
 	status=1
 fi
