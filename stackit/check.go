@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/stackit-machinery/machinery/internal/pasted"
 )
 
@@ -56,19 +58,8 @@ func orDefault[T ~int | ~int64](k *check, field string, value, fallback T) T {
 
 func cleanID(id string) string { return strings.ToLower(pasted.Clean(id)) }
 
-// isUUID reports whether id is a UUID in lower case.
-func isUUID(id string) bool {
-	const shape = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
-	if len(id) != len(shape) {
-		return false
-	}
-	for i, c := range []byte(id) {
-		if hex := '0' <= c && c <= '9' || 'a' <= c && c <= 'f'; shape[i] == 'x' && !hex || shape[i] == '-' && c != '-' {
-			return false
-		}
-	}
-	return true
-}
+// isUUID reports whether id is a UUID in its usual form of 36 characters.
+func isUUID(id string) bool { return len(id) == 36 && uuid.Validate(id) == nil }
 
 func (k *check) id(field, id string) string {
 	cleaned := cleanID(id)

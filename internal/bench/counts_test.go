@@ -38,7 +38,7 @@ func counts(t *testing.T) []figure {
 		{"both, converged", "writes", float64(ensure.writes() + set.writes()), 0},
 		{"200 AddTargets on one pool", "writes", float64(add.writes()), 5},
 		{"200 AddTargets on one pool", "targets missing", float64(200 - present), 0},
-		{"ListServers of 1,000 with NICs", "allocations a server", listAllocations(t), 40},
+		{"ListServers of 1,000 with NICs", "allocations a server", listAllocations(t), 50},
 	}
 }
 

@@ -64,7 +64,7 @@ func timings(t *testing.T) []figure {
 		return runs[len(runs)/2]
 	}
 	return []figure{
-		{"ListServers of 1,000 with NICs", "times `json.Valid`", median(func() float64 { return ms(BenchmarkListServers) / ms(BenchmarkJSONValid) }), 7},
+		{"ListServers of 1,000 with NICs", "times `json.Valid`", median(func() float64 { return ms(BenchmarkListServers) / ms(BenchmarkJSONValid) }), 8},
 		{"the fake: New and Client", "ms", median(func() float64 { return ms(BenchmarkNewFakeAndClient) }), 1},
 		{"the fake: one server's life", "ms", median(func() float64 { return ms(BenchmarkServerLife) }), 1},
 		{"the fake: filling 10,000 servers", "times filling 1,000", median(func() float64 { return ms(benchmarkFill(10_000)) / ms(benchmarkFill(1000)) }), 15},

@@ -2,20 +2,14 @@ package iaas
 
 import (
 	"encoding/json"
-	"strings"
 )
 
-// Labels are a resource's labels as read. They decode themselves because the
-// general decoder's allocations for them would be half of all those of a list.
+// Labels are a resource's labels as read.
 type Labels map[string]string
 
 // UnmarshalJSON implements json.Unmarshaler. It leaves out values that are not
-// strings, which can match nothing that is looked for.
+// strings: they can match no filter, and must not make a whole list unreadable.
 func (l *Labels) UnmarshalJSON(data []byte) error {
-	if plain, ok := plainLabels(string(data)); ok {
-		*l = plain
-		return nil
-	}
 	var values map[string]any
 	if err := json.Unmarshal(data, &values); err != nil {
 		return err
@@ -27,25 +21,4 @@ func (l *Labels) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
-}
-
-// plainLabels reads valid JSON if it is an object of ASCII strings without
-// escapes. Then quotes alone delimit the keys and values.
-func plainLabels(text string) (Labels, bool) {
-	if !strings.HasPrefix(text, "{") || strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || r > '~' }) {
-		return nil, false
-	}
-	labels := make(Labels, strings.Count(text, `"`)/4)
-	for {
-		_, rest, more := strings.Cut(text, `"`)
-		if !more {
-			return labels, true
-		}
-		key, rest, _ := strings.Cut(rest, `"`)
-		colon, rest, _ := strings.Cut(rest, `"`)
-		if strings.TrimSpace(colon) != ":" {
-			return nil, false
-		}
-		labels[key], text, _ = strings.Cut(rest, `"`)
-	}
 }

@@ -8,27 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func FuzzLabelsDecodeAsTheGeneralDecoderDoes(f *testing.F) {
-	for _, text := range []string{
-		`{}`, `null`, `[]`, `"a"`, `{"a":"b","c":""}`, "{ \"a\" :\n\"b\" }", `{"a":"b","a":"c"}`, `{"a\/b":"\"c"}`,
-		`{"a":null,"b":"c"}`, `{"a":1}`, `{"a":{"b":"c"}}`, `{"a":["b","c"]}`, "{\"a\":\"\xff\"}",
+func TestLabelsKeepOnlyStrings(t *testing.T) {
+	for text, want := range map[string]Labels{
+		`{}`: {}, `null`: {}, `{"a":"b","c":""}`: {"a": "b", "c": ""}, `{"a\/b":"\"c"}`: {"a/b": `"c`},
+		`{"a":null,"b":"c"}`: {"b": "c"}, `{"a":1,"b":{"c":"d"},"e":["f"]}`: {},
 	} {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
 		var got Labels
-		var values map[string]any
-		err := json.Unmarshal([]byte(text), &got)
-		require.Equal(t, json.Unmarshal([]byte(text), &values) == nil, err == nil)
-		if err != nil {
-			return
-		}
-		want := Labels{}
-		for key, value := range values {
-			if text, ok := value.(string); ok {
-				want[key] = text
-			}
-		}
-		assert.Equal(t, want, got)
-	})
+		require.NoError(t, json.Unmarshal([]byte(text), &got))
+		assert.Equal(t, want, got, text)
+	}
+	assert.Error(t, json.Unmarshal([]byte(`[]`), &Labels{}))
 }

@@ -2,27 +2,20 @@
 package pasted
 
 import (
-	"encoding/binary"
 	"strings"
-	"unicode/utf16"
+	"unicode"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Clean returns s as UTF-8, without a byte order mark and without white space
-// at its ends.
+// Clean returns s as UTF-8, without a byte order mark and without white space at
+// its ends. The mark may also announce UTF-16, which is how Windows PowerShell
+// redirects output.
 func Clean(s string) string {
-	// Windows PowerShell redirects output as UTF-16.
-	if rest, ok := strings.CutPrefix(s, "\xff\xfe"); ok {
-		s = fromUTF16([]byte(rest), binary.LittleEndian)
-	} else if rest, ok := strings.CutPrefix(s, "\xfe\xff"); ok {
-		s = fromUTF16([]byte(rest), binary.BigEndian)
-	}
-	return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(s), "\ufeff"))
-}
-
-func fromUTF16(b []byte, order binary.ByteOrder) string {
-	units := make([]uint16, len(b)/2)
-	for i := range units {
-		units[i] = order.Uint16(b[2*i:])
-	}
-	return string(utf16.Decode(units))
+	// Decoding does not fail: it replaces what it cannot read.
+	s, _, _ = transform.String(textunicode.BOMOverride(transform.Nop), s)
+	// A conversion to UTF-16 can keep the old mark after the new one, and a shell that
+	// appends a newline to UTF-16 leaves half a character.
+	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == unicode.ReplacementChar })
 }
