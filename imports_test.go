@@ -41,8 +41,8 @@ func under(path string, roots ...string) bool {
 
 func TestImportsPointOneWay(t *testing.T) {
 	lower := []string{
-		"internal/auth", "internal/batch", "internal/iaas", "internal/keylock",
-		"internal/nlb", "internal/pasted", "internal/sentinel", "internal/transport",
+		"internal/auth", "internal/batch", "internal/check", "internal/iaas", "internal/keylock", "internal/kind", "internal/labels",
+		"internal/ledger", "internal/netaddr", "internal/nlb", "internal/pasted", "internal/pools", "internal/sentinel", "internal/transport",
 	}
 	const sdk = "github.com/stackitcloud"
 	heavy := []string{"github.com/prometheus", "github.com/stretchr", "go.uber.org/mock", "k8s.io", "sigs.k8s.io", "testing"}
@@ -51,6 +51,8 @@ func TestImportsPointOneWay(t *testing.T) {
 	all := dependencies(t)
 	for _, rule := range []struct{ packages, mustNotImport []string }{
 		{lower, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/sim"})},
+		{[]string{"internal/transport"}, []string{"internal/iaas", "internal/nlb"}},
+		{[]string{"internal/pools"}, []string{"internal/iaas"}},
 		{[]string{"stackit"}, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/sim"})},
 		// The fake checks the client only as long as it shares no code with it.
 		{[]string{"internal/sim"}, slices.Concat(above, heavy, lower, []string{"stackit", "fake", sdk})},

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -50,7 +50,7 @@ func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause t
 		if err == nil && len(plan.Delete)+len(plan.Spare) == 0 {
 			return nil
 		}
-		if transport.Sleep(ctx, pause) != nil {
+		if batch.Sleep(ctx, pause) != nil {
 			break
 		}
 	}

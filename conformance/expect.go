@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -23,7 +23,7 @@ func (t *scope) within(limit time.Duration, condition func() bool) bool {
 		if time.Now().After(giveUp) {
 			return false
 		}
-		require.NoError(t, transport.Sleep(t.ctx, t.pollInterval()))
+		require.NoError(t, batch.Sleep(t.ctx, t.pollInterval()))
 	}
 	return true
 }

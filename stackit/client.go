@@ -1,80 +1,75 @@
 package stackit
 
 import (
-	"context"
 	"net/http"
 	"runtime/debug"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
-	"github.com/stackit-machinery/machinery/internal/keylock"
+	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/pools"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A Client acts in one project and region. Make one with [New]. It is safe for
-// concurrent use, runs nothing while idle and needs no closing.
+// concurrent use, runs no goroutine while idle, and needs no closing.
 //
-// Keep one for the life of the process, or use a [ClientCache]: the guarantees
-// against duplicates rest on what it remembers, and its callers share requests.
+// Keep one for the life of the process, or use a [ClientCache]. It avoids duplicates
+// by remembering its recent creates, and its concurrent callers share requests.
 type Client struct {
-	scope    scope
-	pipeline *transport.Pipeline
-	iaas     *iaas.Client
-	nlb      *nlb.Client
+	projectID, region string
+	observers         observers
 
-	pollInterval, waitTimeout, createMemory time.Duration
-	observers                               observers
+	iaas *iaas.Client
+	nlb  *nlb.Client
+	collections
 
-	ledger  *ledger
-	lookups *lookups
-	poller  *poller
-	pools   *poolEditor
+	serverReader serverReader
+	nicStore     nicStore
+	groupStore   securityGroupStore
+	poller       *serverPoller
+	provisioner  provisioner
+	attacher     attacher
+	balancer     balancerManager
+	pools        *pools.Editor
+	teardowns    teardownRunner
+	sweeper      sweeper
 }
 
-// A scope is a project in a region.
-type scope struct{ projectID, region string }
-
-// A ledger is what must outlive a credential: the Clients of one ClientCache
-// share it. It holds no cloud state that is handed to a caller unchecked.
-type ledger struct {
-	locks     keylock.Map[subject]
-	creates   createMemory
-	teardowns teardownMemory
+// collections holds the collection of each kind of resource.
+type collections struct {
+	servers   collection[*Server]
+	nics      collection[*NIC]
+	networks  collection[*Network]
+	volumes   collection[*Volume]
+	groups    collection[*SecurityGroup]
+	publicIPs collection[*PublicIP]
+	balancers collection[*LoadBalancer]
 }
 
-// A subject names something in the ledger.
-type subject struct {
-	scope
-	kind ResourceKind
-	key  string
+// sharedState is what must outlive a credential: the Clients of a ClientCache share it.
+type sharedState struct {
+	ledger    ledger.Ledger
+	teardowns ledger.Records[teardownRecord]
 }
 
-// New returns a Client. It sends nothing, so a credential that is well formed
-// but wrong shows on the first call. A bad Config is [ErrInvalid].
+// New returns a Client. It sends no request, so a credential that is well formed but
+// wrong is noticed on the first call. A bad Config is [ErrInvalid].
 func New(config Config) (*Client, error) {
-	return newClient(config, &ledger{})
+	return newClient(config, &sharedState{})
 }
 
-func newClient(config Config, shared *ledger) (*Client, error) {
+// newClient builds the parts of a Client from the bottom up. Each is given only what it
+// uses, and none of them refers to the Client.
+func newClient(config Config, shared *sharedState) (*Client, error) {
 	config, flow, err := config.resolve()
 	if err != nil {
 		return nil, newError("New", "", err)
 	}
-	c := &Client{
-		scope:        scope{config.ProjectID, config.Region},
-		pollInterval: config.PollInterval,
-		waitTimeout:  config.WaitTimeout,
-		createMemory: config.CreateMemory,
-		observers:    observers{config.Observer, logTo(config.Logger)},
-		ledger:       shared,
-	}
-	if config.Transport == nil {
-		config.Transport = defaultTransport()
-	}
-	c.pipeline = transport.New(transport.Options{
+	observers := observers{config.Observer, logTo(config.Logger)}
+	pipeline := transport.New(transport.Options{
 		Transport:         config.Transport,
 		UserAgent:         strings.TrimSpace(config.UserAgent + " " + userAgent()),
 		Flow:              flow,
@@ -82,38 +77,57 @@ func newClient(config Config, shared *ledger) (*Client, error) {
 		RetryTimeout:      config.RetryTimeout,
 		MaxInFlight:       config.MaxInFlight,
 		RequestsPerSecond: config.RequestsPerSecond,
-		OnAttempt:         c.observers.attemptEnded,
+		OnAttempt:         observers.attemptEnded,
 	})
-	c.iaas = iaas.New(c.pipeline, config.Endpoints.IaaS, config.ProjectID, config.Region)
-	c.nlb = nlb.New(c.pipeline, config.Endpoints.LoadBalancer, config.ProjectID, config.Region, c.iaas.ConfirmProject)
-	c.lookups, c.poller, c.pools = newLookups(c), newPoller(c), newPoolEditor(c)
-	return c, nil
+	api := iaas.New(pipeline, config.Endpoints.IaaS, config.ProjectID, config.Region)
+	balancerAPI := nlb.New(pipeline, config.Endpoints.LoadBalancer, config.ProjectID, config.Region, api.ConfirmProject)
+	waiter := waiter{config.PollInterval, config.WaitTimeout}
+	book := func(kind ResourceKind) ledger.Book {
+		return shared.ledger.Book(ledger.Scope{ProjectID: config.ProjectID, Region: config.Region, Kind: string(kind)}, config.CreateMemory)
+	}
+
+	servers := serverReader{api, book(KindServer)}
+	nics := nicStore{api, book(KindNIC)}
+	networks := networkStore{api, book(KindNetwork)}
+	volumes := volumeStore{api, book(KindVolume)}
+	groups := securityGroupStore{api, book(KindSecurityGroup)}
+	publicIPs := publicIPStore{api, book(KindPublicIP)}
+	balancers := balancerStore{balancerAPI, book(KindLoadBalancer)}
+	all := collections{
+		collection[*Server]{serverStore{servers, newServerLookup(servers)}, KindServer, servers.book, pipeline, waiter},
+		collection[*NIC]{nics, KindNIC, nics.book, pipeline, waiter},
+		collection[*Network]{networks, KindNetwork, networks.book, pipeline, waiter},
+		collection[*Volume]{volumes, KindVolume, volumes.book, pipeline, waiter},
+		collection[*SecurityGroup]{groups, KindSecurityGroup, groups.book, pipeline, waiter},
+		collection[*PublicIP]{publicIPs, KindPublicIP, publicIPs.book, pipeline, waiter},
+		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter},
+	}
+
+	poller := newServerPoller(servers, servers.book, waiter)
+	editor := pools.NewEditor(balancerAPI, balancers.book, nics.addressesInUse)
+	balancer := balancerManager{balancers, networks, waiter}
+	return &Client{
+		projectID: config.ProjectID, region: config.Region, observers: observers,
+		iaas: api, nlb: balancerAPI, collections: all,
+		serverReader: servers, nicStore: nics, groupStore: groups, poller: poller, balancer: balancer, pools: editor,
+		provisioner: provisioner{api, all.servers, poller, nics, groups},
+		attacher:    attacher{api, servers, nics, publicIPs, groups.book},
+		teardowns: teardownRunner{
+			servers: all.servers, reader: servers, poller: poller, nics: all.nics, nicStore: nics, volumes: all.volumes,
+			pools: editor, book: book("teardown"), records: &shared.teardowns, waiter: waiter,
+		},
+		sweeper: sweeper{all, servers, poller, balancer, waiter},
+	}, nil
 }
 
 // ProjectID returns the Client's project, in lower case.
-func (c *Client) ProjectID() string { return c.scope.projectID }
+func (c *Client) ProjectID() string { return c.projectID }
 
 // Region returns the Client's region.
-func (c *Client) Region() string { return c.scope.region }
+func (c *Client) Region() string { return c.region }
 
-// lock takes the lock of one resource, by ID or by identity.
-func (c *Client) lock(ctx context.Context, kind ResourceKind, key string) (unlock func(), err error) {
-	return c.ledger.locks.Lock(ctx, subject{c.scope, kind, key})
-}
-
-// rewrite runs a read-modify-write under the resource's lock, and starts it
-// over when its write fails for a passing reason.
-func (c *Client) rewrite(ctx context.Context, kind ResourceKind, key string, try func(context.Context) error) error {
-	unlock, err := c.lock(ctx, kind, key)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return c.pipeline.Retry(ctx, try)
-}
-
-// defaultTransport is net/http's, but for the two idle connections that it
-// keeps for a host, which would make most concurrent requests connect anew.
+// defaultTransport is net/http's with more idle connections. With its two for each
+// host, most concurrent requests would have to connect again.
 var defaultTransport = sync.OnceValue(func() http.RoundTripper {
 	standard, ok := http.DefaultTransport.(*http.Transport)
 	if !ok {

@@ -7,76 +7,86 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// The subject of the call is absent. Each of these also matches ErrNotFound.
+// These errors mean that the resource which a call is about does not exist.
 var (
-	ErrNotFound              = sentinel.ErrNotFound
-	ErrServerNotFound        = sentinel.ErrServerNotFound
-	ErrNicNotFound           = sentinel.ErrNicNotFound
-	ErrNetworkNotFound       = sentinel.ErrNetworkNotFound
-	ErrVolumeNotFound        = sentinel.ErrVolumeNotFound
-	ErrSecurityGroupNotFound = sentinel.ErrSecurityGroupNotFound
-	ErrPublicIPNotFound      = sentinel.ErrPublicIPNotFound
-	ErrLoadBalancerNotFound  = sentinel.ErrLoadBalancerNotFound
-	ErrTargetPoolNotFound    = sentinel.ErrTargetPoolNotFound
+	// ErrNotFound is matched by each of the others.
+	ErrNotFound = sentinel.ErrNotFound
+	// ErrServerNotFound means that the server does not exist.
+	ErrServerNotFound = kind.Server.NotFound
+	// ErrNicNotFound means that the NIC does not exist.
+	ErrNicNotFound = kind.NIC.NotFound
+	// ErrNetworkNotFound means that the network does not exist.
+	ErrNetworkNotFound = kind.Network.NotFound
+	// ErrVolumeNotFound means that the volume does not exist.
+	ErrVolumeNotFound = kind.Volume.NotFound
+	// ErrSecurityGroupNotFound means that the security group does not exist.
+	ErrSecurityGroupNotFound = kind.SecurityGroup.NotFound
+	// ErrPublicIPNotFound means that the public IP does not exist.
+	ErrPublicIPNotFound = kind.PublicIP.NotFound
+	// ErrLoadBalancerNotFound means that the load balancer does not exist.
+	ErrLoadBalancerNotFound = kind.LoadBalancer.NotFound
+	// ErrTargetPoolNotFound means that the load balancer has no such pool.
+	ErrTargetPoolNotFound = kind.TargetPool.NotFound
 )
 
-// Something must change before the call can succeed.
+// These errors mean that something must change before the call can succeed.
 var (
-	// ErrInvalid is bad input, as this package or the API sees it. The message
+	// ErrInvalid means that this package or the API refused the input. The message
 	// names each offending field.
 	ErrInvalid = sentinel.ErrInvalid
-	// ErrEmptyTargetSet is a change that would leave a pool without targets. It
+	// ErrEmptyTargetSet means that a change would leave a pool without targets. It
 	// also matches ErrInvalid.
 	ErrEmptyTargetSet = sentinel.ErrEmptyTargetSet
-	// ErrMissingReference is an absent image, key pair, network or other
-	// resource that a spec refers to. It does not match ErrNotFound.
+	// ErrMissingReference means that an image, key pair, network or other resource
+	// that a spec refers to does not exist. It does not match ErrNotFound.
 	ErrMissingReference = sentinel.ErrMissingReference
-	// ErrProjectUnavailable is a wrong project or region, or a service that
-	// refuses the project altogether. It does not match ErrNotFound. A project
-	// that only has no load balancer yet is not unavailable.
+	// ErrProjectUnavailable means that the project or the region is wrong, or that a
+	// service refuses the project altogether. It does not match ErrNotFound. A project
+	// that merely has no load balancer yet is not unavailable.
 	ErrProjectUnavailable = sentinel.ErrProjectUnavailable
-	// ErrAmbiguous is several resources where one was expected. The message
-	// lists their names and IDs, and [Error.AmbiguousIDs] returns the IDs.
+	// ErrAmbiguous means that several resources match where one was expected. The
+	// message lists their names and IDs, and [Error.AmbiguousIDs] returns the IDs.
 	ErrAmbiguous = sentinel.ErrAmbiguous
-	// ErrSpecMismatch is a resource that differs from its spec in fields that
+	// ErrSpecMismatch means that a resource differs from its spec in fields that
 	// cannot change. The message lists its ID and the fields.
 	ErrSpecMismatch = sentinel.ErrSpecMismatch
 	// ErrResourceExhausted is matched by both ErrQuotaExceeded and ErrNoCapacity.
 	ErrResourceExhausted = sentinel.ErrResourceExhausted
-	// ErrQuotaExceeded is a limit of the project.
+	// ErrQuotaExceeded means that a limit of the project has been reached.
 	ErrQuotaExceeded = sentinel.ErrQuotaExceeded
-	// ErrNoCapacity is a zone without room for the server.
+	// ErrNoCapacity means that the zone has no room for the server.
 	ErrNoCapacity = sentinel.ErrNoCapacity
-	// ErrFailed is a resource that the cloud accepted and then gave up on. Where
-	// its message says so, the error also matches ErrNoCapacity or ErrQuotaExceeded.
+	// ErrFailed means that the cloud accepted a request and then gave up on it. If its
+	// message says so, the error also matches ErrNoCapacity or ErrQuotaExceeded.
 	ErrFailed = sentinel.ErrFailed
-	// ErrServerFailed is a server in ERROR. It also matches ErrFailed.
+	// ErrServerFailed means that a server has the status ERROR. It also matches ErrFailed.
 	ErrServerFailed = sentinel.ErrServerFailed
-	// ErrUnauthenticated is a credential that was refused.
+	// ErrUnauthenticated means that the credential was refused.
 	ErrUnauthenticated = sentinel.ErrUnauthenticated
-	// ErrForbidden is a credential that lacks a permission.
+	// ErrForbidden means that the credential lacks a permission.
 	ErrForbidden = sentinel.ErrForbidden
 )
 
-// The call is worth trying again: see [IsRetryable].
+// These errors mean that the call is worth trying again: see [IsRetryable].
 var (
-	// ErrConflict is a clash with another resource or another writer.
+	// ErrConflict means a clash with another resource or another writer.
 	ErrConflict = sentinel.ErrConflict
-	// ErrInUse is a resource that is attached to or used by another.
+	// ErrInUse means that the resource is attached to, or used by, another.
 	ErrInUse = sentinel.ErrInUse
-	// ErrNotReady is a resource that is still being created or deleted.
+	// ErrNotReady means that a resource is still being created or deleted.
 	ErrNotReady = sentinel.ErrNotReady
-	// ErrRateLimited is the API's rate limit.
+	// ErrRateLimited means that the API's rate limit refused the request.
 	ErrRateLimited = sentinel.ErrRateLimited
-	// ErrUnavailable is a server error, a failed connection, or a reply that is
+	// ErrUnavailable means a server error, a failed connection, or a reply that is
 	// neither the API's own nor a gateway's refusal.
 	ErrUnavailable = sentinel.ErrUnavailable
-	// ErrOutcomeUnknown is a create that may or may not have arrived. Repeating
-	// the call on the same Client is safe.
+	// ErrOutcomeUnknown means that a create may or may not have arrived. Repeating the
+	// call on the same Client is safe.
 	ErrOutcomeUnknown = sentinel.ErrOutcomeUnknown
 )
 
@@ -85,7 +95,7 @@ var (
 type Error struct {
 	// Op is the method that failed, such as "EnsureServer".
 	Op string
-	// Resource is its subject, such as "server worker-1".
+	// Resource is what the call was about, such as "server worker-1".
 	Resource string
 	// StatusCode is the HTTP status of the reply that caused the failure, or zero
 	// if none did.
@@ -134,7 +144,7 @@ func (e *Error) Unwrap() error { return e.Err }
 func (e *Error) AmbiguousIDs() (ids []string) {
 	if ambiguous, ok := errors.AsType[*ambiguousError](e.Err); ok {
 		for _, match := range ambiguous.matches {
-			ids = append(ids, match.id)
+			ids = append(ids, match.ID)
 		}
 	}
 	return ids
@@ -157,44 +167,36 @@ func newError(op, resource string, cause error) error {
 // [ErrUnavailable], [ErrOutcomeUnknown] and an expired deadline. It is false for
 // nil and for a cancellation.
 func IsRetryable(err error) bool {
-	return !errors.Is(err, context.Canceled) && isAny(err,
+	return !errors.Is(err, context.Canceled) && sentinel.IsAny(err,
 		ErrConflict, ErrInUse, ErrNotReady, ErrRateLimited, ErrUnavailable, ErrOutcomeUnknown, context.DeadlineExceeded)
 }
 
-func isAny(err error, targets ...error) bool {
-	for _, target := range targets {
-		if errors.Is(err, target) {
-			return true
-		}
-	}
-	return false
-}
-
-// ignoreAbsent makes absence a success.
-func ignoreAbsent(err error) error {
+// ignoreNotFound returns nil for ErrNotFound, and any other error as it is.
+func ignoreNotFound(err error) error {
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}
 	return err
 }
 
-// asReference restates the absence of something that a spec refers to, which a
-// caller must not take for the absence of the call's subject.
-func asReference(err error, kind ResourceKind, id string) error {
+// asMissingReference turns ErrNotFound for something that a spec refers to into
+// ErrMissingReference, so that a caller cannot take it to be about the call's subject.
+func asMissingReference(err error, k ResourceKind, id string) error {
 	if errors.Is(err, ErrNotFound) {
-		return fmt.Errorf("%w: %s", ErrMissingReference, kind.named(id))
+		return fmt.Errorf("%w: %s", ErrMissingReference, k.describe(id))
 	}
 	return err
 }
 
-func attachedTo(kind ResourceKind, id, holder string) error {
-	return fmt.Errorf("%w: %s is attached to %s", ErrInUse, kind.named(id), holder)
+// errAttached returns ErrInUse for a resource that is attached to holder.
+func errAttached(k ResourceKind, id, holder string) error {
+	return fmt.Errorf("%w: %s is attached to %s", ErrInUse, k.describe(id), holder)
 }
 
-// about says which of several resources an error concerns.
-func about(kind ResourceKind, id string, err error) error {
+// withResource says which of several resources an error is about. It keeps nil.
+func withResource(k ResourceKind, id string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", kind.named(id), err)
+	return fmt.Errorf("%s: %w", k.describe(id), err)
 }

@@ -6,37 +6,47 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/netaddr"
 	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/pools"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A LoadBalancer is a network load balancer as it was when read. Its name is its ID.
+// A LoadBalancer is a network load balancer, as it was when it was read.
 type LoadBalancer struct {
+	// Name is also its ID.
 	Name string
-	// Status is "PENDING", "READY", "ERROR" or "TERMINATING", or empty if it is
-	// not understood. Any write returns a balancer to "PENDING".
+	// Status is "PENDING", "READY", "ERROR" or "TERMINATING", or is empty if this library
+	// does not know it. Any write returns a balancer to "PENDING".
 	Status string
 	// Problems are the cloud's reasons for "ERROR".
 	Problems []LoadBalancerProblem
 	// Labels have "." in their keys where the spec had "/".
-	Labels    Labels
+	Labels Labels
+	// NetworkID is the network of its targets.
 	NetworkID string
-	Plan      string
+	// Plan is its size, such as "p10".
+	Plan string
 	// Private is whether it can be reached only from its network.
 	Private bool
-	// ExternalIP and PrivateIP are zero until they are assigned. PrivateIP can change.
-	ExternalIP, PrivateIP netip.Addr
-	// SourceRanges are who may connect; none is everyone.
+	// ExternalIP is its public address. It is zero until that is assigned.
+	ExternalIP netip.Addr
+	// PrivateIP is its address in its network. It is zero until that is assigned, and can change.
+	PrivateIP netip.Addr
+	// SourceRanges are the addresses that may connect. If there are none, all may.
 	SourceRanges []netip.Prefix
-	// Listeners are ordered by port, and Pools by name.
+	// Listeners are ordered by port.
 	Listeners []Listener
-	Pools     []TargetPool
+	// Pools are ordered by name.
+	Pools []TargetPool
 }
 
 // A LoadBalancerProblem is one reason for a balancer's "ERROR".
 type LoadBalancerProblem struct {
-	// Type is such as "TYPE_TARGET_NOT_ACTIVE", or empty if it is not understood.
-	Type        string
+	// Type is such as "TYPE_TARGET_NOT_ACTIVE", or is empty if this library does not know it.
+	Type string
+	// Description is the cloud's explanation.
 	Description string
 }
 
@@ -55,20 +65,25 @@ const (
 type Listener struct {
 	// Name is optional.
 	Name string
+	// Port is the port that clients connect to.
 	Port uint16
-	// Protocol defaults to TCP in a spec. When read, one that is not understood
-	// is "UNKNOWN", which no spec accepts.
+	// Protocol defaults to TCP in a spec. When it is read, one that this library does not
+	// know is "UNKNOWN", which no spec accepts.
 	Protocol ListenerProtocol
-	Pool     string
+	// Pool is the name of the pool that gets the connections.
+	Pool string
 }
 
 // A TargetPool is a set of targets that serve one port.
 type TargetPool struct {
+	// Name is unique within the balancer.
 	Name string
+	// Port is the port on the targets.
 	Port uint16
-	// Targets may be empty in a spec. A pool cannot, so it is then made with one
-	// target named [PlaceholderTarget], for the first SetTargets to replace.
-	Targets     []Target
+	// Targets may be empty in a spec. A pool cannot be, so it is then made with one target
+	// named [PlaceholderTarget], for the first [Client.SetTargets] to replace.
+	Targets []Target
+	// HealthCheck decides which targets get connections.
 	HealthCheck HealthCheck
 }
 
@@ -85,7 +100,7 @@ func (lb *LoadBalancer) Ready() bool {
 // Err returns [ErrFailed], with the Problems, if the balancer is in "ERROR" and
 // not [LoadBalancer.Ready], and otherwise nil.
 func (lb *LoadBalancer) Err() error {
-	return newError("", KindLoadBalancer.named(lb.Name), lb.failure())
+	return newError("", KindLoadBalancer.describe(lb.Name), lb.failure())
 }
 
 func (lb *LoadBalancer) failure() error {
@@ -99,20 +114,17 @@ func (lb *LoadBalancer) failure() error {
 	return transport.Failure(ErrFailed, strings.Join(reasons, "; "))
 }
 
-func (lb *LoadBalancer) summary() summary {
-	return summary{id: lb.Name, name: lb.Name, labels: lb.Labels, deleting: lb.Status == "TERMINATING"}
+func (lb *LoadBalancer) summary() ledger.Summary {
+	return ledger.Summary{ID: lb.Name, Name: lb.Name, Labels: lb.Labels, Deleting: lb.Status == "TERMINATING"}
 }
 
 func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {
 	access := w.Options.GetAccessControl()
 	lb := &LoadBalancer{
 		Name: w.GetName(), Status: strings.TrimPrefix(nlb.Enum(w.GetStatus()), "STATUS_"), Labels: w.GetLabels(), Plan: w.GetPlanId(),
-		Private:    w.Options.GetPrivateNetworkOnly(),
-		ExternalIP: parseAddr(w.GetExternalAddress()), PrivateIP: parseAddr(w.GetPrivateAddress()),
-		SourceRanges: parsePrefixes(access.AllowedSourceRanges),
-	}
-	if len(w.Networks) > 0 {
-		lb.NetworkID = w.Networks[0].GetNetworkId()
+		NetworkID: nlb.NetworkID(w), Private: w.Options.GetPrivateNetworkOnly(),
+		ExternalIP: netaddr.ParseAddr(w.GetExternalAddress()), PrivateIP: netaddr.ParseAddr(w.GetPrivateAddress()),
+		SourceRanges: netaddr.ParseSet(access.AllowedSourceRanges),
 	}
 	for _, e := range w.Errors {
 		lb.Problems = append(lb.Problems, LoadBalancerProblem{nlb.Enum(e.GetType()), e.GetDescription()})
@@ -137,6 +149,7 @@ func newListener(w nlb.Listener) Listener {
 
 func newTargetPool(w nlb.Pool) TargetPool {
 	return TargetPool{
-		Name: w.GetName(), Port: uint16(w.GetTargetPort()), Targets: newTargets(w.Targets), HealthCheck: newHealthCheck(w.ActiveHealthCheck),
+		Name: w.GetName(), Port: uint16(w.GetTargetPort()), Targets: newTargets(w.Targets),
+		HealthCheck: HealthCheck(pools.ReadHealthCheck(w.ActiveHealthCheck)),
 	}
 }

@@ -2,124 +2,68 @@ package stackit
 
 import (
 	"context"
-	"errors"
 
-	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/labels"
 )
 
-// loadBalancers takes labels as a balancer spells them. It has no label
-// function, because Ensure never writes to a balancer.
-func (c *Client) loadBalancers() collection[*LoadBalancer] {
-	return collection[*LoadBalancer]{
-		Client: c, kind: KindLoadBalancer,
-		list: lister(c, KindLoadBalancer, func(ctx context.Context, _ string) ([]nlb.Balancer, error) {
-			return c.nlb.List(ctx)
-		}, newLoadBalancer),
-		get: c.getLoadBalancer,
-		remove: func(ctx context.Context, name string) error {
-			_, err := c.deleteLoadBalancer(ctx, name, nil)
-			return err
-		},
-	}
-}
-
-func (c *Client) getLoadBalancer(ctx context.Context, name string) (*LoadBalancer, error) {
-	w, err := c.nlb.Get(ctx, name)
-	return admitOne(c, KindLoadBalancer, w, err, newLoadBalancer)
-}
-
-// deleteLoadBalancer deletes the balancer if it carries the labels, and reports
-// whether there was one that does.
-func (c *Client) deleteLoadBalancer(ctx context.Context, name string, labels Labels) (found bool, err error) {
-	err = c.rewrite(ctx, KindLoadBalancer, name, func(ctx context.Context) error {
-		lb, err := c.getLoadBalancer(ctx, name)
-		if found = err == nil && lb.Labels.has(labels); !found || lb.summary().deleting {
-			return err
-		}
-		return c.nlb.Delete(ctx, name)
-	})
-	return found, ignoreAbsent(err)
-}
-
-// EnsureLoadBalancer returns the balancer with the spec's name and Identity,
-// creating it if there is none. It does not wait, and never writes to a balancer
-// that exists, even one with other source ranges or listeners than the spec's:
-// [LoadBalancer.Satisfies] tells, and [Client.UpdateLoadBalancer] writes.
+// EnsureLoadBalancer returns the balancer with the spec's name and Identity, creating it if
+// there is none. It does not wait. It never writes to a balancer that exists, even one with
+// other source ranges or listeners than the spec's: use [LoadBalancer.Satisfies] to notice
+// that, and [Client.UpdateLoadBalancer] to change it.
 //
-// A balancer with the name but not the Identity, or the Identity but not the
-// name, or another network or address, is [ErrSpecMismatch]. It can also give
-// [ErrAmbiguous], [ErrNotReady], [ErrMissingReference], [ErrQuotaExceeded] and
-// [ErrOutcomeUnknown].
+// A balancer that has the name but not the Identity, or the Identity but not the name, or
+// another network or address, is [ErrSpecMismatch]. It can also return [ErrAmbiguous],
+// [ErrNotReady], [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsureLoadBalancer(ctx context.Context, spec LoadBalancerSpec) (_ *LoadBalancer, _ Change, err error) {
-	ctx, end := c.begin(ctx, "EnsureLoadBalancer", KindLoadBalancer.named(spec.Name))
+	ctx, end := c.observers.begin(ctx, "EnsureLoadBalancer", KindLoadBalancer.describe(spec.Name))
 	defer end(&err)
 	if spec, err = spec.checked(true); err != nil {
 		return nil, Unchanged, err
 	}
-	k := c.loadBalancers()
-	byIdentity := k.list
-	// The name finds it in one read that cannot lag.
-	k.list = func(ctx context.Context, identity Labels) ([]*LoadBalancer, error) {
-		lb, err := c.getLoadBalancer(ctx, spec.Name)
-		if errors.Is(err, ErrNotFound) {
-			return byIdentity(ctx, identity)
+	return c.balancers.ensure(ctx, c.balancer.ensureRequest(spec))
+}
+
+// GetLoadBalancer returns the balancer with the given name, or [ErrLoadBalancerNotFound] if
+// it does not exist.
+func (c *Client) GetLoadBalancer(ctx context.Context, name string) (*LoadBalancer, error) {
+	return getOperation(ctx, c.observers, "GetLoadBalancer", balancerNamed(name), c.balancers.get)
+}
+
+// ListLoadBalancers returns the balancers that match the filter, ordered by name. The
+// filter's keys may have "/", as a spec's may.
+func (c *Client) ListLoadBalancers(ctx context.Context, filter Filter) ([]*LoadBalancer, error) {
+	return listOperation(ctx, c.observers, "ListLoadBalancers", filter, func(ctx context.Context, q query) ([]*LoadBalancer, error) {
+		var in check.Input
+		if q.labels = labels.CheckForBalancer(&in, "Labels", q.labels); in.Err() != nil {
+			return nil, in.Err()
 		}
-		if err == nil && !lb.Labels.has(identity) && !lb.summary().deleting {
-			err = mismatch(lb, spec.compare)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return []*LoadBalancer{lb}, nil
-	}
-	var id string
-	if spec.MustExist {
-		id = spec.Name
-	}
-	var pools []nlb.Pool
-	return k.ensure(ctx, wish[*LoadBalancer]{
-		id: id, name: spec.Name, identity: spec.Identity, labels: spec.Labels,
-		prepare: func(ctx context.Context) (err error) {
-			pools, err = c.newPools(ctx, spec.NetworkID, spec.Pools)
-			return err
-		},
-		create: func(ctx context.Context, labels Labels) (*LoadBalancer, error) {
-			w, err := c.nlb.Create(ctx, spec.payload(labels, pools))
-			return converted(w, err, newLoadBalancer)
-		},
-		compare: spec.compare,
+		return c.balancers.list(ctx, q)
 	})
 }
 
-// GetLoadBalancer reads a balancer, or gives [ErrLoadBalancerNotFound].
-func (c *Client) GetLoadBalancer(ctx context.Context, name string) (*LoadBalancer, error) {
-	return c.loadBalancers().byID(ctx, "GetLoadBalancer", name, c.getLoadBalancer)
-}
-
-// ListLoadBalancers returns the balancers that match, ordered by name. The
-// filter's keys may have "/", as a spec's may.
-func (c *Client) ListLoadBalancers(ctx context.Context, filter Filter) ([]*LoadBalancer, error) {
-	return c.loadBalancers().byFilter(ctx, "ListLoadBalancers", filter)
-}
-
-// DeleteLoadBalancer starts the deletion of the named balancer, whatever its
-// labels, and succeeds if it is absent or already going. Where another cluster
-// could have the name, use [Client.TeardownLoadBalancer].
+// DeleteLoadBalancer starts the deletion of the named balancer, whatever its labels. It
+// succeeds if the balancer does not exist or is already being deleted. If another cluster
+// could have a balancer of that name, use [Client.TeardownLoadBalancer].
 func (c *Client) DeleteLoadBalancer(ctx context.Context, name string) error {
-	k := c.loadBalancers()
-	return k.actByID(ctx, "DeleteLoadBalancer", name, k.delete)
+	return idOperation(ctx, c.observers, "DeleteLoadBalancer", balancerNamed(name), c.balancers.delete)
 }
 
-// WaitLoadBalancerReady blocks until [LoadBalancer.Ready]. It ends at once with
-// [ErrFailed] or [ErrLoadBalancerNotFound]. Changing targets need not wait for it.
+// WaitLoadBalancerReady blocks until [LoadBalancer.Ready]. It returns [ErrFailed] or
+// [ErrLoadBalancerNotFound] as soon as the balancer has failed or is gone. Targets can be
+// changed without waiting for this.
 func (c *Client) WaitLoadBalancerReady(ctx context.Context, name string) (*LoadBalancer, error) {
-	k := c.loadBalancers()
-	return k.byID(ctx, "WaitLoadBalancerReady", name, waitReady(k))
+	return getOperation(ctx, c.observers, "WaitLoadBalancerReady", balancerNamed(name), waitReady(c.balancers))
 }
 
-// WaitLoadBalancerDeleted blocks until the balancer is absent. It deletes nothing,
-// and ends with [ErrFailed] if a deletion that was under way fails.
+// WaitLoadBalancerDeleted blocks until the balancer does not exist. It deletes nothing, and
+// returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitLoadBalancerDeleted(ctx context.Context, name string) error {
-	k := c.loadBalancers()
-	return k.actByID(ctx, "WaitLoadBalancerDeleted", name, k.waitGone)
+	return idOperation(ctx, c.observers, "WaitLoadBalancerDeleted", balancerNamed(name), c.balancers.waitDeleted)
+}
+
+func balancerNamed(name string) idArgument {
+	var in check.Input
+	in.Name("name", name, balancerName)
+	return idArgument{name, KindLoadBalancer.describe(name), in.Err()}
 }

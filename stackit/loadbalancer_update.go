@@ -3,9 +3,11 @@ package stackit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/netaddr"
 	"github.com/stackit-machinery/machinery/internal/nlb"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
@@ -14,36 +16,41 @@ import (
 // ranges and labels to the spec. It needs only the Name and the Identity: a
 // field left nil or empty is kept. Listeners are an exact set, Labels are added,
 // and of Pools only those that the balancer lacks are used, to create them.
-// Every other setting survives, whether this library knows it or not.
+// Every other setting is kept, whether this library knows it or not.
 //
 // It does not wait, and writes nothing if the balancer is as the spec says. The
 // write is versioned, and starts over if another writer came first. Another
 // Identity, network or address is [ErrSpecMismatch]. A balancer with a value
 // that would not survive being written back is [errors.ErrUnsupported]. It can
-// also give [ErrLoadBalancerNotFound], [ErrNotReady] and [ErrConflict].
+// also return [ErrLoadBalancerNotFound], [ErrNotReady] and [ErrConflict].
 func (c *Client) UpdateLoadBalancer(ctx context.Context, spec LoadBalancerSpec) (_ *LoadBalancer, _ Change, err error) {
-	ctx, end := c.begin(ctx, "UpdateLoadBalancer", KindLoadBalancer.named(spec.Name))
+	ctx, end := c.observers.begin(ctx, "UpdateLoadBalancer", KindLoadBalancer.describe(spec.Name))
 	defer end(&err)
 	if spec, err = spec.checked(false); err != nil {
 		return nil, Unchanged, err
 	}
+	return c.balancer.update(ctx, spec)
+}
+
+func (m balancerManager) update(ctx context.Context, spec LoadBalancerSpec) (*LoadBalancer, Change, error) {
+	api := m.balancers.api
 	var w *nlb.Balancer
 	wrote := false
-	err = c.rewrite(ctx, KindLoadBalancer, spec.Name, func(ctx context.Context) (err error) {
-		if w, err = c.nlb.Get(ctx, spec.Name); err != nil {
+	err := readModifyWrite(ctx, api, m.balancers.book, spec.Name, func(try *transport.Try) (err error) {
+		if w, err = api.Get(ctx, spec.Name); err != nil {
 			return err
 		}
-		if edited, err := c.editBalancer(ctx, w, spec); !edited || err != nil {
+		if edited, err := m.applySpec(ctx, w, spec); !edited || err != nil {
 			return err
 		}
-		w, err = c.nlb.Replace(ctx, w)
+		w, err = api.Replace(ctx, try, w)
 		wrote = wrote || err == nil || transport.MayHaveApplied(err)
 		if errors.Is(err, ErrConflict) {
-			return transport.Again(err)
+			try.Again()
 		}
 		return err
 	})
-	change, err := changed(wrote, err)
+	change, err := updatedIf(wrote, err)
 	lb, err := converted(w, err, newLoadBalancer)
 	return lb, change, err
 }
@@ -59,56 +66,56 @@ func (c *Client) UpdateLoadBalancer(ctx context.Context, spec LoadBalancerSpec) 
 // that an update would refuse as invalid is never satisfied.
 func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 	want, err := spec.checked(false)
-	if err != nil || !lb.Ready() || mismatch(lb, want.compare) != nil || !lb.Labels.has(want.Labels) {
+	if err != nil || !lb.Ready() || mismatch(lb, want.compare) != nil || !labels.Contain(lb.Labels, want.Labels) {
 		return false
 	}
 	if want.Plan != "" && want.Plan != lb.Plan ||
-		want.SourceRanges != nil && !samePrefixes(formatPrefixes(lb.SourceRanges), want.SourceRanges) {
+		want.SourceRanges != nil && !netaddr.IsSet(netaddr.Format(lb.SourceRanges), want.SourceRanges) {
 		return false
 	}
 	if _, differ := mergeListeners(listenerPayloads(lb.Listeners), want.Listeners); want.Listeners != nil && differ {
 		return false
 	}
 	// The pools are the spec's own, since those of want have the defaults filled in.
-	return !slices.ContainsFunc(spec.Pools, func(pool TargetPool) bool {
+	return !slices.ContainsFunc(spec.Pools, func(p TargetPool) bool {
 		return !slices.ContainsFunc(lb.Pools, func(have TargetPool) bool {
-			return have.Name == pool.Name && have.Port == pool.Port && have.HealthCheck.meets(pool.HealthCheck)
+			return have.Name == p.Name && have.Port == p.Port && have.HealthCheck.meets(p.HealthCheck)
 		})
 	})
 }
 
-// editBalancer applies the spec to a balancer as it was read.
-func (c *Client) editBalancer(ctx context.Context, w *nlb.Balancer, spec LoadBalancerSpec) (edited bool, err error) {
+// applySpec edits w, a balancer as it was read, to be as the spec says.
+func (m balancerManager) applySpec(ctx context.Context, w *nlb.Balancer, spec LoadBalancerSpec) (edited bool, err error) {
 	lb := newLoadBalancer(w)
 	if err := mismatch(lb, spec.compare); err != nil {
 		return false, err
 	}
-	if lb.summary().deleting {
-		return false, errTerminating
+	if lb.summary().Deleting {
+		return false, nlb.ErrTerminating
 	}
-	var input check
-	labels := lb.Labels.with(spec.Labels)
-	if len(labels) > maxBalancerLabels {
-		input.add("Labels", "would give the load balancer more than %d", maxBalancerLabels)
+	var in check.Input
+	merged := labels.Merge(lb.Labels, spec.Labels)
+	if len(merged) > maxBalancerLabels {
+		in.Fail("Labels", "would give the load balancer more than %d", maxBalancerLabels)
 	}
 	for i, l := range spec.Listeners {
 		if !hasPool(lb.Pools, l.Pool) && !hasPool(spec.Pools, l.Pool) {
-			input.add(item("Listeners", i)+".Pool", "%s is neither on the load balancer nor among Pools", quote(l.Pool))
+			in.Fail(check.Item("Listeners", i)+".Pool", "%s is neither on the load balancer nor among Pools", check.Quote(l.Pool))
 		}
 	}
-	if err := input.err(); err != nil {
+	if err := in.Err(); err != nil {
 		return false, err
 	}
 
-	pools, err := c.newPools(ctx, lb.NetworkID, slices.DeleteFunc(slices.Clone(spec.Pools), func(p TargetPool) bool {
+	added, err := m.newPools(ctx, lb.NetworkID, slices.DeleteFunc(slices.Clone(spec.Pools), func(p TargetPool) bool {
 		return hasPool(lb.Pools, p.Name)
 	}))
 	if err != nil {
 		return false, err
 	}
-	w.TargetPools, edited = append(w.TargetPools, pools...), len(pools) > 0
-	if !lb.Labels.has(spec.Labels) {
-		w.SetLabels(labels)
+	w.TargetPools, edited = append(w.TargetPools, added...), len(added) > 0
+	if !labels.Contain(lb.Labels, spec.Labels) {
+		w.SetLabels(merged)
 		edited = true
 	}
 	if spec.Plan != "" && spec.Plan != lb.Plan {
@@ -116,8 +123,8 @@ func (c *Client) editBalancer(ctx context.Context, w *nlb.Balancer, spec LoadBal
 		edited = true
 	}
 	options := w.GetOptions()
-	if access := options.GetAccessControl(); spec.SourceRanges != nil && !samePrefixes(access.AllowedSourceRanges, spec.SourceRanges) {
-		access.AllowedSourceRanges = formatPrefixes(spec.SourceRanges)
+	if access := options.GetAccessControl(); spec.SourceRanges != nil && !netaddr.IsSet(access.AllowedSourceRanges, spec.SourceRanges) {
+		access.AllowedSourceRanges = netaddr.Format(spec.SourceRanges)
 		options.SetAccessControl(access)
 		w.SetOptions(options)
 		edited = true
@@ -130,11 +137,8 @@ func (c *Client) editBalancer(ctx context.Context, w *nlb.Balancer, spec LoadBal
 	return edited, nil
 }
 
-// errTerminating refuses a change to a balancer that is being deleted.
-var errTerminating = fmt.Errorf("%w: the load balancer is being deleted", ErrNotReady)
-
-// mergeListeners returns the wanted listeners, each with the further settings of
-// the one that it continues, and whether they differ from those there are.
+// mergeListeners returns the wanted listeners, each with the other settings of
+// the existing one that it replaces, and whether they differ from the existing ones.
 func mergeListeners(have []nlb.Listener, want []Listener) (merged []nlb.Listener, differ bool) {
 	unused := slices.Clone(have)
 	take := func(match func(Listener) bool) (nlb.Listener, bool) {
@@ -159,7 +163,7 @@ func mergeListeners(have []nlb.Listener, want []Listener) (merged []nlb.Listener
 	}
 	for _, l := range changed {
 		base, _ := take(l.sharesSocket)
-		merged = append(merged, l.onto(base))
+		merged = append(merged, l.applyTo(base))
 	}
 	return merged, len(changed)+len(unused) > 0
 }

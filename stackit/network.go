@@ -6,18 +6,27 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/netaddr"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A Network is a private network as it was when read.
+// A Network is a private network, as it was when it was read.
 type Network struct {
-	ID, Name string
-	// Status is in the API's words, such as "CREATING", "CREATED" or "FAILED".
+	// ID is a UUID.
+	ID string
+	// Name need not be unique.
+	Name string
+	// Status is as the API reports it, such as "CREATING", "CREATED" or "FAILED".
 	Status string
+	// Labels are all of the network's labels.
 	Labels Labels
-	// Prefixes are sorted, IPv4 first. A new network may have none yet.
-	Prefixes  []netip.Prefix
+	// Prefixes are its address ranges, sorted, IPv4 first. A new network may have none yet.
+	Prefixes []netip.Prefix
+	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
 }
 
@@ -25,7 +34,7 @@ type Network struct {
 func (n *Network) Ready() bool { return n.Status == "CREATED" || n.Status == "UPDATED" }
 
 // Err returns [ErrFailed] if the network has failed, and otherwise nil.
-func (n *Network) Err() error { return newError("", KindNetwork.named(n.ID), n.failure()) }
+func (n *Network) Err() error { return newError("", KindNetwork.describe(n.ID), n.failure()) }
 
 func (n *Network) failure() error {
 	if n.Status != "FAILED" {
@@ -34,27 +43,34 @@ func (n *Network) failure() error {
 	return transport.Failure(ErrFailed, n.Status)
 }
 
-func (n *Network) summary() summary {
-	return summary{id: n.ID, name: n.Name, labels: n.Labels, createdAt: n.CreatedAt, deleting: n.Status == "DELETING"}
+func (n *Network) summary() ledger.Summary {
+	return ledger.Summary{ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Deleting: n.Status == "DELETING"}
 }
 
 func newNetwork(w *iaas.Network) *Network {
 	return &Network{
 		ID: w.ID, Name: w.Name, Status: w.Status, Labels: Labels(w.Labels), CreatedAt: time.Time(w.CreatedAt),
-		Prefixes: parsePrefixes(slices.Concat(w.IPv4.Prefixes, w.IPv6.Prefixes)),
+		Prefixes: netaddr.ParseSet(slices.Concat(w.IPv4.Prefixes, w.IPv6.Prefixes)),
 	}
 }
 
 // A NetworkSpec describes an IPv4 network. It needs a Name and an Identity. Only
 // Labels are applied to a network that exists.
 type NetworkSpec struct {
-	// ID is as in [ServerSpec].
-	ID               string
-	Name             string
-	Identity, Labels Labels
-	// Prefix is the address range. Without it the cloud picks one, of
-	// PrefixLength bits (8 to 29) if that is set.
-	Prefix       netip.Prefix
+	// ID, if set, is that of a network that is known to have existed. Ensure then reads it,
+	// and never creates one: see [ServerSpec.ID].
+	ID string
+	// Name need not be unique.
+	Name string
+	// Identity is the labels by which the network is found. It must match no other network,
+	// and must never change: see [Labels].
+	Identity Labels
+	// Labels only describe the network. They are also added to one that exists.
+	Labels Labels
+	// Prefix is the address range. Without it the cloud picks one.
+	Prefix netip.Prefix
+	// PrefixLength, from 8 to 29, is the size of the range that the cloud picks. It
+	// cannot be set together with Prefix.
 	PrefixLength int
 	// Nameservers are at most three IPv4 addresses.
 	Nameservers []netip.Addr
@@ -74,107 +90,109 @@ const (
 func (s NetworkSpec) Validate() error { return validate(s.checked()) }
 
 func (s NetworkSpec) checked() (NetworkSpec, error) {
-	var k check
-	s.ID = k.optionalID("ID", s.ID)
-	k.name("Name", s.Name, resourceName)
-	k.specLabels(s.Identity, s.Labels)
+	var in check.Input
+	s.ID = in.OptionalID("ID", s.ID)
+	in.Name("Name", s.Name, check.GenericName)
+	labels.CheckSpec(&in, s.Identity, s.Labels)
 	hasPrefix := s.Prefix != (netip.Prefix{})
 	if hasPrefix {
-		if s.Prefix = k.prefix("Prefix", s.Prefix); s.Prefix.Addr().Is6() {
-			k.add("Prefix", "must be IPv4")
+		if s.Prefix = in.Prefix("Prefix", s.Prefix); s.Prefix.Addr().Is6() {
+			in.Fail("Prefix", "must be IPv4")
 		}
 	}
 	switch {
 	case s.PrefixLength != 0 && hasPrefix:
-		k.add("PrefixLength", "cannot be set together with Prefix")
+		in.Fail("PrefixLength", "cannot be set together with Prefix")
 	case s.PrefixLength != 0 && (s.PrefixLength < minPrefixLength || s.PrefixLength > maxPrefixLength):
-		k.add("PrefixLength", "must be from %d to %d", minPrefixLength, maxPrefixLength)
+		in.Fail("PrefixLength", "must be from %d to %d", minPrefixLength, maxPrefixLength)
 	case s.PrefixLength == 0 && !hasPrefix && len(s.Nameservers) > 0:
-		k.add("Nameservers", "need a Prefix or a PrefixLength")
+		in.Fail("Nameservers", "need a Prefix or a PrefixLength")
 	}
 	if len(s.Nameservers) > maxNameservers {
-		k.add("Nameservers", "a network can have at most %d", maxNameservers)
+		in.Fail("Nameservers", "a network can have at most %d", maxNameservers)
 	}
 	s.Nameservers = slices.Clone(s.Nameservers)
 	for i, addr := range s.Nameservers {
-		if s.Nameservers[i] = k.addr(item("Nameservers", i), addr); s.Nameservers[i].Is6() {
-			k.add(item("Nameservers", i), "must be IPv4")
+		if s.Nameservers[i] = in.Addr(check.Item("Nameservers", i), addr); s.Nameservers[i].Is6() {
+			in.Fail(check.Item("Nameservers", i), "must be IPv4")
 		}
 	}
-	return s, k.err()
+	return s, in.Err()
 }
 
-func (c *Client) networks() collection[*Network] {
-	return collection[*Network]{
-		Client: c, kind: KindNetwork,
-		list:  lister(c, KindNetwork, c.iaas.ListNetworks, newNetwork),
-		get:   c.getNetwork,
-		label: labeller(c.iaas.LabelNetwork),
-		remove: func(ctx context.Context, id string) error {
-			return unlessDeleting(ctx, id, c.getNetwork, c.iaas.DeleteNetwork(ctx, id))
-		},
-	}
-}
-
-func (c *Client) getNetwork(ctx context.Context, id string) (*Network, error) {
-	w, err := c.iaas.GetNetwork(ctx, id)
-	return admitOne(c, KindNetwork, w, err, newNetwork)
-}
-
-// EnsureNetwork returns the network with the spec's Identity, creating it if
-// there is none. It does not wait, and returns a failed network with a nil
-// error. One with another Prefix is [ErrSpecMismatch]. It can also give
-// [ErrAmbiguous], [ErrNotReady], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsureNetwork(ctx context.Context, spec NetworkSpec) (_ *Network, _ Change, err error) {
-	ctx, end := c.begin(ctx, "EnsureNetwork", KindNetwork.named(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.networks().ensure(ctx, wish[*Network]{
-		id: spec.ID, name: spec.Name, identity: spec.Identity, labels: spec.Labels,
-		create: func(ctx context.Context, labels Labels) (*Network, error) {
-			w, err := c.iaas.CreateNetwork(ctx, iaas.NewNetwork{
-				Name: spec.Name, Labels: labels, Routed: spec.Routed,
-				IPv4: iaas.NewNetworkIPv4{Prefix: spec.Prefix, PrefixLength: spec.PrefixLength, Nameservers: spec.Nameservers},
+func (s NetworkSpec) ensureRequest(api *iaas.Client) ensureRequest[*Network] {
+	return ensureRequest[*Network]{
+		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelNetwork,
+		create: func(ctx context.Context, try *transport.Try, set Labels) (*Network, error) {
+			w, err := api.CreateNetwork(ctx, try, iaas.NewNetwork{
+				Name: s.Name, Labels: set, Routed: s.Routed,
+				IPv4: iaas.NewNetworkIPv4{Prefix: s.Prefix, PrefixLength: s.PrefixLength, Nameservers: s.Nameservers},
 			})
 			return converted(w, err, newNetwork)
 		},
 		compare: func(n *Network, d *differences) {
-			if len(n.Prefixes) > 0 && !slices.Contains(n.Prefixes, spec.Prefix) {
-				note(d, "Prefix", n.Prefixes[0], spec.Prefix)
+			if len(n.Prefixes) > 0 && !slices.Contains(n.Prefixes, s.Prefix) {
+				compareField(d, "Prefix", n.Prefixes[0], s.Prefix)
 			}
 		},
-	})
+	}
 }
 
-// GetNetwork reads a network, or gives [ErrNetworkNotFound].
+type networkStore struct {
+	api  *iaas.Client
+	book ledger.Book
+}
+
+func (s networkStore) get(ctx context.Context, id string) (*Network, error) {
+	return readOne(s.book, newNetwork, func() (*iaas.Network, error) { return s.api.GetNetwork(ctx, id) })
+}
+
+func (s networkStore) list(ctx context.Context, q query) ([]*Network, error) {
+	return readList(s.book, q.labels, newNetwork, func(selector string) ([]iaas.Network, error) { return s.api.ListNetworks(ctx, selector) })
+}
+
+func (s networkStore) remove(ctx context.Context, id string) error {
+	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteNetwork(ctx, id))
+}
+
+// EnsureNetwork returns the network with the spec's Identity, creating it if there is
+// none. It does not wait, and returns a failed network with a nil error. A network with
+// another Prefix is [ErrSpecMismatch]. It can also return [ErrAmbiguous], [ErrNotReady],
+// [ErrQuotaExceeded] and [ErrOutcomeUnknown].
+func (c *Client) EnsureNetwork(ctx context.Context, spec NetworkSpec) (_ *Network, _ Change, err error) {
+	ctx, end := c.observers.begin(ctx, "EnsureNetwork", KindNetwork.describe(spec.Name))
+	defer end(&err)
+	if spec, err = spec.checked(); err != nil {
+		return nil, Unchanged, err
+	}
+	return c.networks.ensure(ctx, spec.ensureRequest(c.iaas))
+}
+
+// GetNetwork returns the network with the given ID, or [ErrNetworkNotFound] if it does
+// not exist.
 func (c *Client) GetNetwork(ctx context.Context, id string) (*Network, error) {
-	return c.networks().byID(ctx, "GetNetwork", id, c.getNetwork)
+	return getOperation(ctx, c.observers, "GetNetwork", uuidOf(KindNetwork, id), c.networks.get)
 }
 
-// ListNetworks returns the networks that match.
+// ListNetworks returns the networks that match the filter.
 func (c *Client) ListNetworks(ctx context.Context, filter Filter) ([]*Network, error) {
-	return c.networks().byFilter(ctx, "ListNetworks", filter)
+	return listOperation(ctx, c.observers, "ListNetworks", filter, c.networks.list)
 }
 
-// DeleteNetwork starts the deletion of a network, and succeeds if it is absent
-// or already going. One that still holds NICs is [ErrInUse].
+// DeleteNetwork starts the deletion of a network. It succeeds if the network does not
+// exist or is already being deleted, and returns [ErrInUse] if it still has NICs.
 func (c *Client) DeleteNetwork(ctx context.Context, id string) error {
-	k := c.networks()
-	return k.actByID(ctx, "DeleteNetwork", id, k.delete)
+	return idOperation(ctx, c.observers, "DeleteNetwork", uuidOf(KindNetwork, id), c.networks.delete)
 }
 
-// WaitNetworkReady blocks until the network is ready. It ends at once with
-// [ErrFailed] or [ErrNetworkNotFound].
+// WaitNetworkReady blocks until the network is ready. It returns [ErrFailed] or
+// [ErrNetworkNotFound] as soon as the network has failed or is gone.
 func (c *Client) WaitNetworkReady(ctx context.Context, id string) (*Network, error) {
-	k := c.networks()
-	return k.byID(ctx, "WaitNetworkReady", id, waitReady(k))
+	return getOperation(ctx, c.observers, "WaitNetworkReady", uuidOf(KindNetwork, id), waitReady(c.networks))
 }
 
-// WaitNetworkDeleted blocks until the network is absent. It deletes nothing,
-// and ends with [ErrFailed] if a deletion that was under way fails.
+// WaitNetworkDeleted blocks until the network does not exist. It deletes nothing, and
+// returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitNetworkDeleted(ctx context.Context, id string) error {
-	k := c.networks()
-	return k.actByID(ctx, "WaitNetworkDeleted", id, k.waitGone)
+	return idOperation(ctx, c.observers, "WaitNetworkDeleted", uuidOf(KindNetwork, id), c.networks.waitDeleted)
 }

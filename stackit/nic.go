@@ -7,43 +7,54 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/netaddr"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A NIC is a network interface as it was when read.
+// A NIC is a network interface, as it was when it was read.
 type NIC struct {
-	ID, Name  string
+	// ID is a UUID.
+	ID string
+	// Name may be empty, and need not be unique.
+	Name string
+	// NetworkID is the network that it is in.
 	NetworkID string
 	// ServerID is the device that it is attached to, or empty.
 	ServerID string
 	// Type is such as "server". A network's own NICs are "gateway" and "metadata".
-	Type   string
+	Type string
+	// Labels are all of the NIC's labels.
 	Labels Labels
-	// IPv4 and IPv6 are zero where the NIC has no such address.
-	IPv4, IPv6 netip.Addr
+	// IPv4 is zero if the NIC has no such address.
+	IPv4 netip.Addr
+	// IPv6 is zero if the NIC has no such address.
+	IPv6 netip.Addr
 	// AllowedAddresses are the further source addresses that it may use, masked
 	// and sorted. A single address is a prefix of full length.
 	AllowedAddresses []netip.Prefix
-	// SecurityGroupIDs are sorted.
+	// SecurityGroupIDs are its security groups, sorted.
 	SecurityGroupIDs []string
 }
 
-func (n *NIC) summary() summary {
-	return summary{id: n.ID, name: n.Name, within: n.NetworkID, labels: n.Labels}
+func (n *NIC) summary() ledger.Summary {
+	return ledger.Summary{ID: n.ID, Name: n.Name, Parent: n.NetworkID, Labels: n.Labels}
 }
 
-// infrastructure reports whether the NIC belongs to the network itself.
-func (n *NIC) infrastructure() bool { return n.Type == "gateway" || n.Type == "metadata" }
+// belongsToNetwork reports whether the NIC is one of its network's own.
+func (n *NIC) belongsToNetwork() bool { return n.Type == "gateway" || n.Type == "metadata" }
 
 func (n *NIC) addresses() []netip.Addr {
 	return slices.DeleteFunc([]netip.Addr{n.IPv4, n.IPv6}, func(a netip.Addr) bool { return !a.IsValid() })
 }
 
 func portNIC(id, serverID string, p iaas.Port) NIC {
-	slices.Sort(p.SecurityGroups)
 	return NIC{
 		ID: id, ServerID: serverID, NetworkID: p.NetworkID, IPv4: netip.Addr(p.IPv4), IPv6: netip.Addr(p.IPv6),
-		AllowedAddresses: parsePrefixes(p.AllowedAddresses), SecurityGroupIDs: p.SecurityGroups,
+		AllowedAddresses: netaddr.ParseSet(p.AllowedAddresses), SecurityGroupIDs: sorted(p.SecurityGroups),
 	}
 }
 
@@ -53,17 +64,23 @@ func newNIC(w *iaas.NIC) *NIC {
 	return &n
 }
 
-// A NICSpec describes a NIC. It needs a NetworkID and an Identity, which names
-// one NIC in that network.
+// A NICSpec describes a NIC. It needs a NetworkID and an Identity.
 type NICSpec struct {
-	// ID is as in [ServerSpec].
-	ID               string
-	Name             string
-	Identity, Labels Labels
-	NetworkID        string
+	// ID, if set, is that of a NIC that is known to have existed. Ensure then reads it,
+	// and never creates one: see [ServerSpec.ID].
+	ID string
+	// Name is optional, and need not be unique.
+	Name string
+	// Identity is the labels by which the NIC is found. It must match no other NIC in the network,
+	// and must never change: see [Labels].
+	Identity Labels
+	// Labels only describe the NIC. They are also added to one that exists.
+	Labels Labels
+	// NetworkID is the network to make it in.
+	NetworkID string
 	// IP is a fixed address. Without it the cloud picks one.
 	IP netip.Addr
-	// SecurityGroupIDs are added to an existing NIC too; it keeps its others.
+	// SecurityGroupIDs are also added to a NIC that exists, which keeps its other groups.
 	SecurityGroupIDs []string
 }
 
@@ -72,162 +89,113 @@ type NICSpec struct {
 func (s NICSpec) Validate() error { return validate(s.checked()) }
 
 func (s NICSpec) checked() (NICSpec, error) {
-	var k check
-	s.ID = k.optionalID("ID", s.ID)
-	k.optionalName("Name", s.Name, resourceName)
-	k.specLabels(s.Identity, s.Labels)
-	s.NetworkID = k.id("NetworkID", s.NetworkID)
-	s.IP = k.optionalAddr("IP", s.IP)
-	s.SecurityGroupIDs = k.ids("SecurityGroupIDs", s.SecurityGroupIDs)
-	return s, k.err()
+	var in check.Input
+	s.ID = in.OptionalID("ID", s.ID)
+	in.OptionalName("Name", s.Name, check.GenericName)
+	labels.CheckSpec(&in, s.Identity, s.Labels)
+	s.NetworkID = in.ID("NetworkID", s.NetworkID)
+	s.IP = in.OptionalAddr("IP", s.IP)
+	s.SecurityGroupIDs = in.IDs("SecurityGroupIDs", s.SecurityGroupIDs)
+	return s, in.Err()
 }
 
-// A NICFilter selects NICs as a [Filter] does, and by their network and server.
-type NICFilter struct {
-	NetworkID, ServerID string
-	Labels              Labels
-	Name                string
-	All                 bool
-}
-
-// nics returns the NICs of a network, or of the project if networkID is empty.
-func (c *Client) nics(networkID string) collection[*NIC] {
-	return collection[*NIC]{
-		Client: c, kind: KindNIC, within: networkID,
-		list: func(ctx context.Context, labels Labels) ([]*NIC, error) {
-			return c.listNICs(ctx, NICFilter{NetworkID: networkID, Labels: labels})
-		},
-		get: c.getNIC,
-		label: func(ctx context.Context, s summary, labels Labels) error {
-			return c.iaas.LabelNIC(ctx, s.within, s.id, labels)
-		},
-		remove: c.deleteNIC,
-	}
-}
-
-func (c *Client) getNIC(ctx context.Context, id string) (*NIC, error) {
-	w, err := c.iaas.GetNIC(ctx, id)
-	return admitOne(c, KindNIC, w, err, newNIC)
-}
-
-func (c *Client) listNICs(ctx context.Context, f NICFilter) ([]*NIC, error) {
-	var listed []iaas.NIC
-	var err error
-	if f.ServerID != "" {
-		listed, err = c.iaas.ListServerNICs(ctx, f.ServerID)
+// ensureRequest takes groupLocks, the locks under which a server's groups are changed.
+func (s NICSpec) ensureRequest(nics nicStore, groupLocks ledger.Book) ensureRequest[*NIC] {
+	var ipv4, ipv6 netip.Addr
+	if s.IP.Is4() {
+		ipv4 = s.IP
 	} else {
-		listed, err = c.iaas.ListNICs(ctx, f.NetworkID, f.Labels.selector())
+		ipv6 = s.IP
 	}
-	if err != nil {
-		return nil, err
-	}
-	nics := admit(c, KindNIC, f.Labels, listed, func(w *iaas.NIC) *NIC {
-		n := newNIC(w)
-		// Where a reply leaves out what the route already says, the route counts.
-		if f.ServerID != "" {
-			n.ServerID = cmp.Or(n.ServerID, f.ServerID)
-		} else {
-			n.NetworkID = cmp.Or(n.NetworkID, f.NetworkID)
-		}
-		return n
-	})
-	return slices.DeleteFunc(keepNamed(nics, f.Name), func(n *NIC) bool {
-		return f.NetworkID != "" && n.NetworkID != f.NetworkID || f.ServerID != "" && n.ServerID != f.ServerID
-	}), nil
-}
-
-// deleteNIC reads first, because the API may delete an attached NIC and so cut
-// its server off.
-func (c *Client) deleteNIC(ctx context.Context, id string) error {
-	return c.rewrite(ctx, KindNIC, id, func(ctx context.Context) error {
-		nic, err := c.getNIC(ctx, id)
-		switch {
-		case err != nil:
-			return err
-		case nic.ServerID != "":
-			return attachedTo(KindNIC, id, nic.ServerID)
-		case nic.infrastructure():
-			return attachedTo(KindNIC, id, "its network's "+nic.Type)
-		}
-		return c.iaas.DeleteNIC(ctx, nic.NetworkID, id)
-	})
-}
-
-// EnsureNIC returns the NIC with the spec's Identity in its network, creating it
-// if there is none. One with another fixed address is [ErrSpecMismatch], and an
-// address that is taken is [ErrConflict]. It can also give [ErrAmbiguous],
-// [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (_ *NIC, _ Change, err error) {
-	ctx, end := c.begin(ctx, "EnsureNIC", KindNIC.named(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	payload := iaas.NewNIC{Name: spec.Name, SecurityGroups: spec.SecurityGroupIDs}
-	if spec.IP.Is4() {
-		payload.IPv4 = spec.IP
-	} else {
-		payload.IPv6 = spec.IP
-	}
-	nic, change, err := c.nics(spec.NetworkID).ensure(ctx, wish[*NIC]{
-		id: spec.ID, name: spec.Name, identity: spec.Identity, labels: spec.Labels,
-		create: func(ctx context.Context, labels Labels) (*NIC, error) {
-			payload.Labels = labels
-			w, err := c.iaas.CreateNIC(ctx, spec.NetworkID, payload)
+	return ensureRequest[*NIC]{
+		id: s.ID, name: s.Name, parent: s.NetworkID, identity: s.Identity, labels: s.Labels,
+		create: func(ctx context.Context, try *transport.Try, set Labels) (*NIC, error) {
+			payload := iaas.NewNIC{Name: s.Name, Labels: set, IPv4: ipv4, IPv6: ipv6, SecurityGroups: s.SecurityGroupIDs}
+			w, err := nics.api.CreateNIC(ctx, try, s.NetworkID, payload)
 			return converted(w, err, newNIC)
 		},
 		compare: func(n *NIC, d *differences) {
-			note(d, "NetworkID", n.NetworkID, spec.NetworkID)
-			note(d, "IP", n.IPv4, payload.IPv4)
-			note(d, "IP", n.IPv6, payload.IPv6)
+			compareField(d, "NetworkID", n.NetworkID, s.NetworkID)
+			compareField(d, "IP", n.IPv4, ipv4)
+			compareField(d, "IP", n.IPv6, ipv6)
+		},
+		addLabels: func(ctx context.Context, id string, set labels.Set) error {
+			return nics.api.LabelNIC(ctx, s.NetworkID, id, set)
 		},
 		complete: func(ctx context.Context, n *NIC) (bool, error) {
-			if len(missing(n.SecurityGroupIDs, spec.SecurityGroupIDs)) == 0 {
+			if len(missing(n.SecurityGroupIDs, s.SecurityGroupIDs)) == 0 {
 				return false, nil
 			}
 			// AttachSecurityGroup changes the same list, under the server's lock.
-			unlock, err := c.lock(ctx, KindSecurityGroup, cmp.Or(n.ServerID, n.ID))
+			unlock, err := groupLocks.Lock(ctx, cmp.Or(n.ServerID, n.ID))
 			if err != nil {
 				return false, err
 			}
 			defer unlock()
-			updated, wrote, err := c.editNIC(ctx, n.ID, c.iaas.GetNIC, addGroups(spec.SecurityGroupIDs))
+			updated, wrote, err := nics.edit(ctx, n.ID, nics.api.GetNIC, addGroups(s.SecurityGroupIDs))
 			if err == nil {
 				*n = *updated
 			}
 			return wrote, err
 		},
-	})
+	}
+}
+
+// A NICFilter selects NICs by all of the fields that are set. As with a [Filter], at
+// least one must be.
+type NICFilter struct {
+	// NetworkID is the network that they are in.
+	NetworkID string
+	// ServerID is the server that they are attached to.
+	ServerID string
+	// Labels must all be on a NIC.
+	Labels Labels
+	// Name must match exactly.
+	Name string
+	// All allows the filter to be otherwise empty.
+	All bool
+}
+
+// EnsureNIC returns the NIC with the spec's Identity in its network, creating it if there
+// is none. A NIC with another fixed address is [ErrSpecMismatch], and an address that is
+// taken is [ErrConflict]. It can also return [ErrAmbiguous], [ErrMissingReference],
+// [ErrQuotaExceeded] and [ErrOutcomeUnknown].
+func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (_ *NIC, _ Change, err error) {
+	ctx, end := c.observers.begin(ctx, "EnsureNIC", KindNIC.describe(spec.Name))
+	defer end(&err)
+	if spec, err = spec.checked(); err != nil {
+		return nil, Unchanged, err
+	}
+	nic, change, err := c.nics.ensure(ctx, spec.ensureRequest(c.nicStore, c.groups.book))
 	if errors.Is(err, ErrNetworkNotFound) {
-		err = asReference(err, KindNetwork, spec.NetworkID)
+		err = asMissingReference(err, KindNetwork, spec.NetworkID)
 	}
 	return nic, change, err
 }
 
-// GetNIC reads a NIC, or gives [ErrNicNotFound].
+// GetNIC returns the NIC with the given ID, or [ErrNicNotFound] if it does not exist.
 func (c *Client) GetNIC(ctx context.Context, id string) (*NIC, error) {
-	return c.nics("").byID(ctx, "GetNIC", id, c.getNIC)
+	return getOperation(ctx, c.observers, "GetNIC", uuidOf(KindNIC, id), c.nics.get)
 }
 
-// ListNICs returns the NICs that match. If the filter names a server or network
-// that is absent, it gives [ErrServerNotFound] or [ErrNetworkNotFound].
+// ListNICs returns the NICs that match the filter. If the filter names a server or a
+// network that does not exist, it returns [ErrServerNotFound] or [ErrNetworkNotFound].
 func (c *Client) ListNICs(ctx context.Context, filter NICFilter) (_ []*NIC, err error) {
-	ctx, end := c.begin(ctx, "ListNICs", "")
+	ctx, end := c.observers.begin(ctx, "ListNICs", "")
 	defer end(&err)
-	var input check
-	filter.NetworkID = input.optionalID("NetworkID", filter.NetworkID)
-	filter.ServerID = input.optionalID("ServerID", filter.ServerID)
+	var in check.Input
+	filter.NetworkID = in.OptionalID("NetworkID", filter.NetworkID)
+	filter.ServerID = in.OptionalID("ServerID", filter.ServerID)
 	narrowed := filter.NetworkID != "" || filter.ServerID != ""
-	Filter{Labels: filter.Labels, Name: filter.Name, All: filter.All || narrowed}.check(&input)
-	if err := input.err(); err != nil {
+	Filter{Labels: filter.Labels, Name: filter.Name, All: filter.All || narrowed}.check(&in)
+	if err := in.Err(); err != nil {
 		return nil, err
 	}
-	return c.listNICs(ctx, filter)
+	return c.nicStore.listBy(ctx, filter)
 }
 
-// DeleteNIC deletes a NIC, and succeeds if it is absent. One that is attached is
-// [ErrInUse].
+// DeleteNIC deletes a NIC. It succeeds if the NIC does not exist, and returns [ErrInUse]
+// if it is attached, or is one of its network's own.
 func (c *Client) DeleteNIC(ctx context.Context, id string) error {
-	k := c.nics("")
-	return k.actByID(ctx, "DeleteNIC", id, k.delete)
+	return idOperation(ctx, c.observers, "DeleteNIC", uuidOf(KindNIC, id), c.nics.delete)
 }

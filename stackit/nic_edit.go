@@ -7,7 +7,10 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/netaddr"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A nicEdit sets, in update, the lists to replace on a NIC as it was read.
@@ -16,13 +19,13 @@ type nicEdit func(nic *iaas.NIC, update *iaas.NICLists) error
 // A nicReader reads the NIC with the given ID.
 type nicReader func(ctx context.Context, id string) (*iaas.NIC, error)
 
-// readNICOf reads a NIC through its server, which the narrowest roles allow where
-// they do not allow reading a NIC by itself. Under the reverse role it does that.
-func (c *Client) readNICOf(serverID, networkID string) nicReader {
+// readerVia returns a nicReader that lists a server's NICs, because the narrowest roles
+// allow that and do not allow reading a NIC by ID. If it is forbidden, it reads by ID.
+func (s nicStore) readerVia(serverID, networkID string) nicReader {
 	return func(ctx context.Context, id string) (*iaas.NIC, error) {
-		nics, err := c.iaas.ListServerNICs(ctx, serverID)
+		nics, err := s.api.ListServerNICs(ctx, serverID)
 		if errors.Is(err, ErrForbidden) {
-			return c.iaas.GetNIC(ctx, id)
+			return s.api.GetNIC(ctx, id)
 		}
 		for _, nic := range nics {
 			if nic.ID == id {
@@ -34,10 +37,10 @@ func (c *Client) readNICOf(serverID, networkID string) nicReader {
 	}
 }
 
-// editNIC is the read-modify-write for a NIC's lists, which the API replaces whole.
-func (c *Client) editNIC(ctx context.Context, id string, read nicReader, edits ...nicEdit) (_ *NIC, wrote bool, _ error) {
+// edit is the read-modify-write for a NIC's lists, which the API replaces whole.
+func (s nicStore) edit(ctx context.Context, id string, read nicReader, edits ...nicEdit) (_ *NIC, wrote bool, _ error) {
 	var nic *iaas.NIC
-	err := c.rewrite(ctx, KindNIC, id, func(ctx context.Context) (err error) {
+	err := readModifyWrite(ctx, s.api, s.book, id, func(try *transport.Try) (err error) {
 		if nic, err = read(ctx, id); err != nil {
 			return err
 		}
@@ -57,7 +60,7 @@ func (c *Client) editNIC(ctx context.Context, id string, read nicReader, edits .
 			nic.SecurityGroups = update.SecurityGroups
 		}
 		wrote = true
-		return c.iaas.ReplaceNICLists(ctx, nic.NetworkID, id, update)
+		return s.api.ReplaceNICLists(ctx, try, nic.NetworkID, id, update)
 	})
 	if err != nil {
 		return nil, false, err
@@ -68,8 +71,8 @@ func (c *Client) editNIC(ctx context.Context, id string, read nicReader, edits .
 // addAddresses keeps the entries that are there as they are spelled.
 func addAddresses(add []netip.Prefix) nicEdit {
 	return func(nic *iaas.NIC, update *iaas.NICLists) error {
-		if absent := missing(parsePrefixes(nic.AllowedAddresses), add); len(absent) > 0 {
-			update.AllowedAddresses = slices.Concat(nic.AllowedAddresses, formatPrefixes(absent))
+		if absent := missing(netaddr.ParseSet(nic.AllowedAddresses), add); len(absent) > 0 {
+			update.AllowedAddresses = slices.Concat(nic.AllowedAddresses, netaddr.Format(absent))
 		}
 		return nil
 	}
@@ -77,8 +80,8 @@ func addAddresses(add []netip.Prefix) nicEdit {
 
 func setAddresses(want []netip.Prefix) nicEdit {
 	return func(nic *iaas.NIC, update *iaas.NICLists) error {
-		if !samePrefixes(nic.AllowedAddresses, want) {
-			update.AllowedAddresses = formatPrefixes(want)
+		if !netaddr.IsSet(nic.AllowedAddresses, want) {
+			update.AllowedAddresses = netaddr.Format(want)
 		}
 		return nil
 	}
@@ -95,26 +98,26 @@ func addGroups(add []string) nicEdit {
 
 // EnsureAllowedAddresses adds to the NIC's allowed addresses and keeps those
 // that it has. They are compared as prefixes, so a repeat writes nothing however
-// the cloud spells them. It can give [ErrNicNotFound].
+// the cloud spells them. It can return [ErrNicNotFound].
 func (c *Client) EnsureAllowedAddresses(ctx context.Context, nicID string, add []netip.Prefix) (*NIC, Change, error) {
-	return c.editAddresses(ctx, "EnsureAllowedAddresses", nicID, add, addAddresses)
+	return editAddresses(ctx, c.observers, c.nicStore, "EnsureAllowedAddresses", nicID, add, addAddresses)
 }
 
 // SetAllowedAddresses makes the NIC's allowed addresses exactly the given ones;
-// none clears them. Otherwise it is as [Client.EnsureAllowedAddresses].
+// none clears them. In all else it works like [Client.EnsureAllowedAddresses].
 func (c *Client) SetAllowedAddresses(ctx context.Context, nicID string, set []netip.Prefix) (*NIC, Change, error) {
-	return c.editAddresses(ctx, "SetAllowedAddresses", nicID, set, setAddresses)
+	return editAddresses(ctx, c.observers, c.nicStore, "SetAllowedAddresses", nicID, set, setAddresses)
 }
 
-func (c *Client) editAddresses(ctx context.Context, op, id string, prefixes []netip.Prefix, edit func([]netip.Prefix) nicEdit) (_ *NIC, _ Change, err error) {
-	ctx, end := c.begin(ctx, op, KindNIC.named(id))
+func editAddresses(ctx context.Context, o observers, nics nicStore, op, id string, prefixes []netip.Prefix, edit func([]netip.Prefix) nicEdit) (_ *NIC, _ Change, err error) {
+	ctx, end := o.begin(ctx, op, KindNIC.describe(id))
 	defer end(&err)
-	var input check
-	id, prefixes = input.id("nicID", id), input.prefixes("addresses", prefixes)
-	if err := input.err(); err != nil {
+	var in check.Input
+	id, prefixes = in.ID("nicID", id), in.Prefixes("addresses", prefixes)
+	if err := in.Err(); err != nil {
 		return nil, Unchanged, err
 	}
-	nic, wrote, err := c.editNIC(ctx, id, c.iaas.GetNIC, edit(prefixes))
-	change, err := changed(wrote, err)
+	nic, wrote, err := nics.edit(ctx, id, nics.api.GetNIC, edit(prefixes))
+	change, err := updatedIf(wrote, err)
 	return nic, change, err
 }

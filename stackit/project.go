@@ -11,15 +11,16 @@ import (
 
 // A Zone is an availability zone.
 type Zone struct {
+	// Name is such as "eu01-1".
 	Name string
-	// Metro marks a zone that spans the region's others. It costs more, and is
-	// where a server goes if its spec names no zone.
+	// Metro marks a zone that spans the region's others. It costs more, and is where a
+	// server goes if its spec names no zone.
 	Metro bool
 }
 
 // ListZones returns the region's availability zones, ordered by name.
 func (c *Client) ListZones(ctx context.Context) (_ []Zone, err error) {
-	ctx, end := c.begin(ctx, "ListZones", "")
+	ctx, end := c.observers.begin(ctx, "ListZones", "")
 	defer end(&err)
 	names, err := c.iaas.ListZones(ctx)
 	if err != nil {
@@ -33,23 +34,42 @@ func (c *Client) ListZones(ctx context.Context) (_ []Zone, err error) {
 	return zones, nil
 }
 
-// A Quota is a limit and its use. A negative Limit is no limit.
-type Quota struct{ Limit, Used int }
+// A Quota is a limit, and how much of it is used.
+type Quota struct {
+	// Limit is negative if there is none.
+	Limit int
+	// Used is in the same unit as Limit.
+	Used int
+}
 
 // Quotas are the project's limits in the region.
 type Quotas struct {
-	VCPUs, RAMMiB                      Quota
-	Volumes, VolumeGB                  Quota
-	Networks, NICs, PublicIPs          Quota
-	SecurityGroups, SecurityGroupRules Quota
-	// LoadBalancers is zero if that service is not enabled, as it may not be
-	// before the project's first load balancer.
+	// VCPUs counts the virtual CPUs of all servers.
+	VCPUs Quota
+	// RAMMiB is the memory of all servers.
+	RAMMiB Quota
+	// Volumes counts volumes, boot volumes included.
+	Volumes Quota
+	// VolumeGB is the size of all volumes.
+	VolumeGB Quota
+	// Networks counts networks.
+	Networks Quota
+	// NICs counts NICs.
+	NICs Quota
+	// PublicIPs counts public IPs.
+	PublicIPs Quota
+	// SecurityGroups counts security groups.
+	SecurityGroups Quota
+	// SecurityGroupRules counts the rules of all security groups.
+	SecurityGroupRules Quota
+	// LoadBalancers counts load balancers. It is zero if that service is not enabled, as
+	// it may not be before the project's first load balancer.
 	LoadBalancers Quota
 }
 
-// GetQuotas reads the project's limits and their use.
+// GetQuotas returns the project's limits and their use.
 func (c *Client) GetQuotas(ctx context.Context) (_ *Quotas, err error) {
-	ctx, end := c.begin(ctx, "GetQuotas", "")
+	ctx, end := c.observers.begin(ctx, "GetQuotas", "")
 	defer end(&err)
 	w, err := c.iaas.GetQuotas(ctx)
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/check"
 )
 
 // A ProviderID is how Kubernetes refers to a server. It has one of these forms:
@@ -25,39 +27,39 @@ const (
 	openStackScheme = "openstack://"
 )
 
-// ParseProviderID reads a provider ID of any form, or gives [ErrInvalid].
+// ParseProviderID parses a provider ID of any form, or returns [ErrInvalid].
 func ParseProviderID(text string) (ProviderID, error) {
 	id, valid := ProviderID{text: text, serverID: strings.ToLower(text)}, true
 	if rest, ok := strings.CutPrefix(text, openStackScheme); ok {
 		id.region, id.serverID, _ = strings.Cut(strings.ToLower(rest), "/")
-		valid = id.region == "" || regionName.MatchString(id.region)
-		id.region = cleanRegion(id.region)
+		valid = id.region == "" || check.IsRegion(id.region)
+		id.region = check.CleanRegion(id.region)
 	} else if rest, ok := strings.CutPrefix(text, stackitScheme); ok {
 		id.serverID = strings.ToLower(rest)
 		if project, server, ok := strings.Cut(id.serverID, "/"); ok {
-			id.projectID, id.serverID, valid = project, server, isUUID(project)
+			id.projectID, id.serverID, valid = project, server, check.IsUUID(project)
 		}
 	}
-	if !valid || !isUUID(id.serverID) {
+	if !valid || !check.IsUUID(id.serverID) {
 		return ProviderID{}, newError("ParseProviderID", "", fmt.Errorf(
 			"%w: %s is none of stackit://PROJECT/SERVER, stackit://SERVER, openstack:///SERVER, "+
-				"openstack://REGION/SERVER and SERVER, with UUIDs for the project and the server", ErrInvalid, quote(text)))
+				"openstack://REGION/SERVER and SERVER, with UUIDs for the project and the server", ErrInvalid, check.Quote(text)))
 	}
 	return id, nil
 }
 
 // GardenerProviderID returns stackit://<projectID>/<serverID>.
 func GardenerProviderID(projectID, serverID string) string {
-	return stackitScheme + cleanID(projectID) + "/" + cleanID(serverID)
+	return stackitScheme + check.CleanID(projectID) + "/" + check.CleanID(serverID)
 }
 
 // ClusterAPIProviderID returns stackit://<serverID>.
-func ClusterAPIProviderID(serverID string) string { return stackitScheme + cleanID(serverID) }
+func ClusterAPIProviderID(serverID string) string { return stackitScheme + check.CleanID(serverID) }
 
 // OpenStackProviderID returns openstack://<region>/<serverID>. The region is
 // written as given, and may be empty.
 func OpenStackProviderID(region, serverID string) string {
-	return openStackScheme + region + "/" + cleanID(serverID)
+	return openStackScheme + region + "/" + check.CleanID(serverID)
 }
 
 // String returns exactly the text that was parsed.

@@ -5,21 +5,28 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A PublicIP is an internet address as it was when read. It has no name.
+// A PublicIP is an internet address, as it was when it was read. It has no name.
 type PublicIP struct {
-	ID     string
-	IP     netip.Addr
+	// ID is a UUID.
+	ID string
+	// IP is the address.
+	IP netip.Addr
+	// Labels are all of the public IP's labels.
 	Labels Labels
 	// NICID is the NIC that it is attached to, or empty.
 	NICID string
 }
 
-func (p *PublicIP) summary() summary { return summary{id: p.ID, labels: p.Labels} }
+func (p *PublicIP) summary() ledger.Summary { return ledger.Summary{ID: p.ID, Labels: p.Labels} }
 
-func (p *PublicIP) on(nics []*NIC) bool {
+func (p *PublicIP) isAttachedToAny(nics []*NIC) bool {
 	return slices.ContainsFunc(nics, func(n *NIC) bool { return n.ID == p.NICID })
 }
 
@@ -29,9 +36,14 @@ func newPublicIP(w *iaas.PublicIP) *PublicIP {
 
 // A PublicIPSpec describes a public IP. It needs an Identity.
 type PublicIPSpec struct {
-	// ID is as in [ServerSpec].
-	ID               string
-	Identity, Labels Labels
+	// ID, if set, is that of a public IP that is known to have existed. Ensure then reads it,
+	// and never creates one: see [ServerSpec.ID].
+	ID string
+	// Identity is the labels by which the public IP is found. It must match no other public IP,
+	// and must never change: see [Labels].
+	Identity Labels
+	// Labels only describe the public IP. They are also added to one that exists.
+	Labels Labels
 }
 
 // Validate returns [ErrInvalid], naming each offending field, if [Client.EnsurePublicIP]
@@ -39,72 +51,74 @@ type PublicIPSpec struct {
 func (s PublicIPSpec) Validate() error { return validate(s.checked()) }
 
 func (s PublicIPSpec) checked() (PublicIPSpec, error) {
-	var k check
-	s.ID = k.optionalID("ID", s.ID)
-	k.specLabels(s.Identity, s.Labels)
-	return s, k.err()
+	var in check.Input
+	s.ID = in.OptionalID("ID", s.ID)
+	labels.CheckSpec(&in, s.Identity, s.Labels)
+	return s, in.Err()
 }
 
-func (c *Client) publicIPs() collection[*PublicIP] {
-	return collection[*PublicIP]{
-		Client: c, kind: KindPublicIP,
-		list:   lister(c, KindPublicIP, c.iaas.ListPublicIPs, newPublicIP),
-		get:    c.getPublicIP,
-		label:  labeller(c.iaas.LabelPublicIP),
-		remove: c.deletePublicIP,
+func (s PublicIPSpec) ensureRequest(api *iaas.Client) ensureRequest[*PublicIP] {
+	return ensureRequest[*PublicIP]{
+		id: s.ID, identity: s.Identity, labels: s.Labels, addLabels: api.LabelPublicIP,
+		create: func(ctx context.Context, try *transport.Try, set Labels) (*PublicIP, error) {
+			w, err := api.CreatePublicIP(ctx, try, iaas.NewPublicIP{Labels: set})
+			return converted(w, err, newPublicIP)
+		},
 	}
 }
 
-func (c *Client) getPublicIP(ctx context.Context, id string) (*PublicIP, error) {
-	w, err := c.iaas.GetPublicIP(ctx, id)
-	return admitOne(c, KindPublicIP, w, err, newPublicIP)
+type publicIPStore struct {
+	api  *iaas.Client
+	book ledger.Book
 }
 
-// deletePublicIP reads first, because an address that is given up cannot be had back.
-func (c *Client) deletePublicIP(ctx context.Context, id string) error {
-	return c.rewrite(ctx, KindPublicIP, id, func(ctx context.Context) error {
-		ip, err := c.getPublicIP(ctx, id)
+func (s publicIPStore) get(ctx context.Context, id string) (*PublicIP, error) {
+	return readOne(s.book, newPublicIP, func() (*iaas.PublicIP, error) { return s.api.GetPublicIP(ctx, id) })
+}
+
+func (s publicIPStore) list(ctx context.Context, q query) ([]*PublicIP, error) {
+	return readList(s.book, q.labels, newPublicIP, func(selector string) ([]iaas.PublicIP, error) { return s.api.ListPublicIPs(ctx, selector) })
+}
+
+// remove reads first, because the API also deletes an attached address, and an address
+// that has been given up cannot be had back.
+func (s publicIPStore) remove(ctx context.Context, id string) error {
+	return readModifyWrite(ctx, s.api, s.book, id, func(try *transport.Try) error {
+		ip, err := s.get(ctx, id)
 		if err != nil {
 			return err
 		}
 		if ip.NICID != "" {
-			return attachedTo(KindPublicIP, id, KindNIC.named(ip.NICID))
+			return errAttached(KindPublicIP, id, KindNIC.describe(ip.NICID))
 		}
-		return c.iaas.DeletePublicIP(ctx, id)
+		return s.api.DeletePublicIP(ctx, try, id)
 	})
 }
 
-// EnsurePublicIP returns the public IP with the spec's Identity, creating it if
-// there is none. It can give [ErrAmbiguous], [ErrQuotaExceeded] and
-// [ErrOutcomeUnknown].
+// EnsurePublicIP returns the public IP with the spec's Identity, creating it if there is
+// none. It can return [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsurePublicIP(ctx context.Context, spec PublicIPSpec) (_ *PublicIP, _ Change, err error) {
-	ctx, end := c.begin(ctx, "EnsurePublicIP", KindPublicIP.named(spec.Identity.text()))
+	ctx, end := c.observers.begin(ctx, "EnsurePublicIP", KindPublicIP.describe(labels.String(spec.Identity)))
 	defer end(&err)
 	if spec, err = spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
-	return c.publicIPs().ensure(ctx, wish[*PublicIP]{
-		id: spec.ID, identity: spec.Identity, labels: spec.Labels,
-		create: func(ctx context.Context, labels Labels) (*PublicIP, error) {
-			w, err := c.iaas.CreatePublicIP(ctx, iaas.NewPublicIP{Labels: labels})
-			return converted(w, err, newPublicIP)
-		},
-	})
+	return c.publicIPs.ensure(ctx, spec.ensureRequest(c.iaas))
 }
 
-// GetPublicIP reads a public IP, or gives [ErrPublicIPNotFound].
+// GetPublicIP returns the public IP with the given ID, or [ErrPublicIPNotFound] if it does
+// not exist.
 func (c *Client) GetPublicIP(ctx context.Context, id string) (*PublicIP, error) {
-	return c.publicIPs().byID(ctx, "GetPublicIP", id, c.getPublicIP)
+	return getOperation(ctx, c.observers, "GetPublicIP", uuidOf(KindPublicIP, id), c.publicIPs.get)
 }
 
-// ListPublicIPs returns the public IPs that match. None matches a Name.
+// ListPublicIPs returns the public IPs that match the filter. A filter with a Name matches none.
 func (c *Client) ListPublicIPs(ctx context.Context, filter Filter) ([]*PublicIP, error) {
-	return c.publicIPs().byFilter(ctx, "ListPublicIPs", filter)
+	return listOperation(ctx, c.observers, "ListPublicIPs", filter, c.publicIPs.list)
 }
 
-// DeletePublicIP gives up a public IP, and succeeds if it is absent. One that is
-// attached is [ErrInUse].
+// DeletePublicIP gives up a public IP. It succeeds if the public IP does not exist, and
+// returns [ErrInUse] if it is attached.
 func (c *Client) DeletePublicIP(ctx context.Context, id string) error {
-	k := c.publicIPs()
-	return k.actByID(ctx, "DeletePublicIP", id, k.delete)
+	return idOperation(ctx, c.observers, "DeletePublicIP", uuidOf(KindPublicIP, id), c.publicIPs.delete)
 }

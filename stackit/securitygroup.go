@@ -7,20 +7,29 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A SecurityGroup is a set of firewall rules as it was when read.
+// A SecurityGroup is a set of firewall rules, as it was when it was read.
 type SecurityGroup struct {
-	ID, Name string
-	Labels   Labels
-	// Rules are in a stable order.
-	Rules     []Rule
+	// ID is a UUID.
+	ID string
+	// Name need not be unique.
+	Name string
+	// Labels are all of the group's labels.
+	Labels Labels
+	// Rules are in the same order on every read.
+	Rules []Rule
+	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
 }
 
-func (g *SecurityGroup) summary() summary {
-	return summary{id: g.ID, name: g.Name, labels: g.Labels, createdAt: g.CreatedAt}
+func (g *SecurityGroup) summary() ledger.Summary {
+	return ledger.Summary{ID: g.ID, Name: g.Name, Labels: g.Labels, CreatedAt: g.CreatedAt}
 }
 
 func newSecurityGroup(w *iaas.SecurityGroup) *SecurityGroup {
@@ -31,11 +40,18 @@ func newSecurityGroup(w *iaas.SecurityGroup) *SecurityGroup {
 // [Client.SetSecurityGroupRules]. It needs a Name and an Identity. Only Labels
 // are applied to a group that exists.
 type SecurityGroupSpec struct {
-	// ID is as in [ServerSpec].
-	ID               string
-	Name             string
-	Identity, Labels Labels
-	Description      string
+	// ID, if set, is that of a group that is known to have existed. Ensure then reads it,
+	// and never creates one: see [ServerSpec.ID].
+	ID string
+	// Name need not be unique.
+	Name string
+	// Identity is the labels by which the group is found. It must match no other group,
+	// and must never change: see [Labels].
+	Identity Labels
+	// Labels only describe the group. They are also added to one that exists.
+	Labels Labels
+	// Description is optional, and has at most 255 characters.
+	Description string
 }
 
 // Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureSecurityGroup]
@@ -43,61 +59,75 @@ type SecurityGroupSpec struct {
 func (s SecurityGroupSpec) Validate() error { return validate(s.checked()) }
 
 func (s SecurityGroupSpec) checked() (SecurityGroupSpec, error) {
-	var k check
-	s.ID = k.optionalID("ID", s.ID)
-	k.name("Name", s.Name, resourceName)
-	k.specLabels(s.Identity, s.Labels)
-	k.description("Description", s.Description)
-	return s, k.err()
+	var in check.Input
+	s.ID = in.OptionalID("ID", s.ID)
+	in.Name("Name", s.Name, check.GenericName)
+	labels.CheckSpec(&in, s.Identity, s.Labels)
+	in.Description("Description", s.Description)
+	return s, in.Err()
 }
 
-func (c *Client) securityGroups() collection[*SecurityGroup] {
-	return collection[*SecurityGroup]{
-		Client: c, kind: KindSecurityGroup,
-		list:   lister(c, KindSecurityGroup, c.iaas.ListSecurityGroups, newSecurityGroup),
-		get:    c.getSecurityGroup,
-		recall: c.recallSecurityGroup,
-		label:  labeller(c.iaas.LabelSecurityGroup),
-		remove: c.iaas.DeleteSecurityGroup,
+func (s SecurityGroupSpec) ensureRequest(api *iaas.Client) ensureRequest[*SecurityGroup] {
+	return ensureRequest[*SecurityGroup]{
+		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelSecurityGroup,
+		create: func(ctx context.Context, try *transport.Try, set Labels) (*SecurityGroup, error) {
+			w, err := api.CreateSecurityGroup(ctx, try, iaas.NewSecurityGroup{Name: s.Name, Labels: set, Description: s.Description})
+			return converted(w, err, newSecurityGroup)
+		},
 	}
 }
 
-func (c *Client) getSecurityGroup(ctx context.Context, id string) (*SecurityGroup, error) {
-	w, err := c.iaas.GetSecurityGroup(ctx, id)
-	return admitOne(c, KindSecurityGroup, w, err, newSecurityGroup)
+type securityGroupStore struct {
+	api  *iaas.Client
+	book ledger.Book
 }
 
-// recallSecurityGroup proves that a new group exists by listing its rules, which
-// a least-privilege role allows where it does not allow reading the group.
-func (c *Client) recallSecurityGroup(ctx context.Context, s summary) (*SecurityGroup, error) {
-	rules, err := c.iaas.ListRules(ctx, s.id)
+func (s securityGroupStore) get(ctx context.Context, id string) (*SecurityGroup, error) {
+	return readOne(s.book, newSecurityGroup, func() (*iaas.SecurityGroup, error) { return s.api.GetSecurityGroup(ctx, id) })
+}
+
+// recall proves that a new group exists by listing its rules. A least-privilege role
+// allows that, but not reading the group.
+func (s securityGroupStore) recall(ctx context.Context, created ledger.Summary) (*SecurityGroup, error) {
+	rules, err := s.api.ListRules(ctx, created.ID)
 	if err != nil {
 		return nil, err
 	}
-	return &SecurityGroup{ID: s.id, Name: s.name, Labels: maps.Clone(s.labels), Rules: newRules(rules), CreatedAt: s.createdAt}, nil
+	return &SecurityGroup{
+		ID: created.ID, Name: created.Name, Labels: maps.Clone(created.Labels), Rules: newRules(rules), CreatedAt: created.CreatedAt,
+	}, nil
 }
 
-// securityGroupIDs turns names and IDs into IDs.
-func (c *Client) securityGroupIDs(ctx context.Context, groups []string) (ids []string, err error) {
+func (s securityGroupStore) list(ctx context.Context, q query) ([]*SecurityGroup, error) {
+	return readList(s.book, q.labels, newSecurityGroup, func(selector string) ([]iaas.SecurityGroup, error) {
+		return s.api.ListSecurityGroups(ctx, selector)
+	})
+}
+
+func (s securityGroupStore) remove(ctx context.Context, id string) error {
+	return s.api.DeleteSecurityGroup(ctx, id)
+}
+
+// resolveIDs returns the IDs of groups that are given by name or by ID, each once.
+func (s securityGroupStore) resolveIDs(ctx context.Context, groups []string) (ids []string, err error) {
 	var all []*SecurityGroup
-	if slices.ContainsFunc(groups, func(g string) bool { return !isUUID(g) }) {
-		if all, err = c.securityGroups().list(ctx, nil); err != nil {
+	if slices.ContainsFunc(groups, func(g string) bool { return !check.IsUUID(g) }) {
+		if all, err = s.list(ctx, query{}); err != nil {
 			return nil, err
 		}
 	}
 	for _, group := range groups {
-		if !isUUID(group) {
-			named := keepNamed(slices.Clone(all), group)
-			if len(named) == 0 && c.ledger.creates.hasNamed(c.scope, KindSecurityGroup, group) {
-				return nil, fmt.Errorf("%w: %s is not listed yet", ErrNotReady, KindSecurityGroup.named(group))
+		if !check.IsUUID(group) {
+			switch named := keepNamed(slices.Clone(all), group); {
+			case len(named) == 0 && s.book.HasRecentNamed(group):
+				return nil, fmt.Errorf("%w: %s is not listed yet", ErrNotReady, KindSecurityGroup.describe(group))
+			case len(named) == 0:
+				return nil, fmt.Errorf("%w: %s", ErrMissingReference, KindSecurityGroup.describe(group))
+			case len(named) > 1:
+				return nil, fmt.Errorf("%w: SecurityGroups: %s names several groups; give an ID", ErrInvalid, check.Quote(group))
+			default:
+				group = named[0].ID
 			}
-			if len(named) == 0 {
-				return nil, fmt.Errorf("%w: %s", ErrMissingReference, KindSecurityGroup.named(group))
-			}
-			if len(named) > 1 {
-				return nil, fmt.Errorf("%w: SecurityGroups: %s names several groups; give an ID", ErrInvalid, quote(group))
-			}
-			group = named[0].ID
 		}
 		if !slices.Contains(ids, group) {
 			ids = append(ids, group)
@@ -106,39 +136,32 @@ func (c *Client) securityGroupIDs(ctx context.Context, groups []string) (ids []s
 	return ids, nil
 }
 
-// EnsureSecurityGroup returns the group with the spec's Identity, creating it if
-// there is none. A new group lets all traffic out and none in. It can give
+// EnsureSecurityGroup returns the group with the spec's Identity, creating it if there is
+// none. A new group allows all outgoing traffic and no incoming traffic. It can return
 // [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsureSecurityGroup(ctx context.Context, spec SecurityGroupSpec) (_ *SecurityGroup, _ Change, err error) {
-	ctx, end := c.begin(ctx, "EnsureSecurityGroup", KindSecurityGroup.named(spec.Name))
+	ctx, end := c.observers.begin(ctx, "EnsureSecurityGroup", KindSecurityGroup.describe(spec.Name))
 	defer end(&err)
 	if spec, err = spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
-	return c.securityGroups().ensure(ctx, wish[*SecurityGroup]{
-		id: spec.ID, name: spec.Name, identity: spec.Identity, labels: spec.Labels,
-		create: func(ctx context.Context, labels Labels) (*SecurityGroup, error) {
-			w, err := c.iaas.CreateSecurityGroup(ctx, iaas.NewSecurityGroup{Name: spec.Name, Labels: labels, Description: spec.Description})
-			return converted(w, err, newSecurityGroup)
-		},
-	})
+	return c.groups.ensure(ctx, spec.ensureRequest(c.iaas))
 }
 
-// GetSecurityGroup reads a group, or gives [ErrSecurityGroupNotFound].
+// GetSecurityGroup returns the group with the given ID, or [ErrSecurityGroupNotFound] if
+// it does not exist.
 func (c *Client) GetSecurityGroup(ctx context.Context, id string) (*SecurityGroup, error) {
-	return c.securityGroups().byID(ctx, "GetSecurityGroup", id, c.getSecurityGroup)
+	return getOperation(ctx, c.observers, "GetSecurityGroup", uuidOf(KindSecurityGroup, id), c.groups.get)
 }
 
-// ListSecurityGroups returns the groups that match. The project also holds three
-// groups of each load balancer's own.
+// ListSecurityGroups returns the groups that match the filter. Each load balancer adds
+// three groups of its own to the project.
 func (c *Client) ListSecurityGroups(ctx context.Context, filter Filter) ([]*SecurityGroup, error) {
-	return c.securityGroups().byFilter(ctx, "ListSecurityGroups", filter)
+	return listOperation(ctx, c.observers, "ListSecurityGroups", filter, c.groups.list)
 }
 
-// DeleteSecurityGroup deletes a group, and with it the rules of other groups
-// that refer to it. It succeeds if the group is absent. One that is on a NIC is
-// [ErrInUse].
+// DeleteSecurityGroup deletes a group, and with it the rules of other groups that refer
+// to it. It succeeds if the group does not exist, and returns [ErrInUse] if it is on a NIC.
 func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
-	k := c.securityGroups()
-	return k.actByID(ctx, "DeleteSecurityGroup", id, k.delete)
+	return idOperation(ctx, c.observers, "DeleteSecurityGroup", uuidOf(KindSecurityGroup, id), c.groups.delete)
 }

@@ -7,12 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A ServerStatus is a server's place in its life, in the API's words. The API
-// has more than the constants here, and may add others.
+// A ServerStatus is a server's state as the API reports it. The API has more states than
+// the constants here, and may add others.
 type ServerStatus string
 
 // The statuses that a controller acts on.
@@ -24,31 +27,39 @@ const (
 	ServerStatusDeleting ServerStatus = "DELETING"
 )
 
-// A Server is a virtual machine as it was when read.
+// A Server is a virtual machine, as it was when it was read.
 type Server struct {
-	ID, Name string
-	Status   ServerStatus
-	// PowerStatus is such as "RUNNING" or "STOPPED", and empty at first.
+	// ID is a UUID.
+	ID string
+	// Name is its host name, which need not be unique.
+	Name string
+	// Status is its state.
+	Status ServerStatus
+	// PowerStatus is such as "RUNNING" or "STOPPED", and is empty at first.
 	PowerStatus string
 	// ErrorMessage is the cloud's reason for [ServerStatusError].
 	ErrorMessage string
-	Labels       Labels
-	Zone         string
-	MachineType  string
+	// Labels are all of the server's labels.
+	Labels Labels
+	// Zone is its availability zone.
+	Zone string
+	// MachineType is such as "c2i.2".
+	MachineType string
 	// ImageID may be empty for a server that boots from a volume.
-	ImageID   string
+	ImageID string
+	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
-	// LaunchedAt is when the server first ran. It is zero while the server is
-	// being created, and if it failed before it ever ran.
+	// LaunchedAt is when the server first ran. It is zero while the server is being
+	// created, if it failed before it ever ran, and if the API does not say.
 	LaunchedAt time.Time
 
 	// BootVolumeID is empty for a server with an ephemeral disk.
 	BootVolumeID string
 	// VolumeIDs are the attached volumes, sorted. They may include the boot volume.
 	VolumeIDs []string
-	// NICs are ordered by ID, and lack Name, Labels and Type, which a server does
-	// not report. A server that is being created has none at first. The order says
-	// nothing about which is which: use [Server.NICIn].
+	// NICs are ordered by ID, which says nothing about which is which: use [Server.NICIn].
+	// They lack Name, Labels and Type, which a server does not report. A server that is
+	// being created has none at first.
 	NICs []NIC
 }
 
@@ -58,7 +69,7 @@ func (s *Server) Ready() bool { return s.Status == ServerStatusActive }
 // NICIn returns the server's NIC in the given network, and false if it has none
 // there, or none with an address yet. Of several, it returns the first by ID.
 func (s *Server) NICIn(networkID string) (NIC, bool) {
-	networkID = cleanID(networkID)
+	networkID = check.CleanID(networkID)
 	for _, nic := range s.NICs {
 		if nic.NetworkID == networkID && len(nic.addresses()) > 0 {
 			return nic, true
@@ -70,7 +81,7 @@ func (s *Server) NICIn(networkID string) (NIC, bool) {
 // Err returns nil unless the server has failed. Then it returns
 // [ErrServerFailed] with the cloud's message, which also matches [ErrNoCapacity]
 // or [ErrQuotaExceeded] where the message says so.
-func (s *Server) Err() error { return newError("", KindServer.named(s.ID), s.failure()) }
+func (s *Server) Err() error { return newError("", KindServer.describe(s.ID), s.failure()) }
 
 func (s *Server) failure() error {
 	if s.Status != ServerStatusError {
@@ -79,10 +90,10 @@ func (s *Server) failure() error {
 	return transport.Failure(ErrServerFailed, s.ErrorMessage)
 }
 
-func (s *Server) summary() summary {
-	return summary{
-		id: s.ID, name: s.Name, labels: s.Labels, createdAt: s.CreatedAt,
-		creating: s.Status == ServerStatusCreating, deleting: s.Status == ServerStatusDeleting,
+func (s *Server) summary() ledger.Summary {
+	return ledger.Summary{
+		ID: s.ID, Name: s.Name, Labels: s.Labels, CreatedAt: s.CreatedAt,
+		Creating: s.Status == ServerStatusCreating, Deleting: s.Status == ServerStatusDeleting,
 	}
 }
 
@@ -101,9 +112,8 @@ func newServer(w *iaas.Server) *Server {
 		ID: w.ID, Name: w.Name, Status: ServerStatus(w.Status), PowerStatus: w.PowerStatus,
 		ErrorMessage: w.ErrorMessage, Labels: Labels(w.Labels), Zone: w.Zone, MachineType: w.MachineType,
 		ImageID: w.ImageID, CreatedAt: time.Time(w.CreatedAt), LaunchedAt: time.Time(w.LaunchedAt),
-		BootVolumeID: w.BootVolume.ID, VolumeIDs: w.Volumes,
+		BootVolumeID: w.BootVolume.ID, VolumeIDs: sorted(w.Volumes),
 	}
-	slices.Sort(s.VolumeIDs)
 	for _, nic := range w.NICs {
 		s.addNIC(nic.ID, nic.Port)
 	}
@@ -115,100 +125,71 @@ func (s *Server) addNIC(id string, port iaas.Port) {
 	s.NICs = slices.Insert(s.NICs, i, portNIC(id, s.ID, port))
 }
 
-// A ServerFilter selects servers as a [Filter] does.
+// A ServerFilter selects servers by all of the fields that are set. As with a [Filter],
+// at least one of Labels, Name and All must be.
 type ServerFilter struct {
+	// Labels must all be on a server.
 	Labels Labels
-	Name   string
-	All    bool
-	// OmitNICs leaves out the servers' NICs. The API sends them only together
-	// with each server's user data, so this makes a long list many times smaller.
+	// Name must match exactly.
+	Name string
+	// All allows the filter to be otherwise empty.
+	All bool
+	// OmitNICs leaves out the servers' NICs. The API sends them only together with each
+	// server's user data, so this makes a long list many times smaller.
 	OmitNICs bool
 }
 
-func (c *Client) servers() collection[*Server] {
-	return collection[*Server]{
-		Client: c, kind: KindServer,
-		list:  c.lookups.servers,
-		get:   c.getServer,
-		label: labeller(c.iaas.LabelServer),
-		remove: func(ctx context.Context, id string) error {
-			return unlessDeleting(ctx, id, c.getBareServer, c.iaas.DeleteServer(ctx, id))
-		},
-	}
-}
-
-func (c *Client) getServer(ctx context.Context, id string) (*Server, error) {
-	w, err := c.iaas.GetServer(ctx, id, true)
-	return admitOne(c, KindServer, w, err, newServer)
-}
-
-// getBareServer reads a server without its NICs and its user data.
-func (c *Client) getBareServer(ctx context.Context, id string) (*Server, error) {
-	w, err := c.iaas.GetServer(ctx, id, false)
-	return admitOne(c, KindServer, w, err, newServer)
-}
-
-func (c *Client) listServers(ctx context.Context, labels Labels, withNICs bool) ([]*Server, error) {
-	listed, err := c.iaas.ListServers(ctx, labels.selector(), withNICs)
-	if err != nil {
-		return nil, err
-	}
-	return admit(c, KindServer, labels, listed, newServer), nil
-}
-
-// GetServer reads a server with its NICs, or gives [ErrServerNotFound].
+// GetServer returns the server with the given ID and its NICs, or [ErrServerNotFound] if
+// it does not exist.
 func (c *Client) GetServer(ctx context.Context, id string) (*Server, error) {
-	return c.servers().byID(ctx, "GetServer", id, c.getServer)
+	return getOperation(ctx, c.observers, "GetServer", uuidOf(KindServer, id), c.servers.get)
 }
 
-// FindServer returns the one server that carries the identity, in whatever
-// status, even if it is too new to be listed. It gives [ErrServerNotFound] for
-// none, [ErrAmbiguous] for several, and [ErrOutcomeUnknown] for none while a
-// create of this Client's may still appear.
+// FindServer returns the one server that carries the identity, whatever its status, even
+// if it is too new to be listed. It returns [ErrServerNotFound] if there is none,
+// [ErrAmbiguous] if there are several, and [ErrOutcomeUnknown] if there is none while a
+// create by this Client may still appear.
 func (c *Client) FindServer(ctx context.Context, identity Labels) (_ *Server, err error) {
-	ctx, end := c.begin(ctx, "FindServer", KindServer.named(identity.text()))
+	ctx, end := c.observers.begin(ctx, "FindServer", KindServer.describe(labels.String(identity)))
 	defer end(&err)
-	var input check
-	input.selection("identity", identity)
-	if err := input.err(); err != nil {
-		return nil, err
+	var in check.Input
+	if labels.CheckNotEmpty(&in, "identity", identity); in.Err() != nil {
+		return nil, in.Err()
 	}
-	server, ok, err := c.servers().findOne(ctx, identity)
+	server, ok, err := c.servers.findOne(ctx, query{labels: identity}, c.servers.list)
 	if err == nil && !ok {
 		return nil, ErrServerNotFound
 	}
 	return server, err
 }
 
-// ListServers returns the servers that match, in one request. The project also
-// holds two servers of each load balancer's own.
+// ListServers returns the servers that match the filter, in one request. Each load
+// balancer adds two servers of its own to the project.
 func (c *Client) ListServers(ctx context.Context, filter ServerFilter) ([]*Server, error) {
-	k := c.servers()
-	k.list = func(ctx context.Context, labels Labels) ([]*Server, error) {
-		return c.listServers(ctx, labels, !filter.OmitNICs)
-	}
-	return k.byFilter(ctx, "ListServers", Filter{Labels: filter.Labels, Name: filter.Name, All: filter.All})
+	return listOperation(ctx, c.observers, "ListServers", Filter{Labels: filter.Labels, Name: filter.Name, All: filter.All},
+		func(ctx context.Context, q query) ([]*Server, error) {
+			return c.serverReader.list(ctx, q.labels, !filter.OmitNICs)
+		})
 }
 
-// DeleteServer starts the deletion of a server, and succeeds if it is absent or
-// already going. Its targets and separately made NICs stay: see
+// DeleteServer starts the deletion of a server. It succeeds if the server does not exist
+// or is already being deleted. The server's targets and separately made NICs stay: see
 // [Client.TeardownServer].
 func (c *Client) DeleteServer(ctx context.Context, id string) error {
-	k := c.servers()
-	return k.actByID(ctx, "DeleteServer", id, k.delete)
+	return idOperation(ctx, c.observers, "DeleteServer", uuidOf(KindServer, id), c.servers.delete)
 }
 
-// WaitServerActive blocks until the server is active, and returns it with its
-// NICs. It ends at once with [Server.Err] if the server fails, and with
-// [ErrServerNotFound] if it is gone. It waits through any other status, even
-// that of a stopped server. Concurrent waits share their requests.
-func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, error) {
-	return c.servers().byID(ctx, "WaitServerActive", id, c.poller.waitActive)
-}
-
-// WaitServerDeleted blocks until the server is absent. It deletes nothing. It
-// ends at once with [Server.Err] if a deletion that was under way fails.
+// WaitServerActive blocks until the server is active, and returns it with its NICs. It
+// returns [Server.Err] as soon as the server fails, and [ErrServerNotFound] as soon as it
+// is gone. It keeps waiting in any other status, even that of a stopped server.
 // Concurrent waits share their requests.
+func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, error) {
+	return getOperation(ctx, c.observers, "WaitServerActive", uuidOf(KindServer, id), c.poller.waitActive)
+}
+
+// WaitServerDeleted blocks until the server does not exist. It deletes nothing, and
+// returns [Server.Err] as soon as a deletion that was under way fails. Concurrent waits
+// share their requests.
 func (c *Client) WaitServerDeleted(ctx context.Context, id string) error {
-	return c.servers().actByID(ctx, "WaitServerDeleted", id, c.poller.waitGone)
+	return idOperation(ctx, c.observers, "WaitServerDeleted", uuidOf(KindServer, id), c.poller.waitDeleted)
 }

@@ -3,6 +3,7 @@ package stackit
 import (
 	"cmp"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
 )
 
@@ -32,13 +33,13 @@ type BootVolume struct {
 // from an image needs a size, and the API has no default that is known to work.
 const defaultBootVolumeGB = 20
 
-func (k *check) bootVolume(b BootVolume) BootVolume {
+func checkBootVolume(in *check.Input, b BootVolume) BootVolume {
 	if b.Ephemeral && b != (BootVolume{Ephemeral: true}) {
-		k.add("BootVolume.Ephemeral", "makes no volume, so no other field of BootVolume can be set")
+		in.Fail("BootVolume.Ephemeral", "makes no volume, so no other field of BootVolume can be set")
 	}
-	b.VolumeID = k.optionalID("BootVolume.VolumeID", b.VolumeID)
-	notNegative(k, "BootVolume.SizeGB", b.SizeGB)
-	k.optionalName("BootVolume.PerformanceClass", b.PerformanceClass, resourceName)
+	b.VolumeID = in.OptionalID("BootVolume.VolumeID", b.VolumeID)
+	check.NotNegative(in, "BootVolume.SizeGB", b.SizeGB)
+	in.OptionalName("BootVolume.PerformanceClass", b.PerformanceClass, check.GenericName)
 	return b
 }
 

@@ -8,56 +8,68 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
 )
 
-// A ServerSpec describes a server. It needs a Name, an Identity, a MachineType,
-// something to boot from, and a NetworkID or NICIDs. Only Labels and
-// AllowedAddresses are applied to a server that exists. Printing or logging it
-// shows no user data.
+// A ServerSpec describes a server. It needs a Name, an Identity, a MachineType, something
+// to boot from, and a NetworkID or NICIDs. [Client.EnsureServer] applies only Labels and
+// AllowedAddresses to a server that exists. Printing or logging it shows no user data.
 type ServerSpec struct {
-	// ID names a server that is known to have existed. If it is gone, the result
-	// is [ErrServerNotFound] and nothing is created. The rest of the spec is still
-	// required. A server that lacks the Identity is returned, but gets no labels.
+	// ID, if set, is that of a server that is known to have existed. Ensure then reads it
+	// and never creates one, so if it is gone the result is [ErrServerNotFound]. The rest
+	// of the spec is still required. A server that lacks the Identity is returned, but gets
+	// no labels.
 	ID string
-	// Name is a host name of at most 63 characters. It need not be unique.
-	Name             string
-	Identity, Labels Labels
+	// Name is a host name of at most 63 characters. It need not be unique, and does not
+	// find the server.
+	Name string
+	// Identity is the labels by which the server is found, such as
+	// {"kubernetes.io/machine": "worker-1"}. A new server gets them. They must match no
+	// other server in the project and region, or Ensure would adopt that one and a teardown
+	// would delete it. They must never change, or Ensure would create a second server.
+	Identity Labels
+	// Labels only describe the server, and can change at any time. They are also added to a
+	// server that exists, which keeps its other labels.
+	Labels Labels
 
+	// MachineType is such as "c2i.2".
 	MachineType string
-	// ImageID is required unless BootVolume.VolumeID is set. It can be compared
-	// with an existing server's only if that has an ephemeral disk.
-	ImageID    string
+	// ImageID is required unless BootVolume.VolumeID is set. It can be compared with an
+	// existing server's only if that has an ephemeral disk.
+	ImageID string
+	// BootVolume is the disk to boot from.
 	BootVolume BootVolume
 	// VolumeIDs are existing volumes to attach. They outlive the server.
 	VolumeIDs []string
 	// Zone is such as "eu01-1". Without it the cloud picks the costlier metro zone.
 	Zone string
-	// AffinityGroupID names an existing affinity group.
+	// AffinityGroupID is that of an existing affinity group.
 	AffinityGroupID string
 
-	// NetworkID gives the server a new NIC, which is deleted with it.
+	// NetworkID gives the server a new NIC in that network, which is deleted with it.
 	NetworkID string
-	// NICIDs are existing NICs to use instead. They outlive the server.
+	// NICIDs are existing NICs to use in place of NetworkID. They outlive the server.
 	NICIDs []string
-	// SecurityGroups are names or IDs. With NICIDs they are added to those NICs
-	// before the create. Under a role that cannot read a NIC they are sent with the
-	// create, where the cloud may ignore them; [Client.ProvisionServer] then adds
-	// those given by ID after the boot.
+	// SecurityGroups are names or IDs. With NICIDs they are added to those NICs before the
+	// create. If the role does not allow reading a NIC, they are sent with the create, where
+	// the cloud may ignore them. [Client.ProvisionServer] adds those that are still missing
+	// once the server is active, by name only if the role allows listing groups.
 	SecurityGroups []string
-	// AllowedAddresses are added to the NICs that NetworkID or NICIDs name. A new
-	// server has no NIC yet, so use [Client.ProvisionServer], or ensure it again
-	// until [Server.Satisfies].
+	// AllowedAddresses are added to the NICs that NetworkID or NICIDs name. A new server has
+	// no NIC yet, so use [Client.ProvisionServer], or ensure it again until [Server.Satisfies].
 	AllowedAddresses []netip.Prefix
 
-	// UserData is plain; the library encodes it.
+	// UserData is not encoded; the library does that.
 	UserData []byte `json:"-"`
 	// ConfigDrive offers the user data on a drive, not only over the network.
 	ConfigDrive bool
+	// KeyPairName is the name of an existing SSH key pair.
 	KeyPairName string
-	// ServiceAccountMails holds at most one address, the API's limit.
+	// ServiceAccountMails holds at most one address, which is the API's limit.
 	ServiceAccountMails []string
-	// ProvisionAgent installs the STACKIT agent or not. Nil leaves it to the image.
+	// ProvisionAgent says whether to install the STACKIT agent. Nil leaves it to the image.
 	ProvisionAgent *bool
 	// Metadata is free-form JSON for the server to read.
 	Metadata map[string]any
@@ -70,6 +82,11 @@ func (s ServerSpec) Format(f fmt.State, verb rune) {
 	fmt.Fprintf(f, fmt.FormatString(f, verb), serverSpec(s))
 }
 
+var (
+	hostName    = check.NewNameRule(`^[A-Za-z0-9]+(?:(?:\.|-+)[A-Za-z0-9]+)*$`, 63, "letters and digits, joined by hyphens or a dot")
+	keypairName = check.NewNameRule(`^[A-Za-z0-9@._-]+$`, 127, `letters, digits or any of "@._-"`)
+)
+
 // maxMetadataText is the API's limit for a metadata key or value.
 const maxMetadataText = 255
 
@@ -78,65 +95,65 @@ const maxMetadataText = 255
 func (s ServerSpec) Validate() error { return validate(s.checked()) }
 
 func (s ServerSpec) checked() (ServerSpec, error) {
-	var k check
-	s.ID = k.optionalID("ID", s.ID)
-	k.name("Name", s.Name, hostName)
-	k.specLabels(s.Identity, s.Labels)
-	k.name("MachineType", s.MachineType, resourceName)
+	var in check.Input
+	s.ID = in.OptionalID("ID", s.ID)
+	in.Name("Name", s.Name, hostName)
+	labels.CheckSpec(&in, s.Identity, s.Labels)
+	in.Name("MachineType", s.MachineType, check.GenericName)
 
-	s.ImageID = k.optionalID("ImageID", s.ImageID)
-	s.BootVolume = k.bootVolume(s.BootVolume)
+	s.ImageID = in.OptionalID("ImageID", s.ImageID)
+	s.BootVolume = checkBootVolume(&in, s.BootVolume)
 	if (s.ImageID == "") == (s.BootVolume.VolumeID == "") {
-		k.add("ImageID", "set exactly one of ImageID and BootVolume.VolumeID")
+		in.Fail("ImageID", "set exactly one of ImageID and BootVolume.VolumeID")
 	}
-	s.VolumeIDs = k.ids("VolumeIDs", s.VolumeIDs)
-	s.Zone = k.zone("Zone", s.Zone)
-	s.AffinityGroupID = k.optionalID("AffinityGroupID", s.AffinityGroupID)
+	s.VolumeIDs = in.IDs("VolumeIDs", s.VolumeIDs)
+	s.Zone = in.OptionalZone("Zone", s.Zone)
+	s.AffinityGroupID = in.OptionalID("AffinityGroupID", s.AffinityGroupID)
 
-	s.NetworkID, s.NICIDs = k.optionalID("NetworkID", s.NetworkID), k.ids("NICIDs", s.NICIDs)
+	s.NetworkID, s.NICIDs = in.OptionalID("NetworkID", s.NetworkID), in.IDs("NICIDs", s.NICIDs)
 	if (s.NetworkID == "") == (len(s.NICIDs) == 0) {
-		k.add("NetworkID", "set exactly one of NetworkID and NICIDs")
+		in.Fail("NetworkID", "set exactly one of NetworkID and NICIDs")
 	}
 	var groups []string
 	for i, group := range s.SecurityGroups {
-		if id := cleanID(group); isUUID(id) {
+		if id := check.CleanID(group); check.IsUUID(id) {
 			group = id
 		}
-		k.name(item("SecurityGroups", i), group, resourceName)
+		in.Name(check.Item("SecurityGroups", i), group, check.GenericName)
 		groups = append(groups, missing(groups, []string{group})...)
 	}
 	s.SecurityGroups = groups
-	s.AllowedAddresses = k.prefixes("AllowedAddresses", s.AllowedAddresses)
+	s.AllowedAddresses = in.Prefixes("AllowedAddresses", s.AllowedAddresses)
 
-	k.optionalName("KeyPairName", s.KeyPairName, keypairName)
+	in.OptionalName("KeyPairName", s.KeyPairName, keypairName)
 	if len(s.ServiceAccountMails) > 1 {
-		k.add("ServiceAccountMails", "a server can have only one")
+		in.Fail("ServiceAccountMails", "a server can have only one")
 	}
 	for i, mail := range s.ServiceAccountMails {
 		if !strings.Contains(mail, "@") {
-			k.add(item("ServiceAccountMails", i), "%s is not a mail address", quote(mail))
+			in.Fail(check.Item("ServiceAccountMails", i), "%s is not a mail address", check.Quote(mail))
 		}
 	}
-	k.metadata("Metadata", s.Metadata)
-	return s, k.err()
+	checkMetadata(&in, "Metadata", s.Metadata)
+	return s, in.Err()
 }
 
-func (k *check) metadata(field string, metadata map[string]any) {
+func checkMetadata(in *check.Input, field string, metadata map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		if key == "" || len(key) > maxMetadataText {
-			k.add(field, "key %s must have 1 to %d characters", quote(key), maxMetadataText)
+			in.Fail(field, "key %s must have 1 to %d characters", check.Quote(key), maxMetadataText)
 		}
 		if text, ok := metadata[key].(string); ok && len([]rune(text)) > maxMetadataText {
-			k.add(field, "the value of %s is longer than %d characters", quote(key), maxMetadataText)
+			in.Fail(field, "the value of %s is longer than %d characters", check.Quote(key), maxMetadataText)
 		} else if _, err := json.Marshal(metadata[key]); err != nil {
-			k.add(field, "the value of %s cannot be written as JSON", quote(key))
+			in.Fail(field, "the value of %s cannot be written as JSON", check.Quote(key))
 		}
 	}
 }
 
-func (s ServerSpec) payload(labels Labels) iaas.NewServer {
+func (s ServerSpec) payload(set Labels) iaas.NewServer {
 	p := iaas.NewServer{
-		Name: s.Name, Labels: labels, MachineType: s.MachineType, Zone: s.Zone,
+		Name: s.Name, Labels: set, MachineType: s.MachineType, Zone: s.Zone,
 		Networking:     iaas.Networking{NetworkID: s.NetworkID, NICIDs: s.NICIDs},
 		SecurityGroups: s.SecurityGroups, Volumes: s.VolumeIDs, UserData: s.UserData, ConfigDrive: s.ConfigDrive, KeypairName: s.KeyPairName,
 		AffinityGroup: s.AffinityGroupID, ServiceAccountMails: s.ServiceAccountMails,
@@ -146,24 +163,24 @@ func (s ServerSpec) payload(labels Labels) iaas.NewServer {
 	return p
 }
 
-// names reports whether the spec's NetworkID or NICIDs name the NIC.
-func (s ServerSpec) names(nic NIC) bool {
-	return s.NetworkID != "" && nic.NetworkID == cleanID(s.NetworkID) ||
-		slices.ContainsFunc(s.NICIDs, func(id string) bool { return cleanID(id) == nic.ID })
+// usesNIC reports whether the spec's NetworkID or NICIDs name the NIC.
+func (s ServerSpec) usesNIC(nic NIC) bool {
+	return s.NetworkID != "" && nic.NetworkID == check.CleanID(s.NetworkID) ||
+		slices.ContainsFunc(s.NICIDs, func(id string) bool { return check.CleanID(id) == nic.ID })
 }
 
 // lacksAddresses reports whether the NIC still needs some of AllowedAddresses.
 func (s ServerSpec) lacksAddresses(nic NIC) bool {
-	return s.names(nic) && slices.ContainsFunc(s.AllowedAddresses, func(p netip.Prefix) bool {
+	return s.usesNIC(nic) && slices.ContainsFunc(s.AllowedAddresses, func(p netip.Prefix) bool {
 		return !slices.Contains(nic.AllowedAddresses, p.Masked())
 	})
 }
 
 func (s ServerSpec) compare(server *Server, d *differences) {
-	note(d, "MachineType", server.MachineType, s.MachineType)
-	note(d, "Zone", server.Zone, s.Zone)
-	note(d, "ImageID", server.ImageID, s.ImageID)
-	if len(server.NICs) > 0 && !slices.ContainsFunc(server.NICs, s.names) {
-		note(d, "NetworkID", server.NICs[0].NetworkID, s.NetworkID)
+	compareField(d, "MachineType", server.MachineType, s.MachineType)
+	compareField(d, "Zone", server.Zone, s.Zone)
+	compareField(d, "ImageID", server.ImageID, s.ImageID)
+	if len(server.NICs) > 0 && !slices.ContainsFunc(server.NICs, s.usesNIC) {
+		compareField(d, "NetworkID", server.NICs[0].NetworkID, s.NetworkID)
 	}
 }

@@ -7,43 +7,40 @@ import (
 	"time"
 )
 
-// unlistedGrace is how long a server that is still being created may be missing
-// from a shared list before its waiter asks for it by ID. Otherwise a lagging
-// list would cost every waiter a request in every round.
-const unlistedGrace = 30 * time.Second
+// listLagAllowance is how long a server that is still being created may be missing from a
+// shared list before its wait reads it by ID. Otherwise a lagging list would cost every
+// wait a request in every round.
+const listLagAllowance = 30 * time.Second
 
-func (p *poller) waitActive(ctx context.Context, id string) (*Server, error) {
-	c := p.client
-	w := watch{id: id, wantNICs: true}
-	var graceEnds time.Time
-	if made, ok := c.ledger.creates.get(subject{c.scope, KindServer, id}); ok {
-		w.labels = made.labels
-		if made.creating && !made.deleting {
-			graceEnds = made.settledAt.Add(unlistedGrace)
-		}
+func (p *serverPoller) waitActive(ctx context.Context, id string) (*Server, error) {
+	created, createdAt, _ := p.book.Recent(id)
+	target := polled{id: id, labels: created.Labels, needsNICs: true}
+	var mustBeListedAt time.Time
+	if created.Creating && !created.Deleting {
+		mustBeListedAt = createdAt.Add(listLagAllowance)
 	}
-	forgive := c.servers().patience(id)
+	mayMiss := notFoundBudget(p.book, id)
 
 	var server *Server
 	var status ServerStatus
-	err := c.wait(ctx, func(ctx context.Context, pause time.Duration) (_ bool, err error) {
-		server, err = p.look(ctx, &w, pause)
-		if errors.Is(err, errUnlisted) {
-			if time.Now().Before(graceEnds) {
+	err := p.waiter.wait(ctx, func(ctx context.Context, delay time.Duration) (_ bool, err error) {
+		server, err = p.poll(ctx, &target, delay)
+		if errors.Is(err, errNotListed) {
+			if time.Now().Before(mustBeListedAt) {
 				return false, nil
 			}
-			server, err = p.lookAlone(ctx, &w)
+			server, err = p.pollByID(ctx, &target)
 		}
 		if err == nil && server.Ready() && len(server.NICs) == 0 {
 			err = p.fetchNICs(ctx, server)
 		}
 		switch {
-		case errors.Is(err, ErrNotFound) && forgive():
+		case errors.Is(err, ErrNotFound) && mayMiss():
 			return false, nil
 		case err != nil:
 			return false, err
 		case server.Ready():
-			return len(server.NICs) > 0 || !forgive(), nil
+			return len(server.NICs) > 0 || !mayMiss(), nil
 		}
 		status = server.Status
 		return false, server.failure()
@@ -57,8 +54,8 @@ func (p *poller) waitActive(ctx context.Context, id string) (*Server, error) {
 	return server, nil
 }
 
-func (p *poller) fetchNICs(ctx context.Context, server *Server) error {
-	nics, err := p.client.iaas.ListServerNICs(ctx, server.ID)
+func (p *serverPoller) fetchNICs(ctx context.Context, server *Server) error {
+	nics, err := p.source.serverNICs(ctx, server.ID)
 	for _, nic := range nics {
 		if nic.Device == "" || nic.Device == server.ID {
 			server.addNIC(nic.ID, nic.Port)
@@ -67,18 +64,15 @@ func (p *poller) fetchNICs(ctx context.Context, server *Server) error {
 	return err
 }
 
-func (p *poller) waitGone(ctx context.Context, id string) error {
-	c := p.client
-	w := watch{id: id}
-	if made, ok := c.ledger.creates.get(subject{c.scope, KindServer, id}); ok {
-		w.labels = made.labels
-	}
-	vanished := c.servers().vanishing(id)
-	return c.wait(ctx, func(ctx context.Context, pause time.Duration) (bool, error) {
-		server, err := p.look(ctx, &w, pause)
-		if errors.Is(err, errUnlisted) {
-			server, err = p.lookAlone(ctx, &w)
+func (p *serverPoller) waitDeleted(ctx context.Context, id string) error {
+	created, _, _ := p.book.Recent(id)
+	target := polled{id: id, labels: created.Labels}
+	isDeleted := deletionCheck[*Server](p.book, id)
+	return p.waiter.wait(ctx, func(ctx context.Context, delay time.Duration) (bool, error) {
+		server, err := p.poll(ctx, &target, delay)
+		if errors.Is(err, errNotListed) {
+			server, err = p.pollByID(ctx, &target)
 		}
-		return vanished(server, err)
+		return isDeleted(server, err)
 	})
 }

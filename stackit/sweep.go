@@ -9,7 +9,9 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/batch"
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/labels"
 )
 
 // A SweepSpec selects everything of a cluster's, or of a test run's, to delete.
@@ -30,12 +32,12 @@ type SweepSpec struct {
 func (s SweepSpec) Validate() error { return validate(s.checked()) }
 
 func (s SweepSpec) checked() (SweepSpec, error) {
-	var k check
-	k.selection("Labels", s.Labels)
-	k.balancerLabels("Labels", s.Labels)
-	notNegative(&k, "MinAge", s.MinAge)
-	notNegative(&k, "MaxDeletes", s.MaxDeletes)
-	return s, k.err()
+	var in check.Input
+	labels.CheckNotEmpty(&in, "Labels", s.Labels)
+	labels.CheckForBalancer(&in, "Labels", s.Labels)
+	check.NotNegative(&in, "MinAge", s.MinAge)
+	check.NotNegative(&in, "MaxDeletes", s.MaxDeletes)
+	return s, in.Err()
 }
 
 // A SweepPlan is what a sweep deletes, in order, and what it spares.
@@ -80,9 +82,9 @@ func (p *SweepPlan) String() string {
 // PlanSweep is the dry run of [Client.Sweep]: it writes nothing. A plan above
 // MaxDeletes is returned together with [ErrInvalid].
 func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err error) {
-	ctx, end := c.begin(ctx, "PlanSweep", ResourceKind("labels").named(spec.Labels.text()))
+	ctx, end := c.observers.begin(ctx, "PlanSweep", ResourceKind("labels").describe(labels.String(spec.Labels)))
 	defer end(&err)
-	plan, _, err := c.planSweep(ctx, spec)
+	plan, _, err := c.sweeper.plan(ctx, spec)
 	return plan, err
 }
 
@@ -96,11 +98,24 @@ func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, e
 // something that is not selected is [ErrInUse]. While a create with the labels
 // may still appear, it ends with [ErrOutcomeUnknown].
 func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err error) {
-	ctx, end := c.begin(ctx, "Sweep", ResourceKind("labels").named(spec.Labels.text()))
+	ctx, end := c.observers.begin(ctx, "Sweep", ResourceKind("labels").describe(labels.String(spec.Labels)))
 	defer end(&err)
-	ctx, cancel := context.WithTimeout(ctx, c.waitTimeout)
+	return c.sweeper.sweep(ctx, spec)
+}
+
+// A sweeper plans and runs sweeps.
+type sweeper struct {
+	collections
+	reader   serverReader
+	poller   *serverPoller
+	balancer balancerManager
+	waiter   waiter
+}
+
+func (c sweeper) sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.waiter.timeout)
 	defer cancel()
-	plan, uncertain, err := c.planSweep(ctx, spec)
+	plan, uncertain, err := c.plan(ctx, spec)
 	if err != nil {
 		return plan, err
 	}
@@ -109,7 +124,7 @@ func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err e
 		failures := make([]error, len(plan.Delete))
 		for i, item := range plan.Delete {
 			if item.Kind == stage.kind {
-				wg.Go(func() { failures[i] = about(item.Kind, item.ID, c.sweepOne(ctx, stage, item.ID)) })
+				wg.Go(func() { failures[i] = withResource(item.Kind, item.ID, c.sweepOne(ctx, stage, item.ID)) })
 			}
 		}
 		wg.Wait()
@@ -118,7 +133,7 @@ func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err e
 		}
 	}
 	if uncertain {
-		return plan, errUncertain
+		return plan, errCreatePending
 	}
 	return plan, nil
 }
@@ -132,31 +147,30 @@ type sweepStage struct {
 	wait func(ctx context.Context, id string) error
 }
 
-func stageOf[R resource](k collection[R], labels Labels, wait func(context.Context, string) error) sweepStage {
+func stageOf[R resource](k collection[R], want Labels, remove, wait func(context.Context, string) error) sweepStage {
 	find := func(ctx context.Context) (all []resource, uncertain bool, err error) {
-		found, uncertain, err := k.find(ctx, labels)
+		found, uncertain, err := k.find(ctx, query{labels: want})
 		for _, r := range found {
 			all = append(all, r)
 		}
 		return all, uncertain, err
 	}
-	return sweepStage{kind: k.kind, find: find, delete: k.delete, wait: wait}
+	return sweepStage{kind: k.kind, find: find, delete: remove, wait: wait}
 }
 
 // sweepStages puts each kind before those that it can use.
-func (c *Client) sweepStages(labels Labels) []sweepStage {
-	dotted := labels.onBalancer()
-	balancers := stageOf(c.loadBalancers(), dotted, nil)
+func (c sweeper) sweepStages(want Labels) []sweepStage {
+	dotted := labels.ForBalancer(want)
 	// Unlike an ID, a name can pass to another's balancer after the plan is made.
-	balancers.delete = func(ctx context.Context, name string) error { return c.teardownBalancer(ctx, name, dotted) }
+	teardown := func(ctx context.Context, name string) error { return c.balancer.teardown(ctx, name, dotted) }
 	return []sweepStage{
-		balancers,
-		stageOf(c.servers(), labels, c.poller.waitGone),
-		stageOf(c.nics(""), labels, nil),
-		stageOf(c.publicIPs(), labels, nil),
-		stageOf(c.volumes(), labels, c.volumes().waitGone),
-		stageOf(c.securityGroups(), labels, nil),
-		stageOf(c.networks(), labels, c.networks().waitGone),
+		stageOf(c.balancers, dotted, teardown, nil),
+		stageOf(c.servers, want, c.servers.delete, c.poller.waitDeleted),
+		stageOf(c.nics, want, c.nics.delete, nil),
+		stageOf(c.publicIPs, want, c.publicIPs.delete, nil),
+		stageOf(c.volumes, want, c.volumes.delete, c.volumes.waitDeleted),
+		stageOf(c.groups, want, c.groups.delete, nil),
+		stageOf(c.networks, want, c.networks.delete, c.networks.waitDeleted),
 	}
 }
 
@@ -164,7 +178,7 @@ func (c *Client) sweepStages(labels Labels) []sweepStage {
 // go of a resource.
 const releasePatience = time.Minute
 
-func (c *Client) sweepOne(ctx context.Context, stage sweepStage, id string) error {
+func (c sweeper) sweepOne(ctx context.Context, stage sweepStage, id string) error {
 	giveUp := time.Now().Add(releasePatience)
 	for {
 		err := stage.delete(ctx, id)
@@ -174,7 +188,7 @@ func (c *Client) sweepOne(ctx context.Context, stage sweepStage, id string) erro
 		if !errors.Is(err, ErrInUse) || time.Now().After(giveUp) {
 			return err
 		}
-		if ended := transport.Sleep(ctx, c.pollInterval); ended != nil {
+		if ended := batch.Sleep(ctx, c.waiter.interval); ended != nil {
 			return errors.Join(ended, err)
 		}
 	}

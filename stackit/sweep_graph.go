@@ -17,8 +17,8 @@ const unclaimed = "*"
 
 func (g *sweepGraph) add(kind ResourceKind, r resource) {
 	s := r.summary()
-	item := &SweepItem{Kind: kind, ID: s.id, Name: s.name}
-	g.items, g.byID[s.id] = append(g.items, item), item
+	item := &SweepItem{Kind: kind, ID: s.ID, Name: s.Name}
+	g.items, g.byID[s.ID] = append(g.items, item), item
 	link := func(from string, to ...string) { g.uses[from] = append(g.uses[from], to...) }
 	switch r := r.(type) {
 	case *LoadBalancer:
@@ -77,7 +77,7 @@ func (g *sweepGraph) spare(id, reason string) {
 	}
 	g.reached[id] = true
 	if item := g.byID[id]; item != nil {
-		item.Reason, reason = reason, "used by "+item.Kind.named(cmp.Or(item.Name, item.ID))
+		item.Reason, reason = reason, "used by "+item.Kind.describe(cmp.Or(item.Name, item.ID))
 	}
 	for _, used := range g.uses[id] {
 		g.spare(used, reason)

@@ -10,7 +10,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/pasted"
 )
 
-func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, uncertain bool, _ error) {
+func (c sweeper) plan(ctx context.Context, spec SweepSpec) (_ *SweepPlan, uncertain bool, _ error) {
 	if _, err := spec.checked(); err != nil {
 		return nil, false, err
 	}
@@ -33,7 +33,7 @@ func (c *Client) planSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, u
 			return nil, false, err
 		}
 		if reason != "" {
-			g.spare(r.summary().id, reason)
+			g.spare(r.summary().ID, reason)
 		}
 	}
 
@@ -52,15 +52,15 @@ func (spec SweepSpec) keeps(idsAndNames ...string) bool {
 }
 
 // reasonToSpare returns a resource's own reason to stay, or "".
-func (c *Client) reasonToSpare(ctx context.Context, spec SweepSpec, r resource, selected []resource) (string, error) {
+func (c sweeper) reasonToSpare(ctx context.Context, spec SweepSpec, r resource, selected []resource) (string, error) {
 	s := r.summary()
 	ip, isIP := r.(*PublicIP)
 	switch {
-	case spec.keeps(s.id, s.name), isIP && spec.keeps(ip.IP.String()):
+	case spec.keeps(s.ID, s.Name), isIP && spec.keeps(ip.IP.String()):
 		return "on the keep list", nil
-	case spec.MinAge > 0 && s.createdAt.IsZero():
+	case spec.MinAge > 0 && s.CreatedAt.IsZero():
 		return "of unknown age", nil
-	case spec.MinAge > 0 && time.Since(s.createdAt) < spec.MinAge:
+	case spec.MinAge > 0 && time.Since(s.CreatedAt) < spec.MinAge:
 		return "younger than " + spec.MinAge.String(), nil
 	}
 	switch r := r.(type) {
@@ -70,7 +70,7 @@ func (c *Client) reasonToSpare(ctx context.Context, spec SweepSpec, r resource, 
 			return "holds something on the keep list", nil
 		}
 	case *NIC:
-		if r.infrastructure() {
+		if r.belongsToNetwork() {
 			return "part of its network", nil
 		}
 		return c.heldOutside(ctx, r.ServerID, selected)
@@ -89,31 +89,31 @@ func partsOf(server *Server, selected []resource) []string {
 		parts = append(parts, nic.ID)
 	}
 	for _, r := range selected {
-		if s := r.summary(); slices.Contains(parts, s.id) {
-			parts = append(parts, s.name)
+		if s := r.summary(); slices.Contains(parts, s.ID) {
+			parts = append(parts, s.Name)
 		}
 	}
 	return parts
 }
 
 func isSelected(id string, selected []resource) bool {
-	return slices.ContainsFunc(selected, func(r resource) bool { return r.summary().id == id })
+	return slices.ContainsFunc(selected, func(r resource) bool { return r.summary().ID == id })
 }
 
 // heldOutside gives a reason if the server exists, stays and is not selected.
-func (c *Client) heldOutside(ctx context.Context, serverID string, selected []resource) (string, error) {
+func (c sweeper) heldOutside(ctx context.Context, serverID string, selected []resource) (string, error) {
 	if serverID == "" || isSelected(serverID, selected) {
 		return "", nil
 	}
-	server, err := c.getBareServer(ctx, serverID)
+	server, err := c.reader.get(ctx, serverID, withoutNICs)
 	if err != nil || server.Status == ServerStatusDeleting {
-		return "", ignoreAbsent(err)
+		return "", ignoreNotFound(err)
 	}
-	return "attached to " + KindServer.named(server.Name) + ", which is not selected", nil
+	return "attached to " + KindServer.describe(server.Name) + ", which is not selected", nil
 }
 
 // addressHeldOutside gives a reason if nothing selected has the public IP's NIC.
-func (c *Client) addressHeldOutside(ctx context.Context, ip *PublicIP, selected []resource) (string, error) {
+func (c sweeper) addressHeldOutside(ctx context.Context, ip *PublicIP, selected []resource) (string, error) {
 	held := slices.ContainsFunc(selected, func(r resource) bool {
 		switch r := r.(type) {
 		case *LoadBalancer:
@@ -121,17 +121,17 @@ func (c *Client) addressHeldOutside(ctx context.Context, ip *PublicIP, selected 
 		case *Server:
 			return slices.ContainsFunc(r.NICs, func(n NIC) bool { return n.ID == ip.NICID })
 		}
-		return r.summary().id == ip.NICID
+		return r.summary().ID == ip.NICID
 	})
 	if held || ip.NICID == "" {
 		return "", nil
 	}
-	nic, err := c.getNIC(ctx, ip.NICID)
+	nic, err := c.nics.get(ctx, ip.NICID)
 	switch {
 	case err != nil:
-		return "", ignoreAbsent(err)
+		return "", ignoreNotFound(err)
 	case nic.ServerID != "":
 		return c.heldOutside(ctx, nic.ServerID, selected)
 	}
-	return "attached to " + KindNIC.named(nic.ID) + ", which is not selected", nil
+	return "attached to " + KindNIC.describe(nic.ID) + ", which is not selected", nil
 }

@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/batch"
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/pools"
 )
 
 // A Teardown describes a machine to remove. It needs a ServerID or an Identity.
@@ -49,38 +53,40 @@ type TeardownProgress struct {
 }
 
 func (t Teardown) checked() (Teardown, error) {
-	var k check
-	t.ServerID = k.optionalID("ServerID", t.ServerID)
-	t.NetworkID = k.optionalID("NetworkID", t.NetworkID)
+	var in check.Input
+	t.ServerID = in.OptionalID("ServerID", t.ServerID)
+	t.NetworkID = in.OptionalID("NetworkID", t.NetworkID)
 	// A machine that is known by its ID or its name must go even if no resource can
 	// carry its labels. Such labels then match nothing.
 	if t.ServerID == "" && !t.Migrated {
-		k.labels("Identity", t.Identity)
+		labels.Check(&in, "Identity", t.Identity)
 	}
 	if len(t.Identity) == 0 && t.Migrated {
-		k.add("Identity", "is required with Migrated")
+		in.Fail("Identity", "is required with Migrated")
 	} else if len(t.Identity) == 0 && t.ServerID == "" {
-		k.add("Identity", "is required without a ServerID")
+		in.Fail("Identity", "is required without a ServerID")
 	}
 	if t.Migrated && t.Name == "" {
-		k.add("Name", "is required with Migrated")
+		in.Fail("Name", "is required with Migrated")
 	}
 	for i, pool := range t.Pools {
-		k.poolRef(item("Pools", i), pool)
+		pool.check(&in, check.Item("Pools", i))
 	}
-	return t, k.err()
+	return t, in.Err()
 }
 
 func (t Teardown) resource() string {
-	return KindServer.named(cmp.Or(t.ServerID, t.Name, t.Identity.text()))
+	return KindServer.describe(cmp.Or(t.ServerID, t.Name, labels.String(t.Identity)))
 }
 
 // identifies reports whether a resource carries the Identity, if there is one.
-func (t Teardown) identifies(s summary) bool { return len(t.Identity) > 0 && s.labels.has(t.Identity) }
+func (t Teardown) identifies(s ledger.Summary) bool {
+	return len(t.Identity) > 0 && labels.Contain(s.Labels, t.Identity)
+}
 
 // inherits reports whether a resource matches by name, as a migrated one.
-func (t Teardown) inherits(s summary) bool {
-	return t.Migrated && s.name == t.Name && !s.labels.hasAnyKey(t.Identity)
+func (t Teardown) inherits(s ledger.Summary) bool {
+	return t.Migrated && s.Name == t.Name && !labels.ShareKey(s.Labels, t.Identity)
 }
 
 // awaitsNICs reports whether a server matches by name alone, and is too new to
@@ -106,30 +112,48 @@ func (t Teardown) condemns(server *Server) bool {
 // and returns all the errors, joined.
 //
 // It can be called again after any failure, and succeeds if nothing is there. It
-// gives [ErrOutcomeUnknown] while a create for the Identity may still appear,
+// returns [ErrOutcomeUnknown] while a create for the Identity may still appear,
 // [ErrFailed] if the cloud gives up on a deletion, and [ErrInUse] for a leftover
 // that stays attached to something other than a server.
 func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
-	ctx, end := c.begin(ctx, "TeardownServer", t.resource())
+	ctx, end := c.observers.begin(ctx, "TeardownServer", t.resource())
 	defer end(&err)
 	if t, err = t.checked(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.waitTimeout)
+	return c.teardowns.run(ctx, t)
+}
+
+// A teardownRunner removes machines.
+type teardownRunner struct {
+	servers  collection[*Server]
+	reader   serverReader
+	poller   *serverPoller
+	nics     collection[*NIC]
+	nicStore nicStore
+	volumes  collection[*Volume]
+	pools    *pools.Editor
+	book     ledger.Book
+	records  *ledger.Records[teardownRecord]
+	waiter   waiter
+}
+
+func (r teardownRunner) run(ctx context.Context, t Teardown) error {
+	ctx, cancel := context.WithTimeout(ctx, r.waiter.timeout)
 	defer cancel()
 	var gone []string
 	for {
-		progress, going, err := c.advanceTeardown(ctx, t, gone)
+		progress, going, err := r.advance(ctx, t, gone)
 		if progress.Done || err != nil {
 			return err
 		}
 		for _, id := range going {
-			if err := c.poller.waitGone(ctx, id); err != nil {
+			if err := r.poller.waitDeleted(ctx, id); err != nil {
 				return err
 			}
 		}
 		if gone = append(gone, going...); len(going) == 0 {
-			if err := transport.Sleep(ctx, c.pollInterval); err != nil {
+			if err := batch.Sleep(ctx, r.waiter.interval); err != nil {
 				return fmt.Errorf("waiting for the cloud to catch up: %w", err)
 			}
 		}
@@ -140,11 +164,11 @@ func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 // what can be done now and does not wait. Call it with the same Teardown until
 // the progress is Done.
 func (c *Client) AdvanceServerTeardown(ctx context.Context, t Teardown) (progress TeardownProgress, err error) {
-	ctx, end := c.begin(ctx, "AdvanceServerTeardown", t.resource())
+	ctx, end := c.observers.begin(ctx, "AdvanceServerTeardown", t.resource())
 	defer end(&err)
 	if t, err = t.checked(); err != nil {
 		return progress, err
 	}
-	progress, _, err = c.advanceTeardown(ctx, t, nil)
+	progress, _, err = c.teardowns.advance(ctx, t, nil)
 	return progress, err
 }

@@ -31,7 +31,7 @@ func (s *teardownStep) removeLeftovers(ctx context.Context) (done bool, err erro
 	done = true
 	for _, l := range slices.Concat(nics, volumes) {
 		settled, err := s.removeLeftover(ctx, l, shared)
-		done, failures = done && settled, append(failures, about(l.kind, l.id, err))
+		done, failures = done && settled, append(failures, withResource(l.kind, l.id, err))
 	}
 	err = errors.Join(failures...)
 	return done && err == nil, err
@@ -53,11 +53,11 @@ func (s *teardownStep) removeLeftover(ctx context.Context, l leftover, shared fu
 		return false, l.failure
 	}
 	if l.kind == KindNIC {
-		err = s.nics("").delete(ctx, l.id)
-	} else if err = s.volumes().delete(ctx, l.id); err == nil {
+		err = s.nics.delete(ctx, l.id)
+	} else if err = s.volumes.delete(ctx, l.id); err == nil {
 		s.deleted[l.id] = true
-		_, err = s.getVolume(ctx, l.id)
-		return s.volumes().gone(l.id, err)
+		_, err = s.volumes.get(ctx, l.id)
+		return isGone(s.volumes.book, l.id, err)
 	}
 	if errors.Is(err, ErrInUse) {
 		// It was attached, or not yet released; the next pass sees which.
@@ -75,12 +75,12 @@ func (s *teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, err
 		s.seen[l.id] = true
 		return false, nil
 	}
-	holder, err := s.getServer(ctx, l.holder)
+	holder, err := s.servers.get(ctx, l.holder)
 	if errors.Is(err, ErrNotFound) {
 		// The holder is a server that is gone, or no server at all.
 		s.heldSince[l.id] = cmp.Or(s.heldSince[l.id], time.Now())
 		if time.Since(s.heldSince[l.id]) > unknownHolderPatience {
-			return false, attachedTo(l.kind, l.id, l.holder+", which is no server")
+			return false, errAttached(l.kind, l.id, l.holder+", which is no server")
 		}
 		return false, nil
 	}
@@ -98,10 +98,10 @@ func (s *teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, err
 // hasNamesake reports whether another server has the Identity or the Name, or
 // may be about to.
 func (s *teardownStep) hasNamesake(ctx context.Context) (bool, error) {
-	others, uncertain, err := s.servers().find(ctx, s.Identity)
+	others, uncertain, err := s.servers.find(ctx, query{labels: s.Identity})
 	if err == nil && s.Name != "" {
 		var all []*Server
-		all, err = s.listServers(ctx, nil, false)
+		all, err = s.reader.list(ctx, nil, withoutNICs)
 		others = append(others, keepNamed(all, s.Name)...)
 	}
 	if err != nil {
@@ -115,28 +115,26 @@ func (s *teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err 
 	if s.NetworkID == "" || len(s.Identity) == 0 {
 		return nil, nil
 	}
-	k := s.nics(s.NetworkID)
-	if s.Migrated {
-		// One list serves both the Identity and the name.
-		k.list = func(ctx context.Context, _ Labels) ([]*NIC, error) {
-			return s.listNICs(ctx, NICFilter{NetworkID: s.NetworkID})
+	nics, uncertain, err := s.nics.findWith(ctx, query{s.Identity, s.NetworkID}, func(ctx context.Context, q query) ([]*NIC, error) {
+		if s.Migrated {
+			q.labels = nil // One list serves both the Identity and the name.
 		}
-	}
-	nics, uncertain, err := k.find(ctx, s.Identity)
+		return s.nics.list(ctx, q)
+	})
 	s.incomplete = s.incomplete || uncertain
 	for _, nic := range nics {
-		if !nic.infrastructure() && (s.identifies(nic.summary()) || s.inherits(nic.summary())) {
+		if !nic.belongsToNetwork() && (s.identifies(nic.summary()) || s.inherits(nic.summary())) {
 			found = append(found, leftover{KindNIC, nic.ID, nic.ServerID, nil})
 		}
 	}
-	return found, ignoreAbsent(err)
+	return found, ignoreNotFound(err)
 }
 
 func (s *teardownStep) leftoverVolumes(ctx context.Context) (found []leftover, err error) {
 	if !s.Migrated {
 		return nil, nil
 	}
-	volumes, err := s.volumes().list(ctx, nil)
+	volumes, err := s.volumes.list(ctx, query{})
 	for _, volume := range volumes {
 		if s.inherits(volume.summary()) {
 			found = append(found, leftover{KindVolume, volume.ID, volume.ServerID, volume.failure()})

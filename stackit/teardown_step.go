@@ -5,12 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/pools"
+	"github.com/stackit-machinery/machinery/internal/sentinel"
 )
 
 // A teardownStep is one pass over a Teardown, under its lock.
 type teardownStep struct {
-	*Client
+	teardownRunner
 	Teardown
 	*teardownRecord
 	// incomplete is whether a search was made while a create was uncertain. That
@@ -20,16 +26,16 @@ type teardownStep struct {
 	undecided bool
 }
 
-// advanceTeardown makes one pass, knowing some servers to be gone. It returns
-// those that are on their way.
-func (c *Client) advanceTeardown(ctx context.Context, t Teardown, gone []string) (progress TeardownProgress, going []string, err error) {
-	key := subject{c.scope, "teardown", fmt.Sprint(t.ServerID, "?", t.Identity.text(), "?", t.Name, "?", t.Migrated, "?", t.NetworkID, "?", t.Pools)}
-	unlock, err := c.ledger.locks.Lock(ctx, key)
+// advance makes one pass, knowing some servers to be gone. It returns those that are on
+// their way.
+func (r teardownRunner) advance(ctx context.Context, t Teardown, gone []string) (progress TeardownProgress, going []string, err error) {
+	name := fmt.Sprint(t.ServerID, "?", labels.String(t.Identity), "?", t.Name, "?", t.Migrated, "?", t.NetworkID, "?", t.Pools)
+	unlock, err := r.book.Lock(ctx, name)
 	if err != nil {
 		return progress, nil, err
 	}
 	defer unlock()
-	step := &teardownStep{Client: c, Teardown: t, teardownRecord: c.ledger.teardowns.open(key)}
+	step := &teardownStep{teardownRunner: r, Teardown: t, teardownRecord: r.records.Open(r.book.Key(name), newTeardownRecord)}
 	for _, id := range gone {
 		step.gone[id] = true
 	}
@@ -39,18 +45,18 @@ func (c *Client) advanceTeardown(ctx context.Context, t Teardown, gone []string)
 		progress.Done, err = step.removeLeftovers(ctx)
 	}
 	if err == nil && step.uncertain() {
-		progress.Done, err = false, errUncertain
+		progress.Done, err = false, errCreatePending
 	}
 	progress.LastTargetKept = slices.Clone(step.lastTargetKept)
 	if progress.Done {
-		c.ledger.teardowns.close(key)
+		r.records.Close(r.book.Key(name))
 	}
 	return progress, going, err
 }
 
 // uncertain reports whether a create of the machine's server or NIC may still appear.
 func (s *teardownStep) uncertain() bool {
-	return s.incomplete || s.servers().uncertain(s.Identity) || s.NetworkID != "" && s.nics(s.NetworkID).uncertain(s.Identity)
+	return s.incomplete || s.servers.book.HasPending("", s.Identity) || s.NetworkID != "" && s.nics.book.HasPending(s.NetworkID, s.Identity)
 }
 
 // removeServers returns the servers that are not gone yet.
@@ -72,7 +78,7 @@ func (s *teardownStep) removeServers(ctx context.Context) (going []string, err e
 	for _, server := range servers {
 		going, s.deleted[server.ID] = append(going, server.ID), true
 		if server.Status != ServerStatusDeleting {
-			failures = append(failures, about(KindServer, server.ID, s.servers().delete(ctx, server.ID)))
+			failures = append(failures, withResource(KindServer, server.ID, s.servers.delete(ctx, server.ID)))
 		}
 	}
 	return going, errors.Join(failures...)
@@ -84,13 +90,13 @@ func (s *teardownStep) revealNICs(ctx context.Context, server *Server) error {
 	if len(server.NICs) > 0 || s.NetworkID == "" || s.deleted[server.ID] {
 		return nil
 	}
-	nics, err := s.listNICs(ctx, NICFilter{NetworkID: s.NetworkID})
+	nics, err := s.nicStore.listBy(ctx, NICFilter{NetworkID: s.NetworkID})
 	for _, nic := range nics {
 		if nic.ServerID == server.ID {
 			server.NICs = append(server.NICs, *nic)
 		}
 	}
-	return ignoreAbsent(err)
+	return ignoreNotFound(err)
 }
 
 // findServers returns the servers that are to go and still exist, with their NICs.
@@ -99,10 +105,10 @@ func (s *teardownStep) findServers(ctx context.Context) (servers []*Server, err 
 	ids := slices.Sorted(maps.Keys(s.gone))
 	if s.ServerID != "" {
 		ids = []string{s.ServerID}
-	} else if servers, s.incomplete, err = s.servers().find(ctx, s.Identity); err != nil {
+	} else if servers, s.incomplete, err = s.servers.find(ctx, query{labels: s.Identity}); err != nil {
 		return nil, err
 	} else if s.Migrated {
-		all, err := s.listServers(ctx, nil, false)
+		all, err := s.reader.list(ctx, nil, withoutNICs)
 		if err != nil {
 			return nil, err
 		}
@@ -117,8 +123,8 @@ func (s *teardownStep) findServers(ctx context.Context) (servers []*Server, err 
 		if s.gone[id] || slices.ContainsFunc(servers, func(server *Server) bool { return server.ID == id }) {
 			continue
 		}
-		server, err := s.getServer(ctx, id)
-		gone, err := s.servers().gone(id, err)
+		server, err := s.servers.get(ctx, id)
+		gone, err := isGone(s.servers.book, id, err)
 		_, known := s.gone[id]
 		if err == nil && !gone && s.awaitsNICs(server) {
 			err = s.revealNICs(ctx, server)
@@ -143,20 +149,33 @@ func (s *teardownStep) removeTargets(ctx context.Context, servers []*Server) err
 	edit := withdrawal(slices.DeleteFunc(slices.Clone(servers), func(server *Server) bool {
 		return server.Status == ServerStatusDeleting && s.deleted[server.ID]
 	}))
-	if len(edit.remove) == 0 {
+	if len(edit.Remove) == 0 {
 		return nil
 	}
 	var failures []error
 	for _, pool := range s.Pools {
-		outcome, err := s.pools.edit(ctx, pool, edit)
-		if err != nil && !isAny(err, ErrNotFound, errTerminating) {
-			failures = append(failures, fmt.Errorf("%s: %w", pool.resource(), err))
+		outcome, err := s.pools.Edit(ctx, pools.Ref(pool), edit)
+		if err != nil && !sentinel.IsAny(err, ErrNotFound, nlb.ErrTerminating) {
+			failures = append(failures, fmt.Errorf("%s: %w", pool.describe(), err))
 			continue
 		}
 		s.lastTargetKept = slices.DeleteFunc(s.lastTargetKept, func(p PoolRef) bool { return p == pool })
-		if outcome.keptLast {
+		if outcome.KeptLast {
 			s.lastTargetKept = append(s.lastTargetKept, pool)
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// withdrawal is the edit that takes servers out of a pool.
+func withdrawal(servers []*Server) pools.Edit {
+	e := pools.Edit{Remove: addressesOf(servers), KeepLast: true, Networks: map[netip.Addr][]string{}}
+	for _, server := range servers {
+		for _, nic := range server.NICs {
+			for _, addr := range nic.addresses() {
+				e.Networks[addr] = append(e.Networks[addr], nic.NetworkID)
+			}
+		}
+	}
+	return e
 }

@@ -5,21 +5,32 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// A Volume is a block device as it was when read.
+// A Volume is a block device, as it was when it was read.
 type Volume struct {
-	ID, Name string
-	// Status is in the API's words, such as "CREATING", "AVAILABLE" or "ATTACHED".
-	Status           string
-	Labels           Labels
-	Zone             string
-	SizeGB           int
+	// ID is a UUID.
+	ID string
+	// Name may be empty, and need not be unique.
+	Name string
+	// Status is as the API reports it, such as "CREATING", "AVAILABLE" or "ATTACHED".
+	Status string
+	// Labels are all of the volume's labels.
+	Labels Labels
+	// Zone is its availability zone.
+	Zone string
+	// SizeGB is its size.
+	SizeGB int
+	// PerformanceClass is such as "storage_premium_perf1".
 	PerformanceClass string
 	// ServerID is the server that it is attached to, or empty.
-	ServerID  string
+	ServerID string
+	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
 }
 
@@ -28,7 +39,7 @@ func (v *Volume) Ready() bool { return v.Status == "AVAILABLE" || v.Status == "A
 
 // Err returns [ErrFailed] if the volume is in one of the error states, and
 // otherwise nil.
-func (v *Volume) Err() error { return newError("", KindVolume.named(v.ID), v.failure()) }
+func (v *Volume) Err() error { return newError("", KindVolume.describe(v.ID), v.failure()) }
 
 func (v *Volume) failure() error {
 	if !strings.HasPrefix(v.Status, "ERROR") {
@@ -37,8 +48,8 @@ func (v *Volume) failure() error {
 	return transport.Failure(ErrFailed, v.Status)
 }
 
-func (v *Volume) summary() summary {
-	return summary{id: v.ID, name: v.Name, labels: v.Labels, createdAt: v.CreatedAt, deleting: v.Status == "DELETING"}
+func (v *Volume) summary() ledger.Summary {
+	return ledger.Summary{ID: v.ID, Name: v.Name, Labels: v.Labels, CreatedAt: v.CreatedAt, Deleting: v.Status == "DELETING"}
 }
 
 func newVolume(w *iaas.Volume) *Volume {
@@ -51,12 +62,21 @@ func newVolume(w *iaas.Volume) *Volume {
 // A VolumeSpec describes a volume. It needs an Identity, a Zone and a size. Only
 // Labels are applied to a volume that exists.
 type VolumeSpec struct {
-	// ID is as in [ServerSpec].
-	ID               string
-	Name             string
-	Identity, Labels Labels
-	Zone             string
-	SizeGB           int
+	// ID, if set, is that of a volume that is known to have existed. Ensure then reads it,
+	// and never creates one: see [ServerSpec.ID].
+	ID string
+	// Name is optional, and need not be unique.
+	Name string
+	// Identity is the labels by which the volume is found. It must match no other volume,
+	// and must never change: see [Labels].
+	Identity Labels
+	// Labels only describe the volume. They are also added to one that exists.
+	Labels Labels
+	// Zone is the availability zone, such as "eu01-1".
+	Zone string
+	// SizeGB is the size, and must be positive.
+	SizeGB int
+	// PerformanceClass is such as "storage_premium_perf1". Empty leaves it to the cloud.
 	PerformanceClass string
 	// ImageID fills the volume from an image, so that a server can boot from it.
 	ImageID string
@@ -67,100 +87,98 @@ type VolumeSpec struct {
 func (s VolumeSpec) Validate() error { return validate(s.checked()) }
 
 func (s VolumeSpec) checked() (VolumeSpec, error) {
-	var k check
-	s.ID = k.optionalID("ID", s.ID)
-	k.optionalName("Name", s.Name, resourceName)
-	k.specLabels(s.Identity, s.Labels)
-	if s.Zone = k.zone("Zone", s.Zone); s.Zone == "" {
-		k.add("Zone", "is required")
+	var in check.Input
+	s.ID = in.OptionalID("ID", s.ID)
+	in.OptionalName("Name", s.Name, check.GenericName)
+	labels.CheckSpec(&in, s.Identity, s.Labels)
+	if s.Zone = in.OptionalZone("Zone", s.Zone); s.Zone == "" {
+		in.Fail("Zone", "is required")
 	}
 	if s.SizeGB <= 0 {
-		k.add("SizeGB", "must be positive")
+		in.Fail("SizeGB", "must be positive")
 	}
-	k.optionalName("PerformanceClass", s.PerformanceClass, resourceName)
-	s.ImageID = k.optionalID("ImageID", s.ImageID)
-	return s, k.err()
+	in.OptionalName("PerformanceClass", s.PerformanceClass, check.GenericName)
+	s.ImageID = in.OptionalID("ImageID", s.ImageID)
+	return s, in.Err()
 }
 
-func (c *Client) volumes() collection[*Volume] {
-	return collection[*Volume]{
-		Client: c, kind: KindVolume,
-		list:   lister(c, KindVolume, c.iaas.ListVolumes, newVolume),
-		get:    c.getVolume,
-		label:  labeller(c.iaas.LabelVolume),
-		remove: c.deleteVolume,
+func (s VolumeSpec) ensureRequest(api *iaas.Client) ensureRequest[*Volume] {
+	return ensureRequest[*Volume]{
+		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelVolume,
+		create: func(ctx context.Context, try *transport.Try, set Labels) (*Volume, error) {
+			payload := iaas.NewVolume{Name: s.Name, Labels: set, Zone: s.Zone, Size: s.SizeGB, PerformanceClass: s.PerformanceClass}
+			if s.ImageID != "" {
+				payload.Source = iaas.Source{Type: "image", ID: s.ImageID}
+			}
+			w, err := api.CreateVolume(ctx, try, payload)
+			return converted(w, err, newVolume)
+		},
+		compare: func(v *Volume, d *differences) { compareField(d, "Zone", v.Zone, s.Zone) },
 	}
 }
 
-func (c *Client) getVolume(ctx context.Context, id string) (*Volume, error) {
-	w, err := c.iaas.GetVolume(ctx, id)
-	return admitOne(c, KindVolume, w, err, newVolume)
+type volumeStore struct {
+	api  *iaas.Client
+	book ledger.Book
 }
 
-// deleteVolume reads first, so that no server's data depends on the API's refusal.
-func (c *Client) deleteVolume(ctx context.Context, id string) error {
-	volume, err := c.getVolume(ctx, id)
+func (s volumeStore) get(ctx context.Context, id string) (*Volume, error) {
+	return readOne(s.book, newVolume, func() (*iaas.Volume, error) { return s.api.GetVolume(ctx, id) })
+}
+
+func (s volumeStore) list(ctx context.Context, q query) ([]*Volume, error) {
+	return readList(s.book, q.labels, newVolume, func(selector string) ([]iaas.Volume, error) { return s.api.ListVolumes(ctx, selector) })
+}
+
+// remove reads first, so that no server's data depends on the API refusing the delete.
+func (s volumeStore) remove(ctx context.Context, id string) error {
+	volume, err := s.get(ctx, id)
 	switch {
-	case err != nil || volume.summary().deleting:
+	case err != nil || volume.summary().Deleting:
 		return err
 	case volume.ServerID != "":
-		return attachedTo(KindVolume, id, volume.ServerID)
+		return errAttached(KindVolume, id, volume.ServerID)
 	}
-	return unlessDeleting(ctx, id, c.getVolume, c.iaas.DeleteVolume(ctx, id))
+	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteVolume(ctx, id))
 }
 
-// EnsureVolume returns the volume with the spec's Identity, creating it if there
-// is none. It does not wait, and returns a failed volume with a nil error. One
-// in another zone is [ErrSpecMismatch]. It can also give [ErrAmbiguous],
-// [ErrNotReady], [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
+// EnsureVolume returns the volume with the spec's Identity, creating it if there is none.
+// It does not wait, and returns a failed volume with a nil error. A volume in another
+// zone is [ErrSpecMismatch]. It can also return [ErrAmbiguous], [ErrNotReady],
+// [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsureVolume(ctx context.Context, spec VolumeSpec) (_ *Volume, _ Change, err error) {
-	ctx, end := c.begin(ctx, "EnsureVolume", KindVolume.named(spec.Name))
+	ctx, end := c.observers.begin(ctx, "EnsureVolume", KindVolume.describe(spec.Name))
 	defer end(&err)
 	if spec, err = spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
-	payload := iaas.NewVolume{Name: spec.Name, Zone: spec.Zone, Size: spec.SizeGB, PerformanceClass: spec.PerformanceClass}
-	if spec.ImageID != "" {
-		payload.Source = iaas.Source{Type: "image", ID: spec.ImageID}
-	}
-	return c.volumes().ensure(ctx, wish[*Volume]{
-		id: spec.ID, name: spec.Name, identity: spec.Identity, labels: spec.Labels,
-		create: func(ctx context.Context, labels Labels) (*Volume, error) {
-			payload.Labels = labels
-			w, err := c.iaas.CreateVolume(ctx, payload)
-			return converted(w, err, newVolume)
-		},
-		compare: func(v *Volume, d *differences) { note(d, "Zone", v.Zone, spec.Zone) },
-	})
+	return c.volumes.ensure(ctx, spec.ensureRequest(c.iaas))
 }
 
-// GetVolume reads a volume, or gives [ErrVolumeNotFound].
+// GetVolume returns the volume with the given ID, or [ErrVolumeNotFound] if it does not exist.
 func (c *Client) GetVolume(ctx context.Context, id string) (*Volume, error) {
-	return c.volumes().byID(ctx, "GetVolume", id, c.getVolume)
+	return getOperation(ctx, c.observers, "GetVolume", uuidOf(KindVolume, id), c.volumes.get)
 }
 
-// ListVolumes returns the volumes that match.
+// ListVolumes returns the volumes that match the filter.
 func (c *Client) ListVolumes(ctx context.Context, filter Filter) ([]*Volume, error) {
-	return c.volumes().byFilter(ctx, "ListVolumes", filter)
+	return listOperation(ctx, c.observers, "ListVolumes", filter, c.volumes.list)
 }
 
-// DeleteVolume starts the deletion of a volume, and succeeds if it is absent or
-// already going. One that is attached is [ErrInUse].
+// DeleteVolume starts the deletion of a volume. It succeeds if the volume does not exist
+// or is already being deleted, and returns [ErrInUse] if it is attached.
 func (c *Client) DeleteVolume(ctx context.Context, id string) error {
-	k := c.volumes()
-	return k.actByID(ctx, "DeleteVolume", id, k.delete)
+	return idOperation(ctx, c.observers, "DeleteVolume", uuidOf(KindVolume, id), c.volumes.delete)
 }
 
-// WaitVolumeReady blocks until the volume is ready. It ends at once with
-// [ErrFailed] or [ErrVolumeNotFound].
+// WaitVolumeReady blocks until the volume is ready. It returns [ErrFailed] or
+// [ErrVolumeNotFound] as soon as the volume has failed or is gone.
 func (c *Client) WaitVolumeReady(ctx context.Context, id string) (*Volume, error) {
-	k := c.volumes()
-	return k.byID(ctx, "WaitVolumeReady", id, waitReady(k))
+	return getOperation(ctx, c.observers, "WaitVolumeReady", uuidOf(KindVolume, id), waitReady(c.volumes))
 }
 
-// WaitVolumeDeleted blocks until the volume is absent. It deletes nothing,
-// and ends with [ErrFailed] if a deletion that was under way fails.
+// WaitVolumeDeleted blocks until the volume does not exist. It deletes nothing, and
+// returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitVolumeDeleted(ctx context.Context, id string) error {
-	k := c.volumes()
-	return k.actByID(ctx, "WaitVolumeDeleted", id, k.waitGone)
+	return idOperation(ctx, c.observers, "WaitVolumeDeleted", uuidOf(KindVolume, id), c.volumes.waitDeleted)
 }

@@ -8,24 +8,31 @@ import (
 	"time"
 )
 
-// A Group merges calls with the same key into rounds. A round takes calls until
-// it starts and none after, so a call is answered only by work that began after
-// it was made. The zero Group is ready once Run is set, and runs no goroutine
-// while it has no callers.
+// A Group merges calls with the same key into rounds. A round accepts calls until
+// it starts and none after, so a call is answered only by work that began after it
+// was made. A Group runs no goroutine while it has no callers.
 type Group[K comparable, Q, A any] struct {
-	// Run must reply to each call of a round. Its context carries the values of
-	// the first call and the latest of the calls' deadlines, and is cancelled
-	// once no caller is waiting.
-	Run func(ctx context.Context, key K, calls []*Call[Q, A])
+	work Work[K, Q, A]
 
 	mu   sync.Mutex
 	open map[K]*round[Q, A]
 }
 
+// Work runs a round, and must reply to each of its calls. Its context carries the
+// values of the first call and the latest of the calls' deadlines, and is cancelled
+// once no caller is waiting.
+type Work[K comparable, Q, A any] func(ctx context.Context, key K, calls []*Call[Q, A])
+
+// NewGroup returns a Group whose rounds run work.
+func NewGroup[K comparable, Q, A any](work Work[K, Q, A]) *Group[K, Q, A] {
+	return &Group[K, Q, A]{work: work, open: map[K]*round[Q, A]{}}
+}
+
 // A Call is one caller's part in a round.
 type Call[Q, A any] struct {
 	// Ctx is the caller's own context. Once it is done, the caller has left.
-	Ctx      context.Context
+	Ctx context.Context
+	// Question is what the caller asks.
 	Question Q
 
 	once   sync.Once
@@ -48,6 +55,15 @@ func Fail[Q, A any](calls []*Call[Q, A], err error) {
 	for _, call := range calls {
 		call.Reply(none, err)
 	}
+}
+
+// Contexts returns the context of each call.
+func Contexts[Q, A any](calls []*Call[Q, A]) []context.Context {
+	contexts := make([]context.Context, len(calls))
+	for i, call := range calls {
+		contexts[i] = call.Ctx
+	}
+	return contexts
 }
 
 // Present returns the calls whose callers have not left.
@@ -108,9 +124,6 @@ func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
 	if r == nil {
 		ctx, cancel := context.WithCancelCause(context.WithoutCancel(call.Ctx))
 		r = &round[Q, A]{cancel: cancel}
-		if g.open == nil {
-			g.open = map[K]*round[Q, A]{}
-		}
 		g.open[key] = r
 		go g.run(ctx, key, r, turn)
 	}
@@ -154,7 +167,7 @@ func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], turn Tu
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	g.Run(ctx, key, calls)
+	g.work(ctx, key, calls)
 }
 
 func latestDeadline[Q, A any](calls []*Call[Q, A]) (latest time.Time, ok bool) {

@@ -23,12 +23,12 @@ func afterASecond(ctx context.Context) (func(), error) { return func() {}, sleep
 
 // counting takes ten seconds, and answers each call with the size of its round.
 func counting() *Group[string, int, int] {
-	return &Group[string, int, int]{Run: func(ctx context.Context, _ string, calls []*Call[int, int]) {
+	return NewGroup(func(ctx context.Context, _ string, calls []*Call[int, int]) {
 		err := sleep(ctx, 10*time.Second)
 		for _, call := range calls {
 			call.Reply(len(calls), err)
 		}
-	}}
+	})
 }
 
 func TestARoundTakesCallsOnlyUntilItStarts(t *testing.T) {
@@ -71,7 +71,7 @@ func TestARoundOutlivesItsFirstCaller(t *testing.T) {
 func TestARoundStopsWhenItsLastCallerLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stopped := false
-		g := &Group[string, int, int]{Run: func(ctx context.Context, _ string, calls []*Call[int, int]) {
+		g := NewGroup(func(ctx context.Context, _ string, calls []*Call[int, int]) {
 			for _, call := range calls {
 				if call.Question == 1 {
 					call.Reply(1, nil)
@@ -79,7 +79,7 @@ func TestARoundStopsWhenItsLastCallerLeaves(t *testing.T) {
 			}
 			<-ctx.Done()
 			stopped = true
-		}}
+		})
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() {
 			_, err := g.Do(ctx, "k", 2, afterASecond)

@@ -1,9 +1,9 @@
-// Package iaas speaks the IaaS v2 API: one method a request, with only the
-// fields that the library uses. It holds no policy, except that it accepts a
-// reply only if it is well formed and about the resource that was asked for.
+// Package iaas speaks the IaaS v2 API: one method for each request, with only the
+// fields that the library uses. It holds no policy, except that it accepts a reply
+// only if that is well formed and about the resource that was asked for.
 //
-// It stands in for the SDK's generated module, and is the one package that
-// would change if that module were adopted.
+// A method that takes a [*transport.Try] is a write that must not be repeated
+// without reading again. It is sent once. The others retry by themselves.
 package iaas
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
@@ -30,37 +31,33 @@ type Client struct {
 
 // New returns a Client for the API at endpoint.
 func New(pipeline *transport.Pipeline, endpoint, projectID, region string) *Client {
-	return &Client{
-		pipeline:   pipeline,
-		projectURL: endpoint + path("v2", "projects", projectID, "regions", region),
-		regionURL:  endpoint + path("v2", "regions", region),
-	}
+	inRegion := "/regions/" + url.PathEscape(region)
+	return &Client{pipeline, endpoint + "/v2/projects/" + url.PathEscape(projectID) + inRegion, endpoint + "/v2" + inRegion}
 }
 
-func path(segments ...string) string {
-	var b strings.Builder
-	for _, segment := range segments {
-		b.WriteString("/" + url.PathEscape(segment))
-	}
-	return b.String()
+// Retry is [transport.Pipeline.Retry].
+func (c *Client) Retry(ctx context.Context, f func(*transport.Try) error) error {
+	return c.pipeline.Retry(ctx, f)
 }
 
-// absentFrom maps a collection to the sentinel for a missing member.
-var absentFrom = map[string]error{
-	"servers":         sentinel.ErrServerNotFound,
-	"nics":            sentinel.ErrNicNotFound,
-	"networks":        sentinel.ErrNetworkNotFound,
-	"volumes":         sentinel.ErrVolumeNotFound,
-	"security-groups": sentinel.ErrSecurityGroupNotFound,
-	"rules":           sentinel.ErrNotFound,
-	"public-ips":      sentinel.ErrPublicIPNotFound,
+// A segment is a part of a URL's path: one resource, or all of a kind.
+type segment struct {
+	kind *kind.Kind
+	id   string
+	all  bool
 }
 
-// request describes a call to a path that alternates collections and IDs.
-func (c *Client) request(name, method string, segments ...string) transport.Request {
-	req := transport.Request{Service: transport.IaaS, Name: name, Method: method, URL: c.projectURL + path(segments...)}
-	for i := 0; i+1 < len(segments); i += 2 {
-		req.Absent = slices.Insert(req.Absent, 0, absentFrom[segments[i]])
+func one(k *kind.Kind, id string) segment { return segment{kind: k, id: id} }
+func all(k *kind.Kind) segment            { return segment{kind: k, all: true} }
+
+// request describes a call to a path within the project.
+func (c *Client) request(name, method string, path ...segment) transport.Request {
+	req := transport.Request{Service: transport.IaaS, Name: name, Method: method, URL: c.projectURL, Trim: dropUserData}
+	for _, s := range path {
+		if req.URL += "/" + s.kind.Path; !s.all {
+			req.URL += "/" + url.PathEscape(s.id)
+			req.Subjects = slices.Insert(req.Subjects, 0, s.kind)
+		}
 	}
 	return req
 }
@@ -91,7 +88,7 @@ var (
 	errNoItems = errors.New("it is a list without items")
 )
 
-// get reads the resource with the given ID. One that reports itself deleted is absent.
+// get returns the resource with the given ID. One with the status DELETED is not found.
 func get[T any, P resource[T]](ctx context.Context, c *Client, req transport.Request, id string) (*T, error) {
 	var out *T
 	req.Decode = func(body []byte) error {
@@ -102,7 +99,7 @@ func get[T any, P resource[T]](ctx context.Context, c *Client, req transport.Req
 		return nil, err
 	}
 	if P(out).meta().deleted() {
-		return nil, req.Absent[0]
+		return nil, req.Subjects[0].NotFound
 	}
 	return out, nil
 }
@@ -117,7 +114,7 @@ func decodeOne(body []byte, out interface{ meta() *Meta }, id string) error {
 	return nil
 }
 
-// list reads a collection, less the members that report themselves deleted.
+// list returns a collection, without the members that have the status DELETED.
 func list[T any, P resource[T]](ctx context.Context, c *Client, req transport.Request) ([]T, error) {
 	var items []T
 	req.Decode = func(body []byte) (err error) {
@@ -156,11 +153,11 @@ func decodeItems[T any](body []byte) ([]T, error) {
 	return reply.Items, nil
 }
 
-// create sends payload once.
-func create[T any, P resource[T], Payload any](ctx context.Context, c *Client, req transport.Request, payload Payload) (*T, error) {
+// create sends payload once, and returns the new resource.
+func create[T any, P resource[T], Payload any](ctx context.Context, try *transport.Try, req transport.Request, payload Payload) (*T, error) {
 	out := new(T)
 	// Whatever a create's 404 names is a reference, even if it is part of the path.
-	req.Once, req.Absent = true, nil
+	req.Subjects = nil
 	req.Decode = func(body []byte) error {
 		if err := json.Unmarshal(body, out); err != nil {
 			return err
@@ -170,41 +167,35 @@ func create[T any, P resource[T], Payload any](ctx context.Context, c *Client, r
 		}
 		return nil
 	}
-	if err := send(ctx, c, req, payload); err != nil {
+	if err := sendJSON(ctx, try.Send, req, payload); err != nil {
 		return nil, err
 	}
 	return out, nil
 }
 
-func send[Payload any](ctx context.Context, c *Client, req transport.Request, payload Payload) (err error) {
+// sendJSON sends req with payload as its body, through Pipeline.Do or Try.Send.
+func sendJSON[Payload any](ctx context.Context, send func(context.Context, transport.Request) error, req transport.Request, payload Payload) (err error) {
 	if req.Body, err = json.Marshal(payload); err != nil {
 		return fmt.Errorf("%w: %w", sentinel.ErrInvalid, err)
 	}
-	return c.pipeline.Do(ctx, req)
+	return send(ctx, req)
 }
 
 // patch describes an update, whose reply is the resource at the end of the path.
-func (c *Client) patch(name string, segments ...string) transport.Request {
-	req := c.request(name, http.MethodPatch, segments...)
-	req.Decode = func(body []byte) error { return decodeOne(body, &Meta{}, segments[len(segments)-1]) }
+func (c *Client) patch(name string, path ...segment) transport.Request {
+	req := c.request(name, http.MethodPatch, path...)
+	req.Decode = func(body []byte) error { return decodeOne(body, &Meta{}, path[len(path)-1].id) }
 	return req
 }
 
 // addLabels sets the given labels. The API merges them, so a repeat is harmless.
 func (c *Client) addLabels(ctx context.Context, req transport.Request, labels map[string]string) error {
-	return send(ctx, c, req, struct {
+	return sendJSON(ctx, c.pipeline.Do, req, struct {
 		Labels map[string]string `json:"labels"`
 	}{labels})
 }
 
-func (c *Client) delete(ctx context.Context, name string, segments ...string) error {
-	return c.pipeline.Do(ctx, c.request(name, http.MethodDelete, segments...))
-}
-
-// link attaches to a server or detaches from it. The caller has just read the
-// attachment and must do so again before a repeat.
-func (c *Client) link(ctx context.Context, name, method, serverID, collection, id string) error {
-	req := c.request(name, method, "servers", serverID, collection, id)
-	req.Once = true
-	return c.pipeline.Do(ctx, req)
+// delete sends a delete that is safe to repeat.
+func (c *Client) delete(ctx context.Context, name string, path ...segment) error {
+	return c.pipeline.Do(ctx, c.request(name, http.MethodDelete, path...))
 }

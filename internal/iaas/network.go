@@ -4,6 +4,9 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
+
+	"github.com/stackit-machinery/machinery/internal/kind"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // Network is a network as read.
@@ -34,27 +37,27 @@ type NewNetworkIPv4 struct {
 }
 
 // CreateNetwork sends one create.
-func (c *Client) CreateNetwork(ctx context.Context, n NewNetwork) (*Network, error) {
-	return create[Network](ctx, c, c.request("CreateNetwork", http.MethodPost, "networks"), n)
+func (c *Client) CreateNetwork(ctx context.Context, try *transport.Try, n NewNetwork) (*Network, error) {
+	return create[Network](ctx, try, c.request("CreateNetwork", http.MethodPost, all(kind.Network)), n)
 }
 
-// GetNetwork reads a network.
+// GetNetwork returns the network with the given ID.
 func (c *Client) GetNetwork(ctx context.Context, id string) (*Network, error) {
-	return get[Network](ctx, c, c.request("GetNetwork", http.MethodGet, "networks", id), id)
+	return get[Network](ctx, c, c.request("GetNetwork", http.MethodGet, one(kind.Network, id)), id)
 }
 
 // ListNetworks lists networks.
 func (c *Client) ListNetworks(ctx context.Context, selector string) ([]Network, error) {
-	return list[Network](ctx, c, withQuery(c.request("ListNetworks", http.MethodGet, "networks"), selector, false))
+	return list[Network](ctx, c, withQuery(c.request("ListNetworks", http.MethodGet, all(kind.Network)), selector, false))
 }
 
 // LabelNetwork adds labels to a network.
 func (c *Client) LabelNetwork(ctx context.Context, id string, labels map[string]string) error {
 	// Unlike other updates, this one is answered without content.
-	return c.addLabels(ctx, c.request("PartialUpdateNetwork", http.MethodPatch, "networks", id), labels)
+	return c.addLabels(ctx, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), labels)
 }
 
 // DeleteNetwork starts a network's deletion.
 func (c *Client) DeleteNetwork(ctx context.Context, id string) error {
-	return c.delete(ctx, "DeleteNetwork", "networks", id)
+	return c.delete(ctx, "DeleteNetwork", one(kind.Network, id))
 }

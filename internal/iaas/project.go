@@ -26,12 +26,13 @@ type Quotas struct {
 	SecurityGroupRules Quota `json:"securityGroupRules"`
 }
 
-// GetQuotas reads the project's quotas.
+// GetQuotas returns the project's quotas.
 func (c *Client) GetQuotas(ctx context.Context) (*Quotas, error) {
 	var reply struct {
 		Quotas *Quotas `json:"quotas"`
 	}
-	req := c.request("ListQuotas", http.MethodGet, "quotas")
+	req := c.request("ListQuotas", http.MethodGet)
+	req.URL += "/quotas"
 	req.Decode = func(body []byte) error {
 		if err := json.Unmarshal(body, &reply); err != nil || reply.Quotas != nil {
 			return err
@@ -48,7 +49,7 @@ func (c *Client) GetQuotas(ctx context.Context) (*Quotas, error) {
 func (c *Client) ListZones(ctx context.Context) ([]string, error) {
 	var zones []string
 	req := c.request("ListAvailabilityZones", http.MethodGet)
-	req.URL = c.regionURL + path("availability-zones")
+	req.URL = c.regionURL + "/availability-zones"
 	req.Decode = func(body []byte) (err error) {
 		zones, err = decodeItems[string](body)
 		return err

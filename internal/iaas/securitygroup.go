@@ -3,6 +3,9 @@ package iaas
 import (
 	"context"
 	"net/http"
+
+	"github.com/stackit-machinery/machinery/internal/kind"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // SecurityGroup is a group as read.
@@ -59,54 +62,54 @@ type NewRule struct {
 }
 
 // CreateSecurityGroup sends one create.
-func (c *Client) CreateSecurityGroup(ctx context.Context, g NewSecurityGroup) (*SecurityGroup, error) {
-	return create[SecurityGroup](ctx, c, c.request("CreateSecurityGroup", http.MethodPost, "security-groups"), g)
+func (c *Client) CreateSecurityGroup(ctx context.Context, try *transport.Try, g NewSecurityGroup) (*SecurityGroup, error) {
+	return create[SecurityGroup](ctx, try, c.request("CreateSecurityGroup", http.MethodPost, all(kind.SecurityGroup)), g)
 }
 
-// GetSecurityGroup reads a group.
+// GetSecurityGroup returns the group with the given ID.
 func (c *Client) GetSecurityGroup(ctx context.Context, id string) (*SecurityGroup, error) {
-	return get[SecurityGroup](ctx, c, c.request("GetSecurityGroup", http.MethodGet, "security-groups", id), id)
+	return get[SecurityGroup](ctx, c, c.request("GetSecurityGroup", http.MethodGet, one(kind.SecurityGroup, id)), id)
 }
 
 // ListSecurityGroups lists groups.
 func (c *Client) ListSecurityGroups(ctx context.Context, selector string) ([]SecurityGroup, error) {
-	req := c.request("ListSecurityGroups", http.MethodGet, "security-groups")
+	req := c.request("ListSecurityGroups", http.MethodGet, all(kind.SecurityGroup))
 	return list[SecurityGroup](ctx, c, withQuery(req, selector, false))
 }
 
 // LabelSecurityGroup adds labels to a group.
 func (c *Client) LabelSecurityGroup(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdateSecurityGroup", "security-groups", id), labels)
+	return c.addLabels(ctx, c.patch("UpdateSecurityGroup", one(kind.SecurityGroup, id)), labels)
 }
 
 // DeleteSecurityGroup deletes a group.
 func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
-	return c.delete(ctx, "DeleteSecurityGroup", "security-groups", id)
+	return c.delete(ctx, "DeleteSecurityGroup", one(kind.SecurityGroup, id))
 }
 
 // CreateRule sends one create.
-func (c *Client) CreateRule(ctx context.Context, groupID string, r NewRule) error {
-	req := c.request("CreateSecurityGroupRule", http.MethodPost, "security-groups", groupID, "rules")
-	_, err := create[Rule](ctx, c, req, r)
+func (c *Client) CreateRule(ctx context.Context, try *transport.Try, groupID string, r NewRule) error {
+	req := c.request("CreateSecurityGroupRule", http.MethodPost, one(kind.SecurityGroup, groupID), all(kind.Rule))
+	_, err := create[Rule](ctx, try, req, r)
 	return err
 }
 
 // ListRules lists a group's rules.
 func (c *Client) ListRules(ctx context.Context, groupID string) ([]Rule, error) {
-	return list[Rule](ctx, c, c.request("ListSecurityGroupRules", http.MethodGet, "security-groups", groupID, "rules"))
+	return list[Rule](ctx, c, c.request("ListSecurityGroupRules", http.MethodGet, one(kind.SecurityGroup, groupID), all(kind.Rule)))
 }
 
 // DeleteRule deletes a rule.
 func (c *Client) DeleteRule(ctx context.Context, groupID, id string) error {
-	return c.delete(ctx, "DeleteSecurityGroupRule", "security-groups", groupID, "rules", id)
+	return c.delete(ctx, "DeleteSecurityGroupRule", one(kind.SecurityGroup, groupID), one(kind.Rule, id))
 }
 
 // AttachSecurityGroup sends one attach.
-func (c *Client) AttachSecurityGroup(ctx context.Context, serverID, id string) error {
-	return c.link(ctx, "AddSecurityGroupToServer", http.MethodPut, serverID, "security-groups", id)
+func (c *Client) AttachSecurityGroup(ctx context.Context, try *transport.Try, serverID, id string) error {
+	return try.Send(ctx, c.request("AddSecurityGroupToServer", http.MethodPut, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
 }
 
 // DetachSecurityGroup sends one detach.
-func (c *Client) DetachSecurityGroup(ctx context.Context, serverID, id string) error {
-	return c.link(ctx, "RemoveSecurityGroupFromServer", http.MethodDelete, serverID, "security-groups", id)
+func (c *Client) DetachSecurityGroup(ctx context.Context, try *transport.Try, serverID, id string) error {
+	return try.Send(ctx, c.request("RemoveSecurityGroupFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/base64"
 	"net/http"
+
+	"github.com/stackit-machinery/machinery/internal/kind"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // Server is a server as read. NICs come only with details.
@@ -68,28 +71,28 @@ type Agent struct {
 }
 
 // CreateServer sends one create.
-func (c *Client) CreateServer(ctx context.Context, s NewServer) (*Server, error) {
-	req := c.request("CreateServer", http.MethodPost, "servers")
+func (c *Client) CreateServer(ctx context.Context, try *transport.Try, s NewServer) (*Server, error) {
+	req := c.request("CreateServer", http.MethodPost, all(kind.Server))
 	req.Secrets = []string{base64.StdEncoding.EncodeToString(s.UserData), string(s.UserData)}
-	return create[Server](ctx, c, req, s)
+	return create[Server](ctx, try, req, s)
 }
 
-// GetServer reads a server.
+// GetServer returns the server with the given ID.
 func (c *Client) GetServer(ctx context.Context, id string, details bool) (*Server, error) {
-	return get[Server](ctx, c, withQuery(c.request("GetServer", http.MethodGet, "servers", id), "", details), id)
+	return get[Server](ctx, c, withQuery(c.request("GetServer", http.MethodGet, one(kind.Server, id)), "", details), id)
 }
 
 // ListServers lists servers. With details, each one's user data is sent too.
 func (c *Client) ListServers(ctx context.Context, selector string, details bool) ([]Server, error) {
-	return list[Server](ctx, c, withQuery(c.request("ListServers", http.MethodGet, "servers"), selector, details))
+	return list[Server](ctx, c, withQuery(c.request("ListServers", http.MethodGet, all(kind.Server)), selector, details))
 }
 
 // LabelServer adds labels to a server.
 func (c *Client) LabelServer(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdateServer", "servers", id), labels)
+	return c.addLabels(ctx, c.patch("UpdateServer", one(kind.Server, id)), labels)
 }
 
 // DeleteServer starts a server's deletion.
 func (c *Client) DeleteServer(ctx context.Context, id string) error {
-	return c.delete(ctx, "DeleteServer", "servers", id)
+	return c.delete(ctx, "DeleteServer", one(kind.Server, id))
 }

@@ -3,6 +3,9 @@ package iaas
 import (
 	"context"
 	"net/http"
+
+	"github.com/stackit-machinery/machinery/internal/kind"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // Volume is a volume as read.
@@ -25,28 +28,28 @@ type NewVolume struct {
 }
 
 // CreateVolume sends one create.
-func (c *Client) CreateVolume(ctx context.Context, v NewVolume) (*Volume, error) {
-	req := c.request("CreateVolume", http.MethodPost, "volumes")
+func (c *Client) CreateVolume(ctx context.Context, try *transport.Try, v NewVolume) (*Volume, error) {
+	req := c.request("CreateVolume", http.MethodPost, all(kind.Volume))
 	req.TooLargeIsQuota = true
-	return create[Volume](ctx, c, req, v)
+	return create[Volume](ctx, try, req, v)
 }
 
-// GetVolume reads a volume.
+// GetVolume returns the volume with the given ID.
 func (c *Client) GetVolume(ctx context.Context, id string) (*Volume, error) {
-	return get[Volume](ctx, c, c.request("GetVolume", http.MethodGet, "volumes", id), id)
+	return get[Volume](ctx, c, c.request("GetVolume", http.MethodGet, one(kind.Volume, id)), id)
 }
 
 // ListVolumes lists volumes.
 func (c *Client) ListVolumes(ctx context.Context, selector string) ([]Volume, error) {
-	return list[Volume](ctx, c, withQuery(c.request("ListVolumes", http.MethodGet, "volumes"), selector, false))
+	return list[Volume](ctx, c, withQuery(c.request("ListVolumes", http.MethodGet, all(kind.Volume)), selector, false))
 }
 
 // LabelVolume adds labels to a volume.
 func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdateVolume", "volumes", id), labels)
+	return c.addLabels(ctx, c.patch("UpdateVolume", one(kind.Volume, id)), labels)
 }
 
 // DeleteVolume starts a volume's deletion.
 func (c *Client) DeleteVolume(ctx context.Context, id string) error {
-	return c.delete(ctx, "DeleteVolume", "volumes", id)
+	return c.delete(ctx, "DeleteVolume", one(kind.Volume, id))
 }

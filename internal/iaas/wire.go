@@ -2,8 +2,9 @@ package iaas
 
 import (
 	"net/netip"
-	"strings"
 	"time"
+
+	"github.com/stackit-machinery/machinery/internal/netaddr"
 )
 
 // Meta holds the fields that resources share. Not every resource has them all.
@@ -35,8 +36,7 @@ type Addr netip.Addr
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (a *Addr) UnmarshalText(text []byte) error {
-	addr, _ := netip.ParseAddr(strings.TrimSpace(string(text)))
-	*a = Addr(addr.Unmap())
+	*a = Addr(netaddr.ParseAddr(string(text)))
 	return nil
 }
 

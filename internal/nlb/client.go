@@ -1,5 +1,8 @@
 // Package nlb calls the Load Balancer v2 API through the SDK. The SDK builds
 // the requests and defines the models; package transport carries them.
+//
+// A method that takes a [*transport.Try] is a write that must not be repeated
+// without reading again. It is sent once. The others retry by themselves.
 package nlb
 
 import (
@@ -12,6 +15,7 @@ import (
 	"github.com/stackitcloud/stackit-sdk-go/core/config"
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
 
+	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
@@ -27,6 +31,11 @@ type Client struct {
 // only if another API shows that the project exists in the region.
 func New(pipeline *transport.Pipeline, endpoint, projectID, region string, confirmProject func(context.Context) error) *Client {
 	return &Client{pipeline, endpoint, projectID, region, confirmProject}
+}
+
+// Retry is [transport.Pipeline.Retry].
+func (c *Client) Retry(ctx context.Context, f func(*transport.Try) error) error {
+	return c.pipeline.Retry(ctx, f)
 }
 
 // explainNotEnabled returns nil if the API's refusal "Service not enabled" means
@@ -47,7 +56,7 @@ func (c *Client) explainNotEnabled(ctx context.Context, refusal error) error {
 // call lets the SDK build a request, and sends it as spec describes. The SDK is
 // handed no reply, because it takes an empty or foreign one for a result:
 // spec.Decode reads it into the SDK's models instead.
-func (c *Client) call(ctx context.Context, spec transport.Request, build func(v2api.DefaultAPI) error) error {
+func (c *Client) call(ctx context.Context, send func(context.Context, transport.Request) error, spec transport.Request, build func(v2api.DefaultAPI) error) error {
 	spec.Service = transport.LoadBalancer
 	capture := transport.Bridge(func(req transport.Request) ([]byte, error) {
 		spec.Method, spec.URL, spec.Body = req.Method, req.URL, req.Body
@@ -60,15 +69,15 @@ func (c *Client) call(ctx context.Context, spec transport.Request, build func(v2
 	if err != nil {
 		return fmt.Errorf("building the request: %w", err)
 	}
-	err = c.pipeline.Do(ctx, spec)
-	if errors.Is(err, transport.ErrNotEnabled) && len(spec.Absent) > 0 {
+	err = send(ctx, spec)
+	if errors.Is(err, transport.ErrNotEnabled) && len(spec.Subjects) > 0 {
 		// The request names a load balancer.
-		return cmp.Or(c.explainNotEnabled(ctx, err), sentinel.ErrLoadBalancerNotFound)
+		return cmp.Or(c.explainNotEnabled(ctx, err), kind.LoadBalancer.NotFound)
 	}
 	return err
 }
 
-var absentBalancer = []error{sentinel.ErrLoadBalancerNotFound}
+var oneBalancer = []*kind.Kind{kind.LoadBalancer}
 
 // decodeBalancer returns a Decode function that sets *out to the named balancer.
 func decodeBalancer(name string, out **Balancer) func([]byte) error {
@@ -85,10 +94,10 @@ func decodeBalancer(name string, out **Balancer) func([]byte) error {
 	}
 }
 
-// Get reads a balancer.
+// Get returns the balancer with the given name.
 func (c *Client) Get(ctx context.Context, name string) (lb *Balancer, err error) {
-	spec := transport.Request{Name: "GetLoadBalancer", Absent: absentBalancer, Decode: decodeBalancer(name, &lb)}
-	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+	spec := transport.Request{Name: "GetLoadBalancer", Subjects: oneBalancer, Decode: decodeBalancer(name, &lb)}
+	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.GetLoadBalancer(ctx, c.projectID, c.region, name).Execute()
 		return err
 	})
@@ -96,9 +105,9 @@ func (c *Client) Get(ctx context.Context, name string) (lb *Balancer, err error)
 }
 
 // Create sends one create.
-func (c *Client) Create(ctx context.Context, payload NewBalancer) (lb *Balancer, err error) {
-	spec := transport.Request{Name: "CreateLoadBalancer", Once: true, Decode: decodeBalancer(payload.GetName(), &lb)}
-	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+func (c *Client) Create(ctx context.Context, try *transport.Try, payload NewBalancer) (lb *Balancer, err error) {
+	spec := transport.Request{Name: "CreateLoadBalancer", Decode: decodeBalancer(payload.GetName(), &lb)}
+	err = c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.CreateLoadBalancer(ctx, c.projectID, c.region).CreateLoadBalancerPayload(payload).Execute()
 		return err
 	})
@@ -107,14 +116,14 @@ func (c *Client) Create(ctx context.Context, payload NewBalancer) (lb *Balancer,
 
 // Replace writes back, once, a balancer that was read and then edited. The API
 // refuses it if the balancer has changed since.
-func (c *Client) Replace(ctx context.Context, edited *Balancer) (lb *Balancer, err error) {
+func (c *Client) Replace(ctx context.Context, try *transport.Try, edited *Balancer) (lb *Balancer, err error) {
 	payload, err := writable(edited)
 	if err != nil {
 		return nil, err
 	}
 	name := edited.GetName()
-	spec := transport.Request{Name: "UpdateLoadBalancer", Once: true, Absent: absentBalancer, Decode: decodeBalancer(name, &lb)}
-	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+	spec := transport.Request{Name: "UpdateLoadBalancer", Subjects: oneBalancer, Decode: decodeBalancer(name, &lb)}
+	err = c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.UpdateLoadBalancer(ctx, c.projectID, c.region, name).UpdateLoadBalancerPayload(payload).Execute()
 		return err
 	})
@@ -122,13 +131,13 @@ func (c *Client) Replace(ctx context.Context, edited *Balancer) (lb *Balancer, e
 }
 
 // ReplacePool writes a whole pool, once. There is no version: the last write wins.
-func (c *Client) ReplacePool(ctx context.Context, balancer string, pool Pool) error {
+func (c *Client) ReplacePool(ctx context.Context, try *transport.Try, balancer string, pool Pool) error {
 	spec := transport.Request{
-		Name: "UpdateTargetPool", Once: true,
-		Absent: []error{sentinel.ErrTargetPoolNotFound, sentinel.ErrLoadBalancerNotFound},
-		Decode: func(body []byte) error { return decodeOptional(body, &Pool{}) },
+		Name:     "UpdateTargetPool",
+		Subjects: []*kind.Kind{kind.TargetPool, kind.LoadBalancer},
+		Decode:   func(body []byte) error { return decodeOptional(body, &Pool{}) },
 	}
-	return c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+	return c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.UpdateTargetPool(ctx, c.projectID, c.region, balancer, pool.GetName()).
 			UpdateTargetPoolPayload(v2api.UpdateTargetPoolPayload(pool)).Execute()
 		return err
@@ -137,22 +146,22 @@ func (c *Client) ReplacePool(ctx context.Context, balancer string, pool Pool) er
 
 // Delete sends one delete. A name can pass to another balancer, so the caller
 // must read it again before a repeat.
-func (c *Client) Delete(ctx context.Context, name string) error {
-	spec := transport.Request{Name: "DeleteLoadBalancer", Once: true, Absent: absentBalancer, Decode: func(body []byte) error {
+func (c *Client) Delete(ctx context.Context, try *transport.Try, name string) error {
+	spec := transport.Request{Name: "DeleteLoadBalancer", Subjects: oneBalancer, Decode: func(body []byte) error {
 		return decodeOptional(body, &struct{}{})
 	}}
-	return c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+	return c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.DeleteLoadBalancer(ctx, c.projectID, c.region, name).Execute()
 		return err
 	})
 }
 
-// GetQuota reads how many balancers the project may have, and has. It returns
+// GetQuota returns how many balancers the project may have, and has. It returns
 // [transport.ErrNotEnabled] as it is.
 func (c *Client) GetQuota(ctx context.Context) (limit, used int, err error) {
 	var quota v2api.GetQuotaResponse
 	spec := transport.Request{Name: "GetQuota", Decode: func(body []byte) error { return decodeOptional(body, &quota) }}
-	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.GetQuota(ctx, c.projectID, c.region).Execute()
 		return err
 	})

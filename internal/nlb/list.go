@@ -10,13 +10,13 @@ import (
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// List reads every page of the project's balancers, and starts over if a page
+// List returns every page of the project's balancers, and starts over if a page
 // has expired.
 func (c *Client) List(ctx context.Context) (all []Balancer, err error) {
-	err = c.pipeline.Retry(ctx, func(ctx context.Context) error {
+	err = c.pipeline.Retry(ctx, func(try *transport.Try) error {
 		all, err = c.listPages(ctx)
 		if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Status == http.StatusGone {
-			return transport.Again(failure)
+			try.Again()
 		}
 		return err
 	})
@@ -55,7 +55,7 @@ func (c *Client) listPage(ctx context.Context, pageID string) (page v2api.ListLo
 		}
 		return nil
 	}}
-	err = c.call(ctx, spec, func(api v2api.DefaultAPI) error {
+	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
 		req := api.ListLoadBalancers(ctx, c.projectID, c.region)
 		if pageID != "" {
 			req = req.PageId(pageID)

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
 )
 
 // The SDK's models. They keep the fields that they do not know, so what is read
@@ -58,23 +60,39 @@ func writable(lb *Balancer) (v2api.UpdateLoadBalancerPayload, error) {
 		payload.ExternalAddress = lb.ExternalAddress
 	}
 	if lb.GetVersion() == "" {
-		return payload, refuse("it has no version, so a concurrent change would be lost")
+		return payload, cannotWriteBack("it has no version, so a concurrent change would be lost")
 	}
 	for i := range payload.Listeners {
 		listener := &payload.Listeners[i]
 		listener.Name = nil // read-only
 		if listener.GetProtocol() == unknown {
-			return payload, refuse(fmt.Sprintf("the listener on port %d has a protocol that this library does not know", listener.GetPort()))
+			return payload, cannotWriteBack(fmt.Sprintf("the listener on port %d has a protocol that this library does not know", listener.GetPort()))
 		}
 	}
 	for _, network := range payload.Networks {
 		if network.GetRole() == unknown {
-			return payload, refuse("its network has a role that this library does not know")
+			return payload, cannotWriteBack("its network has a role that this library does not know")
 		}
 	}
 	return payload, nil
 }
 
-func refuse(why string) error {
+func cannotWriteBack(why string) error {
 	return fmt.Errorf("%w: the load balancer cannot be written back: %s", errors.ErrUnsupported, why)
+}
+
+// IsTerminating reports whether the balancer is being deleted.
+func IsTerminating(lb *Balancer) bool {
+	return lb.GetStatus() == v2api.LOADBALANCERSTATUS_STATUS_TERMINATING
+}
+
+// ErrTerminating refuses a change to a balancer that is being deleted.
+var ErrTerminating = fmt.Errorf("%w: the load balancer is being deleted", sentinel.ErrNotReady)
+
+// NetworkID returns the ID of the balancer's network, or "" if it reports none.
+func NetworkID(lb *Balancer) string {
+	if len(lb.Networks) == 0 {
+		return ""
+	}
+	return lb.Networks[0].GetNetworkId()
 }

@@ -1,40 +1,31 @@
-// Package sentinel declares the errors that package stackit exports, so that
-// the layers below it can return them. Package stackit documents each one.
+// Package sentinel declares the errors that package stackit exports, so that the
+// layers below it can return them. Package stackit documents each one. Package
+// kind has the "not found" error of each kind of resource.
 package sentinel
 
 import "errors"
 
-// The subject of a call is absent.
-var (
-	ErrNotFound              = errors.New("not found")
-	ErrServerNotFound        = narrow(ErrNotFound, "server not found")
-	ErrNicNotFound           = narrow(ErrNotFound, "NIC not found")
-	ErrNetworkNotFound       = narrow(ErrNotFound, "network not found")
-	ErrVolumeNotFound        = narrow(ErrNotFound, "volume not found")
-	ErrSecurityGroupNotFound = narrow(ErrNotFound, "security group not found")
-	ErrPublicIPNotFound      = narrow(ErrNotFound, "public IP not found")
-	ErrLoadBalancerNotFound  = narrow(ErrNotFound, "load balancer not found")
-	ErrTargetPoolNotFound    = narrow(ErrNotFound, "target pool not found")
-)
+// ErrNotFound means that the subject of a call does not exist.
+var ErrNotFound = errors.New("not found")
 
-// A repeat of the call will fail in the same way.
+// Repeating the call will fail in the same way.
 var (
 	ErrMissingReference   = errors.New("a referenced resource is missing")
 	ErrProjectUnavailable = errors.New("project unavailable")
 	ErrAmbiguous          = errors.New("several resources match")
 	ErrSpecMismatch       = errors.New("the resource differs from the spec")
 	ErrInvalid            = errors.New("invalid input")
-	ErrEmptyTargetSet     = narrow(ErrInvalid, "a target pool cannot be empty")
+	ErrEmptyTargetSet     = Narrow(ErrInvalid, "a target pool cannot be empty")
 	ErrResourceExhausted  = errors.New("resources exhausted")
-	ErrQuotaExceeded      = narrow(ErrResourceExhausted, "quota exceeded")
-	ErrNoCapacity         = narrow(ErrResourceExhausted, "no capacity")
+	ErrQuotaExceeded      = Narrow(ErrResourceExhausted, "quota exceeded")
+	ErrNoCapacity         = Narrow(ErrResourceExhausted, "no capacity")
 	ErrFailed             = errors.New("resource failed")
-	ErrServerFailed       = narrow(ErrFailed, "server failed")
+	ErrServerFailed       = Narrow(ErrFailed, "server failed")
 	ErrUnauthenticated    = errors.New("unauthenticated")
 	ErrForbidden          = errors.New("forbidden")
 )
 
-// A repeat of the call may succeed.
+// Repeating the call may succeed.
 var (
 	ErrConflict       = errors.New("conflict")
 	ErrInUse          = errors.New("in use")
@@ -44,13 +35,23 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
 
-// narrowError is a sentinel that also matches a broader one.
+// Narrow returns a new sentinel with its own text that also matches broader.
+func Narrow(broader error, text string) error { return &narrowError{text, broader} }
+
 type narrowError struct {
 	text    string
 	broader error
 }
 
-func narrow(broader error, text string) error { return &narrowError{text, broader} }
-
 func (e *narrowError) Error() string { return e.text }
 func (e *narrowError) Unwrap() error { return e.broader }
+
+// IsAny reports whether err matches any of the targets.
+func IsAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}

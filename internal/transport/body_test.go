@@ -1,7 +1,7 @@
 package transport
 
 import (
-	"io"
+	"bytes"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -10,26 +10,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestReadBodyDropsOnlyUserData(t *testing.T) {
-	long := strings.Repeat("A", 5000)
-	for body, want := range map[string]string{
-		`[{"userData":"` + long + `","a":1},{"userData":"` + long + `"}]`: `[{"userData":"","a":1},{"userData":""}]`,
-		`{"labels":{"userData":"yes"},"userData":"` + long + `"}`:         `{"labels":{"userData":"yes"},"userData":""}`,
-		`{"userData":"` + long + `\"x"}`:                                  "",
-		`{"userData": "` + long + `"}`:                                    `{"userData": ""}`,
-		`{"userData":null,"other":"` + long + `"}`:                        "",
-		`{"userData":"` + long:                                            "",
-	} {
-		if want == "" {
-			want = body
-		}
-		for _, r := range []io.Reader{strings.NewReader(body), iotest.OneByteReader(strings.NewReader(body))} {
-			got, received, err := readBody(r, -1)
-			require.NoError(t, err)
-			assert.Equal(t, want, string(got))
-			assert.EqualValues(t, len(body), received)
-		}
+func dropAll(body []byte, _ int) ([]byte, int) { return body[:0], 0 }
+
+func TestReadBodyTrimsAsItReads(t *testing.T) {
+	dropDashes := func(body []byte, from int) ([]byte, int) {
+		body = append(body[:from], bytes.ReplaceAll(body[from:], []byte("-"), nil)...)
+		return body, len(body)
 	}
+	got, received, err := readBody(iotest.OneByteReader(strings.NewReader("a--b-c")), -1, dropDashes)
+	require.NoError(t, err)
+	assert.Equal(t, "abc", string(got))
+	assert.EqualValues(t, 6, received)
 }
 
 // endless repeats its text for ever.
@@ -47,20 +38,19 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestReadBodyRefusesAnEndlessReply(t *testing.T) {
 	filler := strings.Repeat("A", 60_000)
 	for name, c := range map[string]struct {
-		r     io.Reader
+		trim  Trimmer
 		limit int64
 	}{
-		"of anything":         {&endless{text: filler}, maxReplyBytes},
-		"of one user data":    {io.MultiReader(strings.NewReader(`{"userData":"`), &endless{text: filler}), maxReplyBytes},
-		"of dropped userData": {&endless{text: `{"userData":"` + filler + `"},`}, maxReceivedBytes},
+		"kept":    {nil, maxReplyBytes},
+		"trimmed": {dropAll, maxReceivedBytes},
 	} {
-		_, received, err := readBody(c.r, -1)
+		_, received, err := readBody(&endless{text: filler}, -1, c.trim)
 		assert.ErrorIs(t, err, errTooLarge, name)
 		assert.InDelta(t, c.limit, received, 1<<20, name)
 	}
 }
 
 func TestReadBodyRefusesWhatWouldDecodeIntoTooMuch(t *testing.T) {
-	_, _, err := readBody(strings.NewReader("["+strings.Repeat("{},", maxValues+1)+"{}]"), -1)
+	_, _, err := readBody(strings.NewReader("["+strings.Repeat("{},", maxValues+1)+"{}]"), -1, nil)
 	assert.ErrorIs(t, err, errTooLarge)
 }

@@ -6,29 +6,30 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 )
 
 var errForeignReply = errors.New("the reply is not the API's own")
 
-// classify explains a reply whose status is not 2xx.
+// classify returns the error for a reply whose status is not 2xx.
 func classify(req Request, status int, rawBody []byte) *Error {
 	body := parseErrorBody(req.Service, rawBody)
 	e := &Error{Status: status, Message: body.reason, sent: true}
 
-	var kind error
+	var match error
 	if body.format == serviceJSON || canBeRefusal(status) {
-		kind = kindOfMessage(req, status, body.reason)
+		match = sentinelOfMessage(req, status, body.reason)
 	}
 	switch {
-	case kind != nil:
+	case match != nil:
 	case statusIsTrusted(status, body.format):
-		kind = kindOfStatus(req, status, body.reason)
+		match = sentinelOfStatus(req, status, body.reason)
 	default:
-		kind, e.Cause = sentinel.ErrUnavailable, errForeignReply
+		match, e.Cause = sentinel.ErrUnavailable, errForeignReply
 	}
-	e.Kinds = []error{kind}
-	if errors.Is(kind, sentinel.ErrInUse) && status == http.StatusConflict {
+	e.Kinds = []error{match}
+	if errors.Is(match, sentinel.ErrInUse) && status == http.StatusConflict {
 		e.Kinds = append(e.Kinds, sentinel.ErrConflict)
 	}
 	return e
@@ -53,7 +54,7 @@ func statusIsTrusted(status int, format bodyFormat) bool {
 	return status == http.StatusUnauthorized || status == http.StatusTooManyRequests
 }
 
-func kindOfStatus(req Request, status int, message string) error {
+func sentinelOfStatus(req Request, status int, message string) error {
 	switch {
 	case status == http.StatusTooManyRequests:
 		return sentinel.ErrRateLimited
@@ -66,7 +67,7 @@ func kindOfStatus(req Request, status int, message string) error {
 	case status == http.StatusRequestEntityTooLarge && req.TooLargeIsQuota:
 		return sentinel.ErrQuotaExceeded
 	case status == http.StatusNotFound:
-		return kindOfAbsence(req, message)
+		return sentinelOf404(req, message)
 	case status == http.StatusConflict && req.Method == http.MethodDelete:
 		return sentinel.ErrInUse
 	case status == http.StatusConflict, status == http.StatusGone, status == http.StatusPreconditionFailed:
@@ -75,18 +76,18 @@ func kindOfStatus(req Request, status int, message string) error {
 	return sentinel.ErrInvalid
 }
 
-// kindOfAbsence decides what a 404 is about. The API uses the status for the
+// sentinelOf404 decides what a 404 is about. The API uses the status for the
 // subject, for the project, and for anything that the body refers to.
-func kindOfAbsence(req Request, message string) error {
-	named := absenceNamed(strings.ToLower(message))
+func sentinelOf404(req Request, message string) error {
+	missing := missingThing(strings.ToLower(message))
 	switch {
-	case slices.Contains(req.Absent, named):
-		return named
-	case errors.Is(named, sentinel.ErrProjectUnavailable), errors.Is(named, sentinel.ErrUnavailable):
-		return named
-	case named == nil && len(req.Absent) > 0:
-		return req.Absent[0]
-	case named == nil && req.Method == http.MethodGet:
+	case slices.ContainsFunc(req.Subjects, func(k *kind.Kind) bool { return errors.Is(missing, k.NotFound) }):
+		return missing
+	case errors.Is(missing, sentinel.ErrProjectUnavailable), errors.Is(missing, sentinel.ErrUnavailable):
+		return missing
+	case missing == nil && len(req.Subjects) > 0:
+		return req.Subjects[0].NotFound
+	case missing == nil && req.Method == http.MethodGet:
 		// The URL names nothing but the project and the region.
 		return sentinel.ErrProjectUnavailable
 	}

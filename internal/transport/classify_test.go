@@ -6,19 +6,20 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 )
 
 func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
-	server := []error{sentinel.ErrServerNotFound}
+	server := []*kind.Kind{kind.Server}
 	var (
-		get      = Request{Service: IaaS, Method: http.MethodGet, Absent: server}
-		remove   = Request{Service: IaaS, Method: http.MethodDelete, Absent: server}
+		get      = Request{Service: IaaS, Method: http.MethodGet, Subjects: server}
+		remove   = Request{Service: IaaS, Method: http.MethodDelete, Subjects: server}
 		list     = Request{Service: IaaS, Method: http.MethodGet}
 		create   = Request{Service: IaaS, Method: http.MethodPost}
 		volume   = Request{Service: IaaS, Method: http.MethodPost, TooLargeIsQuota: true}
-		attach   = Request{Service: IaaS, Method: http.MethodPut, Absent: []error{sentinel.ErrSecurityGroupNotFound, sentinel.ErrServerNotFound}}
-		balancer = Request{Service: LoadBalancer, Method: http.MethodGet, Absent: []error{sentinel.ErrLoadBalancerNotFound}}
+		attach   = Request{Service: IaaS, Method: http.MethodPut, Subjects: []*kind.Kind{kind.SecurityGroup, kind.Server}}
+		balancer = Request{Service: LoadBalancer, Method: http.MethodGet, Subjects: []*kind.Kind{kind.LoadBalancer}}
 		token    = Request{Service: Token, Method: http.MethodPost}
 	)
 	own := func(message string) string { return `{"code":1,"msg":"` + message + `"}` }
@@ -28,17 +29,17 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		body   string
 		want   error
 	}{
-		{get, 404, own("anything"), sentinel.ErrServerNotFound},
-		{get, 404, own("resource not found: server"), sentinel.ErrServerNotFound},
-		{get, 404, own("Server abc not found in project def"), sentinel.ErrServerNotFound},
+		{get, 404, own("anything"), kind.Server.NotFound},
+		{get, 404, own("resource not found: server"), kind.Server.NotFound},
+		{get, 404, own("Server abc not found in project def"), kind.Server.NotFound},
 		{get, 404, own("resource not found: project"), sentinel.ErrProjectUnavailable},
 		{get, 404, own("Project not found"), sentinel.ErrProjectUnavailable},
 		{get, 404, own("could not find the project"), sentinel.ErrProjectUnavailable},
 		{get, 404, own("This project does not exist"), sentinel.ErrProjectUnavailable},
-		{get, 404, own("nothing in this project"), sentinel.ErrServerNotFound},
+		{get, 404, own("nothing in this project"), kind.Server.NotFound},
 		{get, 404, own("unknown region eu02"), sentinel.ErrProjectUnavailable},
-		{get, 404, own("not found in the project abc"), sentinel.ErrServerNotFound},
-		{balancer, 404, `{"code":5,"message":"my-server-pool not found"}`, sentinel.ErrLoadBalancerNotFound},
+		{get, 404, own("not found in the project abc"), kind.Server.NotFound},
+		{balancer, 404, `{"code":5,"message":"my-server-pool not found"}`, kind.LoadBalancer.NotFound},
 		{get, 404, own("route not found"), sentinel.ErrUnavailable},
 		{get, 404, own("resource not found: network"), sentinel.ErrMissingReference},
 		{get, 404, "", sentinel.ErrUnavailable},
@@ -61,8 +62,8 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{create, 400, own("invalid uuid"), sentinel.ErrInvalid},
 		{create, 503, "quota exceeded on the proxy", sentinel.ErrUnavailable},
 		{remove, 409, own("busy"), sentinel.ErrInUse},
-		{attach, 404, own("resource not found: server"), sentinel.ErrServerNotFound},
-		{attach, 404, own("Security group x not found"), sentinel.ErrSecurityGroupNotFound},
+		{attach, 404, own("resource not found: server"), kind.Server.NotFound},
+		{attach, 404, own("Security group x not found"), kind.SecurityGroup.NotFound},
 		{attach, 404, own("instance x could not be found as device id on any ports"), sentinel.ErrNotReady},
 		{attach, 404, own("External network a is not reachable from subnet b"), sentinel.ErrInvalid},
 		{attach, 400, own("Duplicate items in the list"), ErrAlreadyAttached},
@@ -73,7 +74,7 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{get, 429, "<html>", sentinel.ErrRateLimited},
 		{get, 429, `{"status":429,"error":"Too Many Requests","message":"slow down"}`, sentinel.ErrRateLimited},
 		{get, 500, own("oops"), sentinel.ErrUnavailable},
-		{balancer, 404, `{"code":5,"message":"nothing"}`, sentinel.ErrLoadBalancerNotFound},
+		{balancer, 404, `{"code":5,"message":"nothing"}`, kind.LoadBalancer.NotFound},
 		{balancer, 403, `{"status":403,"message":"Service not enabled"}`, ErrNotEnabled},
 		{balancer, 429, "maximum number of load balancing servers reached", sentinel.ErrQuotaExceeded},
 		{token, 400, `{"error":"invalid_grant"}`, sentinel.ErrUnauthenticated},
@@ -94,7 +95,7 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{create, 429, own("RequestLimitExceeded"), sentinel.ErrRateLimited},
 		{volume, 413, own("Request Entity Too Large"), sentinel.ErrQuotaExceeded},
 		{volume, 413, "<html>Request Entity Too Large</html>", sentinel.ErrUnavailable},
-		{balancer, 404, `{"code":5,"message":"quota-exceeded not found"}`, sentinel.ErrLoadBalancerNotFound},
+		{balancer, 404, `{"code":5,"message":"quota-exceeded not found"}`, kind.LoadBalancer.NotFound},
 	} {
 		got := classify(c.req, c.status, []byte(c.body))
 		assert.Same(t, c.want, got.Kinds[0], "%s %d %s: %v", c.req.Method, c.status, c.body, got)
@@ -111,5 +112,16 @@ func TestRedactRemovesWholeAndPartialQuotations(t *testing.T) {
 		"nothing to hide":                "nothing to hide",
 	} {
 		assert.Equal(t, want, redact(message, secret, "", "e", "s3cret"))
+	}
+}
+
+func TestA404CanNameEveryKind(t *testing.T) {
+	for _, k := range kind.All() {
+		req := Request{Service: IaaS, Method: http.MethodGet, Subjects: []*kind.Kind{k}}
+		assert.Same(t, k.NotFound, classify(req, 404, []byte(`{"code":404,"msg":"`+k.Name+` not found"}`)).Kinds[0], k.Name)
+		if k.Parent == nil {
+			req.Subjects = []*kind.Kind{kind.Rule, k}
+			assert.Same(t, k.NotFound, classify(req, 404, []byte(`{"code":404,"msg":"`+k.Name+` not found"}`)).Kinds[0], k.Name)
+		}
 	}
 }

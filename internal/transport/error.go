@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,21 +16,27 @@ import (
 type Error struct {
 	// Kinds are the sentinels that it matches. There are none if the caller's
 	// context ended the attempt.
-	Kinds      []error
-	Status     int
-	Message    string
-	RequestID  string
-	TraceID    string
+	Kinds []error
+	// Status is the HTTP status, or zero if there was no reply.
+	Status int
+	// Message is the reason that the reply gave, shortened and without secrets.
+	Message string
+	// RequestID is the reply's X-Request-Id.
+	RequestID string
+	// TraceID is the reply's X-Trace-Id.
+	TraceID string
+	// RetryAfter is how long the reply, or the back-off, asks the caller to wait.
 	RetryAfter time.Duration
-	Cause      error
+	// Cause is the underlying error, if there is one.
+	Cause error
 
 	// sent is whether the request may have reached the API.
 	sent bool
-	// staleToken is whether a new access token may cure it.
-	staleToken bool
+	// tokenRejected is whether the request may succeed with a new access token.
+	tokenRejected bool
 }
 
-// Unusable returns the error for a reply that cannot be taken as the API's word.
+// Unusable returns the error for a reply that cannot be trusted to be the API's answer.
 func Unusable(cause error) *Error {
 	return &Error{Kinds: []error{sentinel.ErrUnavailable}, Cause: cause, sent: true}
 }
@@ -54,12 +61,7 @@ func (e *Error) Error() string {
 
 // Is reports whether one of the kinds matches target.
 func (e *Error) Is(target error) bool {
-	for _, kind := range e.Kinds {
-		if errors.Is(kind, target) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.Kinds, func(kind error) bool { return errors.Is(kind, target) })
 }
 
 func (e *Error) Unwrap() error { return e.Cause }

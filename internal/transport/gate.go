@@ -52,7 +52,7 @@ type pass struct {
 var errBackingOff = errors.New("the client is backing off after failed requests")
 
 // enter waits for admission, and fails at once if that would come too late.
-func (g *gate) enter(ctx context.Context, r *run, to route) (_ pass, waited bool, _ error) {
+func (g *gate) enter(ctx context.Context, r *retryState, to route) (_ pass, waited bool, _ error) {
 	for ; ; waited = true {
 		g.mu.Lock()
 		p, ok := g.admit(to)
@@ -63,7 +63,7 @@ func (g *gate) enter(ctx context.Context, r *run, to route) (_ pass, waited bool
 		}
 		if !r.canWaitUntil(ctx, next) {
 			reason.RetryAfter, reason.Cause = time.Until(next), errBackingOff
-			return pass{}, waited, Final(&reason)
+			return pass{}, waited, &reason
 		}
 		timer := time.NewTimer(time.Until(next))
 		select {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 )
 
@@ -41,48 +42,44 @@ var phrases = []struct {
 	text   string // in lower case
 	status int    // 0 for any
 	method string // empty for any
-	kind   error
+	means  error
 }{
-	{text: "no valid host", kind: sentinel.ErrNoCapacity},
-	{text: "invalid_grant", kind: sentinel.ErrUnauthenticated},
-	{text: "service not enabled", status: http.StatusForbidden, kind: ErrNotEnabled},
-	{text: "as device id on any ports", status: http.StatusNotFound, kind: sentinel.ErrNotReady},
-	{text: "is not reachable from subnet", status: http.StatusNotFound, kind: sentinel.ErrInvalid},
-	{text: "duplicate items in the list", status: http.StatusBadRequest, method: http.MethodPut, kind: ErrAlreadyAttached},
-	{text: "not found", status: http.StatusBadRequest, method: http.MethodPost, kind: sentinel.ErrMissingReference},
-	{text: "in use", status: http.StatusConflict, kind: sentinel.ErrInUse},
+	{text: "no valid host", means: sentinel.ErrNoCapacity},
+	{text: "invalid_grant", means: sentinel.ErrUnauthenticated},
+	{text: "service not enabled", status: http.StatusForbidden, means: ErrNotEnabled},
+	{text: "as device id on any ports", status: http.StatusNotFound, means: sentinel.ErrNotReady},
+	{text: "is not reachable from subnet", status: http.StatusNotFound, means: sentinel.ErrInvalid},
+	{text: "duplicate items in the list", status: http.StatusBadRequest, method: http.MethodPut, means: ErrAlreadyAttached},
+	{text: "not found", status: http.StatusBadRequest, method: http.MethodPost, means: sentinel.ErrMissingReference},
+	{text: "in use", status: http.StatusConflict, means: sentinel.ErrInUse},
 }
 
-// nouns lists what a 404 can name as missing.
-var nouns = map[string]error{
-	"project":          sentinel.ErrProjectUnavailable,
-	"region":           sentinel.ErrProjectUnavailable,
-	"route":            sentinel.ErrUnavailable,
-	"path":             sentinel.ErrUnavailable,
-	"page":             sentinel.ErrUnavailable,
-	"server":           sentinel.ErrServerNotFound,
-	"instance":         sentinel.ErrServerNotFound,
-	"nic":              sentinel.ErrNicNotFound,
-	"port":             sentinel.ErrNicNotFound,
-	"networkinterface": sentinel.ErrNicNotFound,
-	"network":          sentinel.ErrNetworkNotFound,
-	"volume":           sentinel.ErrVolumeNotFound,
-	"securitygroup":    sentinel.ErrSecurityGroupNotFound,
-	"publicip":         sentinel.ErrPublicIPNotFound,
-	"loadbalancer":     sentinel.ErrLoadBalancerNotFound,
-	"targetpool":       sentinel.ErrTargetPoolNotFound,
-	"pool":             sentinel.ErrTargetPoolNotFound,
-	"keypair":          sentinel.ErrMissingReference,
-	"image":            sentinel.ErrMissingReference,
-	"machinetype":      sentinel.ErrMissingReference,
-	"flavor":           sentinel.ErrMissingReference,
-	"affinitygroup":    sentinel.ErrMissingReference,
-}
+// nouns maps each word by which a 404 can name what is missing to its sentinel.
+var nouns = func() map[string]error {
+	nouns := map[string]error{
+		"project":       sentinel.ErrProjectUnavailable,
+		"region":        sentinel.ErrProjectUnavailable,
+		"route":         sentinel.ErrUnavailable,
+		"path":          sentinel.ErrUnavailable,
+		"page":          sentinel.ErrUnavailable,
+		"keypair":       sentinel.ErrMissingReference,
+		"image":         sentinel.ErrMissingReference,
+		"machinetype":   sentinel.ErrMissingReference,
+		"flavor":        sentinel.ErrMissingReference,
+		"affinitygroup": sentinel.ErrMissingReference,
+	}
+	for _, k := range kind.All() {
+		for _, noun := range k.Nouns {
+			nouns[noun] = k.NotFound
+		}
+	}
+	return nouns
+}()
 
-// absenceNamed returns the sentinel for what a lower-case 404 message names as
-// missing, or nil if it names nothing that is known. That is its first noun,
-// but for one that says where the search was made.
-func absenceNamed(message string) error {
+// missingThing returns the sentinel for what a lower-case 404 message names as
+// missing, or nil if it names nothing that is known. That is its first noun, apart
+// from nouns that say where the search was made.
+func missingThing(message string) error {
 	words := strings.FieldsFunc(joiners.Replace(message), func(r rune) bool { return strings.ContainsRune(" :,.", r) })
 	for i, word := range words {
 		if i > 0 && slices.Contains([]string{"in", "within", "for", "of"}, words[i-1]) {
@@ -100,7 +97,7 @@ func absenceNamed(message string) error {
 
 var joiners = strings.NewReplacer("-", "", "_", "", " the given ", " ", " the ", " ", " this ", " ", " your ", " ")
 
-func kindOfMessage(req Request, status int, message string) error {
+func sentinelOfMessage(req Request, status int, message string) error {
 	message = strings.ToLower(message)
 	if quotaText.MatchString(message) {
 		return sentinel.ErrQuotaExceeded
@@ -108,17 +105,17 @@ func kindOfMessage(req Request, status int, message string) error {
 	for _, p := range phrases {
 		if (p.status == 0 || p.status == status) && (p.method == "" || p.method == req.Method) &&
 			strings.Contains(message, p.text) {
-			return p.kind
+			return p.means
 		}
 	}
 	return nil
 }
 
 // Failure returns the error for a resource that the cloud has given up on. It
-// matches kind, and ErrQuotaExceeded or ErrNoCapacity if the cloud's message says so.
-func Failure(kind error, message string) *Error {
-	e := &Error{Kinds: []error{kind}, Message: redact(message)}
-	if cause := kindOfMessage(Request{}, 0, message); errors.Is(cause, sentinel.ErrResourceExhausted) {
+// matches failed, and ErrQuotaExceeded or ErrNoCapacity if the cloud's message says so.
+func Failure(failed error, message string) *Error {
+	e := &Error{Kinds: []error{failed}, Message: redact(message)}
+	if cause := sentinelOfMessage(Request{}, 0, message); errors.Is(cause, sentinel.ErrResourceExhausted) {
 		e.Kinds = append(e.Kinds, cause)
 	}
 	return e

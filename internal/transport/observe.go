@@ -8,40 +8,56 @@ import (
 
 // An Attempt is one finished HTTP exchange.
 type Attempt struct {
-	Service      Service
-	Name, Method string
-	Status       int
-	RequestID    string
-	TraceID      string
-	Received     int64
-	// Retries is the number of attempts that this one repeats.
-	Retries             int
-	Duration, Throttled time.Duration
-	Err                 error
+	// Service is the API that was called.
+	Service Service
+	// Name is the call's operation ID.
+	Name string
+	// Method is the HTTP method.
+	Method string
+	// Status is the HTTP status, or zero if there was no reply.
+	Status int
+	// RequestID is the reply's X-Request-Id.
+	RequestID string
+	// TraceID is the reply's X-Trace-Id.
+	TraceID string
+	// Received is the size of the reply's body in bytes.
+	Received int64
+	// Retries is the number of failed attempts before this one.
+	Retries int
+	// Duration is how long the exchange took.
+	Duration time.Duration
+	// Throttled is how long the request waited before it was sent.
+	Throttled time.Duration
+	// Err is nil on success.
+	Err error
 }
 
-func observe(hook func(context.Context, Attempt), next handler) handler {
-	return func(ctx context.Context, req Request) (reply, error) {
+// observe sends each request through s, counts it, and reports it to hook.
+func observe(hook func(context.Context, Attempt), s sender) handler {
+	return func(ctx context.Context, state *retryState, req Request) (reply, error) {
 		start := time.Now()
-		got, err := next(ctx, req)
+		got, err := s.send(ctx, req)
 		TallyOf(ctx).add(Totals{Attempts: 1})
-		r := runOf(ctx)
 		if hook != nil {
 			hook(ctx, Attempt{
 				Service: req.Service, Name: req.Name, Method: req.Method,
 				Status: got.status, RequestID: got.requestID, TraceID: got.traceID, Received: got.received,
-				Retries: r.retries, Duration: time.Since(start), Throttled: r.held, Err: err,
+				Retries: state.retries, Duration: time.Since(start), Throttled: state.throttled, Err: err,
 			})
 		}
-		r.held = 0
+		state.throttled = 0
 		return got, err
 	}
 }
 
 // Totals are what an operation's requests have cost.
 type Totals struct {
-	Attempts, Retries int
-	Throttled         time.Duration
+	// Attempts counts HTTP exchanges.
+	Attempts int
+	// Retries counts how often a request or a Try was started over.
+	Retries int
+	// Throttled is the time that the client itself kept requests waiting.
+	Throttled time.Duration
 }
 
 // A Tally adds up the Totals of the requests made under a context. A nil Tally
@@ -54,10 +70,14 @@ type Tally struct {
 
 type tallyKey struct{}
 
-// WithTally returns a context whose requests are counted in a new Tally, and in
-// each of the given ones: those of the callers who share the work.
-func WithTally(ctx context.Context, shares ...*Tally) context.Context {
-	return context.WithValue(ctx, tallyKey{}, &Tally{shares: shares})
+// WithTally returns a context whose requests are counted in a new Tally. For work
+// that callers share, they are also counted in the Tally of each caller's context.
+func WithTally(ctx context.Context, callers ...context.Context) context.Context {
+	t := &Tally{}
+	for _, caller := range callers {
+		t.shares = append(t.shares, TallyOf(caller))
+	}
+	return context.WithValue(ctx, tallyKey{}, t)
 }
 
 // TallyOf returns the Tally of ctx, or nil.

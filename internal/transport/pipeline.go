@@ -1,11 +1,3 @@
-// Package transport carries requests to the STACKIT APIs. Each passes a chain
-// of handlers:
-//
-//	retry         repeats it after a transient failure
-//	admit         holds it for the shared back-off, the rate limit and a free slot
-//	authenticate  adds the access token
-//	observe       reports the attempt
-//	send          exchanges it, and tells the API's own answer from anything else
 package transport
 
 import (
@@ -14,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/auth"
+	"github.com/stackit-machinery/machinery/internal/kind"
 )
 
 // A Service is one of the APIs. Each has its own error format and back-off.
@@ -28,22 +21,26 @@ const (
 
 // A Request is one API call.
 type Request struct {
+	// Service is the API that is called.
 	Service Service
 	// Name is the call's operation ID in the API's OpenAPI file.
-	Name        string
-	Method, URL string
-	Body        []byte
-	// Absent holds the "not found" sentinels of the resources that the URL
-	// names, the subject first. A 404 proves the absence of no others.
-	Absent []error
-	// Once marks a request whose body must not be sent twice: a create, or the
-	// write of a read-modify-write. Its caller starts over under [Pipeline.Retry].
-	Once bool
-	// TooLargeIsQuota marks a create for which the API answers 413 to a quota,
-	// perhaps with no word of one.
+	Name string
+	// Method is the HTTP method.
+	Method string
+	// URL is complete, with its query.
+	URL string
+	// Body is JSON, or a form for the token endpoint.
+	Body []byte
+	// Subjects are the kinds of the resources that the URL names, the last one first.
+	// A 404 proves the absence of no other kind.
+	Subjects []*kind.Kind
+	// TooLargeIsQuota marks a create for which the API answers 413 when a quota is
+	// used up, perhaps without saying so.
 	TooLargeIsQuota bool
-	// Secrets are kept out of the error, should the API repeat them.
+	// Secrets are removed from the error, should the API repeat them.
 	Secrets []string
+	// Trim, if set, shortens a successful reply while it arrives.
+	Trim Trimmer
 	// Decode reads a successful reply. If it fails, the reply is not the API's own.
 	// Without it, the reply must be a 202 or a 204 with no content.
 	Decode func(body []byte) error
@@ -53,15 +50,19 @@ type Request struct {
 
 // Options configure a Pipeline.
 type Options struct {
+	// Transport exchanges each request, token requests too.
 	Transport http.RoundTripper
+	// UserAgent is sent with each request.
 	UserAgent string
-	// Flow is nil for no authentication.
-	Flow           auth.Flow
+	// Flow obtains access tokens. It is nil for no authentication.
+	Flow auth.Flow
+	// RequestTimeout limits one HTTP exchange.
 	RequestTimeout time.Duration
 	// RetryTimeout is the time after which no further attempt starts.
 	RetryTimeout time.Duration
-	MaxInFlight  int
-	// RequestsPerSecond is zero for no limit.
+	// MaxInFlight limits the concurrent requests.
+	MaxInFlight int
+	// RequestsPerSecond spaces requests evenly. It is zero for no limit.
 	RequestsPerSecond float64
 	// OnAttempt, if set, is called after each HTTP exchange.
 	OnAttempt func(context.Context, Attempt)
@@ -73,34 +74,21 @@ type Pipeline struct {
 	attempt      handler
 }
 
-// A handler makes one attempt at a request.
-type handler func(context.Context, Request) (reply, error)
+// A handler makes one attempt at a request, as part of a retry loop.
+type handler func(context.Context, *retryState, Request) (reply, error)
 
 // A reply is what is known of a response, successful or not.
 type reply struct {
-	status    int
-	requestID string
-	traceID   string
-	received  int64
+	status             int
+	requestID, traceID string
+	received           int64
 }
 
 // New builds a Pipeline. It sends nothing.
 func New(o Options) *Pipeline {
-	h := observe(o.OnAttempt, sender{o.Transport, o.UserAgent, o.RequestTimeout}.send)
+	h := observe(o.OnAttempt, sender{o.Transport, o.UserAgent, o.RequestTimeout})
 	if o.Flow != nil {
 		h = authenticate(&tokenSource{flow: o.Flow, send: h}, h)
 	}
-	return &Pipeline{retryTimeout: o.RetryTimeout, attempt: newAdmission(o).admit(h)}
-}
-
-// Do sends req. A failure is or wraps an [*Error] or a context's error.
-func (p *Pipeline) Do(ctx context.Context, req Request) error {
-	attempt := func(ctx context.Context) error {
-		_, err := p.attempt(ctx, req)
-		return err
-	}
-	if req.Once {
-		return attempt(ctx)
-	}
-	return p.Retry(ctx, attempt)
+	return &Pipeline{retryTimeout: o.RetryTimeout, attempt: newThrottle(o).wrap(h)}
 }

@@ -49,18 +49,60 @@ func scripted(answer func(int64, *http.Request) (*http.Response, error), change 
 
 var read = Request{Service: IaaS, Method: http.MethodGet, URL: "https://api.invalid/x"}
 
+func sendOnce(ctx context.Context, p *Pipeline, req Request) error {
+	return p.Retry(ctx, func(try *Try) error {
+		try.Stop()
+		return try.Send(ctx, req)
+	})
+}
+
+func TestRetryStartsOverOnlyForItsOwnSendOrWhenAsked(t *testing.T) {
+	other := errors.New("other")
+	for name, c := range map[string]struct {
+		status int
+		after  func(try *Try, sendErr error) error
+		tries  int
+	}{
+		"transient":          {503, func(_ *Try, err error) error { return err }, maxAttempts},
+		"transient, wrapped": {503, func(_ *Try, err error) error { return errors.Join(other, err) }, maxAttempts},
+		"transient, stopped": {503, func(try *Try, err error) error { try.Stop(); return err }, 1},
+		"another error":      {503, func(*Try, error) error { return sentinel.ErrUnavailable }, 1},
+		"refused":            {409, func(_ *Try, err error) error { return err }, 1},
+		"refused, again":     {409, func(try *Try, _ error) error { try.Again(); return other }, maxAttempts},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p, s := scripted(func(int64, *http.Request) (*http.Response, error) { return respond(c.status, `{"code":1,"msg":"no"}`) })
+			assert.Error(t, p.Retry(t.Context(), func(try *Try) error { return c.after(try, try.Send(t.Context(), read)) }))
+			assert.EqualValues(t, c.tries, s.sent.Load(), name)
+		})
+	}
+}
+
+func TestASlotIsFreedWhenTheLimiterGivesUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := scripted(func(int64, *http.Request) (*http.Response, error) { return respond(204, "") },
+			func(o *Options) { o.MaxInFlight, o.RequestsPerSecond = 1, 0.1 })
+		within := func(d time.Duration) error {
+			ctx, cancel := context.WithTimeout(t.Context(), d)
+			defer cancel()
+			return p.Do(ctx, read)
+		}
+		require.NoError(t, within(time.Second))
+		require.ErrorIs(t, within(time.Second), context.DeadlineExceeded)
+		assert.NoError(t, within(time.Minute))
+	})
+}
+
 func TestRetryStopsAtItsLimits(t *testing.T) {
 	down := func(int64, *http.Request) (*http.Response, error) { return respond(503, "down") }
 	synctest.Test(t, func(t *testing.T) {
 		p, s := scripted(down)
-		nested := p.Retry(t.Context(), func(ctx context.Context) error { return p.Do(ctx, read) })
+		nested := p.Retry(t.Context(), func(*Try) error { return p.Do(t.Context(), read) })
 		assert.ErrorIs(t, nested, sentinel.ErrUnavailable)
 		assert.EqualValues(t, maxAttempts, s.sent.Load(), "nested retries do not multiply")
 
 		p, s = scripted(down)
-		once := read
-		once.Once = true
-		assert.True(t, MayHaveApplied(p.Do(t.Context(), once)))
+		assert.True(t, MayHaveApplied(sendOnce(t.Context(), p, read)))
 		assert.EqualValues(t, 1, s.sent.Load())
 
 		p, _ = scripted(down)
@@ -147,7 +189,7 @@ func TestThrottleBoundsConcurrencyAndRate(t *testing.T) {
 }
 
 func TestOnlyWhatMayHaveArrivedIsUncertain(t *testing.T) {
-	create := Request{Service: IaaS, Method: http.MethodPost, URL: read.URL, Once: true}
+	create := Request{Service: IaaS, Method: http.MethodPost, URL: read.URL}
 	local := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 54321}
 	for name, c := range map[string]struct {
 		status    int
@@ -170,7 +212,7 @@ func TestOnlyWhatMayHaveArrivedIsUncertain(t *testing.T) {
 			}
 			return respond(c.status, c.body)
 		})
-		err := p.Do(t.Context(), create)
+		err := sendOnce(t.Context(), p, create)
 		require.Error(t, err, name)
 		assert.Equal(t, c.uncertain, MayHaveApplied(err), name)
 		assert.NotContains(t, err.Error(), "54321", "the text must not change from one request to the next")

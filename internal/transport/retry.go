@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/stackit-machinery/machinery/internal/batch"
 )
 
 const (
 	maxAttempts = 6
 	firstDelay  = 200 * time.Millisecond
-	// maxDelay also bounds how long a recovered service goes unnoticed.
+	// maxDelay also limits how long a service that has recovered goes unnoticed.
 	maxDelay = 10 * time.Second
 )
 
@@ -21,113 +23,114 @@ func backoff(n int) time.Duration {
 	return d/2 + rand.N(d/2)
 }
 
-// A run is the state of one Retry, which the handlers reach through the context.
-// One goroutine uses it at a time.
-type run struct {
-	retries int
-	// giveUp is when the run stops waiting for the service.
-	giveUp time.Time
-	// held is the time spent waiting since the last attempt.
-	held time.Duration
-	// kept is an admission that a write won, and gave up in order to read again.
-	kept pass
+// Do sends a request that is safe to repeat, and retries it after a transient
+// failure. An error is or wraps an [*Error] or a context's error.
+func (p *Pipeline) Do(ctx context.Context, req Request) error {
+	return p.retry(ctx, &retryState{}, func(try *Try) error { return try.Send(ctx, req) })
 }
 
-type runKey struct{}
-
-func runOf(ctx context.Context) *run {
-	if r, ok := ctx.Value(runKey{}).(*run); ok {
-		return r
-	}
-	return &run{}
+// Retry calls f until it succeeds, fails for good, or runs out of attempts or time:
+// see the package comment. It starts no pause that would outlast ctx's deadline.
+func (p *Pipeline) Retry(ctx context.Context, f func(*Try) error) error {
+	return p.retry(ctx, &retryState{writeNeedsFreshRead: true}, f)
 }
 
-// canWaitUntil reports whether an attempt could still start at t.
-func (r *run) canWaitUntil(ctx context.Context, t time.Time) bool {
-	deadline, limited := ctx.Deadline()
-	return !t.After(r.giveUp) && (!limited || t.Before(deadline))
+// A Try is one call of the function given to [Pipeline.Retry]. It must not be used
+// after that call, nor concurrently.
+type Try struct {
+	attempt handler
+	state   *retryState
+	// sendErr is the error of the last Send.
+	sendErr        error
+	again, stopped bool
 }
 
-// hold counts time for which the client itself kept the run waiting.
-func (r *run) hold(ctx context.Context, d time.Duration) {
-	r.held += d
-	TallyOf(ctx).add(Totals{Throttled: d})
+// Send sends req once. An error is or wraps an [*Error] or a context's error, or
+// means that req was not sent and must be returned.
+func (t *Try) Send(ctx context.Context, req Request) error {
+	_, t.sendErr = t.attempt(ctx, t.state, req)
+	return t.sendErr
 }
 
-// finalError marks an error that no enclosing Retry may retry.
-type finalError struct{ error }
+// Again makes Retry treat the error that the function returns as transient.
+func (t *Try) Again() { t.again = true }
 
-func (e finalError) Unwrap() error { return e.error }
+// Stop makes Retry return the error that the function returns, whatever it is.
+func (t *Try) Stop() { t.stopped = true }
 
-// Final marks err so that Retry returns it at once.
-func Final(err error) error { return finalError{err} }
+// A retryState is the state of one retry loop. One goroutine uses it at a time.
+type retryState struct {
+	// writeNeedsFreshRead is whether a request that the back-off has held must not
+	// be sent, because it depends on an earlier read.
+	writeNeedsFreshRead bool
+	retries             int
+	// deadline is when the loop stops waiting for the service.
+	deadline time.Time
+	// throttled is the time spent waiting since the last attempt.
+	throttled time.Duration
+	// reserved is a pass that a write won, and that it keeps while it reads again.
+	reserved pass
+}
 
-// againError marks an error as worth a retry, though it is not transient.
-type againError struct{ error }
-
-func (e againError) Unwrap() error { return e.error }
-
-// Again marks err so that Retry treats it as transient.
-func Again(err error) error { return againError{err} }
-
-// Retry calls try until it succeeds, fails for good, or runs out of attempts or
-// time. It does not start a pause that would outlast the context's deadline.
-// What it returns is [Final], so nested calls do not multiply the attempts.
-func (p *Pipeline) Retry(ctx context.Context, try func(context.Context) error) error {
-	r := &run{giveUp: time.Now().Add(p.retryTimeout)}
-	ctx = context.WithValue(ctx, runKey{}, r)
-	renewed := false
+func (p *Pipeline) retry(ctx context.Context, state *retryState, f func(*Try) error) error {
+	state.deadline = time.Now().Add(p.retryTimeout)
+	tokenRenewed := false
 	for {
-		err := try(ctx)
-		if err == nil {
-			return nil
+		try := &Try{attempt: p.attempt, state: state}
+		err := f(try)
+		if err == nil || try.stopped {
+			return err
 		}
-		failure, _ := errors.AsType[*Error](err)
-		_, final := errors.AsType[finalError](err)
-		_, again := errors.AsType[againError](err)
+		// sendErr counts only if it is why f failed.
+		var sendErr error
+		if errors.Is(err, try.sendErr) {
+			sendErr = try.sendErr
+		}
+		failure, _ := errors.AsType[*Error](sendErr)
 		switch {
-		case errors.Is(err, errReadAgain):
+		case errors.Is(sendErr, errStaleRead):
 			continue
-		case final, errors.Is(err, errTooLarge):
-			return Final(err)
-		case failure != nil && failure.staleToken && !renewed:
-			renewed = true
-		case again || Transient(err):
-			if err := r.pause(ctx, err, failure); err != nil {
-				return Final(err)
+		case errors.Is(sendErr, errTooLarge), errors.Is(sendErr, errBackingOff):
+			return err
+		case failure != nil && failure.tokenRejected && !tokenRenewed:
+			tokenRenewed = true
+		case try.again || Transient(sendErr):
+			if err := state.pause(ctx, err, failure); err != nil {
+				return err
 			}
 		default:
-			return Final(err)
+			return err
 		}
-		r.retries++
+		state.retries++
 		TallyOf(ctx).add(Totals{Retries: 1})
 	}
 }
 
 // pause waits before the next attempt, or returns the error to give up with.
-func (r *run) pause(ctx context.Context, err error, failure *Error) error {
-	delay := backoff(r.retries)
+func (s *retryState) pause(ctx context.Context, err error, failure *Error) error {
+	delay := backoff(s.retries)
 	if failure != nil {
 		delay = max(delay, failure.RetryAfter)
 	}
-	if ctx.Err() == nil && (r.retries+1 >= maxAttempts || !r.canWaitUntil(ctx, time.Now().Add(delay))) {
+	if ctx.Err() == nil && (s.retries+1 >= maxAttempts || !s.canWaitUntil(ctx, time.Now().Add(delay))) {
 		return err
 	}
 	start := time.Now()
-	defer func() { r.hold(ctx, time.Since(start)) }()
-	if ended := Sleep(ctx, delay); ended != nil {
+	defer func() { s.addThrottled(ctx, time.Since(start)) }()
+	if ended := batch.Sleep(ctx, delay); ended != nil {
 		return fmt.Errorf("%w, after: %w", ended, err)
 	}
 	return nil
 }
 
-// Sleep waits for d, or returns the context's error if that ends first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+// canWaitUntil reports whether an attempt could still start at t.
+func (s *retryState) canWaitUntil(ctx context.Context, t time.Time) bool {
+	deadline, limited := ctx.Deadline()
+	return !t.After(s.deadline) && (!limited || t.Before(deadline))
+}
+
+// addThrottled counts time for which the client itself kept the caller waiting.
+func (s *retryState) addThrottled(ctx context.Context, d time.Duration) {
+	s.throttled += d
+	TallyOf(ctx).add(Totals{Throttled: d})
 }

@@ -34,7 +34,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	}
 	resp, err := s.transport.RoundTrip(httpReq)
 	if err != nil {
-		return reply{}, broken(ctx, err)
+		return reply{}, exchangeError(ctx, err)
 	}
 	if resp.Body == nil { // http.Client tolerates such a RoundTripper too.
 		resp.Body = http.NoBody
@@ -44,7 +44,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	r := reply{status: resp.StatusCode, requestID: resp.Header.Get("X-Request-Id"), traceID: resp.Header.Get("X-Trace-Id")}
 	var failure *Error
 	if r.status/100 == 2 {
-		r.received, failure = accept(ctx, req, resp)
+		r.received, failure = readSuccess(ctx, req, resp)
 	} else {
 		// A body that is cut off is classified as any other that is not the API's own.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
@@ -77,18 +77,18 @@ func (s sender) build(ctx context.Context, req Request) (*http.Request, error) {
 	return httpReq, nil
 }
 
-// accept reads and checks a 2xx reply, which a gateway can give as well.
-func accept(ctx context.Context, req Request, resp *http.Response) (received int64, failure *Error) {
+// readSuccess reads and checks a 2xx reply, which a gateway can send as well.
+func readSuccess(ctx context.Context, req Request, resp *http.Response) (received int64, failure *Error) {
 	if resp.ContentLength > maxReceivedBytes {
 		return 0, Unusable(errTooLarge)
 	}
-	body, received, err := readBody(resp.Body, resp.ContentLength)
+	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim)
 	if err != nil {
-		return received, broken(ctx, err)
+		return received, exchangeError(ctx, err)
 	}
 	if req.Decode != nil {
 		err = req.Decode(body)
-	} else if status := resp.StatusCode; status != http.StatusNoContent && (status != http.StatusAccepted || !isNothing(body)) {
+	} else if status := resp.StatusCode; status != http.StatusNoContent && (status != http.StatusAccepted || !isEmpty(body)) {
 		err = errors.New("the API answers this call without content")
 	}
 	if err == nil {
@@ -104,13 +104,13 @@ func accept(ctx context.Context, req Request, resp *http.Response) (received int
 	return received, failure
 }
 
-func isNothing(body []byte) bool {
+func isEmpty(body []byte) bool {
 	body = bytes.TrimSpace(body)
 	return len(body) == 0 || string(body) == "{}"
 }
 
-// broken explains an exchange that did not complete.
-func broken(ctx context.Context, err error) *Error {
+// exchangeError returns the error for an exchange that did not complete.
+func exchangeError(ctx context.Context, err error) *Error {
 	if ctx.Err() != nil {
 		return &Error{Cause: ctx.Err(), sent: true}
 	}
@@ -118,9 +118,9 @@ func broken(ctx context.Context, err error) *Error {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		failure.sent = op.Op != "dial"
 		// The local port would make the text differ each time.
-		steady := *op
-		steady.Source = nil
-		failure.Cause = &steady
+		withoutPort := *op
+		withoutPort.Source = nil
+		failure.Cause = &withoutPort
 	}
 	return failure
 }

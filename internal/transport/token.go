@@ -10,17 +10,18 @@ import (
 	"github.com/stackit-machinery/machinery/internal/auth"
 )
 
+// authenticate adds the access token to each request, and drops a token that gets a 401.
 func authenticate(tokens *tokenSource, next handler) handler {
-	return func(ctx context.Context, req Request) (r reply, err error) {
+	return func(ctx context.Context, state *retryState, req Request) (r reply, err error) {
 		if req.token, err = tokens.get(ctx); err != nil {
 			return reply{}, err
 		}
-		r, err = next(ctx, req)
+		r, err = next(ctx, state, req)
 		if failure, ok := errors.AsType[*Error](err); ok && r.status == http.StatusUnauthorized {
 			tokens.drop(req.token)
-			stale := *failure
-			stale.staleToken = true
-			return r, &stale
+			rejected := *failure
+			rejected.tokenRejected = true
+			return r, &rejected
 		}
 		return r, err
 	}
@@ -75,14 +76,14 @@ func (s *tokenSource) get(ctx context.Context) (string, error) {
 }
 
 func (s *tokenSource) start(ctx context.Context) *tokenFetch {
-	// The fetch may outlive its first caller, so it must not touch that caller's run.
-	ctx, cancel := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), runKey{}, &run{}))
+	// The fetch may outlive its first caller.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	f := &tokenFetch{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(f.done)
 		defer cancel()
 		var renewAt time.Time
-		f.token, renewAt, f.err = exchange(ctx, s.flow, s.send)
+		f.token, renewAt, f.err = fetchToken(ctx, s.flow, s.send)
 
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -1,0 +1,96 @@
+// Package labels compares, indexes and checks sets of labels, as plain maps.
+package labels
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A Set is the labels of a resource, or those to look for.
+type Set = map[string]string
+
+// Contain reports whether have holds every label of want.
+func Contain(have, want Set) bool {
+	for key, value := range want {
+		if got, ok := have[key]; !ok || got != value {
+			return false
+		}
+	}
+	return true
+}
+
+// ShareKey reports whether a and b have a key in common, whatever its values.
+func ShareKey(a, b Set) bool {
+	for key := range b {
+		if _, ok := a[key]; ok {
+			return true
+		}
+	}
+	return false
+}
+
+// Missing returns the labels of want that have does not hold.
+func Missing(have, want Set) Set {
+	missing := Set{}
+	for key, value := range want {
+		if got, ok := have[key]; !ok || got != value {
+			missing[key] = value
+		}
+	}
+	return missing
+}
+
+// Merge returns a new set, never nil, with the labels of both. Those of b win.
+func Merge(a, b Set) Set {
+	merged := make(Set, len(a)+len(b))
+	maps.Copy(merged, a)
+	maps.Copy(merged, b)
+	return merged
+}
+
+// Common returns the labels that all the sets hold.
+func Common(sets []Set) Set {
+	if len(sets) == 0 {
+		return nil
+	}
+	common := maps.Clone(sets[0])
+	for _, set := range sets[1:] {
+		maps.DeleteFunc(common, func(key, value string) bool {
+			got, ok := set[key]
+			return !ok || got != value
+		})
+	}
+	return common
+}
+
+// String returns a text that is the same for equal sets, and differs for valid sets
+// that differ.
+func String(set Set) string {
+	pairs := make([]string, 0, len(set))
+	for key, value := range set {
+		pairs = append(pairs, key+"="+value)
+	}
+	slices.Sort(pairs)
+	return strings.Join(pairs, ",")
+}
+
+// Selector returns a label selector that matches at least what set matches, so the
+// results must still be compared with set. The selector's grammar has no escapes and
+// is known only for plain pairs, so any other label is left out.
+func Selector(set Set) string {
+	plain := maps.Clone(set)
+	maps.DeleteFunc(plain, func(key, value string) bool { return !keyRule.Accepts(key) || !valueRule.Accepts(value) })
+	return String(plain)
+}
+
+// ForBalancer returns set with its keys as a load balancer needs them: "." for "/".
+func ForBalancer(set Set) Set {
+	converted := make(Set, len(set))
+	for key, value := range set {
+		converted[balancerKey(key)] = value
+	}
+	return converted
+}
+
+func balancerKey(key string) string { return strings.ReplaceAll(key, "/", ".") }

@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/internal/labels"
+)
+
+var identity = labels.Set{"machine": "a"}
+
+func withBooks(t *testing.T, test func(t *testing.T, book, otherProject Book)) {
+	synctest.Test(t, func(t *testing.T) {
+		var l Ledger
+		test(t, l.Book(Scope{"p", "eu01", "NIC"}, time.Minute), l.Book(Scope{"q", "eu01", "NIC"}, time.Minute))
+	})
+}
+
+func begin(book Book) *Create {
+	return book.BeginCreate(identity, Summary{Name: "a", Parent: "net", Labels: identity})
+}
+
+func TestACreateIsPendingUntilItIsRefusedResolvedOrExpires(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, other Book) {
+		c := begin(book)
+		time.Sleep(time.Hour)
+		assert.True(t, book.HasPending("", identity), "one in flight never expires")
+		assert.False(t, book.HasPending("another net", identity))
+		assert.False(t, other.HasPending("", identity))
+		c.Refused()
+		assert.False(t, book.HasPending("", identity))
+
+		begin(book).End(Summary{})
+		assert.True(t, book.HasLost())
+		assert.False(t, other.HasLost())
+		time.Sleep(time.Minute)
+		assert.False(t, book.HasPending("", identity))
+		assert.Empty(t, book.ledger.creates.byLabel)
+	})
+}
+
+func TestOnlyAnUnaccountedMatchResolvesALostCreate(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, other Book) {
+		known, made := Summary{ID: "known", Parent: "net", Labels: identity}, Summary{ID: "made", Parent: "net", Labels: identity}
+		begin(book).End(known)
+		begin(book).End(Summary{})
+		other.ResolveLost(slices.Values([]Summary{made}))
+		book.ResolveLost(slices.Values([]Summary{known, {ID: "elsewhere", Labels: identity}, {ID: "unlabelled", Parent: "net"}}))
+		assert.True(t, book.HasPending("", identity))
+
+		book.ResolveLost(slices.Values([]Summary{made}))
+		assert.False(t, book.HasPending("", identity))
+		_, _, ok := book.Recent("made")
+		assert.True(t, ok)
+	})
+}
+
+func TestAListLearnsOfACreateThatExpiredWhileItWasInFlight(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		begin(book).End(Summary{ID: "1"})
+		afterList := book.BeforeList("net", identity)
+		time.Sleep(time.Hour)
+		assert.Len(t, afterList(), 1)
+		assert.Empty(t, book.BeforeList("net", identity)())
+	})
+}
+
+func TestARecentCreateFollowsItsResource(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		begin(book).End(Summary{ID: "1"})
+		relabelled := labels.Set{"machine": "b"}
+		book.Relabel("1", relabelled)
+		assert.Empty(t, book.BeforeList("", identity)())
+		assert.True(t, book.HasRecentNamed("a"))
+		book.MarkDeleting("1")
+		assert.False(t, book.HasRecentNamed("a"))
+		assert.Len(t, book.BeforeList("", relabelled)(), 1)
+		book.Forget("1")
+		assert.Empty(t, book.BeforeList("", relabelled)())
+	})
+}
+
+func TestARecordLastsUntilItIsClosedOrIdle(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, other Book) {
+		var records Records[int]
+		open := func(b Book) *int { return records.Open(b.Key("a"), func() *int { return new(0) }) }
+		*open(book) = 1
+		assert.Zero(t, *open(other))
+		time.Sleep(recordIdleTime)
+		assert.Equal(t, 1, *open(book))
+		time.Sleep(recordIdleTime + time.Second)
+		assert.Zero(t, *open(book))
+		*open(book) = 2
+		records.Close(book.Key("a"))
+		assert.Zero(t, *open(book))
+	})
+}

@@ -1,0 +1,75 @@
+package stackit
+
+import (
+	"os"
+	"strconv"
+
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/pasted"
+)
+
+// ConfigFromEnv returns a Config with these variables read, and no credentials:
+// the caller adds a Secret's key, or sets DefaultCredentials.
+//
+//	STACKIT_PROJECT_ID             ProjectID
+//	STACKIT_REGION                 Region
+//	STACKIT_IAAS_ENDPOINT          Endpoints.IaaS
+//	STACKIT_LOADBALANCER_ENDPOINT  Endpoints.LoadBalancer
+//	STACKIT_TOKEN_BASEURL          Endpoints.Token
+//	STACKIT_NO_AUTH                NoAuth ("true" or "false")
+//
+// A variable may be unset. A malformed one is [ErrInvalid], and the message names it.
+func ConfigFromEnv() (Config, error) {
+	var in check.Input
+	config := readEnv(&in)
+	return config, newError("ConfigFromEnv", "", in.Err())
+}
+
+// NewFromEnv returns a Client for [ConfigFromEnv] with DefaultCredentials. The
+// project and the region must be set.
+func NewFromEnv() (*Client, error) {
+	var in check.Input
+	config := readEnv(&in)
+	if config.ProjectID == "" {
+		in.Fail(envProjectID, "is required")
+	}
+	if config.Region == "" {
+		in.Fail(envRegion, "is required")
+	}
+	if err := in.Err(); err != nil {
+		return nil, newError("NewFromEnv", "", err)
+	}
+	config.DefaultCredentials = true
+	return New(config)
+}
+
+const (
+	envProjectID = "STACKIT_PROJECT_ID"
+	envRegion    = "STACKIT_REGION"
+	envNoAuth    = "STACKIT_NO_AUTH"
+)
+
+func readEnv(in *check.Input) Config {
+	read := func(name string, checked func(in *check.Input, field, value string) string) string {
+		if value := pasted.Clean(os.Getenv(name)); value != "" {
+			return checked(in, name, value)
+		}
+		return ""
+	}
+	config := Config{
+		ProjectID: read(envProjectID, (*check.Input).ProjectID),
+		Region:    read(envRegion, (*check.Input).Region),
+		Endpoints: Endpoints{
+			IaaS:         read("STACKIT_IAAS_ENDPOINT", checkBaseURL),
+			LoadBalancer: read("STACKIT_LOADBALANCER_ENDPOINT", checkBaseURL),
+			Token:        read("STACKIT_TOKEN_BASEURL", checkURL),
+		},
+	}
+	if value := pasted.Clean(os.Getenv(envNoAuth)); value != "" {
+		var err error
+		if config.NoAuth, err = strconv.ParseBool(value); err != nil {
+			in.Fail(envNoAuth, `must be "true" or "false"`)
+		}
+	}
+	return config
+}

@@ -1,0 +1,40 @@
+package stackit
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+)
+
+// logTo returns an Observer that writes to logger, which may be nil.
+func logTo(logger *slog.Logger) Observer {
+	if logger == nil {
+		return Observer{}
+	}
+	log := func(ctx context.Context, message string, err error, class string, duration, throttled time.Duration, attrs ...slog.Attr) {
+		level := slog.LevelDebug
+		attrs = append(attrs, slog.Duration("duration", duration), slog.Duration("throttled", throttled))
+		if err != nil {
+			attrs = append(attrs, slog.String("class", class), slog.String("error", err.Error()))
+			// These are part of a controller's normal work.
+			if !sentinel.IsAny(err, ErrNotFound, ErrNotReady, context.Canceled) {
+				level = slog.LevelWarn
+			}
+		}
+		logger.LogAttrs(ctx, level, message, attrs...)
+	}
+	return Observer{
+		OperationEnd: func(ctx context.Context, op Operation) {
+			log(ctx, "stackit operation", op.Err, op.ErrorClass, op.Duration, op.Throttled,
+				slog.String("operation", op.Name), slog.String("resource", op.Resource),
+				slog.Int("attempts", op.Attempts), slog.Int("retries", op.Retries))
+		},
+		AttemptEnd: func(ctx context.Context, a Attempt) {
+			log(ctx, "stackit request", a.Err, a.ErrorClass, a.Duration, a.Throttled,
+				slog.String("service", a.Service), slog.String("call", a.Name), slog.Int("status", a.StatusCode),
+				slog.String("request_id", a.RequestID), slog.String("trace_id", a.TraceID), slog.Int("retries", a.Retries))
+		},
+	}
+}

@@ -1,0 +1,116 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/pools"
+)
+
+// GetTargets returns a pool's port, and its targets ordered by name. It can return
+// [ErrLoadBalancerNotFound] and [ErrTargetPoolNotFound].
+func (c *Client) GetTargets(ctx context.Context, pool PoolRef) (_ TargetSet, err error) {
+	ctx, end := c.observers.begin(ctx, "GetTargets", pool.describe())
+	defer end(&err)
+	var in check.Input
+	if pool.check(&in, "pool"); in.Err() != nil {
+		return TargetSet{}, in.Err()
+	}
+	w, err := c.pools.Get(ctx, pools.Ref(pool))
+	if err != nil {
+		return TargetSet{}, err
+	}
+	return TargetSet{Port: uint16(w.GetTargetPort()), Targets: newTargets(w.Targets)}, nil
+}
+
+// SetTargets makes a pool's targets exactly the given ones, in whatever order. If they
+// already are, it costs one read. The pool's other settings are kept, and it does not wait
+// for the balancer to be ready.
+//
+// An empty set is [ErrEmptyTargetSet], and nothing is written. It can also return
+// [ErrLoadBalancerNotFound], [ErrTargetPoolNotFound], and [ErrNotReady] for a balancer
+// that is being deleted.
+func (c *Client) SetTargets(ctx context.Context, pool PoolRef, set TargetSet) (Change, error) {
+	return editOperation(ctx, c.observers, c.pools, "SetTargets", pool, func(in *check.Input) pools.Edit {
+		return pools.Edit{Exact: true, Add: checkTargets(in, "Targets", set.Targets), Port: set.Port}
+	})
+}
+
+// AddTargets adds targets to a pool and keeps the others, a placeholder too. Concurrent
+// changes on one Client are merged, and none is lost. The API cannot protect a write from
+// another process's, so AddTargets reads the pool back and repairs it, and returns
+// [ErrConflict] if it keeps being overwritten. In all else it works like [Client.SetTargets].
+func (c *Client) AddTargets(ctx context.Context, pool PoolRef, targets []Target) (Change, error) {
+	return editOperation(ctx, c.observers, c.pools, "AddTargets", pool, func(in *check.Input) pools.Edit {
+		return pools.Edit{Add: checkTargets(in, "targets", targets)}
+	})
+}
+
+// RemoveTargets removes the targets with the given addresses, where the pool has them. If
+// none would remain, it returns [ErrEmptyTargetSet] and removes none. In all else it works
+// like [Client.AddTargets].
+func (c *Client) RemoveTargets(ctx context.Context, pool PoolRef, addrs []netip.Addr) (Change, error) {
+	return editOperation(ctx, c.observers, c.pools, "RemoveTargets", pool, func(in *check.Input) (edit pools.Edit) {
+		for i, addr := range addrs {
+			edit.Remove = append(edit.Remove, in.Addr(check.Item("addrs", i), addr))
+		}
+		return edit
+	})
+}
+
+// editOperation runs a method that edits a pool. checkEdit checks its other arguments.
+func editOperation(
+	ctx context.Context, o observers, editor *pools.Editor, name string, pool PoolRef, checkEdit func(*check.Input) pools.Edit,
+) (_ Change, err error) {
+	ctx, end := o.begin(ctx, name, pool.describe())
+	defer end(&err)
+	var in check.Input
+	edit := checkEdit(&in)
+	pool.check(&in, "pool")
+	if edit.Exact && len(edit.Add) == 0 {
+		return Unchanged, errors.Join(ErrEmptyTargetSet, in.Err())
+	}
+	if err := in.Err(); err != nil {
+		return Unchanged, err
+	}
+	result, err := editor.Edit(ctx, pools.Ref(pool), edit)
+	return updatedIf(result.Changed, err)
+}
+
+// AuditTargets returns the pool's targets whose address belongs to none of the servers that
+// carry the given labels. The cloud keeps a target when its server is deleted, and may give
+// the address to another server within minutes. It writes nothing, and reports a placeholder
+// like any other target. It can return [ErrLoadBalancerNotFound] and [ErrTargetPoolNotFound].
+func (c *Client) AuditTargets(ctx context.Context, pool PoolRef, servers Labels) (stale []Target, err error) {
+	ctx, end := c.observers.begin(ctx, "AuditTargets", pool.describe())
+	defer end(&err)
+	var in check.Input
+	pool.check(&in, "pool")
+	if labels.CheckNotEmpty(&in, "servers", servers); in.Err() != nil {
+		return nil, in.Err()
+	}
+	// The pool is read first, so each target's server existed before the list.
+	w, err := c.pools.Get(ctx, pools.Ref(pool))
+	if err != nil {
+		return nil, err
+	}
+	found, _, err := c.servers.find(ctx, query{labels: servers})
+	if err != nil {
+		return nil, err
+	}
+	owned := addressesOf(found)
+	return slices.DeleteFunc(newTargets(w.Targets), func(t Target) bool { return slices.Contains(owned, t.IP) }), nil
+}
+
+func addressesOf(servers []*Server) (addrs []netip.Addr) {
+	for _, server := range servers {
+		for _, nic := range server.NICs {
+			addrs = append(addrs, nic.addresses()...)
+		}
+	}
+	return addrs
+}

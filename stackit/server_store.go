@@ -1,0 +1,57 @@
+package stackit
+
+import (
+	"context"
+
+	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+)
+
+// A serverReader makes one request for each read. The API sends a server's NICs only
+// together with its user data, so every read says whether it needs them.
+type serverReader struct {
+	api  *iaas.Client
+	book ledger.Book
+}
+
+const (
+	withNICs    = true
+	withoutNICs = false
+)
+
+func (r serverReader) get(ctx context.Context, id string, nics bool) (*Server, error) {
+	return readOne(r.book, newServer, func() (*iaas.Server, error) { return r.api.GetServer(ctx, id, nics) })
+}
+
+func (r serverReader) list(ctx context.Context, want Labels, nics bool) ([]*Server, error) {
+	return readList(r.book, want, newServer, func(selector string) ([]iaas.Server, error) { return r.api.ListServers(ctx, selector, nics) })
+}
+
+// serverNICs returns a server's NICs, without its user data.
+func (r serverReader) serverNICs(ctx context.Context, id string) ([]iaas.NIC, error) {
+	return r.api.ListServerNICs(ctx, id)
+}
+
+// projectNICs returns the NICs of all servers, without their user data.
+func (r serverReader) projectNICs(ctx context.Context) ([]iaas.NIC, error) {
+	return r.api.ListNICs(ctx, "", "")
+}
+
+// A serverStore returns servers with their NICs. Concurrent lists share requests.
+type serverStore struct {
+	reader serverReader
+	lookup *serverLookup
+}
+
+func (s serverStore) get(ctx context.Context, id string) (*Server, error) {
+	return s.reader.get(ctx, id, withNICs)
+}
+
+func (s serverStore) list(ctx context.Context, q query) ([]*Server, error) {
+	return s.lookup.servers(ctx, q.labels)
+}
+
+func (s serverStore) remove(ctx context.Context, id string) error {
+	get := func(ctx context.Context, id string) (*Server, error) { return s.reader.get(ctx, id, withoutNICs) }
+	return ignoreIfDeleting(ctx, id, get, s.reader.api.DeleteServer(ctx, id))
+}
