@@ -6,11 +6,11 @@
 //		conformance.Run(t, conformance.Fake(fake.Realistic()))
 //	}
 //
-// There are two tiers. The first goes through the client: it calls every
-// method, repeats every change to show that the repeat writes nothing, and
-// provokes every sentinel. The second, whose cases are named "probe/...", asks
-// the API in raw HTTP about what the client hides, and compares each answer with
-// the fake's.
+// There are two tiers of cases. The first uses the client: it calls every
+// method, repeats every change to show that the repeat sends no write, and
+// triggers every sentinel error. The second, whose cases are named "probe/...",
+// sends raw HTTP requests to check API behaviour that the client hides, and
+// compares each result with the fake's.
 //
 // On a real project a run creates resources that cost money: at most six servers
 // and two load balancers at a time, for some minutes. docs/conformance.md in

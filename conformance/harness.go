@@ -11,13 +11,16 @@ import (
 
 // A Harness tells [Run] how to reach a backend, and where to report.
 type Harness struct {
-	// Connect is required. Run calls it once, in the bubble if there is one.
+	// Connect returns the backend. It is required. Run calls it once, inside the
+	// synctest bubble if VirtualTime is set.
 	Connect func() Backend
-	// VirtualTime runs the cases in a testing/synctest bubble, where waiting
-	// costs nothing. The backend must then be in process, and made by Connect.
+	// VirtualTime runs the cases in a testing/synctest bubble, where waiting takes
+	// no real time. The backend must then run in this process, and be created by
+	// Connect.
 	VirtualTime bool
-	// Log receives what the run will create, each case as it ends, a table of the
-	// probes, and what is left. The default is the test's output, under -v only.
+	// Log receives the progress of the run: what it will create, the result of each
+	// case, a table of the probes, and any resources left over. The default is the
+	// test's output under -v, and no output otherwise.
 	Log io.Writer
 	// Report, if set, receives the outcome as one JSON object, even if the run fails.
 	Report io.Writer
@@ -26,14 +29,18 @@ type Harness struct {
 // A Backend is a project to run in. It may hold other resources, which a run
 // reads in lists and never changes.
 type Backend struct {
-	// Config is for the run's clients. Its Transport also carries the probes.
+	// Config configures the run's clients. The probes use its Transport too.
 	Config stackit.Config
-	// ImageID, MachineType and Zone are required, and describe each server. The
-	// image must fit a volume of 32 GB.
-	ImageID, MachineType, Zone string
-	// Cloud, if set, is the fake that Config leads to. The cases that need faults,
-	// quotas or a full zone then run in projects that they add to it. Without it
-	// they are skipped.
+	// ImageID is the image that servers boot from. It is required, and must fit
+	// on a volume of 32 GB.
+	ImageID string
+	// MachineType is the machine type of the servers. It is required.
+	MachineType string
+	// Zone is the availability zone of the servers and volumes. It is required.
+	Zone string
+	// Cloud, if set, is the fake that Config connects to. The cases that need
+	// injected faults, quotas or a full zone then run in projects that they add to
+	// it. If it is nil, those cases are skipped.
 	Cloud *fake.Cloud
 }
 

@@ -14,14 +14,15 @@ import (
 )
 
 // Run runs the suite, with a subtest of t for each case. Only the cases that
-// -run and -skip select are run. They run side by side, and are over when Run
-// returns; being parallel subtests, they report once t's function has returned.
-// Do not call it in a synctest bubble: see [Harness.VirtualTime].
+// -run and -skip select are run. They run concurrently and have finished when
+// Run returns. Because they are parallel subtests, their results are reported
+// after the calling test function has returned. Do not call it in a synctest
+// bubble: see [Harness.VirtualTime].
 //
-// All that a run creates carries a label of that run's own, and Run fails t
-// unless all of it is gone in the end. Outside virtual time it stops the cases
-// and cleans up on the first SIGINT or SIGTERM, and two minutes before t's
-// deadline. It then fails t too if no case could run.
+// Every resource that a run creates has a label unique to that run, and Run
+// fails t unless all of them have been deleted at the end. Without virtual
+// time, Run stops the cases and cleans up on the first SIGINT or SIGTERM, or
+// two minutes before t's deadline, and it also fails t if no case could run.
 func Run(t *testing.T, h Harness) {
 	t.Helper()
 	if h.Connect == nil {

@@ -14,27 +14,32 @@ import (
 type Call struct {
 	// Time is when the request arrived.
 	Time time.Time
-	// Op is empty for a route that the fake lacks.
-	Op     Op
+	// Op is the API operation. It is empty for a route that the fake does not
+	// implement.
+	Op Op
+	// Method is the HTTP method.
 	Method string
-	// Path includes the query.
+	// Path is the URL's path, including the query string.
 	Path string
-	// Resource is the ID of what was addressed or created; for a load balancer
-	// or its pool, the balancer's name. It is empty for a list of the project
-	// and for a create that made nothing.
+	// Resource is the ID of the resource that the request addressed or created. For
+	// a load balancer or one of its pools, it is the load balancer's name. It is
+	// empty for a project-wide list, and for a create that created nothing.
 	Resource string
-	// Status is what the caller was sent, or 0 if the connection was reset or
-	// the caller left first.
+	// Status is the HTTP status sent to the caller. It is 0 if the connection was
+	// reset, or if the request was cancelled before the response.
 	Status int
-	// Write is true for every request to an API but a GET, whatever came of it.
+	// Write is true if the method is not GET, whether or not the request succeeded.
+	// It is false for token requests.
 	Write bool
-	// Committed is true for a write that the cloud accepted, whatever the
-	// caller was told.
+	// Committed is true for a write that the cloud accepted, even if the caller
+	// received an error or no response.
 	Committed bool
-	// Faulted is true if a [Fault] hit the request.
+	// Faulted is true if a [Fault] was applied to the request.
 	Faulted bool
-	// RequestBytes and ResponseBytes are the sizes of the bodies.
-	RequestBytes, ResponseBytes int
+	// RequestBytes is the size of the request body.
+	RequestBytes int
+	// ResponseBytes is the size of the response body that was sent.
+	ResponseBytes int
 }
 
 // String describes the call in one line, in a format that may change.
@@ -59,23 +64,25 @@ func (c Call) String() string {
 }
 
 // Calls returns the finished requests to all projects, in the order in which
-// they finished. Given ops, it returns only requests for those.
+// they finished. If ops are given, it returns only the requests for those
+// operations.
 func (c *Cloud) Calls(ops ...Op) []Call {
-	return slices.DeleteFunc(convert(c.sim.Calls(), callOf), func(call Call) bool {
+	return slices.DeleteFunc(mapSlice(c.sim.Calls(), callOf), func(call Call) bool {
 		return len(ops) > 0 && !slices.Contains(ops, call.Op)
 	})
 }
 
-// Writes returns those of [Cloud.Calls] that asked for a change.
+// Writes returns the entries of [Cloud.Calls] for which [Call.Write] is true.
 func (c *Cloud) Writes() []Call {
 	return slices.DeleteFunc(c.Calls(), func(call Call) bool { return !call.Write })
 }
 
-// ClearCalls forgets the calls so far.
+// ClearCalls discards the calls recorded so far.
 func (c *Cloud) ClearCalls() { c.sim.ClearCalls() }
 
-// BeforeCall runs hook as each request arrives, before faults and the cloud see
-// it, until remove is called. The Call has no outcome yet.
+// BeforeCall runs hook as each request arrives, before faults are applied and
+// the request is handled, until remove is called. The fields of the Call that
+// describe the outcome are not set yet.
 //
 // The hook runs on the request's goroutine, so several may run at once. It may
 // block, and may use the cloud; a request that it makes runs the hook again.
@@ -83,8 +90,8 @@ func (c *Cloud) BeforeCall(hook func(Call)) (remove func()) {
 	return c.sim.BeforeCall(func(call sim.Call) { hook(callOf(call)) })
 }
 
-// AfterCall is like [Cloud.BeforeCall], but runs hook when the outcome is
-// recorded and the caller has yet to get it.
+// AfterCall is like [Cloud.BeforeCall], but runs hook after the outcome is
+// recorded and before the caller receives the response.
 func (c *Cloud) AfterCall(hook func(Call)) (remove func()) {
 	return c.sim.AfterCall(func(call sim.Call) { hook(callOf(call)) })
 }

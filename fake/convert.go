@@ -16,14 +16,15 @@ import (
 // This file turns the model's wire types into package stackit's. It does not go
 // through the client, so that a test can check the client against the result.
 
-// What the load balancer API puts before its enum values.
+// The prefixes of the load balancer API's enum values.
 const (
 	statusPrefix   = "STATUS_"
 	protocolPrefix = "PROTOCOL_"
 )
 
-// convert maps in through f. It gives nil for no items.
-func convert[A, B any](in []A, f func(A) B) []B {
+// mapSlice returns the result of f for each element of in, or nil if in is
+// empty.
+func mapSlice[A, B any](in []A, f func(A) B) []B {
 	var out []B
 	for _, v := range in {
 		out = append(out, f(v))
@@ -41,8 +42,8 @@ func labelsOf(labels sim.Labels) stackit.Labels {
 func sorted(ids []string) []string { return slices.Sorted(slices.Values(ids)) }
 
 func prefixesOf(allowed []string) []netip.Prefix {
-	prefixes := convert(allowed, func(text string) netip.Prefix {
-		prefix, _ := sim.ParseAllowedAddress(text) // the model stores nothing else
+	prefixes := mapSlice(allowed, func(text string) netip.Prefix {
+		prefix, _ := sim.ParseAllowedAddress(text) // the model stores only valid addresses
 		return prefix.Masked()
 	})
 	slices.SortFunc(prefixes, netip.Prefix.Compare)
@@ -50,7 +51,7 @@ func prefixesOf(allowed []string) []netip.Prefix {
 }
 
 func serverOf(w sim.Server) *stackit.Server {
-	nics := convert(w.NICs, func(n sim.ServerNIC) stackit.NIC {
+	nics := mapSlice(w.NICs, func(n sim.ServerNIC) stackit.NIC {
 		return stackit.NIC{
 			ID: n.NICID, NetworkID: n.NetworkID, ServerID: w.ID, IPv4: n.IPv4, IPv6: n.IPv6,
 			AllowedAddresses: prefixesOf(n.AllowedAddresses), SecurityGroupIDs: sorted(n.SecurityGroups),
@@ -96,7 +97,7 @@ func publicIPOf(w sim.PublicIP) *stackit.PublicIP {
 
 func groupOf(w sim.Group) *stackit.SecurityGroup {
 	return &stackit.SecurityGroup{
-		ID: w.ID, Name: w.Name, Labels: labelsOf(w.Labels), Rules: convert(w.Rules, ruleOf), CreatedAt: w.CreatedAt,
+		ID: w.ID, Name: w.Name, Labels: labelsOf(w.Labels), Rules: mapSlice(w.Rules, ruleOf), CreatedAt: w.CreatedAt,
 	}
 }
 
@@ -131,14 +132,14 @@ func balancerOf(w sim.Balancer) *stackit.LoadBalancer {
 		Name: w.Name, Status: strings.TrimPrefix(w.Status, statusPrefix), Labels: labelsOf(w.Labels),
 		NetworkID: w.Networks[0].NetworkID, Plan: w.PlanID, Private: w.Options.PrivateNetworkOnly,
 		ExternalIP: w.ExternalAddress, PrivateIP: w.PrivateAddress,
-		Problems: convert(w.Errors, func(e sim.BalancerProblem) stackit.LoadBalancerProblem {
+		Problems: mapSlice(w.Errors, func(e sim.BalancerProblem) stackit.LoadBalancerProblem {
 			return stackit.LoadBalancerProblem{Type: e.Type, Description: e.Description}
 		}),
-		Listeners: convert(w.Listeners, func(l sim.Listener) stackit.Listener {
+		Listeners: mapSlice(w.Listeners, func(l sim.Listener) stackit.Listener {
 			protocol := stackit.ListenerProtocol(strings.TrimPrefix(l.Protocol, protocolPrefix))
 			return stackit.Listener{Name: l.DisplayName, Port: l.Port, Protocol: protocol, Pool: l.TargetPool}
 		}),
-		Pools: convert(w.TargetPools, poolOf),
+		Pools: mapSlice(w.TargetPools, poolOf),
 	}
 	if access := w.Options.AccessControl; access != nil {
 		lb.SourceRanges = slices.Clone(access.AllowedSourceRanges)
@@ -149,7 +150,7 @@ func balancerOf(w sim.Balancer) *stackit.LoadBalancer {
 func poolOf(w sim.Pool) stackit.TargetPool {
 	return stackit.TargetPool{
 		Name: w.Name, Port: w.TargetPort, HealthCheck: healthCheckOf(w.HealthCheck),
-		Targets: convert(w.Targets, func(t sim.Target) stackit.Target { return stackit.Target{Name: t.DisplayName, IP: t.IP} }),
+		Targets: mapSlice(w.Targets, func(t sim.Target) stackit.Target { return stackit.Target{Name: t.DisplayName, IP: t.IP} }),
 	}
 }
 

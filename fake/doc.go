@@ -1,8 +1,8 @@
 // Package fake is an in-memory STACKIT for tests.
 //
-// It sits below HTTP. [Project.Client] is the real [stackit.Client] on an
-// in-process transport, so a test runs the encoding, retries and idempotency
-// that production runs:
+// It replaces the HTTP transport, not the client. [Project.Client] is the real
+// [stackit.Client] on an in-process transport, so a test runs the encoding,
+// retries and idempotency that production runs:
 //
 //	cloud := fake.New(fake.Options{})
 //	network := cloud.SeedNetwork(stackit.NetworkSpec{Name: "nodes"})
@@ -16,18 +16,18 @@
 //
 // The fake follows public evidence of how STACKIT behaves, and has not been
 // compared with the real cloud. It runs no machines and carries no traffic. A
-// route that it lacks answers 501. docs/fake.md in this module lists what is
-// left out, and the evidence for each behaviour.
+// route that it does not implement returns 501. docs/fake.md in this module
+// lists what is left out, and the evidence for each behaviour.
 //
-// It does a client no favours: it makes duplicates when asked twice, and fails
-// after accepting a request.
+// It has no idempotency of its own: a create that is sent twice makes a
+// duplicate, and a resource can fail after its request was accepted.
 //
 // # Time
 //
-// With zero [Options] nothing takes time. Otherwise state follows from
-// [time.Now]. The fake starts no goroutines and needs no Close, so a cloud made
-// inside a [testing/synctest] bubble lives in virtual time. Outside one, use
-// [Cloud.Advance].
+// With zero [Options] nothing takes time. Otherwise resources change state as
+// [time.Now] advances. The fake starts no goroutines and needs no Close, so a
+// cloud made inside a [testing/synctest] bubble runs in virtual time. Outside
+// one, use [Cloud.Advance].
 //
 // # Mistakes in a test
 //

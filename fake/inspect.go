@@ -9,15 +9,15 @@ import (
 )
 
 // Servers returns the project's servers, oldest first, including those still
-// being deleted. It leaves out the two that each load balancer runs on, which
-// the API does list.
+// being deleted. It leaves out the two servers that each load balancer runs on,
+// although the API lists them.
 func (p *Project) Servers() []*stackit.Server { return snapshot(p, p.sim.Servers, serverOf) }
 
 // Networks returns the project's networks, oldest first.
 func (p *Project) Networks() []*stackit.Network { return snapshot(p, p.sim.Networks, networkOf) }
 
 // NICs returns the project's NICs, oldest first. It leaves out gateway and
-// metadata NICs and those of load balancers, which the API does list.
+// metadata NICs and those of load balancers, although the API lists them.
 func (p *Project) NICs() []*stackit.NIC { return snapshot(p, p.sim.NICs, nicOf) }
 
 // Volumes returns the project's volumes, oldest first. It includes the boot
@@ -25,8 +25,8 @@ func (p *Project) NICs() []*stackit.NIC { return snapshot(p, p.sim.NICs, nicOf) 
 func (p *Project) Volumes() []*stackit.Volume { return snapshot(p, p.sim.Volumes, volumeOf) }
 
 // SecurityGroups returns the project's security groups and their rules, both
-// oldest first. It leaves out the three groups of each load balancer, which the
-// API does list.
+// oldest first. It leaves out the three groups of each load balancer, although
+// the API lists them.
 func (p *Project) SecurityGroups() []*stackit.SecurityGroup {
 	return snapshot(p, p.sim.Groups, groupOf)
 }
@@ -40,10 +40,10 @@ func (p *Project) LoadBalancers() []*stackit.LoadBalancer {
 	return snapshot(p, p.sim.Balancers, balancerOf)
 }
 
-// UserData returns a server's user data, decoded. It fails if there is no such
-// server.
+// UserData returns a server's user data, decoded, or an error if the server
+// does not exist.
 func (p *Project) UserData(serverID string) (data []byte, err error) {
-	err = p.act("UserData", serverID, func() error {
+	err = p.runDirect("UserData", serverID, func() error {
 		server, err := p.sim.Server(serverID)
 		data = slices.Clone(server.UserData)
 		return err
@@ -51,44 +51,48 @@ func (p *Project) UserData(serverID string) (data []byte, err error) {
 	return data, err
 }
 
-// SetServerStatus puts a server into a state, in which it stays until it is set
-// again or deleted. Any status but DELETED will do, even one that the API does
-// not have. message becomes the server's error message. A booting server that is
-// set to ACTIVE gets its NIC at once. It fails if there is no such server.
+// SetServerStatus sets a server's status, which it keeps until it is set again
+// or the server is deleted. Any status except DELETED is allowed, even one that
+// the API does not define. message becomes the server's error message. A
+// booting server that is set to ACTIVE gets its NIC immediately. It returns an
+// error if the server does not exist.
 func (p *Project) SetServerStatus(id string, status stackit.ServerStatus, message string) error {
-	return p.act("SetServerStatus", id, func() error { return p.sim.SetServerStatus(id, string(status), message) })
+	return p.runDirect("SetServerStatus", id, func() error { return p.sim.SetServerStatus(id, string(status), message) })
 }
 
 // SetNetworkStatus is [Project.SetServerStatus] for a network, with a status
 // such as "FAILED".
 func (p *Project) SetNetworkStatus(id, status string) error {
-	return p.act("SetNetworkStatus", id, func() error { return p.sim.SetNetworkStatus(id, status) })
+	return p.runDirect("SetNetworkStatus", id, func() error { return p.sim.SetNetworkStatus(id, status) })
 }
 
 // SetVolumeStatus is [Project.SetServerStatus] for a volume, with a status such
 // as "ERROR".
 func (p *Project) SetVolumeStatus(id, status string) error {
-	return p.act("SetVolumeStatus", id, func() error { return p.sim.SetVolumeStatus(id, status) })
+	return p.runDirect("SetVolumeStatus", id, func() error { return p.sim.SetVolumeStatus(id, status) })
 }
 
-// SetLoadBalancerStatus holds a load balancer in a state, such as "ERROR", until
-// the next accepted write to it. It fails if there is no such load balancer.
+// SetLoadBalancerStatus sets a load balancer's status, such as "ERROR", which
+// it keeps until the next accepted write to it. It returns an error if the load
+// balancer does not exist.
 func (p *Project) SetLoadBalancerStatus(name, status string, problems ...stackit.LoadBalancerProblem) error {
-	wire := convert(problems, func(e stackit.LoadBalancerProblem) sim.BalancerProblem {
+	wire := mapSlice(problems, func(e stackit.LoadBalancerProblem) sim.BalancerProblem {
 		return sim.BalancerProblem{Type: e.Type, Description: e.Description}
 	})
-	return p.act("SetLoadBalancerStatus", name, func() error { return p.sim.SetBalancerStatus(name, statusPrefix+status, wire) })
+	return p.runDirect("SetLoadBalancerStatus", name, func() error { return p.sim.SetBalancerStatus(name, statusPrefix+status, wire) })
 }
 
-// Remove deletes a resource at once, behind the client's back. id is the ID of a
-// resource of any kind, or the name of a load balancer. Whatever the API would
-// delete with it goes too. It fails if there is no such resource, or if that is
-// a network, volume or security group in use.
+// Remove deletes a resource immediately, without going through the API. id is
+// the ID of a resource of any kind, or the name of a load balancer. Whatever
+// the API would delete along with it is deleted too. It returns an error if the
+// resource does not exist, or is a network, volume or security group in use.
 func (p *Project) Remove(id string) error {
-	return p.act("Remove", id, func() error { return p.sim.Remove(id) })
+	return p.runDirect("Remove", id, func() error { return p.sim.Remove(id) })
 }
 
-func (p *Project) act(function, subject string, f func() error) (err error) {
+// runDirect calls f inside Direct, and adds the method's name and subject to
+// its error.
+func (p *Project) runDirect(function, subject string, f func() error) (err error) {
 	p.sim.Direct(func() { err = f() })
 	if err != nil {
 		return fmt.Errorf("fake: %s %s: %w", function, subject, err)
@@ -96,8 +100,9 @@ func (p *Project) act(function, subject string, f func() error) (err error) {
 	return nil
 }
 
-// snapshot converts within Direct, since the model's views share its memory.
+// snapshot returns converted copies of the listed resources. It converts inside
+// Direct, because what list returns shares memory with the model.
 func snapshot[W, T any](p *Project, list func() []W, of func(W) T) (all []T) {
-	p.sim.Direct(func() { all = convert(list(), of) })
+	p.sim.Direct(func() { all = mapSlice(list(), of) })
 	return all
 }

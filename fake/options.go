@@ -13,14 +13,16 @@ import (
 // Options configure a [Cloud]. In the zero value everything is instant, nothing
 // is limited, and no authentication is needed.
 type Options struct {
-	// Seed decides IDs, boot times and which requests a [Fault] with a
-	// Probability hits. The same seed and order of requests give the same run.
+	// Seed determines IDs, boot times and which requests a [Fault] with a
+	// Probability applies to. The same seed and order of requests produce the same
+	// run.
 	Seed uint64
 
 	// BootTime is how long a server is CREATING. It has no NIC or address for
 	// the first four fifths of its boot.
 	BootTime time.Duration
-	// BootSpread is the most that is added at random to each server's boot.
+	// BootSpread is the upper limit of a random duration that is added to each
+	// server's BootTime.
 	BootSpread time.Duration
 	// DeleteTime is how long a server is DELETING.
 	DeleteTime time.Duration
@@ -30,81 +32,92 @@ type Options struct {
 	VolumeTime time.Duration
 	// LoadBalancerTime is how long a new load balancer is PENDING.
 	LoadBalancerTime time.Duration
-	// LoadBalancerUpdateTime is how long it is PENDING after a later write.
+	// LoadBalancerUpdateTime is how long a load balancer is PENDING after an
+	// update.
 	LoadBalancerUpdateTime time.Duration
-	// LoadBalancerDeleteTime is how long it is TERMINATING.
+	// LoadBalancerDeleteTime is how long a deleted load balancer is TERMINATING.
 	LoadBalancerDeleteTime time.Duration
-	// Latency is how long every request takes. The cloud acts halfway through.
+	// Latency is how long every request takes. The request takes effect halfway
+	// through.
 	Latency time.Duration
 
-	// ListLag is how long IaaS lists miss a resource after its create request.
+	// ListLag is how long a new resource is missing from IaaS lists.
 	ListLag time.Duration
-	// ReadLag is how long a read of a new server by its ID answers 404.
+	// ReadLag is how long a read of a new server by its ID returns 404.
 	ReadLag time.Duration
-	// ReleaseLag is how long NICs and volumes stay bound to a server that is
-	// gone. Those that die with the server last as long.
+	// ReleaseLag is how long NICs and volumes stay attached to a server after its
+	// deletion has finished. Those that are deleted with the server exist for that
+	// long too.
 	ReleaseLag time.Duration
-	// DeletedLag is how long a server or volume that is gone is still
-	// reported, with the status DELETED.
+	// DeletedLag is how long a deleted server or volume is still reported, with the
+	// status DELETED.
 	DeletedLag time.Duration
 
-	// RequireAuth makes the APIs answer 401 to a request without a good token.
+	// RequireAuth makes the APIs return 401 for a request without a valid token.
 	// [Project.Config] then carries a service account key.
 	RequireAuth bool
-	// TokenLifetime is how long an access token is good. The default is an hour.
+	// TokenLifetime is how long an access token is valid. The default is an hour.
 	TokenLifetime time.Duration
 
 	// Catalogue limits the images, machine types and key pairs that exist.
 	Catalogue Catalogue
-	// Quotas are each project's limits. What has no entry is unlimited.
+	// Quotas are each project's limits. A quota without an entry is unlimited.
 	Quotas map[Quota]int
-	// ZoneCapacity is how many servers fit into a zone, such as "eu01-1", over
-	// all projects. One more is accepted, and ends its boot in ERROR. A zone
-	// without an entry is unlimited.
+	// ZoneCapacity is how many servers fit into a zone, such as "eu01-1", across
+	// all projects. A create beyond that is accepted, and the server's boot ends in
+	// ERROR. A zone without an entry is unlimited.
 	ZoneCapacity map[string]int
-	// PageSize, if set, is the most load balancers on one page of their list.
+	// PageSize, if set, is the maximum number of load balancers on one page of a
+	// list.
 	PageSize int
-	// LoadBalancerServiceOnDemand makes a project without a load balancer answer
-	// 403 "Service not enabled" to every load balancer request but a create, as
-	// a new project on STACKIT does. The service is on while there is a balancer.
+	// LoadBalancerServiceOnDemand makes a project without a load balancer return
+	// 403 "Service not enabled" for every load balancer request except a create, as
+	// a new project on STACKIT does. The service is enabled while the project has a
+	// load balancer.
 	LoadBalancerServiceOnDemand bool
 
-	// Assume selects other readings of behaviour for which evidence is lacking.
+	// Assume selects alternative behaviours where it is not known what the real
+	// cloud does.
 	Assume Assumptions
 }
 
-// Catalogue lists what servers can be made from. A nil list accepts any
+// Catalogue lists what servers can be created from. A nil list accepts any
 // well-formed value; an empty one accepts none.
 type Catalogue struct {
-	ImageIDs     []string
+	// ImageIDs are the IDs of the images that exist.
+	ImageIDs []string
+	// MachineTypes are the names of the machine types that exist.
 	MachineTypes []string
-	KeyPairs     []string
+	// KeyPairs are the names of the key pairs that exist.
+	KeyPairs []string
 }
 
 // Assumptions are points on which the real cloud may differ from the fake's
 // default. Code for production should pass its tests with each on and off.
 type Assumptions struct {
-	// RefuseAttachedNICDelete answers 409 to deleting an attached NIC. By
-	// default the delete succeeds and cuts the server off.
+	// RefuseAttachedNICDelete makes deleting an attached NIC fail with 409. By
+	// default the delete succeeds and the server loses the NIC.
 	RefuseAttachedNICDelete bool
-	// ApplyGroupsToGivenNICs adds a new server's security groups to the NICs
-	// that it was given. By default they reach only a NIC made for the server.
+	// ApplyGroupsToGivenNICs adds a new server's security groups to the existing
+	// NICs named in its create request. By default they are added only to a NIC
+	// that the cloud creates for the server.
 	ApplyGroupsToGivenNICs bool
-	// DuplicateGroupConflicts answers 409, not 400, to adding a security group
-	// to a server that has it.
+	// DuplicateGroupConflicts makes adding a security group to a server that
+	// already has it fail with 409 instead of 400.
 	DuplicateGroupConflicts bool
-	// RefuseWritesWhilePending answers 409 to a write to a PENDING load balancer.
+	// RefuseWritesWhilePending makes a write to a PENDING load balancer fail with
+	// 409.
 	RefuseWritesWhilePending bool
 	// UnknownTargetsInactive puts a load balancer in ERROR while a target's
 	// address belongs to no server. By default only a target whose server is
 	// not ACTIVE does that.
 	UnknownTargetsInactive bool
-	// QuotaStatus, if set, is the HTTP status of every IaaS quota error. By
-	// default it is 429 for NICs and public IPs, 413 for volumes, and else 403.
+	// QuotaStatus, if set, is the HTTP status of every IaaS quota error. By default
+	// it is 429 for NICs and public IPs, 413 for volumes, and 403 otherwise.
 	QuotaStatus int
 }
 
-// Quota is something of which a project can have only so much.
+// Quota names a resource limit of a project.
 type Quota string
 
 // The quotas. A machine type has as many vCPUs as the number after its dot, 4
@@ -122,9 +135,10 @@ const (
 	QuotaLoadBalancers      = Quota(sim.QuotaBalancers)
 )
 
-// Realistic returns options under which things take about as long as they are
-// reported to take on STACKIT: a boot, for one, 75 to 145 s. It sets none of
-// the lags, for which there are no reports. Use it in virtual time.
+// Realistic returns options under which operations take about as long as they
+// are reported to take on STACKIT: for example, a boot takes 75 to 145 s. It
+// sets none of the lags, for which there are no reports. Use it in virtual
+// time.
 func Realistic() Options {
 	return Options{
 		BootTime:               75 * time.Second,
@@ -139,7 +153,7 @@ func Realistic() Options {
 	}
 }
 
-// check names every field that makes no sense.
+// check returns an error that names every invalid field.
 func (o Options) check() error {
 	var errs []error
 	durations := map[string]time.Duration{
@@ -166,7 +180,7 @@ func (o Options) check() error {
 	return errors.Join(errs...)
 }
 
-// config shares no memory with o.
+// config returns the model's configuration, which shares no memory with o.
 func (o Options) config() sim.Config {
 	quotas := make(map[sim.Quota]int, len(o.Quotas))
 	for q, limit := range o.Quotas {

@@ -7,8 +7,8 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// No name under .invalid resolves, so a client that loses the fake's transport
-// reaches nothing.
+// No name under .invalid resolves, so a client whose transport is replaced by
+// mistake cannot reach a real host.
 const (
 	iaasURL         = "https://iaas.stackit.invalid"
 	loadBalancerURL = "https://load-balancer.stackit.invalid"
@@ -18,10 +18,10 @@ const (
 // Project is one project of a [Cloud] in one region. It is safe for concurrent
 // use.
 //
-// Its methods that seed, inspect and tamper work behind the API. They take no
-// time, record no [Call], and are not subject to faults, lags, quotas, capacity,
-// the catalogue or access checks. They keep nothing that they are given, and
-// return copies.
+// Its methods that seed, inspect and modify resources bypass the API. They take
+// no time, record no [Call], and are not subject to faults, lags, quotas,
+// capacity, the catalogue or access checks. They do not retain their arguments,
+// and they return copies.
 type Project struct {
 	cloud *Cloud
 	sim   *sim.Project
@@ -50,13 +50,13 @@ func (p *Project) Config() stackit.Config {
 // credentials or the network.
 func (p *Project) Client() *stackit.Client {
 	client, err := stackit.New(p.Config())
-	check("Client", err)
+	panicOnError("Client", err)
 	return client
 }
 
-// SetQuota changes one of the project's limits. Resources beyond a lowered limit
-// stay. A negative limit lifts it. It panics on an unknown quota.
+// SetQuota changes one of the project's limits. Lowering a limit deletes no
+// resources. A negative value removes the limit. It panics on an unknown quota.
 func (p *Project) SetQuota(q Quota, limit int) {
-	check("SetQuota", sim.Quota(q).Check())
+	panicOnError("SetQuota", sim.Quota(q).Check())
 	p.sim.Direct(func() { p.sim.SetQuota(sim.Quota(q), limit) })
 }

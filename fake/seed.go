@@ -28,7 +28,7 @@ func (p *Project) SeedNetwork(spec stackit.NetworkSpec) *stackit.Network {
 func (p *Project) SeedDualStackNetwork(spec stackit.NetworkSpec, ipv6 netip.Prefix) *stackit.Network {
 	req := networkRequest(spec)
 	if req.IPv4 == nil {
-		check("SeedDualStackNetwork", errors.New("the spec's Prefix must be IPv4"))
+		panicOnError("SeedDualStackNetwork", errors.New("the spec's Prefix must be IPv4"))
 	}
 	req.IPv6 = &sim.SubnetRequest{Prefix: ipv6}
 	return seed(p, "SeedDualStackNetwork", spec.ID, networkOf, func() (sim.Network, error) { return p.sim.CreateNetwork(req) })
@@ -85,12 +85,12 @@ func (p *Project) SeedPublicIP(spec stackit.PublicIPSpec) *stackit.PublicIP {
 	return seed(p, "SeedPublicIP", spec.ID, publicIPOf, func() (sim.PublicIP, error) { return p.sim.CreatePublicIP(req) })
 }
 
-// seed runs create behind the API, and panics if it fails.
+// seed runs create without going through the API, and panics if it fails.
 func seed[W, T any](p *Project, function, id string, of func(W) T, create func() (W, error)) (made T) {
 	p.sim.Direct(func() {
-		check(function, p.sim.UseID(id))
+		panicOnError(function, p.sim.UseID(id))
 		wire, err := create()
-		check(function, err)
+		panicOnError(function, err)
 		made = of(wire)
 	})
 	return made
@@ -111,7 +111,8 @@ func labelPatch(identity, labels stackit.Labels) sim.LabelPatch {
 	return patch
 }
 
-// optional leaves a zero value out of a request.
+// optional returns a pointer to v, or nil if v is zero, which leaves the field
+// out of a request.
 func optional[T comparable](v T) *T {
 	var zero T
 	if v == zero {

@@ -13,15 +13,17 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// placeholderOffset is how far into its network a placeholder target's address is.
+// placeholderOffset is the offset of a placeholder target's address from the
+// start of its network.
 const placeholderOffset = 10
 
-// SeedLoadBalancer adds a load balancer that has settled, as described at
-// [Project.SeedNetwork]. The spec needs Name and NetworkID.
+// SeedLoadBalancer adds a load balancer that is no longer PENDING, as described
+// at [Project.SeedNetwork]. The spec needs Name and NetworkID.
 //
 // As with Ensure, "/" in a label key becomes ".", and an empty pool gets a
 // [stackit.PlaceholderTarget]. Unlike Ensure, it takes target names as they are
-// and fills in no health check: a pool has one only as far as the spec sets it.
+// and adds no default health check: a pool has only the health check fields
+// that the spec sets.
 func (p *Project) SeedLoadBalancer(spec stackit.LoadBalancerSpec) *stackit.LoadBalancer {
 	return seed(p, "SeedLoadBalancer", "", balancerOf, func() (sim.Balancer, error) {
 		network, err := p.sim.Network(spec.NetworkID)
@@ -41,11 +43,11 @@ func balancerRequest(spec stackit.LoadBalancerSpec, placeholder netip.Addr) sim.
 		Name: spec.Name, Labels: sim.Labels{}, PlanID: spec.Plan, ExternalAddress: spec.StaticIP,
 		Networks: []sim.BalancerNetwork{{NetworkID: spec.NetworkID, Role: "ROLE_LISTENERS_AND_TARGETS"}},
 		Options:  sim.BalancerOptions{PrivateNetworkOnly: spec.Private, EphemeralAddress: !spec.Private && !spec.StaticIP.IsValid()},
-		Listeners: convert(spec.Listeners, func(l stackit.Listener) sim.Listener {
+		Listeners: mapSlice(spec.Listeners, func(l stackit.Listener) sim.Listener {
 			protocol := protocolPrefix + string(cmp.Or(l.Protocol, stackit.ListenerTCP))
 			return sim.Listener{DisplayName: l.Name, Port: l.Port, Protocol: protocol, TargetPool: l.Pool}
 		}),
-		TargetPools: convert(spec.Pools, func(pool stackit.TargetPool) sim.Pool { return poolRequest(pool, placeholder) }),
+		TargetPools: mapSlice(spec.Pools, func(pool stackit.TargetPool) sim.Pool { return poolRequest(pool, placeholder) }),
 	}
 	for key, value := range allLabels(spec.Identity, spec.Labels) {
 		req.Labels[strings.ReplaceAll(key, "/", ".")] = value
@@ -62,7 +64,7 @@ func poolRequest(pool stackit.TargetPool, placeholder netip.Addr) sim.Pool {
 	}
 	req := sim.Pool{
 		Name: pool.Name, TargetPort: pool.Port,
-		Targets: convert(pool.Targets, func(t stackit.Target) sim.Target { return sim.Target{DisplayName: t.Name, IP: t.IP} }),
+		Targets: mapSlice(pool.Targets, func(t stackit.Target) sim.Target { return sim.Target{DisplayName: t.Name, IP: t.IP} }),
 	}
 	if h := pool.HealthCheck; !h.Disabled && h != (stackit.HealthCheck{}) {
 		req.HealthCheck = &sim.HealthCheck{
@@ -73,7 +75,8 @@ func poolRequest(pool stackit.TargetPool, placeholder netip.Addr) sim.Pool {
 	return req
 }
 
-// seconds writes a duration as the load balancer API does, and zero as nothing.
+// seconds formats a duration as the load balancer API does. It returns "" for
+// zero.
 func seconds(d time.Duration) string {
 	if d == 0 {
 		return ""

@@ -30,7 +30,7 @@ func (p *Project) SeedServer(spec stackit.ServerSpec) *stackit.Server {
 		if server.ErrorMessage != "" {
 			return sim.Server{}, errors.New(server.ErrorMessage)
 		}
-		if err := p.sim.ExtendNICs(server.ID, spec.SecurityGroups, convert(spec.AllowedAddresses, netip.Prefix.String)); err != nil {
+		if err := p.sim.ExtendNICs(server.ID, spec.SecurityGroups, mapSlice(spec.AllowedAddresses, netip.Prefix.String)); err != nil {
 			return sim.Server{}, err
 		}
 		return p.sim.Server(server.ID)
@@ -76,8 +76,11 @@ func serverRequest(spec stackit.ServerSpec) (sim.ServerRequest, error) {
 
 // MigratedMachine is a machine that was made through OpenStack.
 type MigratedMachine struct {
+	// Server is the machine's server.
 	Server *stackit.Server
-	NIC    *stackit.NIC
+	// NIC is the server's only NIC.
+	NIC *stackit.NIC
+	// Volume is the server's boot volume.
 	Volume *stackit.Volume
 }
 
@@ -94,7 +97,7 @@ func (p *Project) SeedMigratedMachine(name, networkID string) MigratedMachine {
 	p.sim.Direct(func() {
 		wireNIC, nicErr := p.sim.NIC(nic.ID)
 		wireVolume, volumeErr := p.sim.Volume(volume.ID)
-		check("SeedMigratedMachine", errors.Join(nicErr, volumeErr))
+		panicOnError("SeedMigratedMachine", errors.Join(nicErr, volumeErr))
 		machine.NIC, machine.Volume = nicOf(wireNIC), volumeOf(wireVolume)
 	})
 	return machine

@@ -27,9 +27,9 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// NewObserver registers the collectors, and returns the Observer that feeds
-// them, for [stackit.Config]. Any number of clients can share it. A repeat with
-// the same registerer feeds the same collectors.
+// NewObserver registers the collectors and returns an Observer for
+// [stackit.Config] that updates them. Any number of clients can share it.
+// Calling it again with the same registerer reuses the registered collectors.
 func NewObserver(registerer prometheus.Registerer) (stackit.Observer, error) {
 	if registerer == nil {
 		return stackit.Observer{}, errors.New("metrics: the registerer is nil")
@@ -87,7 +87,8 @@ func (r *registrar) histogram(name, help string, buckets []float64, labels ...st
 	return register(r, prometheus.NewHistogramVec(opts, labels))
 }
 
-// register returns the collector to use: the given one, or its registered equal.
+// register registers collector and returns it. If an equal collector is already
+// registered, it returns that one instead.
 func register[C prometheus.Collector](r *registrar, collector C) C {
 	err := r.Register(collector)
 	if already, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {

@@ -47,7 +47,7 @@ func newHandler(cloud *fake.Cloud) http.Handler {
 	}), maxBodyBytes)
 }
 
-// command is a control route that answers 204, or 400 with the reason.
+// command is a control route that responds with 204, or 400 with the reason.
 type command func(*http.Request) error
 
 func (c command) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -77,7 +77,7 @@ type faultRequest struct {
 func decodeFault(body io.Reader) (fake.Fault, error) {
 	var req faultRequest
 	decoder := json.NewDecoder(body)
-	decoder.DisallowUnknownFields() // a misspelt limit would make the rule hit everything
+	decoder.DisallowUnknownFields() // a misspelt limit would make the rule apply to every request
 	if err := decoder.Decode(&req); err != nil {
 		return fake.Fault{}, fmt.Errorf("read the fault: %w", err)
 	}

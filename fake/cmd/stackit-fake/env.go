@@ -20,7 +20,7 @@ func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser)
 	var written []string
 	cleanUp = func() {
 		for _, path := range written {
-			_ = os.Remove(path) // someone else may have done so
+			_ = os.Remove(path) // it may have been removed already
 		}
 	}
 	write := func(path string, data []byte) (string, error) {
@@ -45,7 +45,8 @@ func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser)
 		{"STACKIT_IAAS_ENDPOINT", url},
 		{"STACKIT_LOADBALANCER_ENDPOINT", url},
 		{"STACKIT_TOKEN_BASEURL", tokenURL},
-		// The fake refuses workload identity, but a client that has one must not leave it.
+		// The fake refuses workload identity, but a client that uses it must not
+		// contact the real identity provider.
 		{"STACKIT_IDP_TOKEN_ENDPOINT", tokenURL},
 		{"STACKIT_SERVICE_ACCOUNT_KEY_PATH", keyFile},
 		{"STACKIT_IMAGE_ID", fake.ImageID},
@@ -59,7 +60,8 @@ func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser)
 			return cleanUp, fmt.Errorf("write the environment: %w", err)
 		}
 	}
-	// Closing ends a shell's command substitution while the server runs on.
+	// Closing stdout lets a shell's command substitution finish while the server
+	// keeps running.
 	_, err = stdout.Write(env)
 	return cleanUp, errors.Join(err, stdout.Close())
 }

@@ -16,7 +16,8 @@ type settings struct {
 	options          fake.Options
 }
 
-// parseFlags explains any error on stderr.
+// parseFlags parses the command line. It prints any error to stderr as well as
+// returning it.
 func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	var set settings
 	flags := flag.NewFlagSet("stackit-fake", flag.ContinueOnError)

@@ -44,7 +44,7 @@ func main() {
 		return
 	}
 	if err != nil {
-		os.Exit(2) // parseFlags has said why
+		os.Exit(2) // parseFlags has printed the error
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err = run(ctx, set, os.Stdout, os.Stderr)
@@ -105,7 +105,8 @@ func serve(ctx context.Context, listener net.Listener, server *http.Server) erro
 	return err
 }
 
-// baseURL is where a client on this machine reaches the listener.
+// baseURL returns the URL at which a client on this machine reaches the
+// listener.
 func baseURL(addr *net.TCPAddr) string {
 	if addr.IP.IsUnspecified() {
 		addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: addr.Port}
