@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// addrPool hands out the addresses of a prefix, lowest free one first, so an
-// address that is given back is soon in use again.
+// addrPool allocates the addresses of a prefix, lowest free one first, so a
+// released address is soon reused.
 type addrPool struct {
 	prefix netip.Prefix
 	taken  map[netip.Addr]bool
 	// next is the lowest address that take has not yet considered.
 	next netip.Addr
-	// returned holds, in order, the addresses below next that were given back.
+	// returned holds, in order, the addresses below next that were released.
 	returned []netip.Addr
 }
 
@@ -26,7 +26,7 @@ func (p *addrPool) usable(a netip.Addr) bool {
 	return p.prefix.Contains(a) && a != p.prefix.Addr() && (a.Is6() || p.prefix.Contains(a.Next()))
 }
 
-// claim takes a, unless it is taken already.
+// claim marks a as taken. It returns false if a was taken already.
 func (p *addrPool) claim(a netip.Addr) bool {
 	if p.taken[a] {
 		return false

@@ -25,14 +25,15 @@ const (
 	defaultTokenLifetime = time.Hour
 )
 
-// authority issues and checks credentials. It goes by the caller's clock, as
-// the client that holds a token does, so Advance expires nothing here.
+// authority issues and checks credentials. It uses time.Now, as the client that
+// holds a token does, so Advance does not expire tokens.
 type authority struct {
 	// accounts holds the keys that have not been revoked, by key ID.
 	accounts map[string]account
 	// secret signs access tokens. It is made with the first key.
 	secret []byte
-	// Tokens are numbered; those up to revoked are no longer good.
+	// Tokens have serial numbers. issued is the latest, and those up to and
+	// including revoked are invalid.
 	issued, revoked uint64
 }
 
@@ -93,7 +94,7 @@ func (c *Cloud) IssueKey(tokenURL string) ([]byte, error) {
 	}, "", "  ")
 }
 
-// RevokeKey ends a key and the tokens that were issued for it.
+// RevokeKey revokes a key and the tokens that were issued for it.
 func (c *Cloud) RevokeKey(file []byte) error {
 	var key keyFile
 	if err := json.Unmarshal(file, &key); err != nil {
@@ -108,7 +109,7 @@ func (c *Cloud) RevokeKey(file []byte) error {
 	return nil
 }
 
-// RevokeTokens ends every token issued so far.
+// RevokeTokens revokes every token issued so far.
 func (c *Cloud) RevokeTokens() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -166,10 +167,10 @@ func (a *authority) verifyAssertion(assertion string) (kid string, err error) {
 	return kid, err
 }
 
-// authenticate refuses a token of this cloud that is no longer good. Any other
-// token, or none, passes unless authentication is required.
+// authenticate rejects a token of this cloud that has expired or been revoked.
+// Any other token, or none, is accepted unless authentication is required.
 func (c *Cloud) authenticate(header string) error {
-	unauthorized := func(reason string) error { return refuse(http.StatusUnauthorized, "Unauthorized: %s", reason) }
+	unauthorized := func(reason string) error { return newAPIError(http.StatusUnauthorized, "Unauthorized: %s", reason) }
 	if token, ok := strings.CutPrefix(header, "Bearer "); ok && c.auth.secret != nil {
 		var claims tokenClaims
 		_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return c.auth.secret, nil },

@@ -21,14 +21,14 @@ const (
 
 const defaultPlan = "p10"
 
-// balancer has its name as its ID.
+// balancer is a load balancer in the model. Its ID is its name.
 type balancer struct {
 	resource
 	// spec is the last accepted write, with the defaults and address filled in.
 	spec    Balancer
 	version int
-	// settles is when the balancer stops being PENDING.
-	settles time.Time
+	// pendingUntil is when the balancer stops being PENDING.
+	pendingUntil time.Time
 	// forced, if it has a status, is the state that a test has set.
 	forced struct {
 		status   string
@@ -54,7 +54,7 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 	case p.balancers.has(req.Name):
 		return Balancer{}, &apiError{status: http.StatusConflict, grpcCode: grpcAlreadyExists, msg: "load balancer already exists"}
 	case !c.direct && len(p.balancers.byID) >= p.limit(QuotaBalancers, noBalancerLimit):
-		return Balancer{}, refuse(http.StatusTooManyRequests, "maximum number of load balancing servers reached")
+		return Balancer{}, newAPIError(http.StatusTooManyRequests, "maximum number of load balancing servers reached")
 	}
 	if req.Options.EphemeralAddress {
 		if req.ExternalAddress, err = c.takePublicAddr(); err != nil {
@@ -66,18 +66,19 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 	p.buildInfra(b)
 	b.id = req.Name
 	p.balancers.add(b)
-	p.accept(b, req, c.cfg.BalancerTime)
+	p.storeSpec(b, req, c.cfg.BalancerTime)
 	return p.viewBalancer(b), nil
 }
 
-// accept stores a write, which keeps the balancer PENDING for at least d.
-func (p *Project) accept(b *balancer, spec Balancer, d time.Duration) {
+// storeSpec stores the spec of an accepted write, and keeps the balancer
+// PENDING for at least d.
+func (p *Project) storeSpec(b *balancer, spec Balancer, d time.Duration) {
 	spec.PlanID = cmp.Or(spec.PlanID, defaultPlan)
 	b.spec = spec
 	b.version++
 	b.forced.status = ""
-	if settles := p.cloud.now.Add(p.cloud.span(d)); settles.After(b.settles) {
-		b.settles = settles
+	if pendingUntil := p.cloud.now.Add(p.cloud.effectiveDuration(d)); pendingUntil.After(b.pendingUntil) {
+		b.pendingUntil = pendingUntil
 	}
 	p.assignTargetGroup(b)
 }
@@ -88,7 +89,7 @@ func (p *Project) findBalancer(name string) (*balancer, error) {
 	}
 	b, ok := p.balancers.byID[name]
 	if !ok {
-		return nil, refuse(http.StatusNotFound, "load balancer not found")
+		return nil, newAPIError(http.StatusNotFound, "load balancer not found")
 	}
 	return b, nil
 }
@@ -125,11 +126,12 @@ func (p *Project) updateBalancer(name string, req Balancer) (Balancer, error) {
 		// The address is static from now on, and will outlive the balancer.
 		p.addPublicIP(p.newResource("", nil), req.ExternalAddress).bind(b.frontNIC())
 	}
-	p.accept(b, req, p.cloud.cfg.BalancerUpdateTime)
+	p.storeSpec(b, req, p.cloud.cfg.BalancerUpdateTime)
 	return p.viewBalancer(b), nil
 }
 
-// replacePool has no version to check, so the last writer wins.
+// replacePool replaces one target pool. The request has no version to check, so
+// the last writer wins.
 func (p *Project) replacePool(name, poolName string, pool Pool) (Pool, error) {
 	pool.Name = cmp.Or(pool.Name, poolName)
 	b, err := p.writableBalancer(name)
@@ -146,16 +148,16 @@ func (p *Project) replacePool(name, poolName string, pool Pool) (Pool, error) {
 	spec := b.spec
 	spec.TargetPools = slices.Clone(spec.TargetPools)
 	spec.TargetPools[i] = pool
-	p.accept(b, spec, p.cloud.cfg.BalancerUpdateTime)
+	p.storeSpec(b, spec, p.cloud.cfg.BalancerUpdateTime)
 	return pool, nil
 }
 
-// deleteBalancer succeeds for a balancer that does not exist.
+// deleteBalancer starts deleting a balancer. It succeeds if there is none.
 func (p *Project) deleteBalancer(name string) error {
 	b, ok := p.balancers.byID[name]
 	if ok && p.cloud.beginDelete(&b.resource) {
 		b.forced.status = ""
-		p.cloud.step(&b.resource, p.cloud.cfg.BalancerDeleteTime, func() {
+		p.cloud.scheduleStep(&b.resource, p.cloud.cfg.BalancerDeleteTime, func() {
 			p.removeInfra(b)
 			p.balancers.remove(b)
 		})
@@ -169,7 +171,7 @@ func (p *Project) balancerState(b *balancer) (string, []BalancerProblem) {
 		return b.forced.status, b.forced.problems
 	case b.deleting:
 		return balancerTerminating, nil
-	case p.cloud.now.Before(b.settles):
+	case p.cloud.now.Before(b.pendingUntil):
 		return balancerPending, nil
 	}
 	if problems := slices.Concat(b.infraProblems(), p.targetProblems(b)); len(problems) > 0 {
@@ -212,7 +214,7 @@ func (p *Project) viewBalancer(b *balancer) Balancer {
 	if n := b.frontNIC(); n != nil {
 		v.PrivateAddress = cmp.Or(n.v4, n.v6)
 	}
-	v.Listeners = each(v.Listeners, func(l Listener) Listener {
+	v.Listeners = mapSlice(v.Listeners, func(l Listener) Listener {
 		protocol := strings.ToLower(strings.TrimPrefix(l.Protocol, "PROTOCOL_"))
 		l.Name = cmp.Or(l.DisplayName, fmt.Sprintf("%s-%d", protocol, l.Port))
 		return l

@@ -12,8 +12,8 @@ const (
 	balancerImageID     = "00000000-0000-4000-8000-0000000000b0"
 )
 
-// balancerInfra is what a load balancer puts into its project. The project's
-// owner sees all of it, and can delete it.
+// balancerInfra holds the resources that a load balancer creates in its
+// project. The project's owner can see and delete all of them.
 type balancerInfra struct {
 	servers                               []*server
 	frontGroup, backendGroup, targetGroup *group
@@ -23,8 +23,8 @@ type balancerInfra struct {
 	buildProblems []BalancerProblem
 }
 
-// buildInfra names the resources after b's generated ID, since its name may be
-// too long to be part of another.
+// buildInfra creates b's servers and security groups. It names them after b's
+// generated ID, since its name may be too long to be part of another.
 func (p *Project) buildInfra(b *balancer) {
 	part := func(suffix string) resource {
 		r := p.newResource(fmt.Sprintf("loadbalancer-%s-%s", b.id[:8], suffix), nil)
@@ -41,7 +41,7 @@ func (p *Project) buildInfra(b *balancer) {
 			ImageID: balancerImageID, BootVolume: &BootVolumeRequest{DeleteOnTermination: true},
 		}, serverParts{network: b.network, groups: []*group{b.frontGroup, b.backendGroup}})
 		b.servers = append(b.servers, s)
-		if err := p.plug(s); err != nil {
+		if err := p.setUpNICs(s); err != nil {
 			s.fail(err.Error())
 			b.buildProblems = []BalancerProblem{{"TYPE_IP_EXHAUSTED", err.Error()}}
 			return
@@ -68,10 +68,11 @@ func (p *Project) bindStaticAddress(b *balancer) []BalancerProblem {
 	return []BalancerProblem{{"TYPE_FIP_NOT_FOUND", fmt.Sprintf("%s is not a public IP of the project", addr)}}
 }
 
-// frontNIC carries the balancer's addresses. It is nil if someone removed it.
+// frontNIC returns the NIC that has the balancer's addresses, or nil if it was
+// removed.
 func (b *balancer) frontNIC() *nic {
-	if ports := b.servers[0].ports(); len(ports) > 0 {
-		return ports[0]
+	if nics := b.servers[0].visibleNICs(); len(nics) > 0 {
+		return nics[0]
 	}
 	return nil
 }
@@ -88,7 +89,7 @@ func (b *balancer) infraProblems() []BalancerProblem {
 	return nil
 }
 
-// assignTargetGroup moves the target group to the NICs of the present targets.
+// assignTargetGroup moves the target group to the NICs of the current targets.
 func (p *Project) assignTargetGroup(b *balancer) {
 	if b.spec.DisableTargetGroups || !p.groups.has(b.targetGroup.id) {
 		return
@@ -108,8 +109,8 @@ func (p *Project) assignTargetGroup(b *balancer) {
 func (p *Project) removeInfra(b *balancer) {
 	for _, s := range b.servers {
 		if s.status != statusDeleted {
-			s.interrupt()
-			p.endServer(s)
+			s.cancelSteps()
+			p.finishServerDelete(s)
 		}
 	}
 	groups := []*group{b.frontGroup, b.backendGroup, b.targetGroup}

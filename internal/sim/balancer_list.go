@@ -40,7 +40,7 @@ func (p *Project) listBalancers(pageSize, pageID string) (balancerPage, error) {
 			return balancerPage{}, invalid("pageId %q is not valid", pageID)
 		}
 		if c.now.Unix() >= expiry {
-			return balancerPage{}, refuse(http.StatusGone, "pageId has expired")
+			return balancerPage{}, newAPIError(http.StatusGone, "pageId has expired")
 		}
 	}
 
@@ -50,6 +50,6 @@ func (p *Project) listBalancers(pageSize, pageID string) (balancerPage, error) {
 		rest = rest[:size]
 		page.NextPageID = fmt.Sprintf(pageIDFormat, rest[size-1].seq, c.now.Add(pageLifetime).Unix())
 	}
-	page.LoadBalancers = each(rest, p.viewBalancer)
+	page.LoadBalancers = mapSlice(rest, p.viewBalancer)
 	return page, nil
 }

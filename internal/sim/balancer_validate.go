@@ -20,8 +20,8 @@ const (
 var (
 	balancerNamePattern = regexp.MustCompile(`^[0-9a-z]([0-9a-z-]{0,61}[0-9a-z])?$`)
 	secondsPattern      = regexp.MustCompile(`^-?(0|[1-9]\d{0,11})(\.\d{1,9})?s$`)
-	// The API reserves the right to add plans and protocols, so these admit
-	// values that a client cannot know yet.
+	// The API reserves the right to add plans and protocols, so these accept values
+	// that a client cannot know yet.
 	planPattern     = regexp.MustCompile(`^p\d+$`)
 	protocolPattern = regexp.MustCompile(`^PROTOCOL_[A-Z0-9_]+$`)
 )
@@ -33,7 +33,8 @@ func checkBalancerName(field, name string) error {
 	return nil
 }
 
-// check finds what is wrong with a create or update whatever the project holds.
+// check validates a create or update request, without looking at the project's
+// state.
 func (b Balancer) check() error {
 	external := b.ExternalAddress.IsValid()
 	switch {
@@ -105,16 +106,16 @@ func (b Balancer) checkListeners() error {
 			return invalid("listeners[%d].protocol %q is not valid", i, l.Protocol)
 		case b.poolIndex(l.TargetPool) < 0:
 			return invalid("listeners[%d].targetPool %q is not among the target pools", i, l.TargetPool)
-		case slices.ContainsFunc(b.Listeners[:i], l.clashes):
+		case slices.ContainsFunc(b.Listeners[:i], l.conflictsWith):
 			return invalid("listeners[%d].port %d is used twice", i, l.Port)
 		}
 	}
 	return nil
 }
 
-// clashes reports whether two listeners need the same socket. Those that pass
+// conflictsWith reports whether two listeners need the same socket. Those that pass
 // TLS through can share one, told apart by server name.
-func (l Listener) clashes(o Listener) bool {
+func (l Listener) conflictsWith(o Listener) bool {
 	const udp, passthrough = "PROTOCOL_UDP", "PROTOCOL_TLS_PASSTHROUGH"
 	return l.Port == o.Port && (l.Protocol == udp) == (o.Protocol == udp) &&
 		(l.Protocol != passthrough || o.Protocol != passthrough)
@@ -159,7 +160,7 @@ func (h *HealthCheck) check() error {
 	return nil
 }
 
-// checkChange refuses an update of what is fixed at creation. An ephemeral
+// checkChange rejects an update that changes an immutable field. An ephemeral
 // address is kept by sending either the flag or the address.
 func (b Balancer) checkChange(to Balancer) error {
 	keepsAddress := to.ExternalAddress == b.ExternalAddress

@@ -2,8 +2,9 @@ package sim
 
 import "net/netip"
 
-// The types here serve requests and replies alike. Each keeps the members it
-// has no field for, so that a test can see whether a client's write does.
+// The types here are used for both requests and replies. Each keeps the JSON
+// members that it has no field for, so that a test can check whether a client's
+// write preserves them.
 
 // Balancer is a load balancer on the wire.
 type Balancer struct {
@@ -104,71 +105,71 @@ type Target struct {
 // MarshalJSON implements json.Marshaler.
 func (b Balancer) MarshalJSON() ([]byte, error) {
 	type fields Balancer
-	return marshalOpen(fields(b), b.extra)
+	return marshalWithExtra(fields(b), b.extra)
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (b *Balancer) UnmarshalJSON(data []byte) error {
 	type fields Balancer
-	return unmarshalOpen(data, (*fields)(b), &b.extra)
+	return unmarshalWithExtra(data, (*fields)(b), &b.extra)
 }
 
 // MarshalJSON implements json.Marshaler.
 func (o BalancerOptions) MarshalJSON() ([]byte, error) {
 	type fields BalancerOptions
-	return marshalOpen(fields(o), o.extra)
+	return marshalWithExtra(fields(o), o.extra)
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (o *BalancerOptions) UnmarshalJSON(data []byte) error {
 	type fields BalancerOptions
-	return unmarshalOpen(data, (*fields)(o), &o.extra)
+	return unmarshalWithExtra(data, (*fields)(o), &o.extra)
 }
 
 // MarshalJSON implements json.Marshaler.
 func (l Listener) MarshalJSON() ([]byte, error) {
 	type fields Listener
-	return marshalOpen(fields(l), l.extra)
+	return marshalWithExtra(fields(l), l.extra)
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (l *Listener) UnmarshalJSON(data []byte) error {
 	type fields Listener
-	return unmarshalOpen(data, (*fields)(l), &l.extra)
+	return unmarshalWithExtra(data, (*fields)(l), &l.extra)
 }
 
 // MarshalJSON implements json.Marshaler.
 func (p Pool) MarshalJSON() ([]byte, error) {
 	type fields Pool
-	return marshalOpen(fields(p), p.extra)
+	return marshalWithExtra(fields(p), p.extra)
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (p *Pool) UnmarshalJSON(data []byte) error {
 	type fields Pool
-	return unmarshalOpen(data, (*fields)(p), &p.extra)
+	return unmarshalWithExtra(data, (*fields)(p), &p.extra)
 }
 
 // MarshalJSON implements json.Marshaler.
 func (h HealthCheck) MarshalJSON() ([]byte, error) {
 	type fields HealthCheck
-	return marshalOpen(fields(h), h.extra)
+	return marshalWithExtra(fields(h), h.extra)
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (h *HealthCheck) UnmarshalJSON(data []byte) error {
 	type fields HealthCheck
-	return unmarshalOpen(data, (*fields)(h), &h.extra)
+	return unmarshalWithExtra(data, (*fields)(h), &h.extra)
 }
 
 // MarshalJSON implements json.Marshaler.
 func (t Target) MarshalJSON() ([]byte, error) {
 	type fields Target
-	return marshalOpen(fields(t), t.extra)
+	return marshalWithExtra(fields(t), t.extra)
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (t *Target) UnmarshalJSON(data []byte) error {
 	type fields Target
-	return unmarshalOpen(data, (*fields)(t), &t.extra)
+	return unmarshalWithExtra(data, (*fields)(t), &t.extra)
 }

@@ -31,7 +31,7 @@ func (c *Cloud) Calls() []Call {
 	return slices.Clone(c.calls)
 }
 
-// ClearCalls forgets the calls so far.
+// ClearCalls discards the calls recorded so far.
 func (c *Cloud) ClearCalls() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

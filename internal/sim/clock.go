@@ -5,20 +5,20 @@ import (
 	"time"
 )
 
-// clock is the cloud's time, with the changes that lie in its future.
+// clock is the cloud's time, with the events that are scheduled for later.
 type clock struct {
 	// now is the time of the request or event being handled.
 	now time.Time
-	// ahead is how far Advance has moved the cloud past the caller's clock.
-	ahead  time.Duration
+	// offset is how far Advance has moved the cloud past the caller's clock.
+	offset time.Duration
 	events eventQueue
 	queued uint64
 }
 
-// catchUp runs the events that are due, each at its own time, so that the
-// outcome does not depend on how often anyone looked.
-func (k *clock) catchUp() {
-	present := time.Now().Add(k.ahead)
+// runDueEvents runs the events that are due, each at its own time, so that the
+// outcome does not depend on how often the cloud is called.
+func (k *clock) runDueEvents() {
+	present := time.Now().Add(k.offset)
 	for len(k.events) > 0 && !k.events[0].at.After(present) {
 		e := heap.Pop(&k.events).(event)
 		k.now = e.at
@@ -27,34 +27,36 @@ func (k *clock) catchUp() {
 	k.now = present
 }
 
-// stamp gives t on the caller's clock, at the API's precision. Ages that a
-// client computes are then right after Advance, and never negative.
-func (k *clock) stamp(t time.Time) time.Time {
+// timestamp converts t to the caller's clock, at the API's precision. Ages that
+// a client computes are then correct after Advance, and never negative.
+func (k *clock) timestamp(t time.Time) time.Time {
 	if t.IsZero() {
 		return t
 	}
-	return t.Add(-k.ahead).UTC().Truncate(time.Second)
+	return t.Add(-k.offset).UTC().Truncate(time.Second)
 }
 
-// Advance lets d pass for every resource.
+// Advance moves the cloud's clock forward by d, and runs the events that become
+// due.
 func (c *Cloud) Advance(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ahead += d
-	c.catchUp()
+	c.offset += d
+	c.runDueEvents()
 }
 
-// span is how long something that is configured to take d takes now.
-func (c *Cloud) span(d time.Duration) time.Duration {
+// effectiveDuration returns d, or zero inside [Project.Direct], where nothing
+// takes time.
+func (c *Cloud) effectiveDuration(d time.Duration) time.Duration {
 	if c.direct {
 		return 0
 	}
 	return d
 }
 
-// in runs f after d, which may mean at once.
-func (c *Cloud) in(d time.Duration, f func()) {
-	if c.span(d) <= 0 {
+// schedule runs f after d, or immediately if the effective duration is zero.
+func (c *Cloud) schedule(d time.Duration, f func()) {
+	if c.effectiveDuration(d) <= 0 {
 		f()
 		return
 	}
@@ -62,11 +64,11 @@ func (c *Cloud) in(d time.Duration, f func()) {
 	heap.Push(&c.events, event{at: c.now.Add(d), seq: c.queued, run: f})
 }
 
-// step runs f after d as part of a resource's lifecycle, unless
-// [resource.interrupt] is called first.
-func (c *Cloud) step(r *resource, d time.Duration, f func()) {
+// scheduleStep runs f after d as part of a resource's lifecycle, unless
+// [resource.cancelSteps] is called first.
+func (c *Cloud) scheduleStep(r *resource, d time.Duration, f func()) {
 	epoch := r.epoch
-	c.in(d, func() {
+	c.schedule(d, func() {
 		if r.epoch == epoch {
 			r.updated = c.now
 			f()

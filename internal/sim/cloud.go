@@ -24,9 +24,9 @@ type Cloud struct {
 	// direct is set while a test acts through [Project.Direct].
 	direct bool
 
-	// Each use has a stream of its own, so that an extra read or fault does
-	// not change the IDs or boot times that a seed gives.
-	ids, boots, order, dice *rand.Rand
+	// Each use has its own random number generator, so that an extra read or fault
+	// does not change the IDs or boot times that a seed produces.
+	idRand, bootRand, nicOrderRand, faultRand *rand.Rand
 
 	projects  []*Project
 	publicIPs *addrPool
@@ -35,13 +35,13 @@ type Cloud struct {
 
 	auth          authority
 	restrictions  registry[[]string]
-	faults        registry[armedFault]
+	faults        registry[activeFault]
 	before, after registry[func(Call)]
 	calls         []Call
 	requests      uint64
 }
 
-// New returns a cloud without projects. It keeps cfg's maps and slices.
+// New returns a cloud without projects. It retains cfg's maps and slices.
 func New(cfg Config) *Cloud {
 	c := &Cloud{cfg: cfg}
 	c.reset()
@@ -58,7 +58,7 @@ func (c *Cloud) Reset() {
 
 func (c *Cloud) reset() {
 	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(c.cfg.Seed, n)) }
-	c.ids, c.boots, c.order, c.dice = stream(1), stream(2), stream(3), stream(4)
+	c.idRand, c.bootRand, c.nicOrderRand, c.faultRand = stream(1), stream(2), stream(3), stream(4)
 	c.clock = clock{}
 	c.publicIPs = newAddrPool(publicRange)
 	c.zoneLimit, c.zoneUse = map[string]int{}, map[string]int{}
@@ -69,10 +69,10 @@ func (c *Cloud) reset() {
 	}
 }
 
-// lock takes the mutex and brings the model up to the present.
+// lock takes the mutex and runs the events that are due.
 func (c *Cloud) lock() {
 	c.mu.Lock()
-	c.catchUp()
+	c.runDueEvents()
 }
 
 // AddProject enables a project in a region, or returns it if it already is.
@@ -102,14 +102,15 @@ func (c *Cloud) project(id, region string) *Project {
 	return c.projects[i]
 }
 
-// SetZoneCapacity limits the servers in a zone. A negative count lifts the limit.
+// SetZoneCapacity limits the servers in a zone. A negative count removes the
+// limit.
 func (c *Cloud) SetZoneCapacity(zone string, servers int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.zoneLimit[zone] = servers
 }
 
-func (c *Cloud) hasRoom(zone string) bool {
+func (c *Cloud) hasCapacity(zone string) bool {
 	limit, ok := c.zoneLimit[zone]
 	return c.direct || !ok || limit < 0 || c.zoneUse[zone] < limit
 }

@@ -2,7 +2,7 @@ package sim
 
 import "time"
 
-// Config fixes a cloud's behaviour. Package fake documents each field.
+// Config sets a cloud's behaviour. Package fake documents each field.
 type Config struct {
 	Seed uint64
 

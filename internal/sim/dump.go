@@ -38,7 +38,7 @@ func (d *dump) line(kind string, r *resource, pairs ...string) {
 		}
 	}
 	if len(r.labels) > 0 {
-		terms := each(slices.Sorted(maps.Keys(r.labels)), func(key string) string { return key + "=" + r.labels[key] })
+		terms := mapSlice(slices.Sorted(maps.Keys(r.labels)), func(key string) string { return key + "=" + r.labels[key] })
 		fmt.Fprintf(d, " {%s}", commas(terms))
 	}
 	if r.internal {
@@ -70,7 +70,7 @@ func (d *dump) compute(p *Project) {
 		if s.failure != "" {
 			failure = strconv.Quote(s.failure)
 		}
-		ips := each(s.ports(), func(n *nic) string { return addrText(cmp.Or(n.v4, n.v6)) })
+		ips := mapSlice(s.visibleNICs(), func(n *nic) string { return addrText(cmp.Or(n.v4, n.v6)) })
 		d.line("server", &s.resource, "status", s.status, "error", failure, "type", s.machineType, "zone", s.zone, "ips", commas(ips))
 	}
 	for _, vol := range p.volumes.all() {
@@ -83,10 +83,10 @@ func (d *dump) balancers(p *Project) {
 	for _, b := range p.balancers.all() {
 		v := p.viewBalancer(b)
 		d.line("load-balancer", &resource{id: v.Name, labels: v.Labels}, "status", v.Status,
-			"errors", commas(each(v.Errors, func(e BalancerProblem) string { return e.Type })),
+			"errors", commas(mapSlice(v.Errors, func(e BalancerProblem) string { return e.Type })),
 			"external", addrText(v.ExternalAddress), "private", addrText(v.PrivateAddress))
 		for _, pool := range v.TargetPools {
-			targets := each(pool.Targets, func(t Target) string { return t.DisplayName + "@" + t.IP.String() })
+			targets := mapSlice(pool.Targets, func(t Target) string { return t.DisplayName + "@" + t.IP.String() })
 			fmt.Fprintf(d, "    pool %s port=%d targets=%s\n", pool.Name, pool.TargetPort, commas(targets))
 		}
 	}

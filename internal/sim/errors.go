@@ -7,7 +7,7 @@ import (
 	"net/http"
 )
 
-// apiError is a refusal by one of the APIs.
+// apiError is an error response from one of the APIs.
 type apiError struct {
 	status int
 	msg    string
@@ -18,20 +18,20 @@ type apiError struct {
 
 func (e *apiError) Error() string { return e.msg }
 
-func refuse(status int, format string, args ...any) *apiError {
+func newAPIError(status int, format string, args ...any) *apiError {
 	return &apiError{status: status, msg: fmt.Sprintf(format, args...)}
 }
 
 func invalid(format string, args ...any) error {
-	return refuse(http.StatusBadRequest, format, args...)
+	return newAPIError(http.StatusBadRequest, format, args...)
 }
 
 func conflict(format string, args ...any) error {
-	return refuse(http.StatusConflict, format, args...)
+	return newAPIError(http.StatusConflict, format, args...)
 }
 
 func notFound(kind string) error {
-	return refuse(http.StatusNotFound, "resource not found: %s", kind)
+	return newAPIError(http.StatusNotFound, "resource not found: %s", kind)
 }
 
 var errInvalidUUID = invalid("invalid uuid")
@@ -67,7 +67,7 @@ var grpcCodes = map[int]int{
 func (s service) errorReply(err error) reply {
 	e, ok := errors.AsType[*apiError](err)
 	if !ok {
-		e = refuse(http.StatusInternalServerError, "%v", err)
+		e = newAPIError(http.StatusInternalServerError, "%v", err)
 	}
 	switch s {
 	case balancerAPI:

@@ -9,16 +9,16 @@ import (
 	"time"
 )
 
-// reply is the cloud's answer before it is put on a transport.
+// reply is the cloud's response, before RoundTrip or ServeHTTP sends it.
 type reply struct {
 	status      int
 	contentType string
 	body        []byte
 	retryAfter  time.Duration
 	requestID   uint64
-	// missing is how many promised bytes of the body never arrive.
+	// missing is how many bytes of the declared Content-Length are never sent.
 	missing int
-	// reset means that the connection breaks in place of a reply.
+	// reset means that the connection is reset instead of sending a response.
 	reset bool
 }
 
@@ -37,8 +37,8 @@ func textReply(status int, text string) reply {
 	return reply{status: status, contentType: "text/plain; charset=utf-8", body: []byte(text)}
 }
 
-// exchange takes a request through the cloud and records it. It fails only
-// when the request's context ends.
+// exchange handles a request and records the call. It returns an error only if
+// the request's context is done.
 func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 	ctx := req.Context()
 	if err := ctx.Err(); err != nil {
@@ -58,7 +58,7 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 		(*hook)(call)
 	}
 
-	rep, err := c.travel(ctx, r, &call)
+	rep, err := c.serveWithFaults(ctx, r, &call)
 	if err == nil && !rep.reset {
 		rep.requestID = requestID
 		call.Status, call.ResponseBytes = rep.status, len(rep.body)
@@ -67,10 +67,11 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 	return rep, err
 }
 
-// travel spends half of the latency on each side of the commit, so that a
-// reply can be out of date, or lost to a deadline, when it arrives.
-func (c *Cloud) travel(ctx context.Context, r *request, call *Call) (reply, error) {
-	hit := c.drawFaults(r)
+// serveWithFaults handles a request, applying faults and latency. Half of the
+// latency passes before the commit and half after it, so that a reply can be
+// stale when it arrives, or be lost to a timeout.
+func (c *Cloud) serveWithFaults(ctx context.Context, r *request, call *Call) (reply, error) {
+	hit := c.matchFaults(r)
 	call.Faulted = hit.fired
 	inbound := c.cfg.Latency / 2
 	if err := sleep(ctx, inbound+hit.delayBefore); err != nil {
@@ -81,16 +82,17 @@ func (c *Cloud) travel(ctx context.Context, r *request, call *Call) (reply, erro
 		rep = c.commit(r, call)
 	}
 	if hit.failure != nil {
-		rep = hit.failure.Effect.spoil(r.route.service, rep)
+		rep = hit.failure.Effect.replaceReply(r.route.service, rep)
 	}
 	return rep, sleep(ctx, c.cfg.Latency-inbound+hit.delayAfter)
 }
 
-// commit is the API proper: one atomic step on the model.
+// commit checks access and runs the route's handler, as one atomic step on the
+// model.
 func (c *Cloud) commit(r *request, call *Call) reply {
 	c.lock()
 	defer c.mu.Unlock()
-	if err := c.admit(r); err != nil {
+	if err := c.checkAccess(r); err != nil {
 		return r.route.service.errorReply(err)
 	}
 	result, err := r.route.handle(r)
@@ -104,8 +106,9 @@ func (c *Cloud) commit(r *request, call *Call) reply {
 	return jsonReply(r.route.status, result)
 }
 
-// admit checks the caller's access and finds the project.
-func (c *Cloud) admit(r *request) error {
+// checkAccess checks the caller's token and permissions, and sets r.cloud and
+// r.project.
+func (c *Cloud) checkAccess(r *request) error {
 	r.cloud = c
 	if r.route.service == tokenAPI || r.route.op == "" {
 		return nil
@@ -115,7 +118,7 @@ func (c *Cloud) admit(r *request) error {
 	}
 	for _, allowed := range c.restrictions {
 		if !slices.Contains(*allowed, r.route.op) {
-			return refuse(http.StatusForbidden, "Forbidden: no permission for %s", r.route.op)
+			return newAPIError(http.StatusForbidden, "Forbidden: no permission for %s", r.route.op)
 		}
 	}
 	if r.projectID == "" {
@@ -125,7 +128,7 @@ func (c *Cloud) admit(r *request) error {
 	case !isUUID(r.projectID):
 		return errInvalidUUID
 	case r.route.service == balancerAPI && !c.servesBalancers(r):
-		return refuse(http.StatusForbidden, "Service not enabled")
+		return newAPIError(http.StatusForbidden, "Service not enabled")
 	case r.project == nil:
 		return notFound("project")
 	}
@@ -139,7 +142,7 @@ func (c *Cloud) servesBalancers(r *request) bool {
 		(!c.cfg.BalancerServiceOnDemand || len(r.project.balancers.byID) > 0 || r.route.op == "CreateLoadBalancer")
 }
 
-// Restrict refuses every operation but these and the token endpoint.
+// Restrict rejects every operation except ops and the token endpoint.
 func (c *Cloud) Restrict(ops []string) (lift func(), err error) {
 	for _, op := range ops {
 		if err := checkOp(op); err != nil {

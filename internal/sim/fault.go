@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// Fault is a rule for spoiling requests. Package fake documents each field.
+// Fault is a rule that makes requests fail or delays them. Package fake
+// documents each field.
 type Fault struct {
 	Op, Resource string
 	WritesOnly   bool
@@ -18,7 +19,7 @@ type Fault struct {
 	Effect       Effect
 }
 
-// EffectKind is a way of spoiling a request.
+// EffectKind is a way in which a request fails or is delayed.
 type EffectKind int
 
 // The kinds of [Effect].
@@ -41,7 +42,7 @@ type Effect struct {
 	Duration time.Duration
 }
 
-// Check reports why the rule cannot be injected.
+// Check returns an error if the rule is invalid.
 func (f Fault) Check() error {
 	e := f.Effect
 	hasStatus := e.Kind == APIError || e.Kind == GatewayText || e.Kind == GatewayHTML
@@ -67,7 +68,7 @@ func (c *Cloud) Inject(f Fault) (remove func(), err error) {
 	if err := f.Check(); err != nil {
 		return nil, err
 	}
-	return register(c, &c.faults, armedFault{Fault: f}), nil
+	return register(c, &c.faults, activeFault{Fault: f}), nil
 }
 
 // ClearFaults removes every rule.
@@ -77,25 +78,27 @@ func (c *Cloud) ClearFaults() {
 	c.faults = nil
 }
 
-type armedFault struct {
+// activeFault is an injected rule, with counts of the requests that it has
+// matched (seen) and been applied to (fired).
+type activeFault struct {
 	Fault
 	seen, fired int
 }
 
-func (f *armedFault) matches(r *request) bool {
-	return (f.Op == "" || f.Op == r.route.op) && (!f.WritesOnly || r.isWrite()) && (f.Resource == "" || r.concerns(f.Resource))
+func (f *activeFault) matches(r *request) bool {
+	return (f.Op == "" || f.Op == r.route.op) && (!f.WritesOnly || r.isWrite()) && (f.Resource == "" || r.refersTo(f.Resource))
 }
 
-// faultHit is what the rules have in store for one request.
+// faultHit is the combined effect of the rules on one request.
 type faultHit struct {
 	fired                   bool
 	delayBefore, delayAfter time.Duration
 	failure                 *Fault
 }
 
-// drawFaults offers a request to each rule in turn. Delays add up; the first
-// other effect ends the round.
-func (c *Cloud) drawFaults(r *request) (hit faultHit) {
+// matchFaults checks a request against each rule in order. Delays add up, and
+// it stops at the first rule that applies with any other effect.
+func (c *Cloud) matchFaults(r *request) (hit faultHit) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, f := range c.faults {
@@ -103,7 +106,7 @@ func (c *Cloud) drawFaults(r *request) (hit faultHit) {
 			continue
 		}
 		f.seen++
-		if f.seen <= f.Skip || f.Probability > 0 && c.dice.Float64() >= f.Probability {
+		if f.seen <= f.Skip || f.Probability > 0 && c.faultRand.Float64() >= f.Probability {
 			continue
 		}
 		f.fired++
@@ -121,18 +124,18 @@ func (c *Cloud) drawFaults(r *request) (hit faultHit) {
 	return hit
 }
 
-// reachesAPI reports whether the cloud acts on the request. A read that is to
-// be cut off does, so that there is a real body to cut.
+// reachesAPI reports whether the request's handler runs. It does for a read
+// that is to be cut off, so that there is a real body to truncate.
 func (h faultHit) reachesAPI(r *request) bool {
 	return h.failure == nil || h.failure.AfterCommit || h.failure.Effect.Kind == CutOff && !r.isWrite()
 }
 
-// spoil returns what the caller gets in place of rep.
-func (e Effect) spoil(s service, rep reply) reply {
+// replaceReply returns the reply that the caller gets instead of rep.
+func (e Effect) replaceReply(s service, rep reply) reply {
 	text := http.StatusText(e.Status)
 	switch e.Kind {
 	case APIError:
-		return s.errorReply(refuse(e.Status, "%s", cmp.Or(e.Message, text)))
+		return s.errorReply(newAPIError(e.Status, "%s", cmp.Or(e.Message, text)))
 	case GatewayText:
 		return textReply(e.Status, "upstream connect error: "+text)
 	case GatewayHTML:
@@ -150,8 +153,8 @@ func (e Effect) spoil(s service, rep reply) reply {
 	}
 }
 
-// cutOff drops the second half of a body. Where there is none the connection
-// breaks instead, as the status alone would be a complete reply.
+// cutOff drops the second half of a body. If there is no body it resets the
+// connection instead, as the status alone would be a complete reply.
 func cutOff(rep reply) reply {
 	if len(rep.body) == 0 {
 		return reply{reset: true}

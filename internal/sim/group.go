@@ -39,17 +39,17 @@ type group struct {
 	rules       []Rule
 }
 
-func (g *group) covers(n *nic) bool { return slices.Contains(n.groups, g) }
+func (g *group) appliesTo(n *nic) bool { return slices.Contains(n.groups, g) }
 
 // CreateGroup makes a security group that allows all egress.
 func (p *Project) CreateGroup(req GroupRequest) (Group, error) {
 	if req.Name == nil {
 		return Group{}, invalid("name is required")
 	}
-	if err := cmp.Or(req.check(), p.afford(http.StatusForbidden, demand{QuotaGroups: 1, QuotaRules: len(ethertypes)})); err != nil {
+	if err := cmp.Or(req.check(), p.checkQuota(http.StatusForbidden, quotaDemand{QuotaGroups: 1, QuotaRules: len(ethertypes)})); err != nil {
 		return Group{}, err
 	}
-	g := p.addGroup(p.newRequested(*req.Name, req.Labels.apply(nil)))
+	g := p.addGroup(p.newRequestedResource(*req.Name, req.Labels.apply(nil)))
 	assign(&g.description, req.Description)
 	assign(&g.stateful, req.Stateful)
 	return p.viewGroup(g), nil
@@ -95,7 +95,7 @@ func (p *Project) deleteGroup(id string) error {
 		return err
 	}
 	for _, n := range p.nics.byID {
-		if g.covers(n) {
+		if g.appliesTo(n) {
 			return conflict("security group %s is in use", id)
 		}
 	}
@@ -116,6 +116,6 @@ func (p *Project) removeGroup(g *group) {
 func (p *Project) viewGroup(g *group) Group {
 	return Group{
 		ID: g.id, Name: g.name, Description: g.description, Labels: g.labels, Stateful: g.stateful,
-		Rules: each(g.rules, p.viewRule), CreatedAt: p.cloud.stamp(g.created), UpdatedAt: p.cloud.stamp(g.updated),
+		Rules: mapSlice(g.rules, p.viewRule), CreatedAt: p.cloud.timestamp(g.created), UpdatedAt: p.cloud.timestamp(g.updated),
 	}
 }

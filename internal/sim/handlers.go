@@ -20,18 +20,22 @@ func withBody[B any](f func(*request, B) (any, error)) handler {
 	}
 }
 
+// create adapts a method that creates a resource from the request body.
 func create[B, V any](f func(*Project, B) (V, error)) handler {
 	return withBody(func(r *request, body B) (any, error) { return f(r.project, body) })
 }
 
+// update adapts a method that changes the resource {id} from the request body.
 func update[B, V any](f func(p *Project, id string, body B) (V, error)) handler {
 	return withBody(func(r *request, body B) (any, error) { return f(r.project, r.id, body) })
 }
 
+// act adapts a method on the resource {id} that has no request or reply body.
 func act(f func(p *Project, id string) error) handler {
 	return func(r *request) (any, error) { return nil, f(r.project, r.id) }
 }
 
+// link adapts a method that attaches {other} to {id}, or detaches it.
 func link(f func(p *Project, id, other string) error) handler {
 	return func(r *request) (any, error) { return nil, f(r.project, r.id, r.other) }
 }
@@ -41,7 +45,7 @@ func list[T row, V any](r *request, t *table[T], view func(T) V) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return items(each(t.list(sel, r.cloud.now), view), nil)
+	return items(mapSlice(t.list(sel, r.cloud.now), view), nil)
 }
 
 // items wraps an IaaS list.
@@ -103,7 +107,8 @@ func getBalancer(r *request) (any, error) {
 	return r.project.viewBalancer(b), nil
 }
 
-// listZones knows the regions in which some project is enabled.
+// listZones lists a region's zones. A region exists if some project is enabled
+// in it.
 func listZones(r *request) (any, error) {
 	for _, p := range r.cloud.projects {
 		if p.Region == r.region {

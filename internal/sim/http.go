@@ -66,8 +66,8 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	}
 	maps.Copy(w.Header(), rep.header())
 	w.WriteHeader(rep.status)
-	// The server closes the connection after a body that is shorter than
-	// promised. A failed write means that the client has gone.
+	// The server closes the connection after a body that is shorter than its
+	// Content-Length. A failed write means that the client has gone.
 	_, _ = w.Write(rep.body)
 }
 
@@ -77,7 +77,7 @@ func breakConnection(w http.ResponseWriter) {
 		panic(http.ErrAbortHandler) // resets an HTTP/2 stream
 	}
 	if tcp, ok := conn.(*net.TCPConn); ok {
-		_ = tcp.SetLinger(0) // if this fails the client sees an EOF, which serves as well
+		_ = tcp.SetLinger(0) // if this fails the client sees an EOF, which is also a broken connection
 	}
 	_ = conn.Close()
 }

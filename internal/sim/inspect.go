@@ -2,17 +2,17 @@ package sim
 
 import "slices"
 
-// The lists here show what exists and is the user's: they leave out DELETED
-// entries and what the cloud made for itself.
+// The lists here return the user's existing resources. They leave out DELETED
+// entries and resources that the cloud created for its own use.
 
-func visible[T row](t *table[T]) []T {
+func userResources[T row](t *table[T]) []T {
 	return sorted(t.byID, func(r *resource) bool { return !r.internal })
 }
 
 // Servers lists the servers with their details.
 func (p *Project) Servers() []Server {
-	live := slices.DeleteFunc(visible(&p.servers), func(s *server) bool { return s.status == statusDeleted })
-	return each(live, func(s *server) Server { return p.viewServer(s, true) })
+	live := slices.DeleteFunc(userResources(&p.servers), func(s *server) bool { return s.status == statusDeleted })
+	return mapSlice(live, func(s *server) Server { return p.viewServer(s, true) })
 }
 
 // Server returns one server with its details.
@@ -34,22 +34,24 @@ func (p *Project) Volume(id string) (Volume, error) { return viewOne(&p.volumes,
 func (p *Project) Network(id string) (Network, error) { return viewOne(&p.networks, id, p.viewNetwork) }
 
 // Networks lists the networks.
-func (p *Project) Networks() []Network { return each(visible(&p.networks), p.viewNetwork) }
+func (p *Project) Networks() []Network { return mapSlice(userResources(&p.networks), p.viewNetwork) }
 
 // NICs lists the NICs.
-func (p *Project) NICs() []NIC { return each(visible(&p.nics), viewNIC) }
+func (p *Project) NICs() []NIC { return mapSlice(userResources(&p.nics), viewNIC) }
 
 // Volumes lists the volumes.
 func (p *Project) Volumes() []Volume {
-	live := slices.DeleteFunc(visible(&p.volumes), func(v *volume) bool { return v.status == statusDeleted })
-	return each(live, p.viewVolume)
+	live := slices.DeleteFunc(userResources(&p.volumes), func(v *volume) bool { return v.status == statusDeleted })
+	return mapSlice(live, p.viewVolume)
 }
 
 // Groups lists the security groups.
-func (p *Project) Groups() []Group { return each(visible(&p.groups), p.viewGroup) }
+func (p *Project) Groups() []Group { return mapSlice(userResources(&p.groups), p.viewGroup) }
 
 // PublicIPs lists the public IPs.
-func (p *Project) PublicIPs() []PublicIP { return each(visible(&p.publicIPs), viewPublicIP) }
+func (p *Project) PublicIPs() []PublicIP { return mapSlice(userResources(&p.publicIPs), viewPublicIP) }
 
 // Balancers lists the load balancers.
-func (p *Project) Balancers() []Balancer { return each(visible(&p.balancers), p.viewBalancer) }
+func (p *Project) Balancers() []Balancer {
+	return mapSlice(userResources(&p.balancers), p.viewBalancer)
+}

@@ -19,7 +19,7 @@ func (n *Nullable[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &n.Value)
 }
 
-// assign sets *field if the request gave a value.
+// assign sets *field to *given, unless given is nil.
 func assign[T any](field, given *T) {
 	if given != nil {
 		*field = *given
@@ -34,8 +34,8 @@ func valueOr[T any](given *T, fallback T) T {
 // extra holds the members of a JSON object for which its struct has no field.
 type extra map[string]json.RawMessage
 
-// unmarshalOpen decodes data into the struct *known, and the remainder into *rest.
-func unmarshalOpen[T any](data []byte, known *T, rest *extra) error {
+// unmarshalWithExtra decodes data into the struct *known, and the remainder into *rest.
+func unmarshalWithExtra[T any](data []byte, known *T, rest *extra) error {
 	if err := json.Unmarshal(data, known); err != nil {
 		return err
 	}
@@ -49,8 +49,8 @@ func unmarshalOpen[T any](data []byte, known *T, rest *extra) error {
 	return nil
 }
 
-// marshalOpen encodes the struct known and the members of rest as one object.
-func marshalOpen[T any](known T, rest extra) ([]byte, error) {
+// marshalWithExtra encodes the struct known and the members of rest as one object.
+func marshalWithExtra[T any](known T, rest extra) ([]byte, error) {
 	data, err := json.Marshal(known)
 	if err != nil || len(rest) == 0 {
 		return data, err

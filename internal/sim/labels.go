@@ -10,8 +10,8 @@ const (
 	maxLabelLength = 63
 	reservedPrefix = "stackit-"
 
-	// IaaS takes a slash in keys although its OpenAPI file forbids it. The
-	// load balancer API does not.
+	// IaaS accepts a slash in keys although its OpenAPI file forbids it. The load
+	// balancer API does not.
 	labelPunctuation   = "-_."
 	iaasKeyPunctuation = labelPunctuation + "/"
 )
@@ -76,11 +76,11 @@ func isLabelText(s, punctuation string) bool {
 
 type label struct{ key, value string }
 
-// selector matches what carries all of its labels.
+// selector matches the resources that have all of its labels.
 type selector []label
 
-// parseSelector takes only key=value terms between commas, since nothing else
-// of the real grammar is known.
+// parseSelector accepts only comma-separated key=value terms, since nothing
+// else of the real grammar is known.
 func parseSelector(text string) (selector, error) {
 	if text == "" {
 		return nil, nil

@@ -75,12 +75,12 @@ func (p *Project) CreateNetwork(req NetworkRequest) (Network, error) {
 	}
 	v4, err4 := p.newSubnet(req.IPv4, ipv4)
 	v6, err6 := p.newSubnet(req.IPv6, ipv6)
-	if err := cmp.Or(err4, err6, p.afford(http.StatusForbidden, demand{QuotaNetworks: 1})); err != nil {
+	if err := cmp.Or(err4, err6, p.checkQuota(http.StatusForbidden, quotaDemand{QuotaNetworks: 1})); err != nil {
 		return Network{}, err
 	}
 
 	n := &network{
-		resource: p.newRequested(*req.Name, req.Labels.apply(nil)),
+		resource: p.newRequestedResource(*req.Name, req.Labels.apply(nil)),
 		status:   "CREATING", v4: v4, v6: v6,
 		routed: valueOr(req.Routed, true), dhcp: valueOr(req.DHCP, true),
 		routingTable: req.RoutingTableID, vpcID: req.VPCID,
@@ -89,7 +89,7 @@ func (p *Project) CreateNetwork(req NetworkRequest) (Network, error) {
 	p.networks.add(n)
 	p.usage[QuotaNetworks]++
 	p.addServiceNICs(n)
-	p.cloud.step(&n.resource, p.cloud.cfg.NetworkTime, func() { n.status = "CREATED" })
+	p.cloud.scheduleStep(&n.resource, p.cloud.cfg.NetworkTime, func() { n.status = "CREATED" })
 	return p.viewNetwork(n), nil
 }
 
@@ -109,7 +109,8 @@ func (p *Project) addServiceNICs(n *network) {
 	}
 }
 
-// usableNetwork looks up a network in which something is to be made.
+// usableNetwork looks up a network in which a resource is to be created. It
+// returns a conflict if the network is being deleted.
 func (p *Project) usableNetwork(id string) (*network, error) {
 	n, err := p.networks.get(id)
 	if err == nil && n.deleting {
@@ -148,7 +149,7 @@ func (p *Project) deleteNetwork(id string) error {
 	}
 	if p.cloud.beginDelete(&n.resource) {
 		n.status = "DELETING"
-		p.cloud.step(&n.resource, p.cloud.cfg.NetworkTime, func() {
+		p.cloud.scheduleStep(&n.resource, p.cloud.cfg.NetworkTime, func() {
 			for _, service := range n.services {
 				p.nics.remove(service)
 			}
@@ -164,6 +165,6 @@ func (p *Project) viewNetwork(n *network) Network {
 		ID: n.id, Name: n.name, Status: n.status, Labels: n.labels,
 		IPv4: n.v4.view(), IPv6: n.v6.view(), Routed: n.routed, DHCP: n.dhcp,
 		RoutingTableID: n.routingTable, VPCID: n.vpcID,
-		CreatedAt: p.cloud.stamp(n.created), UpdatedAt: p.cloud.stamp(n.updated),
+		CreatedAt: p.cloud.timestamp(n.created), UpdatedAt: p.cloud.timestamp(n.updated),
 	}
 }

@@ -65,10 +65,11 @@ type nic struct {
 	security bool
 	groups   []*group
 	publicIP *publicIP
-	// server may be gone already, until it has released the NIC.
+	// server is the server that the NIC is attached to. It may be a deleted server,
+	// until ReleaseLag has passed.
 	server *server
-	// diesWithServer marks the NIC that a server got through networkId.
-	diesWithServer bool
+	// deleteWithServer marks a NIC that the cloud created for a server's networkId.
+	deleteWithServer bool
 }
 
 // mac derives a locally administered address from the NIC's ID.
@@ -81,10 +82,10 @@ func (n *nic) mac() string {
 func (p *Project) CreateNIC(networkID string, req NICRequest) (NIC, error) {
 	net, netErr := p.usableNetwork(networkID)
 	groups, groupErr := p.groups.getAll(valueOr(req.SecurityGroups, nil))
-	if err := cmp.Or(req.check(), netErr, groupErr, p.afford(http.StatusTooManyRequests, demand{QuotaNICs: 1})); err != nil {
+	if err := cmp.Or(req.check(), netErr, groupErr, p.checkQuota(http.StatusTooManyRequests, quotaDemand{QuotaNICs: 1})); err != nil {
 		return NIC{}, err
 	}
-	n, err := p.addNIC(p.newRequested(valueOr(req.Name, ""), req.Labels.apply(nil)), net, req.IPv4, req.IPv6)
+	n, err := p.addNIC(p.newRequestedResource(valueOr(req.Name, ""), req.Labels.apply(nil)), net, req.IPv4, req.IPv6)
 	if err != nil {
 		return NIC{}, err
 	}
@@ -210,7 +211,7 @@ func (n *nic) attach(s *server) {
 func (n *nic) detach() {
 	if n.server != nil {
 		n.server.nics = without(n.server.nics, n)
-		n.server, n.diesWithServer = nil, false
+		n.server, n.deleteWithServer = nil, false
 	}
 }
 

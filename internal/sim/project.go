@@ -11,13 +11,13 @@ import (
 
 // Project holds the resources of one project in one region.
 //
-// Call its other methods only from within [Project.Direct]. What they return
-// may share maps and slices with the model, and so may what they are given.
+// Call its other methods only from within [Project.Direct]. Their arguments and
+// results may share maps and slices with the model.
 type Project struct {
 	ID, Region string
 
-	cloud *Cloud
-	made  uint64
+	cloud   *Cloud
+	lastSeq uint64
 	// chosenID is set by UseID.
 	chosenID string
 
@@ -44,9 +44,9 @@ func (p *Project) reset() {
 	maps.Copy(p.limits, p.cloud.cfg.Quotas)
 }
 
-// Direct runs f with the cloud to itself and outside the API: nothing is
+// Direct runs f with the cloud's mutex held, bypassing the API: nothing is
 // recorded, takes time or lags, and no fault, quota, capacity or catalogue
-// applies. Validation and cascades do.
+// applies. Validation and cascading deletes still apply.
 func (p *Project) Direct(f func()) {
 	c := p.cloud
 	c.lock()
@@ -56,24 +56,25 @@ func (p *Project) Direct(f func()) {
 	f()
 }
 
-// newResource starts a resource that lists show at once.
+// newResource returns the common fields of a new resource that lists show
+// immediately.
 func (p *Project) newResource(name string, labels Labels) resource {
-	p.made++
+	p.lastSeq++
 	now := p.cloud.now
-	return resource{id: p.cloud.newID(), seq: p.made, name: name, labels: labels, created: now, updated: now}
+	return resource{id: p.cloud.newID(), seq: p.lastSeq, name: name, labels: labels, created: now, updated: now}
 }
 
-// newRequested starts a resource that a caller asked for, which lists may miss
-// for a while.
-func (p *Project) newRequested(name string, labels Labels) resource {
+// newRequestedResource is like newResource, for a resource that a caller asked
+// for. Lists leave it out until ListLag has passed.
+func (p *Project) newRequestedResource(name string, labels Labels) resource {
 	r := p.newResource(name, labels)
 	r.id = cmp.Or(p.chosenID, r.id)
-	r.listed = r.created.Add(p.cloud.span(p.cloud.cfg.ListLag))
+	r.listedAt = r.created.Add(p.cloud.effectiveDuration(p.cloud.cfg.ListLag))
 	return r
 }
 
-// UseID gives this ID, unless it is empty, to the one resource that the present
-// call of Direct goes on to create.
+// UseID sets the ID of the one resource that the current call of Direct goes on
+// to create. If id is empty, an ID is generated as usual.
 func (p *Project) UseID(id string) error {
 	if p.servers.has(id) || p.networks.has(id) || p.nics.has(id) || p.volumes.has(id) || p.groups.has(id) || p.publicIPs.has(id) {
 		return conflict("ID %s is taken", id)
@@ -84,8 +85,8 @@ func (p *Project) UseID(id string) error {
 
 func (c *Cloud) newID() string {
 	var id uuid.UUID
-	binary.BigEndian.PutUint64(id[:8], c.ids.Uint64())
-	binary.BigEndian.PutUint64(id[8:], c.ids.Uint64())
+	binary.BigEndian.PutUint64(id[:8], c.idRand.Uint64())
+	binary.BigEndian.PutUint64(id[8:], c.idRand.Uint64())
 	id[6] = id[6]&0x0f | 0x40 // version 4
 	id[8] = id[8]&0x3f | 0x80 // RFC 9562 variant
 	return id.String()

@@ -29,14 +29,14 @@ type publicIP struct {
 // CreatePublicIP makes a public IP.
 func (p *Project) CreatePublicIP(req PublicIPRequest) (PublicIP, error) {
 	n, err := p.wantedNIC(req, nil)
-	if err := cmp.Or(req.Labels.check(), err, p.afford(http.StatusTooManyRequests, demand{QuotaPublicIPs: 1})); err != nil {
+	if err := cmp.Or(req.Labels.check(), err, p.checkQuota(http.StatusTooManyRequests, quotaDemand{QuotaPublicIPs: 1})); err != nil {
 		return PublicIP{}, err
 	}
 	addr, err := p.cloud.takePublicAddr()
 	if err != nil {
 		return PublicIP{}, err
 	}
-	ip := p.addPublicIP(p.newRequested("", req.Labels.apply(nil)), addr)
+	ip := p.addPublicIP(p.newRequestedResource("", req.Labels.apply(nil)), addr)
 	ip.bind(n)
 	return viewPublicIP(ip), nil
 }
@@ -56,8 +56,8 @@ func (p *Project) addPublicIP(r resource, addr netip.Addr) *publicIP {
 	return ip
 }
 
-// wantedNIC returns the NIC, if any, that a public IP now on current will be
-// on after the request.
+// wantedNIC returns the NIC that a public IP will be attached to after the
+// request, or nil. current is the NIC that it is attached to now.
 func (p *Project) wantedNIC(req PublicIPRequest, current *nic) (*nic, error) {
 	switch want := req.NetworkInterface; {
 	case !want.Set:
@@ -77,7 +77,7 @@ func checkBindable(n *nic) error {
 	case n.kind != "":
 		return invalid("nic %s is the network's %s and cannot have a public ip", n.id, n.kind)
 	case !n.network.hasRouteOut():
-		return refuse(http.StatusNotFound, "External network floating-net is not reachable from subnet %s", n.network.id)
+		return newAPIError(http.StatusNotFound, "External network floating-net is not reachable from subnet %s", n.network.id)
 	case n.publicIP != nil:
 		return conflict("nic %s already has public ip %s", n.id, n.publicIP.id)
 	}
@@ -99,7 +99,8 @@ func (ip *publicIP) unbind() {
 	}
 }
 
-// updatePublicIP takes the IP away from its present NIC without complaint.
+// updatePublicIP updates a public IP. Moving one that is attached to another
+// NIC is not an error.
 func (p *Project) updatePublicIP(id string, req PublicIPRequest) (PublicIP, error) {
 	ip, err := p.publicIPs.get(id)
 	if err != nil {

@@ -34,14 +34,14 @@ var iaasQuotas = []Quota{
 // unusedQuotas are required in the reply, but limit nothing that is modelled.
 var unusedQuotas = []Quota{"backups", "backupGigabytes", "snapshots"}
 
-// What is reported where no limit is set. The second is the largest that the
-// load balancer API can state.
+// The limits that are reported when none is set. noBalancerLimit is the largest
+// that the load balancer API allows.
 const (
 	noLimit         = math.MaxInt32
 	noBalancerLimit = 1_000_000
 )
 
-// Check reports whether q is a quota that the model enforces.
+// Check returns an error unless q is a quota that the model enforces.
 func (q Quota) Check() error {
 	if q != QuotaBalancers && !slices.Contains(iaasQuotas, q) {
 		return fmt.Errorf("unknown quota %q", q)
@@ -49,7 +49,7 @@ func (q Quota) Check() error {
 	return nil
 }
 
-// SetQuota changes a limit. A negative one lifts it.
+// SetQuota changes a limit. A negative value removes the limit.
 func (p *Project) SetQuota(q Quota, limit int) { p.limits[q] = limit }
 
 func (p *Project) limit(q Quota, unlimited int) int {
@@ -59,17 +59,17 @@ func (p *Project) limit(q Quota, unlimited int) int {
 	return unlimited
 }
 
-// demand is how much of each quota a create would use.
-type demand map[Quota]int
+// quotaDemand is how much of each quota a create would use.
+type quotaDemand map[Quota]int
 
-// afford refuses, with the given status, a create that does not fit.
-func (p *Project) afford(status int, d demand) error {
+// checkQuota returns an error with the given status if d would exceed a quota.
+func (p *Project) checkQuota(status int, d quotaDemand) error {
 	if p.cloud.direct {
 		return nil
 	}
 	for _, q := range iaasQuotas {
 		if limit := p.limit(q, noLimit); d[q] > 0 && p.usage[q]+d[q] > limit {
-			return refuse(cmp.Or(p.cloud.cfg.QuotaStatus, status),
+			return newAPIError(cmp.Or(p.cloud.cfg.QuotaStatus, status),
 				"Quota exceeded for %s: requested %d, used %d of %d", q, d[q], p.usage[q], limit)
 		}
 	}

@@ -16,7 +16,7 @@ type route struct {
 	op       string
 	method   string
 	segments []string
-	// status is that of a success.
+	// status is the HTTP status of a successful response.
 	status int
 	handle handler
 }
@@ -62,7 +62,7 @@ func newRequest(req *http.Request, body []byte) *request {
 	for i := range routes {
 		if rt := &routes[i]; rt.method == method && slices.EqualFunc(rt.segments, segments, segmentMatches) {
 			r.route = rt
-			r.bind(segments)
+			r.setPathParams(segments)
 			return r
 		}
 	}
@@ -77,7 +77,7 @@ func segmentMatches(pattern, segment string) bool {
 	return pattern == segment
 }
 
-func (r *request) bind(segments []string) {
+func (r *request) setPathParams(segments []string) {
 	for i, pattern := range r.route.segments {
 		value, _ := url.PathUnescape(segments[i]) // EscapedPath is always well escaped
 		switch pattern {
@@ -93,11 +93,11 @@ func (r *request) bind(segments []string) {
 	}
 }
 
-// unimplemented answers 501, since a client would take a 404 for proof that a
-// resource is absent.
+// unimplemented returns a route that responds with 501, since a client would
+// take a 404 for proof that a resource does not exist.
 func unimplemented(method, path string) *route {
 	rt := &route{method: method, handle: func(*request) (any, error) {
-		return nil, refuse(http.StatusNotImplemented, "the fake does not implement %s %s", method, path)
+		return nil, newAPIError(http.StatusNotImplemented, "the fake does not implement %s %s", method, path)
 	}}
 	for _, part := range []string{"/load-balancers", "/credentials", "/plans"} {
 		if strings.Contains(path, part) {
@@ -111,9 +111,9 @@ func (r *request) isWrite() bool {
 	return r.route.method != http.MethodGet && r.route.service != tokenAPI
 }
 
-// concerns reports whether the path names the resource, or a create asks for
+// refersTo reports whether the path names the resource, or a create asks for
 // that name.
-func (r *request) concerns(resource string) bool {
+func (r *request) refersTo(resource string) bool {
 	if resource == r.id || resource == r.other {
 		return true
 	}

@@ -92,5 +92,5 @@ var routes = []route{
 
 // Ops returns the name of every operation that the cloud serves.
 func Ops() []string {
-	return each(routes, func(r route) string { return r.op })
+	return mapSlice(routes, func(r route) string { return r.op })
 }

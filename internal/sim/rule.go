@@ -137,7 +137,7 @@ func (p *Project) createRule(groupID string, req Rule) (Rule, error) {
 	if i := slices.IndexFunc(g.rules, r.sameTraffic); i >= 0 {
 		return Rule{}, conflict("security group rule already exists: %s", g.rules[i].ID)
 	}
-	if err := p.afford(http.StatusForbidden, demand{QuotaRules: 1}); err != nil {
+	if err := p.checkQuota(http.StatusForbidden, quotaDemand{QuotaRules: 1}); err != nil {
 		return Rule{}, err
 	}
 	return p.viewRule(p.addRule(g, r)), nil
@@ -155,7 +155,7 @@ func (p *Project) listRules(groupID string) ([]Rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	return each(g.rules, p.viewRule), nil
+	return mapSlice(g.rules, p.viewRule), nil
 }
 
 func (p *Project) getRule(groupID, id string) (Rule, error) {
@@ -188,6 +188,6 @@ func (p *Project) removeRules(g *group, match func(Rule) bool) {
 }
 
 func (p *Project) viewRule(r Rule) Rule {
-	r.CreatedAt = p.cloud.stamp(r.CreatedAt)
+	r.CreatedAt = p.cloud.timestamp(r.CreatedAt)
 	return r
 }

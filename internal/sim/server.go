@@ -81,8 +81,8 @@ type ServerNIC struct {
 type server struct {
 	resource
 	status, failure string
-	// readable is when a read by ID begins to find the server.
-	readable, launched time.Time
+	// readableAt is when a read by ID stops returning 404.
+	readableAt, launched time.Time
 
 	machineType, zone, imageID string
 	keypair, affinityGroup     string
@@ -98,36 +98,38 @@ type server struct {
 	deleteBootDisk bool
 
 	nics []*nic
-	// plugged is false until the server has got its ports.
-	plugged bool
-	// awaited is the network in which the server is yet to get a NIC, and
-	// groups are the security groups that its ports will start with.
-	awaited *network
-	groups  []*group
+	// nicsReady is false until the boot has set up the server's NICs.
+	nicsReady bool
+	// pendingNetwork is the network in which the server's NIC has yet to be
+	// created. pendingGroups are the security groups that its NICs will start with.
+	pendingNetwork *network
+	pendingGroups  []*group
 
-	// placed is false for a server that found no room in its zone.
+	// placed is false for a server that did not fit into its zone's capacity.
 	placed bool
 }
 
-// ports returns the NICs that the server admits to having.
-func (s *server) ports() []*nic {
-	if !s.plugged || s.status == statusDeleted {
+// visibleNICs returns the NICs that the API reports for the server: none before
+// they are set up, and none once it is deleted.
+func (s *server) visibleNICs() []*nic {
+	if !s.nicsReady || s.status == statusDeleted {
 		return nil
 	}
 	return s.nics
 }
 
-// shuffledPorts keeps callers from relying on an order that the API lacks.
-func (p *Project) shuffledPorts(s *server) []*nic {
-	ports := s.ports()
-	if len(ports) > 1 && !p.cloud.direct {
-		ports = slices.Clone(ports)
-		p.cloud.order.Shuffle(len(ports), func(i, j int) { ports[i], ports[j] = ports[j], ports[i] })
+// shuffledNICs returns the visible NICs in random order, so that callers cannot
+// rely on an order that the real API does not guarantee.
+func (p *Project) shuffledNICs(s *server) []*nic {
+	nics := s.visibleNICs()
+	if len(nics) > 1 && !p.cloud.direct {
+		nics = slices.Clone(nics)
+		p.cloud.nicOrderRand.Shuffle(len(nics), func(i, j int) { nics[i], nics[j] = nics[j], nics[i] })
 	}
-	return ports
+	return nics
 }
 
-// liveServer looks up a server that is more than a DELETED entry.
+// liveServer looks up a server, and treats a DELETED one as not found.
 func (p *Project) liveServer(id string) (*server, error) {
 	s, err := p.servers.get(id)
 	if err == nil && s.status == statusDeleted {
@@ -141,7 +143,7 @@ func (p *Project) getServer(id string, details bool) (Server, error) {
 	if err != nil {
 		return Server{}, err
 	}
-	if p.cloud.now.Before(s.readable) {
+	if p.cloud.now.Before(s.readableAt) {
 		return Server{}, notFound(p.servers.kind)
 	}
 	return p.viewServer(s, details), nil
@@ -169,13 +171,13 @@ func (p *Project) viewServer(s *server, details bool) Server {
 		ID: s.id, Name: s.name, Status: s.status, PowerStatus: powerStatus[s.status], ErrorMessage: s.failure,
 		Labels: s.labels, MachineType: s.machineType, AvailabilityZone: s.zone, ImageID: s.imageID,
 		Volumes: idsOf(s.volumes), KeypairName: s.keypair, AffinityGroup: s.affinityGroup, Agent: s.agent, ConfigDrive: s.configDrive,
-		Metadata: s.metadata, CreatedAt: c.stamp(s.created), UpdatedAt: c.stamp(s.updated), LaunchedAt: c.stamp(s.launched),
+		Metadata: s.metadata, CreatedAt: c.timestamp(s.created), UpdatedAt: c.timestamp(s.updated), LaunchedAt: c.timestamp(s.launched),
 	}
 	if !s.ephemeral {
 		v.BootVolume = BootVolume{ID: s.volumes[0].id, DeleteOnTermination: s.deleteBootDisk}
 	}
 	if details {
-		v.NICs, v.UserData, v.ServiceAccountMails = each(p.shuffledPorts(s), viewServerNIC), s.userData, s.mails
+		v.NICs, v.UserData, v.ServiceAccountMails = mapSlice(p.shuffledNICs(s), viewServerNIC), s.userData, s.mails
 	}
 	return v
 }

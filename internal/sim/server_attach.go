@@ -11,7 +11,7 @@ func (p *Project) listServerNICs(id string) ([]NIC, error) {
 	if err != nil {
 		return nil, err
 	}
-	return each(p.shuffledPorts(s), viewNIC), nil
+	return mapSlice(p.shuffledNICs(s), viewNIC), nil
 }
 
 func (p *Project) attachNIC(serverID, nicID string) error {
@@ -20,7 +20,7 @@ func (p *Project) attachNIC(serverID, nicID string) error {
 	if err := cmp.Or(serverErr, err); err != nil {
 		return err
 	}
-	if !s.plugged || s.deleting {
+	if !s.nicsReady || s.deleting {
 		return conflict("cannot attach a nic while server %s is %s", s.id, s.status)
 	}
 	if err := n.checkAttachable(); err != nil {
@@ -36,16 +36,17 @@ func (p *Project) detachNIC(serverID, nicID string) error {
 	if err := cmp.Or(serverErr, err); err != nil {
 		return err
 	}
-	if !slices.Contains(s.ports(), n) {
-		return refuse(http.StatusNotFound, "nic %s is not attached to server %s", n.id, s.id)
+	if !slices.Contains(s.visibleNICs(), n) {
+		return newAPIError(http.StatusNotFound, "nic %s is not attached to server %s", n.id, s.id)
 	}
 	n.detach()
 	return nil
 }
 
-// errNoPorts is a 404 although the server exists.
+// errNoPorts returns the error for a server without NICs. It is a 404 although
+// the server exists.
 func errNoPorts(s *server) error {
-	return refuse(http.StatusNotFound, "instance_id %s could not be found as device id on any ports", s.id)
+	return newAPIError(http.StatusNotFound, "instance_id %s could not be found as device id on any ports", s.id)
 }
 
 func (p *Project) addGroupToServer(serverID, groupID string) error {
@@ -54,18 +55,18 @@ func (p *Project) addGroupToServer(serverID, groupID string) error {
 	if err := cmp.Or(serverErr, err); err != nil {
 		return err
 	}
-	ports := s.ports()
-	if len(ports) == 0 {
+	nics := s.visibleNICs()
+	if len(nics) == 0 {
 		return errNoPorts(s)
 	}
-	if !slices.ContainsFunc(ports, func(n *nic) bool { return !g.covers(n) }) {
+	if !slices.ContainsFunc(nics, func(n *nic) bool { return !g.appliesTo(n) }) {
 		status := http.StatusBadRequest
 		if p.cloud.cfg.DuplicateGroupConflicts {
 			status = http.StatusConflict
 		}
-		return refuse(status, "Invalid input for security_groups. Reason: Duplicate items in the list: '%s'.", g.id)
+		return newAPIError(status, "Invalid input for security_groups. Reason: Duplicate items in the list: '%s'.", g.id)
 	}
-	for _, n := range ports {
+	for _, n := range nics {
 		n.groups = with(n.groups, g)
 	}
 	return nil
@@ -77,10 +78,10 @@ func (p *Project) removeGroupFromServer(serverID, groupID string) error {
 	if err := cmp.Or(serverErr, err); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(s.ports(), g.covers) {
-		return refuse(http.StatusNotFound, "security group %s is not associated with server %s", g.id, s.id)
+	if !slices.ContainsFunc(s.visibleNICs(), g.appliesTo) {
+		return newAPIError(http.StatusNotFound, "security group %s is not associated with server %s", g.id, s.id)
 	}
-	for _, n := range s.ports() {
+	for _, n := range s.visibleNICs() {
 		n.groups = without(n.groups, g)
 	}
 	return nil
@@ -92,19 +93,19 @@ func (p *Project) addPublicIPToServer(serverID, ipID string) error {
 	if err := cmp.Or(serverErr, err); err != nil {
 		return err
 	}
-	ports := s.ports()
+	nics := s.visibleNICs()
 	switch {
-	case len(ports) == 0:
+	case len(nics) == 0:
 		return errNoPorts(s)
-	case slices.Contains(ports, ip.nic):
+	case slices.Contains(nics, ip.nic):
 		return nil
 	case ip.nic != nil:
 		return conflict("public ip %s is in use by nic %s", ip.id, ip.nic.id)
 	}
-	if err := checkBindable(ports[0]); err != nil {
+	if err := checkBindable(nics[0]); err != nil {
 		return err
 	}
-	ip.bind(ports[0])
+	ip.bind(nics[0])
 	return nil
 }
 
@@ -114,8 +115,8 @@ func (p *Project) removePublicIPFromServer(serverID, ipID string) error {
 	if err := cmp.Or(serverErr, err); err != nil {
 		return err
 	}
-	if !slices.Contains(s.ports(), ip.nic) {
-		return refuse(http.StatusNotFound, "public ip %s is not associated with server %s", ip.id, s.id)
+	if !slices.Contains(s.visibleNICs(), ip.nic) {
+		return newAPIError(http.StatusNotFound, "public ip %s is not associated with server %s", ip.id, s.id)
 	}
 	ip.unbind()
 	return nil

@@ -30,21 +30,21 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 		req.AvailabilityZone = parts.volumes[0].zone
 	}
 	req.AvailabilityZone = cmp.Or(req.AvailabilityZone, metroZone(p.Region))
-	if err := cmp.Or(p.checkZone(req.AvailabilityZone), p.afford(http.StatusForbidden, req.demand())); err != nil {
+	if err := cmp.Or(p.checkZone(req.AvailabilityZone), p.checkQuota(http.StatusForbidden, req.quotaDemand())); err != nil {
 		return Server{}, err
 	}
 
 	c := p.cloud
-	s := p.addServer(p.newRequested(req.Name, req.Labels.apply(nil)), req, parts)
-	s.readable = c.now.Add(c.span(c.cfg.ReadLag))
-	if s.placed = c.hasRoom(s.zone); s.placed {
+	s := p.addServer(p.newRequestedResource(req.Name, req.Labels.apply(nil)), req, parts)
+	s.readableAt = c.now.Add(c.effectiveDuration(c.cfg.ReadLag))
+	if s.placed = c.hasCapacity(s.zone); s.placed {
 		c.zoneUse[s.zone]++
 	}
 	p.boot(s)
 	// Only an instant boot has NICs by now. An ACTIVE server without them would be
 	// a state that the real cloud never shows.
 	view := p.viewServer(s, false)
-	view.NICs = each(p.shuffledPorts(s), viewServerNIC)
+	view.NICs = mapSlice(p.shuffledNICs(s), viewServerNIC)
 	return view, nil
 }
 
@@ -94,9 +94,9 @@ func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
 	return parts, nil
 }
 
-func (r ServerRequest) demand() demand {
+func (r ServerRequest) quotaDemand() quotaDemand {
 	cores := vCPUs(r.MachineType)
-	d := demand{QuotaVCPU: cores, QuotaRAM: cores * ramPerVCPU}
+	d := quotaDemand{QuotaVCPU: cores, QuotaRAM: cores * ramPerVCPU}
 	if r.Networking.NetworkID != "" {
 		d[QuotaNICs] = 1
 	}
@@ -106,7 +106,8 @@ func (r ServerRequest) demand() demand {
 	return d
 }
 
-// addServer enters a server that has passed every check, with its boot volume.
+// addServer stores a server whose request has passed every check, and creates
+// its boot volume.
 func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *server {
 	s := &server{
 		resource: r, status: statusCreating,
@@ -114,7 +115,7 @@ func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *s
 		keypair: req.KeypairName, affinityGroup: req.AffinityGroup, agent: req.Agent, configDrive: req.ConfigDrive,
 		metadata: merge(map[string]json.RawMessage{}, req.Metadata), userData: req.UserData, mails: req.ServiceAccountMails,
 		volumes: parts.volumes, ephemeral: req.BootVolume == nil, deleteBootDisk: req.boot().DeleteOnTermination,
-		awaited: parts.network, groups: parts.groups,
+		pendingNetwork: parts.network, pendingGroups: parts.groups,
 	}
 	if req.makesBootVolume() {
 		boot := &volume{
@@ -132,15 +133,15 @@ func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *s
 	for _, n := range parts.nics {
 		n.attach(s)
 	}
-	if s.awaited != nil {
-		s.awaited.users++
+	if s.pendingNetwork != nil {
+		s.pendingNetwork.users++
 	}
 	p.servers.add(s)
-	p.chargeCompute(s, 1)
+	p.addComputeUsage(s, 1)
 	return s
 }
 
-func (p *Project) chargeCompute(s *server, sign int) {
+func (p *Project) addComputeUsage(s *server, sign int) {
 	cores := sign * vCPUs(s.machineType)
 	p.usage[QuotaVCPU] += cores
 	p.usage[QuotaRAM] += cores * ramPerVCPU

@@ -68,7 +68,7 @@ func (m MetadataPatch) check() error {
 	return nil
 }
 
-// bootSource is what the server boots from.
+// bootSource returns what the server boots from.
 func (r ServerRequest) bootSource() Source {
 	return valueOr(r.boot().Source, Source{Type: SourceImage, ID: r.ImageID})
 }
@@ -82,7 +82,7 @@ func (r ServerRequest) makesBootVolume() bool {
 	return r.BootVolume != nil && r.bootSource().Type == SourceImage
 }
 
-// check finds what is wrong with the request whatever the project holds.
+// check validates the request, without looking at the project's state.
 func (r ServerRequest) check() error {
 	mails := r.ServiceAccountMails
 	switch source := r.bootSource(); {

@@ -2,8 +2,9 @@ package sim
 
 import "slices"
 
-// each maps rows through f. The result is never nil, so it encodes as a list.
-func each[T, V any](rows []T, f func(T) V) []V {
+// mapSlice returns the result of f for each row. The result is never nil, so it
+// encodes as a list.
+func mapSlice[T, V any](rows []T, f func(T) V) []V {
 	out := make([]V, len(rows))
 	for i, r := range rows {
 		out[i] = f(r)

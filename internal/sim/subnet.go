@@ -54,7 +54,7 @@ func (r *SubnetRequest) checkNameservers(f family) error {
 }
 
 // subnet is one address family of a network. It is nil if the network lacks
-// that family, and its methods allow for that.
+// that family, and its methods accept a nil receiver.
 type subnet struct {
 	pool        *addrPool
 	gateway     netip.Addr
@@ -100,7 +100,8 @@ func (p *Project) choosePrefix(req *SubnetRequest, f family) (netip.Prefix, erro
 }
 
 // freePrefix returns the lowest prefix of a size that overlaps no network of
-// the project. Networks may overlap, so when there is none it starts over.
+// the project. Networks may overlap, so if none is free it returns the lowest
+// prefix of that size.
 func (p *Project) freePrefix(f family, bits int) netip.Prefix {
 	var used []netip.Prefix
 	for _, n := range p.networks.byID {

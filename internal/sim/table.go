@@ -14,19 +14,20 @@ type resource struct {
 	seq uint64
 
 	created, updated time.Time
-	// listed is when lists begin to show the resource.
-	listed time.Time
+	// listedAt is when lists begin to show the resource.
+	listedAt time.Time
 
-	// internal marks what the cloud made for its own use.
+	// internal marks a resource that the cloud created for its own use.
 	internal bool
 	deleting bool
-	epoch    uint64
+	// epoch is incremented to cancel the steps that were scheduled before.
+	epoch uint64
 }
 
 func (r *resource) base() *resource { return r }
 
-// interrupt cancels the steps that are scheduled for r, a deletion included.
-func (r *resource) interrupt() {
+// cancelSteps cancels the steps that are scheduled for r, a deletion included.
+func (r *resource) cancelSteps() {
 	r.epoch++
 	r.deleting = false
 }
@@ -37,7 +38,7 @@ func (c *Cloud) beginDelete(r *resource) bool {
 	if r.deleting && !c.direct {
 		return false
 	}
-	r.interrupt()
+	r.cancelSteps()
 	r.deleting, r.updated = true, c.now
 	return true
 }
@@ -67,7 +68,7 @@ func (t *table[T]) get(id string) (T, error) {
 	return v, notFound(t.kind)
 }
 
-// getAll looks up each ID once.
+// getAll looks up the resources with these IDs, ignoring repeated IDs.
 func (t *table[T]) getAll(ids []string) ([]T, error) {
 	var all []T
 	for i, id := range ids {
@@ -139,7 +140,7 @@ func (t *table[T]) list(sel selector, now time.Time) []T {
 			candidates = with
 		}
 	}
-	return sorted(candidates, func(r *resource) bool { return !now.Before(r.listed) && sel.matches(r.labels) })
+	return sorted(candidates, func(r *resource) bool { return !now.Before(r.listedAt) && sel.matches(r.labels) })
 }
 
 func sorted[T row](from map[string]T, keep func(*resource) bool) []T {
@@ -154,10 +155,10 @@ func sorted[T row](from map[string]T, keep func(*resource) bool) []T {
 }
 
 func idsOf[T row](rows []T) []string {
-	return each(rows, func(v T) string { return v.base().id })
+	return mapSlice(rows, func(v T) string { return v.base().id })
 }
 
-// viewOne looks up a resource and gives its wire form.
+// viewOne looks up a resource and returns its wire form.
 func viewOne[T row, V any](t *table[T], id string, view func(T) V) (V, error) {
 	v, err := t.get(id)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 var errSetDeleted = errors.New("DELETED cannot be set: remove the resource instead")
 
 // SetServerStatus puts a server into a state and cancels its boot or deletion.
-// A booting server that is set to ACTIVE gets its ports.
+// A booting server that is set to ACTIVE gets its NICs.
 func (p *Project) SetServerStatus(id, status, message string) error {
 	s, err := p.liveServer(id)
 	if err != nil {
@@ -19,14 +19,14 @@ func (p *Project) SetServerStatus(id, status, message string) error {
 	case statusDeleted:
 		return errSetDeleted
 	case statusActive:
-		if err := p.plug(s); err != nil {
+		if err := p.setUpNICs(s); err != nil {
 			return err
 		}
 		if s.launched.IsZero() {
 			s.launched = p.cloud.now
 		}
 	}
-	s.interrupt()
+	s.cancelSteps()
 	s.status, s.failure, s.updated = status, message, p.cloud.now
 	return nil
 }
@@ -37,7 +37,7 @@ func (p *Project) SetNetworkStatus(id, status string) error {
 	if err != nil {
 		return err
 	}
-	n.interrupt()
+	n.cancelSteps()
 	n.status = status
 	return nil
 }
@@ -51,7 +51,7 @@ func (p *Project) SetVolumeStatus(id, status string) error {
 	if status == statusDeleted {
 		return errSetDeleted
 	}
-	v.interrupt()
+	v.cancelSteps()
 	v.status = status
 	return nil
 }
@@ -63,7 +63,7 @@ func (p *Project) SetBalancerStatus(name, status string, problems []BalancerProb
 	if err != nil {
 		return err
 	}
-	b.interrupt()
+	b.cancelSteps()
 	b.forced.status, b.forced.problems = status, problems
 	return nil
 }

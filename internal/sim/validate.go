@@ -34,7 +34,7 @@ func isUUID(s string) bool {
 	return true
 }
 
-// The checks below pass a field that was left out.
+// The checks below accept a field that was left out.
 
 func checkUUID(field, id string) error {
 	if id != "" && !isUUID(id) {

@@ -75,7 +75,8 @@ type volume struct {
 	size                int
 	bootable            bool
 	source              *Source
-	// server may be gone already, until it has released the volume.
+	// server is the server that the volume is attached to. It may be a deleted
+	// server, until ReleaseLag has passed.
 	server *server
 }
 
@@ -83,18 +84,18 @@ type volume struct {
 func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
 	size := valueOr(req.Size, defaultVolumeSize)
 	if err := cmp.Or(req.check(), p.checkZone(req.AvailabilityZone), p.checkSource(req.Source),
-		p.afford(http.StatusRequestEntityTooLarge, demand{QuotaVolumes: 1, QuotaGigabytes: size})); err != nil {
+		p.checkQuota(http.StatusRequestEntityTooLarge, quotaDemand{QuotaVolumes: 1, QuotaGigabytes: size})); err != nil {
 		return Volume{}, err
 	}
 	v := &volume{
-		resource:    p.newRequested(valueOr(req.Name, ""), req.Labels.apply(nil)),
+		resource:    p.newRequestedResource(valueOr(req.Name, ""), req.Labels.apply(nil)),
 		description: valueOr(req.Description, ""), status: statusCreating,
 		zone: req.AvailabilityZone, class: valueOr(req.PerformanceClass, defaultPerformanceClass),
 		size: size, source: req.Source,
 		bootable: valueOr(req.Bootable, req.Source != nil && req.Source.Type == SourceImage),
 	}
 	p.addVolume(v)
-	p.cloud.step(&v.resource, p.cloud.cfg.VolumeTime, func() { v.status = statusAvailable })
+	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { v.status = statusAvailable })
 	return p.viewVolume(v), nil
 }
 
@@ -126,7 +127,7 @@ func (p *Project) addVolume(v *volume) {
 	p.usage[QuotaGigabytes] += v.size
 }
 
-// liveVolume looks up a volume that is more than a DELETED entry.
+// liveVolume looks up a volume, and treats a DELETED one as not found.
 func (p *Project) liveVolume(id string) (*volume, error) {
 	v, err := p.volumes.get(id)
 	if err == nil && v.status == statusDeleted {
@@ -169,24 +170,24 @@ func (p *Project) deleteVolume(id string) error {
 	}
 	if p.cloud.beginDelete(&v.resource) {
 		v.status = statusDeleting
-		p.cloud.step(&v.resource, p.cloud.cfg.VolumeTime, func() { p.removeVolume(v) })
+		p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { p.removeVolume(v) })
 	}
 	return nil
 }
 
 func (p *Project) removeVolume(v *volume) {
-	v.interrupt()
+	v.cancelSteps()
 	v.status = statusDeleted
 	p.usage[QuotaVolumes]--
 	p.usage[QuotaGigabytes] -= v.size
-	p.cloud.in(p.cloud.cfg.DeletedLag, func() { p.volumes.remove(v) })
+	p.cloud.schedule(p.cloud.cfg.DeletedLag, func() { p.volumes.remove(v) })
 }
 
 func (p *Project) viewVolume(v *volume) Volume {
 	view := Volume{
 		ID: v.id, Name: v.name, Description: v.description, Labels: v.labels, Status: v.status,
 		AvailabilityZone: v.zone, Size: v.size, PerformanceClass: v.class, Bootable: v.bootable, Source: v.source,
-		CreatedAt: p.cloud.stamp(v.created), UpdatedAt: p.cloud.stamp(v.updated),
+		CreatedAt: p.cloud.timestamp(v.created), UpdatedAt: p.cloud.timestamp(v.updated),
 	}
 	if v.server != nil {
 		view.ServerID = v.server.id
