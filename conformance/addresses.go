@@ -1,23 +1,17 @@
 package conformance
 
 import (
-	"crypto/rand"
-	"fmt"
 	"net/netip"
 	"slices"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// unusedID returns a random UUID, which therefore names nobody's resource.
-func unusedID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:]) // It never fails.
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
+// unusedID returns a random UUID, which no existing resource has as its ID.
+func unusedID() string { return uuid.NewString() }
 
 func prefixes(texts ...string) (all []netip.Prefix) {
 	for _, text := range texts {

@@ -3,6 +3,8 @@ package sim
 import (
 	"regexp"
 	"unicode/utf8"
+
+	"github.com/google/uuid"
 )
 
 // Limits of the IaaS API.
@@ -17,21 +19,11 @@ var (
 	hostNamePattern = regexp.MustCompile(`^[[:alnum:]]([[:alnum:]-]*[[:alnum:]])?(\.[[:alnum:]]([[:alnum:]-]*[[:alnum:]])?)*$`)
 )
 
+// isUUID reports whether s is a UUID in the only form that the API accepts:
+// lower case with hyphens. uuid.Parse alone accepts other forms too.
 func isUUID(s string) bool {
-	if len(s) != 36 {
-		return false
-	}
-	for i := range len(s) {
-		b := s[i]
-		if i == 8 || i == 13 || i == 18 || i == 23 {
-			if b != '-' {
-				return false
-			}
-		} else if (b < '0' || b > '9') && (b < 'a' || b > 'f') {
-			return false
-		}
-	}
-	return true
+	id, err := uuid.Parse(s)
+	return err == nil && id.String() == s
 }
 
 // The checks below accept a field that was left out.
