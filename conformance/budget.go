@@ -4,18 +4,19 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// The most that a run has at a time. One of each is the shared fixture.
+// The most servers and load balancers that a run has at a time. One of each is
+// the shared fixture.
 const (
 	maxServers   = 6
 	maxBalancers = 2
 )
 
-// maxSmallCases bounds the cases that hold neither, so that their networks,
-// groups and addresses fit a project's quotas.
+// maxSmallCases limits how many cases without a server or load balancer run at
+// a time, so that their networks, groups and addresses fit a project's quotas.
 const maxSmallCases = 4
 
-// A budget makes cases take turns. A case takes its shares in the order of these
-// fields, and so none waits for another in a circle.
+// A budget limits how many resources the cases hold at a time. A case acquires
+// the semaphores in the order of these fields, which prevents deadlock.
 type budget struct {
 	servers, balancers           *semaphore.Weighted
 	sharedServer, sharedBalancer *semaphore.Weighted
@@ -30,30 +31,36 @@ func newBudget() budget {
 	}
 }
 
-// take holds a share until the scope has been cleaned up.
-func (t *scope) take(from *semaphore.Weighted, n int64) {
+// acquire takes n from a semaphore, and holds it until the scope has been
+// cleaned up.
+func (t *scope) acquire(from *semaphore.Weighted, n int64) {
 	if err := from.Acquire(t.ctx, n); err != nil {
 		t.fatalf("waiting for its turn: %v", err)
 	}
-	t.admitted, t.releases = true, append(t.releases, func() { from.Release(n) })
+	t.hasBudget, t.releases = true, append(t.releases, func() { from.Release(n) })
 }
 
-// reserveBoot must come first in a case that waits for a server of its own to boot.
-func (t *scope) reserveBoot() { t.take(t.budget.servers, 1) }
+// reserveBoot must be called first in a case that waits for a server of its own
+// to boot.
+func (t *scope) reserveBoot() { t.acquire(t.budget.servers, 1) }
 
-// reserveServers must come first in any other case that sends a server's create,
-// even one that should be refused. It queues only once the network is ready,
-// behind the boots, which then all overlap.
+// reserveServers must be called first in any other case that sends a server's
+// create, even one that should be refused. It waits for the shared network
+// before it queues, so that the callers of reserveBoot are ahead of it and
+// their boots all overlap.
 func (t *scope) reserveServers(n int64) {
 	t.sharedNetwork()
-	t.take(t.budget.servers, n)
+	t.acquire(t.budget.servers, n)
 }
 
-// reserveBalancer must come first in a case that sends a load balancer's create.
-func (t *scope) reserveBalancer() { t.take(t.budget.balancers, 1) }
+// reserveBalancer must be called first in a case that sends a load balancer's
+// create.
+func (t *scope) reserveBalancer() { t.acquire(t.budget.balancers, 1) }
 
-func (t *scope) admit() {
-	if !t.admitted {
-		t.take(t.budget.small, 1)
+// reserveSmallCase counts the case against maxSmallCases, unless it already
+// holds a share of the budget.
+func (t *scope) reserveSmallCase() {
+	if !t.hasBudget {
+		t.acquire(t.budget.small, 1)
 	}
 }

@@ -102,7 +102,7 @@ func balancerDefaults(t *scope) {
 	changed := b.spec
 	changed.Labels, changed.SourceRanges = stackit.Labels{"ensure": "never-writes"}, nil
 	changed.MustExist = true
-	assert.Equal(t, b.Name, adopt(t, t.stranger.EnsureLoadBalancer, changed).Name)
+	assert.Equal(t, b.Name, ensureUnchanged(t, t.freshClient.EnsureLoadBalancer, changed).Name)
 }
 
 func balancerMismatch(t *scope) {
@@ -111,8 +111,8 @@ func balancerMismatch(t *scope) {
 	otherIdentity.Identity = with(b.spec.Identity, "cluster", "other")
 	otherNetwork.NetworkID, private.Private = unusedID(), true
 	for field, spec := range map[string]stackit.LoadBalancerSpec{"Identity": otherIdentity, "NetworkID": otherNetwork, "Private": private} {
-		assert.ErrorContains(t, refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrSpecMismatch), field)
-		assert.ErrorContains(t, refuse(t, t.client.UpdateLoadBalancer, spec, stackit.ErrSpecMismatch), field)
+		assert.ErrorContains(t, ensureFails(t, t.client.EnsureLoadBalancer, spec, stackit.ErrSpecMismatch), field)
+		assert.ErrorContains(t, ensureFails(t, t.client.UpdateLoadBalancer, spec, stackit.ErrSpecMismatch), field)
 	}
 }
 
@@ -136,7 +136,7 @@ func balancerUpdate(t *scope) {
 	assert.Equal(t, t.poolOf(before, poolName), t.poolOf(after, poolName))
 	assert.Equal(t, before.ExternalIP, after.ExternalIP)
 	assert.Equal(t, before.Plan, after.Plan)
-	adopt(t, t.client.UpdateLoadBalancer, stackit.LoadBalancerSpec{Name: b.Name, Identity: b.spec.Identity, Plan: before.Plan})
+	ensureUnchanged(t, t.client.UpdateLoadBalancer, stackit.LoadBalancerSpec{Name: b.Name, Identity: b.spec.Identity, Plan: before.Plan})
 }
 
 func balancerHealthCheck(t *scope) {
@@ -157,16 +157,16 @@ func balancerAbsent(t *scope) {
 		assert.NoError(t, t.client.WaitLoadBalancerDeleted(t.ctx, spec.Name))
 	})
 	assert.Empty(t, must(t.client.ListLoadBalancers(t.ctx, stackit.Filter{Name: spec.Name})))
-	_ = refuse(t, t.client.UpdateLoadBalancer, spec, stackit.ErrLoadBalancerNotFound)
-	_ = refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrMissingReference)
+	_ = ensureFails(t, t.client.UpdateLoadBalancer, spec, stackit.ErrLoadBalancerNotFound)
+	_ = ensureFails(t, t.client.EnsureLoadBalancer, spec, stackit.ErrMissingReference)
 	spec.MustExist = true
-	_ = refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrLoadBalancerNotFound)
+	_ = ensureFails(t, t.client.EnsureLoadBalancer, spec, stackit.ErrLoadBalancerNotFound)
 }
 
 func balancerBadInput(t *scope) {
 	spec := t.balancerSpec("Upper", unusedID())
 	spec.Labels = stackit.Labels{"a/b": "1", "a.b": "2"}
-	err := refuse(t, t.client.EnsureLoadBalancer, spec, stackit.ErrInvalid)
+	err := ensureFails(t, t.client.EnsureLoadBalancer, spec, stackit.ErrInvalid)
 	assert.ErrorContains(t, err, "Name")
 	assert.ErrorContains(t, err, "Labels")
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// cases returns what must hold for every kind of IaaS resource alike.
+// cases returns the cases that are the same for every kind of IaaS resource.
 func (k kind[S, R]) cases() []testCase {
 	return []testCase{
-		{name: k.name + "/life", run: k.life},
+		{name: k.name + "/life", run: k.lifecycle},
 		{name: k.name + "/concurrent_ensures_make_one", run: k.concurrentEnsures},
 		{name: k.name + "/duplicates_are_reported", run: k.duplicates},
-		{name: k.name + "/absent", run: k.absence},
+		{name: k.name + "/absent", run: k.notFound},
 		{name: k.name + "/bad_input", run: k.badInput},
 	}
 }
@@ -27,39 +27,39 @@ func (k kind[S, R]) reserve(t *scope, resources int64) {
 	}
 }
 
-func (k kind[S, R]) life(t *scope) {
+func (k kind[S, R]) lifecycle(t *scope) {
 	if k.isServer {
 		t.reserveBoot()
 	}
-	h := t.header("one")
+	h := t.fields("one")
 	h.labels = stackit.Labels{"role": "old", "kept": "yes", "empty": ""}
-	id := k.header(k.await(t, k.create(t, k.spec(t, h)))).id
-	carries := func(labels stackit.Labels) {
-		assert.Subset(t, k.header(k.read(t, id)).labels, labels)
+	id := k.fields(k.await(t, k.create(t, k.spec(t, h)))).id
+	hasLabels := func(labels stackit.Labels) {
+		assert.Subset(t, k.fields(k.read(t, id)).labels, labels)
 	}
-	carries(h.identity)
-	carries(h.labels)
-	assert.Equal(t, id, k.header(k.read(t, strings.ToUpper(id)+"\n")).id, "an ID as people paste it")
+	hasLabels(h.identity)
+	hasLabels(h.labels)
+	assert.Equal(t, id, k.fields(k.read(t, strings.ToUpper(id)+"\n")).id, "an ID as people paste it")
 
 	k.awaitListed(t, stackit.Filter{Labels: h.identity}, id)
-	assert.Equal(t, id, k.header(adopt(t, k.by(t.stranger), k.spec(t, h))).id, "another process adopts it")
+	assert.Equal(t, id, k.fields(ensureUnchanged(t, k.ensureWith(t.freshClient), k.spec(t, h))).id, "another process adopts it")
 
 	h.labels = stackit.Labels{"role": "new"}
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return changeOf(k.ensure(t.client, t.ctx, k.spec(t, h))) },
-		func() bool { return k.header(k.read(t, id)).labels["role"] == "new" })
-	carries(with(h.identity, "kept", "yes"))
+		func() bool { return k.fields(k.read(t, id)).labels["role"] == "new" })
+	hasLabels(with(h.identity, "kept", "yes"))
 
 	h.id = id
-	assert.Equal(t, id, k.header(adopt(t, k.by(t.client), k.spec(t, h))).id)
+	assert.Equal(t, id, k.fields(ensureUnchanged(t, k.ensureWith(t.client), k.spec(t, h))).id)
 	k.remove(t, id)
 	k.awaitListed(t, stackit.Filter{Labels: h.identity})
-	_ = refuse(t, k.by(t.client), k.spec(t, h), k.absent)
+	_ = ensureFails(t, k.ensureWith(t.client), k.spec(t, h), k.errNotFound)
 }
 
 func (k kind[S, R]) concurrentEnsures(t *scope) {
 	k.reserve(t, 1)
-	spec := k.spec(t, t.header("one"))
+	spec := k.spec(t, t.fields("one"))
 	var calls [5]struct {
 		resource *R
 		change   stackit.Change
@@ -74,18 +74,18 @@ func (k kind[S, R]) concurrentEnsures(t *scope) {
 	creates := 0
 	for _, call := range calls {
 		require.NoError(t, call.err)
-		assert.Equal(t, k.header(calls[0].resource).id, k.header(call.resource).id)
+		assert.Equal(t, k.fields(calls[0].resource).id, k.fields(call.resource).id)
 		if call.change == stackit.Created {
 			creates++
 		}
 	}
 	assert.Equal(t, 1, creates)
-	k.awaitListed(t, stackit.Filter{Labels: t.labels()}, k.header(calls[0].resource).id)
-	k.settle(t, calls[0].resource)
+	k.awaitListed(t, stackit.Filter{Labels: t.labels()}, k.fields(calls[0].resource).id)
+	k.awaitDeletable(t, calls[0].resource)
 }
 
-// settle waits until a new resource can be deleted. A server always can.
-func (k kind[S, R]) settle(t *scope, r *R) {
+// awaitDeletable waits until a new resource can be deleted. A server always can.
+func (k kind[S, R]) awaitDeletable(t *scope, r *R) {
 	if !k.isServer {
 		k.await(t, r)
 	}
@@ -93,10 +93,10 @@ func (k kind[S, R]) settle(t *scope, r *R) {
 
 func (k kind[S, R]) duplicates(t *scope) {
 	k.reserve(t, 2)
-	first, second := k.create(t, k.spec(t, t.header("a"))), k.create(t, k.spec(t, t.header("b")))
-	k.settle(t, first)
-	k.settle(t, second)
-	a, b := k.header(first), k.header(second)
+	first, second := k.create(t, k.spec(t, t.fields("a"))), k.create(t, k.spec(t, t.fields("b")))
+	k.awaitDeletable(t, first)
+	k.awaitDeletable(t, second)
+	a, b := k.fields(first), k.fields(second)
 
 	k.awaitListed(t, stackit.Filter{Labels: t.labels()}, a.id, b.id)
 	k.awaitListed(t, stackit.Filter{Labels: t.identity("b")}, b.id)
@@ -106,27 +106,27 @@ func (k kind[S, R]) duplicates(t *scope) {
 		k.awaitListed(t, stackit.Filter{Name: t.named("a")}, a.id)
 	}
 
-	err := refuse(t, k.by(t.client), k.spec(t, header{name: t.named("a"), identity: t.labels()}), stackit.ErrAmbiguous)
+	err := ensureFails(t, k.ensureWith(t.client), k.spec(t, commonFields{name: t.named("a"), identity: t.labels()}), stackit.ErrAmbiguous)
 	assert.ErrorContains(t, err, a.id)
 	assert.ErrorContains(t, err, b.id)
 	assert.False(t, stackit.IsRetryable(err))
 }
 
-func (k kind[S, R]) absence(t *scope) {
+func (k kind[S, R]) notFound(t *scope) {
 	id := unusedID()
-	t.fails(errOf(k.get(t.client, t.ctx, id)), k.absent, stackit.ErrNotFound)
+	t.fails(errOf(k.get(t.client, t.ctx, id)), k.errNotFound, stackit.ErrNotFound)
 	k.deleteAgain(t, id)
 	if k.waitReady != nil {
-		t.fails(errOf(k.waitReady(t.client, t.ctx, id)), k.absent)
+		t.fails(errOf(k.waitReady(t.client, t.ctx, id)), k.errNotFound)
 		assert.NoError(t, k.waitDeleted(t.client, t.ctx, id))
 	}
 	assert.Empty(t, k.listed(t, stackit.Filter{Labels: stackit.Labels{runLabel: id}}))
 }
 
 func (k kind[S, R]) badInput(t *scope) {
-	h := t.header("one")
+	h := t.fields("one")
 	h.id, h.labels = "not-an-id", stackit.Labels{"a,b": "c"}
-	err := refuse(t, k.by(t.client), k.spec(t, h), stackit.ErrInvalid)
+	err := ensureFails(t, k.ensureWith(t.client), k.spec(t, h), stackit.ErrInvalid)
 	assert.ErrorContains(t, err, "ID")
 	assert.ErrorContains(t, err, "Labels")
 	t.fails(errOf(k.list(t.client, t.ctx, stackit.Filter{})), stackit.ErrInvalid)

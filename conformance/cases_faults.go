@@ -13,62 +13,65 @@ import (
 
 func faultCases() []testCase {
 	return []testCase{
-		staged("fault/lost_reply_makes_no_duplicate", "a lost reply", lostReply),
-		staged("fault/lost_create_is_unknown_until_forgotten", "a lost request", lostCreate),
-		staged("fault/gateway_page_is_not_absence", "a failing gateway", gatewayPage),
-		staged("fault/rate_limit", "a rate limit", rateLimit),
-		staged("fault/forbidden", "a credential without a permission", forbidden),
-		staged("fault/revoked_key", "a key that it may revoke", revokedKey),
-		staged("fault/quota", "an exhausted quota", quotaExceeded),
-		staged("fault/no_capacity", "a full zone", noCapacity),
-		staged("fault/failed_network", "a network that fails", failedNetwork),
-		staged("fault/region_not_enabled", "a region in which the project is not enabled", regionNotEnabled),
+		faultCase("fault/lost_reply_makes_no_duplicate", "a lost reply", lostReply),
+		faultCase("fault/lost_create_is_unknown_until_forgotten", "a lost request", lostCreate),
+		faultCase("fault/gateway_page_is_not_absence", "a failing gateway", gatewayPage),
+		faultCase("fault/rate_limit", "a rate limit", rateLimit),
+		faultCase("fault/forbidden", "a credential without a permission", forbidden),
+		faultCase("fault/revoked_key", "a key that it may revoke", revokedKey),
+		faultCase("fault/quota", "an exhausted quota", quotaExceeded),
+		faultCase("fault/no_capacity", "a full zone", noCapacity),
+		faultCase("fault/failed_network", "a network that fails", failedNetwork),
+		faultCase("fault/region_not_enabled", "a region in which the project is not enabled", regionNotEnabled),
 	}
 }
 
 const (
-	// stageRegion keeps a stage's full zone away from the other cases' servers.
-	stageRegion = "zz01"
-	// stageMemory shortens the one wait that a fake in real time cannot skip.
-	stageMemory = 30 * time.Second
+	// faultRegion is a separate region, so that a fault case's full zone does not
+	// affect the other cases' servers.
+	faultRegion = "zz01"
+	// faultCreateMemory shortens the wait for a lost create to expire, which a run
+	// in real time cannot skip.
+	faultCreateMemory = 30 * time.Second
 )
 
-// A stage is a project of the fake that one case has to itself, with a client of
-// its own: faults set off a client's back-off, which would hold up other cases.
-type stage struct {
+// A faultScope is a scope with its own project in the fake and its own client,
+// because faults trigger a client's back-off, which would hold up other cases.
+type faultScope struct {
 	*scope
 	project *fake.Project
 	config  stackit.Config
 }
 
-func staged(name, needs string, run func(stage)) testCase {
+func faultCase(name, needs string, run func(faultScope)) testCase {
 	return testCase{name: name, run: func(t *scope) {
 		if t.Cloud == nil {
 			t.skip("it needs " + needs + ", which this backend cannot be told to give")
 		}
 		config := t.Config
-		config.ProjectID, config.Region, config.CreateMemory = unusedID(), stageRegion, stageMemory
+		config.ProjectID, config.Region, config.CreateMemory = unusedID(), faultRegion, faultCreateMemory
 		project := t.Cloud.AddProject(config.ProjectID, config.Region)
-		t.client, t.admitted = must(stackit.New(config)), true
-		run(stage{t, project, config})
+		t.client, t.hasBudget = must(stackit.New(config)), true
+		run(faultScope{t, project, config})
 	}}
 }
 
-func (t stage) serverSpec(zone string) stackit.ServerSpec {
+func (t faultScope) serverSpec(zone string) stackit.ServerSpec {
 	return stackit.ServerSpec{
 		Name: t.named("server"), Identity: t.identity("server"), MachineType: t.MachineType, ImageID: t.ImageID,
-		Zone: stageRegion + zone, NetworkID: t.project.SeedNetwork(stackit.NetworkSpec{Identity: t.identity("network")}).ID,
+		Zone: faultRegion + zone, NetworkID: t.project.SeedNetwork(stackit.NetworkSpec{Identity: t.identity("network")}).ID,
 	}
 }
 
-// readUnder returns the error of reading a server whose every request meets the effect.
-func (t stage) readUnder(effect fake.Effect) error {
+// getWithFault returns the error of reading a server while the effect is
+// applied to every request for it.
+func (t faultScope) getWithFault(effect fake.Effect) error {
 	id := unusedID()
 	defer t.Cloud.Inject(fake.Fault{Resource: id, Effect: effect})()
 	return errOf(t.client.GetServer(t.ctx, id))
 }
 
-func lostReply(t stage) {
+func lostReply(t faultScope) {
 	spec := t.serverSpec("-1")
 	defer t.Cloud.Inject(fake.Fault{Op: fake.OpCreateServer, Resource: spec.Name, AfterCommit: true, Effect: fake.ConnReset()})()
 	writes := t.writesOf(func() {
@@ -84,13 +87,13 @@ func lostReply(t stage) {
 	assert.Len(t, t.project.Servers(), 1)
 }
 
-func lostCreate(t stage) {
+func lostCreate(t faultScope) {
 	spec := t.serverSpec("-1")
 	defer t.Cloud.Inject(fake.Fault{Op: fake.OpCreateServer, Resource: spec.Name, Count: 1, Effect: fake.ConnReset()})()
 	err := ensureErr(t.client.EnsureServer(t.ctx, spec))
 	t.fails(err, stackit.ErrOutcomeUnknown, stackit.ErrUnavailable)
 	assert.True(t, stackit.IsRetryable(err))
-	_ = refuse(t.scope, t.client.EnsureServer, spec, stackit.ErrOutcomeUnknown)
+	_ = ensureFails(t.scope, t.client.EnsureServer, spec, stackit.ErrOutcomeUnknown)
 	t.fails(errOf(t.client.FindServer(t.ctx, spec.Identity)), stackit.ErrOutcomeUnknown)
 	t.fails(t.client.TeardownServer(t.ctx, stackit.Teardown{Identity: spec.Identity}), stackit.ErrOutcomeUnknown)
 
@@ -98,25 +101,25 @@ func lostCreate(t stage) {
 	assert.Len(t, t.project.Servers(), 1)
 }
 
-func gatewayPage(t stage) {
-	err := t.readUnder(fake.GatewayHTML(http.StatusNotFound))
+func gatewayPage(t faultScope) {
+	err := t.getWithFault(fake.GatewayHTML(http.StatusNotFound))
 	t.fails(err, stackit.ErrUnavailable)
 	assert.True(t, stackit.IsRetryable(err))
 }
 
-func rateLimit(t stage) {
-	err := t.readUnder(fake.RateLimit(time.Second))
+func rateLimit(t faultScope) {
+	err := t.getWithFault(fake.RateLimit(time.Second))
 	t.fails(err, stackit.ErrRateLimited)
 	assert.True(t, stackit.IsRetryable(err))
 }
 
-func forbidden(t stage) {
-	err := t.readUnder(fake.APIError(http.StatusForbidden, "permission denied"))
+func forbidden(t faultScope) {
+	err := t.getWithFault(fake.APIError(http.StatusForbidden, "permission denied"))
 	t.fails(err, stackit.ErrForbidden)
 	assert.False(t, stackit.IsRetryable(err))
 }
 
-func revokedKey(t stage) {
+func revokedKey(t faultScope) {
 	t.config.NoAuth, t.config.ServiceAccountKey, t.config.PrivateKey = false, t.Cloud.IssueKey(), nil
 	client := must(stackit.New(t.config))
 	require.NoError(t, errOf(client.ListZones(t.ctx)))
@@ -127,7 +130,7 @@ func revokedKey(t stage) {
 }
 
 // quotaExceeded asks for kinds whose quota errors come with different statuses.
-func quotaExceeded(t stage) {
+func quotaExceeded(t faultScope) {
 	server := t.serverSpec("-1")
 	for _, quota := range []fake.Quota{fake.QuotaVCPUs, fake.QuotaPublicIPs, fake.QuotaVolumes, fake.QuotaLoadBalancers} {
 		t.project.SetQuota(quota, 0)
@@ -148,25 +151,25 @@ func quotaExceeded(t stage) {
 	assert.Len(t, writes, len(errs), "none is retried")
 }
 
-func noCapacity(t stage) {
+func noCapacity(t faultScope) {
 	spec := t.serverSpec("-2")
 	t.Cloud.SetZoneCapacity(spec.Zone, 0)
 	id := servers.create(t.scope, spec).ID
 	t.fails(errOf(t.client.WaitServerActive(t.ctx, id)),
 		stackit.ErrServerFailed, stackit.ErrFailed, stackit.ErrNoCapacity, stackit.ErrResourceExhausted)
 
-	server := adopt(t.scope, t.client.EnsureServer, spec)
+	server := ensureUnchanged(t.scope, t.client.EnsureServer, spec)
 	assert.Equal(t, id, server.ID, "a failed server is not replaced")
 	assert.ErrorIs(t, server.Err(), stackit.ErrNoCapacity)
 }
 
-func failedNetwork(t stage) {
+func failedNetwork(t faultScope) {
 	id := t.project.SeedNetwork(stackit.NetworkSpec{Identity: t.identity("network")}).ID
 	require.NoError(t, t.project.SetNetworkStatus(id, "FAILED"))
 	t.fails(errOf(t.client.WaitNetworkReady(t.ctx, id)), stackit.ErrFailed)
 }
 
-func regionNotEnabled(t stage) {
+func regionNotEnabled(t faultScope) {
 	t.config.Region = t.Config.Region
 	client := must(stackit.New(t.config))
 	t.fails(errOf(client.GetServer(t.ctx, unusedID())), stackit.ErrProjectUnavailable)

@@ -54,7 +54,7 @@ func groupRulesExact(t *scope) {
 	assert.ElementsMatch(t, []stackit.Rule{kept, added}, t.rules(id, stackit.Ingress))
 }
 
-// groupRulesByMeaning sets rules that the API spells otherwise when they are read.
+// groupRulesByMeaning sets rules that the API returns in a different form.
 func groupRulesByMeaning(t *scope) {
 	id := groups.ready(t, "group").ID
 	from := netip.MustParsePrefix("192.0.2.77/24")

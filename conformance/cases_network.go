@@ -36,14 +36,14 @@ func networkHasLength(t *scope) {
 	assert.NoError(t, network.Err())
 	assert.False(t, network.CreatedAt.IsZero())
 	require.NotEmpty(t, network.Prefixes)
-	assert.Equal(t, networks.spec(t, header{}).PrefixLength, network.Prefixes[0].Bits())
+	assert.Equal(t, networks.spec(t, commonFields{}).PrefixLength, network.Prefixes[0].Bits())
 }
 
 func networkKeepsPrefix(t *scope) {
 	network, spec := t.isolatedNetwork()
 	assert.Contains(t, network.Prefixes, spec.Prefix)
 	spec.Prefix = netip.MustParsePrefix("10.251.0.0/26")
-	assert.ErrorContains(t, refuse(t, t.client.EnsureNetwork, spec, stackit.ErrSpecMismatch), "Prefix")
+	assert.ErrorContains(t, ensureFails(t, t.client.EnsureNetwork, spec, stackit.ErrSpecMismatch), "Prefix")
 }
 
 func networkInUse(t *scope) {

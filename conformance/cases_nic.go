@@ -32,12 +32,12 @@ func nicFixedAddress(t *scope) {
 	rival.IP = free[0]
 	t.fails(ensureErr(t.client.EnsureNIC(t.ctx, rival)), stackit.ErrConflict)
 	spec.IP = free[1]
-	assert.ErrorContains(t, refuse(t, t.client.EnsureNIC, spec, stackit.ErrSpecMismatch), "IP")
+	assert.ErrorContains(t, ensureFails(t, t.client.EnsureNIC, spec, stackit.ErrSpecMismatch), "IP")
 }
 
 func nicGainsGroups(t *scope) {
 	first, second := groups.ready(t, "first"), groups.ready(t, "second")
-	spec := nics.spec(t, t.header("nic"))
+	spec := nics.spec(t, t.fields("nic"))
 	spec.SecurityGroupIDs = []string{first.ID}
 	nic := nics.create(t, spec)
 	spec.SecurityGroupIDs = []string{second.ID}

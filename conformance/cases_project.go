@@ -48,7 +48,7 @@ func projectQuotas(t *scope) {
 	}
 }
 
-// wrongProject only reads, and in a project that does not exist.
+// wrongProject sends only reads, to a project that does not exist.
 func wrongProject(t *scope) {
 	config := t.Config
 	config.ProjectID = unusedID()

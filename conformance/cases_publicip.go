@@ -31,7 +31,7 @@ func publicIPAttachment(t *scope) {
 func publicIPElsewhere(t *scope) {
 	server := t.sharedServer()
 	ip, nic := publicIPs.ready(t, "ip"), nics.ready(t, "nic")
-	t.bind(ip.ID, nic.ID).ok(t)
+	t.attachPublicIP(ip.ID, nic.ID).ok(t)
 	t.writesNothing(func() { t.fails(errOf(t.client.AttachPublicIP(t.ctx, server.ID, ip.ID)), stackit.ErrInUse) })
 	t.unchanged(func() (stackit.Change, error) { return t.client.DetachPublicIP(t.ctx, server.ID, ip.ID) })
 	assert.Equal(t, nic.ID, publicIPs.read(t, ip.ID).NICID)

@@ -45,20 +45,20 @@ func serverAsSpecified(t *scope) {
 
 func serverFound(t *scope) {
 	m := t.sharedServer()
-	assert.Equal(t, m.ID, must(t.stranger.FindServer(t.ctx, m.spec.Identity)).ID)
+	assert.Equal(t, m.ID, must(t.freshClient.FindServer(t.ctx, m.spec.Identity)).ID)
 	t.fails(errOf(t.client.FindServer(t.ctx, with(m.spec.Identity, "other", "x"))), stackit.ErrServerNotFound)
 	t.fails(errOf(t.client.FindServer(t.ctx, nil)), stackit.ErrInvalid)
 
 	// A bootstrap token differs from one call to the next.
 	m.spec.UserData = []byte(userData + "# again\n")
-	assert.Equal(t, m.ID, adopt(t, t.client.EnsureServer, m.spec).ID)
+	assert.Equal(t, m.ID, ensureUnchanged(t, t.client.EnsureServer, m.spec).ID)
 }
 
 func serverMismatch(t *scope) {
 	m := t.sharedServer()
 	spec := m.spec
 	spec.MachineType, spec.Zone, spec.NetworkID = "other.1", t.otherZone(), unusedID()
-	err := refuse(t, t.client.EnsureServer, spec, stackit.ErrSpecMismatch)
+	err := ensureFails(t, t.client.EnsureServer, spec, stackit.ErrSpecMismatch)
 	for _, part := range []string{m.ID, "MachineType", "Zone", "NetworkID"} {
 		assert.ErrorContains(t, err, part)
 	}
@@ -81,7 +81,7 @@ func serverCompleted(t *scope) {
 
 func serverLeavesParts(t *scope) {
 	t.reserveBoot()
-	bootSpec := volumes.spec(t, t.header("boot"))
+	bootSpec := volumes.spec(t, t.fields("boot"))
 	bootSpec.ImageID, bootSpec.SizeGB = t.ImageID, bootGB
 	boot := volumes.create(t, bootSpec)
 	nic, data, group := nics.ready(t, "nic"), volumes.ready(t, "data"), groups.ready(t, "group")
@@ -111,7 +111,7 @@ func serverNotReady(t *scope) {
 	id := servers.create(t, spec).ID
 	t.eventually("it can be read", func() bool { return servers.exists(t, id) })
 
-	// A state that lasts until after a call must have held during it.
+	// If the server has no NIC after these calls, it had none during them.
 	groupErr := errOf(t.client.AttachSecurityGroup(t.ctx, id, group.ID))
 	ipErr := errOf(t.client.AttachPublicIP(t.ctx, id, ip.ID))
 	server := servers.read(t, id)
@@ -133,7 +133,7 @@ func serverNotReady(t *scope) {
 	}
 }
 
-// tooFast is why a case about a passing state is skipped.
+// tooFast is why a case about a transient state is skipped.
 const tooFast = "the backend was past that state before it could be seen"
 
 func serverMissingReference(t *scope) {

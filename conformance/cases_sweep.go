@@ -47,7 +47,7 @@ func sweepInOrder(t *scope) {
 
 func sweepSpares(t *scope) {
 	used, first, second := groups.ready(t, "used"), groups.ready(t, "first"), groups.ready(t, "second")
-	nicSpec := nics.spec(t, t.header("kept"))
+	nicSpec := nics.spec(t, t.fields("kept"))
 	nicSpec.SecurityGroupIDs = []string{used.ID}
 	kept := nics.create(t, nicSpec)
 	keep := []string{kept.Name}
@@ -66,6 +66,6 @@ func sweepSpares(t *scope) {
 
 func sweepPlansBalancer(t *scope) {
 	b := t.readyBalancer()
-	plan := must(t.stranger.PlanSweep(t.ctx, stackit.SweepSpec{Labels: b.spec.Identity}))
+	plan := must(t.freshClient.PlanSweep(t.ctx, stackit.SweepSpec{Labels: b.spec.Identity}))
 	assert.Equal(t, []stackit.SweepItem{{Kind: stackit.KindLoadBalancer, ID: b.Name, Name: b.Name}}, plan.Delete)
 }

@@ -42,25 +42,26 @@ func (t *scope) setTargets(pool stackit.PoolRef, port uint16, targets ...stackit
 	}
 }
 
-// holds takes the targets in the order of their names.
-func (t *scope) holds(pool stackit.PoolRef, targets ...stackit.Target) func() bool {
+// hasTargets returns a condition that is true when the pool has exactly these
+// targets, which must be sorted by name.
+func (t *scope) hasTargets(pool stackit.PoolRef, targets ...stackit.Target) func() bool {
 	return func() bool { return slices.Equal(targets, must(t.client.GetTargets(t.ctx, pool)).Targets) }
 }
 
-// fill gives a pool a known start, whatever the last case left in it.
-func (t *scope) fill(pool stackit.PoolRef, targets ...stackit.Target) {
-	t.persist(func() error { return errOf(t.setTargets(pool, poolPort, targets...)()) })
-	t.eventually("the pool is filled", t.holds(pool, targets...))
+// resetPool sets a pool's targets, whatever the last case left in it.
+func (t *scope) resetPool(pool stackit.PoolRef, targets ...stackit.Target) {
+	t.retry(func() error { return errOf(t.setTargets(pool, poolPort, targets...)()) })
+	t.eventually("the pool is filled", t.hasTargets(pool, targets...))
 }
 
 func targetsSet(t *scope) {
 	b := t.sharedBalancer()
 	free := t.freeTargets(3)
-	t.fill(b.pool, free[0])
+	t.resetPool(b.pool, free[0])
 
 	dotted := stackit.Target{Name: "a.machine.example", IP: free[2].IP}
 	stored := stackit.Target{Name: stackit.TargetName(dotted.Name), IP: dotted.IP}
-	t.converges(stackit.Updated, t.setTargets(b.pool, 0, free[1], free[2], dotted), t.holds(b.pool, stored, free[1]))
+	t.converges(stackit.Updated, t.setTargets(b.pool, 0, free[1], free[2], dotted), t.hasTargets(b.pool, stored, free[1]))
 	t.unchanged(t.setTargets(b.pool, poolPort, dotted, free[1]))
 	t.converges(stackit.Updated, t.setTargets(b.pool, 8443, dotted, free[1]), func() bool {
 		return must(t.client.GetTargets(t.ctx, b.pool)).Port == 8443
@@ -71,28 +72,29 @@ func targetsSet(t *scope) {
 func targetsAddRemove(t *scope) {
 	pool := t.sharedBalancer().pool
 	free := t.freeTargets(3)
-	t.fill(pool, free[0])
+	t.resetPool(pool, free[0])
 	t.converges(stackit.Updated, func() (stackit.Change, error) {
 		return t.client.AddTargets(t.ctx, pool, free[1:])
-	}, t.holds(pool, free...))
+	}, t.hasTargets(pool, free...))
 	t.converges(stackit.Updated, func() (stackit.Change, error) {
 		return t.client.RemoveTargets(t.ctx, pool, []netip.Addr{free[1].IP})
-	}, t.holds(pool, free[0], free[2]))
+	}, t.hasTargets(pool, free[0], free[2]))
 }
 
 func targetsConcurrent(t *scope) {
 	pool := t.sharedBalancer().pool
 	free := t.freeTargets(7)
-	t.fill(pool, free[0])
+	t.resetPool(pool, free[0])
 	pending := free[1:]
-	t.persist(func() error {
+	t.retry(func() error {
 		errs := make([]error, len(pending))
 		var wg sync.WaitGroup
 		for i := range pending {
 			wg.Go(func() { errs[i] = errOf(t.client.AddTargets(t.ctx, pool, pending[i:i+1])) })
 		}
 		wg.Wait()
-		// Only those that were refused go again, or a lost update would be made good.
+		// Retry only the adds that failed. Repeating the others would hide a lost
+		// update.
 		var refused []stackit.Target
 		for i, err := range errs {
 			if err != nil {
@@ -108,7 +110,7 @@ func targetsConcurrent(t *scope) {
 func targetsNeverEmpty(t *scope) {
 	pool := t.sharedBalancer().pool
 	free := t.freeTargets(2)
-	t.fill(pool, free...)
+	t.resetPool(pool, free...)
 	t.writesNothing(func() {
 		t.fails(errOf(t.setTargets(pool, 0)()), stackit.ErrEmptyTargetSet, stackit.ErrInvalid)
 		t.fails(errOf(t.client.RemoveTargets(t.ctx, pool, []netip.Addr{free[0].IP, free[1].IP})), stackit.ErrEmptyTargetSet)
@@ -117,11 +119,11 @@ func targetsNeverEmpty(t *scope) {
 }
 
 func targetsAudit(t *scope) {
-	t.readyBalancer() // The server is not kept from others while this is built.
+	t.readyBalancer() // Wait for it first, so as not to hold the shared server meanwhile.
 	server, pool := t.sharedServer(), t.sharedBalancer().pool
 	require.NotEmpty(t, server.NICs)
 	targets := targetsAt(server.NICs[0].IPv4, t.freeTargets(1)[0].IP)
-	t.fill(pool, targets...)
+	t.resetPool(pool, targets...)
 	t.writesNothing(func() {
 		assert.Equal(t, targets[1:], must(t.client.AuditTargets(t.ctx, pool, server.spec.Identity)))
 	})

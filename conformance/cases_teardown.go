@@ -19,9 +19,10 @@ func teardownCases() []testCase {
 	}
 }
 
-// tearDown removes a machine, and then finds nothing more to do in either form.
+// tearDown removes a machine, and checks that neither TeardownServer nor
+// AdvanceServerTeardown then has anything left to do.
 func (t *scope) tearDown(teardown stackit.Teardown) {
-	t.persist(func() error { return t.client.TeardownServer(t.ctx, teardown) })
+	t.retry(func() error { return t.client.TeardownServer(t.ctx, teardown) })
 	t.writesNothing(func() {
 		require.NoError(t, t.client.TeardownServer(t.ctx, teardown))
 		assert.True(t, must(t.client.AdvanceServerTeardown(t.ctx, teardown)).Done)
@@ -40,7 +41,7 @@ func teardownEverything(t *scope) {
 
 	pool := t.sharedBalancer().pool
 	targets := targetsAt(server.NICs[0].IPv4, t.freeTargets(1)[0].IP)
-	t.fill(pool, targets...)
+	t.resetPool(pool, targets...)
 	writes := t.writesOf(func() {
 		t.tearDown(stackit.Teardown{
 			Name: spec.Name, Identity: spec.Identity, NetworkID: spec.NetworkID,

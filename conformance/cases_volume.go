@@ -14,7 +14,7 @@ func volumeCases() []testCase {
 }
 
 func volumeAsSpecified(t *scope) {
-	spec := volumes.spec(t, t.header("data"))
+	spec := volumes.spec(t, t.fields("data"))
 	spec.SizeGB = 2
 	volume := volumes.await(t, volumes.create(t, spec))
 	assert.True(t, volume.Ready())
@@ -25,7 +25,7 @@ func volumeAsSpecified(t *scope) {
 	assert.Empty(t, volume.ServerID)
 
 	spec.Zone = t.otherZone()
-	assert.ErrorContains(t, refuse(t, t.client.EnsureVolume, spec, stackit.ErrSpecMismatch), "Zone")
+	assert.ErrorContains(t, ensureFails(t, t.client.EnsureVolume, spec, stackit.ErrSpecMismatch), "Zone")
 }
 
 func volumeInUse(t *scope) {

@@ -10,8 +10,8 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// The labels on all that a run creates. The keys have no "/", so a balancer
-// spells them as everything else does.
+// The labels on all that a run creates. The keys have no "/", so they are the
+// same on a load balancer as on other resources.
 const (
 	suiteLabel = "conformance-suite"
 	suiteName  = "stackit-machinery"
@@ -21,9 +21,10 @@ const (
 
 const (
 	runIDLength = 8
-	// everyRun stands for a run's ID in a sweep.
+	// everyRun is the run ID that makes a sweep select all runs.
 	everyRun = "all"
-	// maxSweeps allows for what one sweep's lists missed, or what failed once.
+	// maxSweeps is above one because a sweep's lists can miss a resource, and a
+	// delete can fail once.
 	maxSweeps = 4
 )
 

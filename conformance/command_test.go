@@ -52,7 +52,7 @@ func TestCommandRunsOnlyTheSelectedCaseAndReports(t *testing.T) {
 		assert.Contains(t, call.Path, "/security-groups")
 	}
 
-	var report outcome
+	var report runResult
 	require.NoError(t, json.Unmarshal(must(os.ReadFile(file)), &report))
 	assert.Equal(t, []result{{Name: "group/life", Verdict: passed}}, report.Cases)
 }

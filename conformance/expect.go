@@ -12,13 +12,15 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// patience is how long a backend may take to show a change that it has accepted.
-const patience = 2 * time.Minute
+// pollTimeout is how long a backend may take to show a change that it has accepted.
+const pollTimeout = 2 * time.Minute
 
-// soon reports whether the condition comes true in time.
-func (t *scope) soon(condition func() bool) bool { return t.within(patience, condition) }
+// poll calls condition until it returns true or pollTimeout has passed, and
+// reports whether it returned true.
+func (t *scope) poll(condition func() bool) bool { return t.pollFor(pollTimeout, condition) }
 
-func (t *scope) within(limit time.Duration, condition func() bool) bool {
+// pollFor is like poll, with the given timeout.
+func (t *scope) pollFor(limit time.Duration, condition func() bool) bool {
 	for giveUp := time.Now().Add(limit); !condition(); {
 		if time.Now().After(giveUp) {
 			return false
@@ -28,16 +30,16 @@ func (t *scope) within(limit time.Duration, condition func() bool) bool {
 	return true
 }
 
-// eventually ends the case unless the condition comes true in time.
+// eventually polls the condition, and fails and ends the case on a timeout.
 func (t *scope) eventually(what string, condition func() bool) {
-	require.True(t, t.soon(condition), "waited %v for this: %s", patience, what)
+	require.True(t, t.poll(condition), "waited %v for this: %s", pollTimeout, what)
 }
 
-// persist calls again while the backend is not ready for the call, as a
-// controller would. Any other error ends the case.
-func (t *scope) persist(call func() error) {
+// retry repeats call while it returns ErrNotReady, ErrConflict or ErrInUse, as
+// a controller would. Any other error, or a timeout, fails and ends the case.
+func (t *scope) retry(call func() error) {
 	var err error
-	t.soon(func() bool {
+	t.poll(func() bool {
 		err = call()
 		return !errors.Is(err, stackit.ErrNotReady) && !errors.Is(err, stackit.ErrConflict) && !errors.Is(err, stackit.ErrInUse)
 	})
@@ -47,12 +49,13 @@ func (t *scope) persist(call func() error) {
 // A mutation is a call of the client that may change something.
 type mutation func() (stackit.Change, error)
 
-// converges makes a call, which must report want. Once the backend shows the
-// result, the call must find nothing more to do.
+// converges checks that call reports the change want and sends a write. It then
+// polls until shows returns true, and checks that a second call changes
+// nothing.
 func (t *scope) converges(want stackit.Change, call mutation, shows func() bool) {
 	var got stackit.Change
 	writes := t.writesOf(func() {
-		t.persist(func() (err error) {
+		t.retry(func() (err error) {
 			got, err = call()
 			return err
 		})
@@ -63,7 +66,7 @@ func (t *scope) converges(want stackit.Change, call mutation, shows func() bool)
 	t.unchanged(call)
 }
 
-// unchanged makes a call that must succeed, write nothing and say so.
+// unchanged checks that call succeeds, sends no write and reports Unchanged.
 func (t *scope) unchanged(call mutation) {
 	t.writesNothing(func() {
 		got, err := call()
@@ -72,8 +75,8 @@ func (t *scope) unchanged(call mutation) {
 	})
 }
 
-// ensure is converges for a method that takes a spec, and shows its result by
-// returning it. It returns the first call's resource.
+// ensure is like converges, for a method that takes a spec and returns the
+// resource. It returns the resource from the first call.
 func ensure[S, R any](t *scope, method func(context.Context, S) (*R, stackit.Change, error), spec S, want stackit.Change) (first *R) {
 	t.converges(want, func() (stackit.Change, error) {
 		r, change, err := method(t.ctx, spec)
@@ -85,8 +88,9 @@ func ensure[S, R any](t *scope, method func(context.Context, S) (*R, stackit.Cha
 	return first
 }
 
-// adopt is unchanged for a method that takes a spec.
-func adopt[S, R any](t *scope, method func(context.Context, S) (*R, stackit.Change, error), spec S) (r *R) {
+// ensureUnchanged is like unchanged, for a method that takes a spec. It returns
+// the resource.
+func ensureUnchanged[S, R any](t *scope, method func(context.Context, S) (*R, stackit.Change, error), spec S) (r *R) {
 	t.unchanged(func() (change stackit.Change, err error) {
 		r, change, err = method(t.ctx, spec)
 		return change, err
@@ -94,24 +98,25 @@ func adopt[S, R any](t *scope, method func(context.Context, S) (*R, stackit.Chan
 	return r
 }
 
-// refuse calls a method that takes a spec. It must fail before it writes.
-func refuse[S, R any](t *scope, method func(context.Context, S) (*R, stackit.Change, error), spec S, sentinels ...error) (err error) {
+// ensureFails checks that a method that takes a spec sends no write and returns
+// an error that matches every sentinel. It returns the error.
+func ensureFails[S, R any](t *scope, method func(context.Context, S) (*R, stackit.Change, error), spec S, sentinels ...error) (err error) {
 	t.writesNothing(func() { err = ensureErr(method(t.ctx, spec)) })
 	t.fails(err, sentinels...)
 	return err
 }
 
-// fails ends the case unless err is a *stackit.Error that matches every
-// sentinel. Callers delete and create on ErrNotFound, so it must match that only
-// if that is asked for.
+// fails checks that err is a *stackit.Error that matches every sentinel, and
+// ends the case if one does not match. Callers delete and create on
+// ErrNotFound, so err may match ErrNotFound only if one of the sentinels does.
 func (t *scope) fails(err error, sentinels ...error) {
-	absence := false
+	wantNotFound := false
 	for _, sentinel := range sentinels {
 		require.ErrorIs(t, err, sentinel)
-		absence = absence || errors.Is(sentinel, stackit.ErrNotFound)
+		wantNotFound = wantNotFound || errors.Is(sentinel, stackit.ErrNotFound)
 	}
 	assert.ErrorAs(t, err, new(*stackit.Error))
-	assert.Equal(t, absence, errors.Is(err, stackit.ErrNotFound), "whether this matches ErrNotFound: %v", err)
+	assert.Equal(t, wantNotFound, errors.Is(err, stackit.ErrNotFound), "whether this matches ErrNotFound: %v", err)
 }
 
 // errOf and ensureErr drop all of a call's results but the error.

@@ -10,11 +10,11 @@ import (
 // fixtures are built once, for the first case that asks.
 type fixtures struct {
 	mu       sync.Mutex
-	byName   map[string]*built
+	byName   map[string]*fixtureResult
 	building sync.WaitGroup
 }
 
-type built struct {
+type fixtureResult struct {
 	done  chan struct{}
 	value any
 	// failures are set if there is no value.
@@ -22,21 +22,21 @@ type built struct {
 }
 
 // fixture returns what build returns, and calls it once in a run. The name must
-// be fit for a label's value.
+// be a valid label value.
 func fixture[V any](t *scope, name string, build func(*scope) V) V {
 	f := &t.fixtures
 	f.mu.Lock()
 	b := f.byName[name]
 	if b == nil {
-		b = &built{done: make(chan struct{})}
+		b = &fixtureResult{done: make(chan struct{})}
 		if f.byName == nil {
-			f.byName = map[string]*built{}
+			f.byName = map[string]*fixtureResult{}
 		}
 		f.byName[name] = b
 		f.building.Go(func() {
 			defer close(b.done)
 			own := t.newScope(name)
-			own.do(func(own *scope) { b.value = build(own) })
+			own.runRecovering(func(own *scope) { b.value = build(own) })
 			own.close()
 			b.failures = own.failures
 		})
@@ -50,19 +50,20 @@ func fixture[V any](t *scope, name string, build func(*scope) V) V {
 	return b.value.(V)
 }
 
-// lasting is fixture for resources that stay until the run's final sweep. The
-// budget has room set aside for them.
-func lasting[V any](t *scope, name string, build func(*scope) V) V {
+// sharedFixture is like fixture, for resources that stay until the run's final
+// sweep. The budget has room set aside for them.
+func sharedFixture[V any](t *scope, name string, build func(*scope) V) V {
 	return fixture(t, name, func(t *scope) V {
-		t.admitted = true
-		defer func() { t.owns = false }()
+		t.hasBudget = true
+		defer func() { t.needsCleanup = false }()
 		return build(t)
 	})
 }
 
-// sharedNetwork returns a network with a route out, which cases use side by side.
+// sharedNetwork returns a network with a route out, which cases use
+// concurrently.
 func (t *scope) sharedNetwork() *stackit.Network {
-	return lasting(t, "network", func(t *scope) *stackit.Network { return networks.ready(t, "shared") })
+	return sharedFixture(t, "network", func(t *scope) *stackit.Network { return networks.ready(t, "shared") })
 }
 
 // A machine is an active server with the spec that made it.
@@ -71,17 +72,18 @@ type machine struct {
 	spec stackit.ServerSpec
 }
 
-// sharedServer lends the case an active server, whose one NIC is in the shared
-// network. The case must leave nothing of its own attached to it.
+// sharedServer gives the case exclusive use of an active server, whose one NIC
+// is in the shared network. The case must leave nothing of its own attached to
+// it.
 func (t *scope) sharedServer() machine {
-	m := lasting(t, "server", func(t *scope) machine {
+	m := sharedFixture(t, "server", func(t *scope) machine {
 		spec := t.serverSpec("shared")
 		spec.UserData, spec.ConfigDrive = []byte(userData), true
 		spec.Metadata, spec.ProvisionAgent = map[string]any{"purpose": "conformance"}, new(false)
 		created := ensure(t, t.client.EnsureServer, spec, stackit.Created)
 		return machine{must(t.client.WaitServerActive(t.ctx, created.ID)), spec}
 	})
-	t.take(t.budget.sharedServer, 1)
+	t.acquire(t.budget.sharedServer, 1)
 	return m
 }
 
@@ -96,16 +98,17 @@ type balancer struct {
 // readyBalancer returns the shared balancer, in the shared network, for reading
 // what does not change.
 func (t *scope) readyBalancer() balancer {
-	return lasting(t, "balancer", func(t *scope) balancer {
+	return sharedFixture(t, "balancer", func(t *scope) balancer {
 		spec := t.balancerSpec("shared", t.sharedNetwork().ID)
 		ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
 		return balancer{must(t.client.WaitLoadBalancerReady(t.ctx, spec.Name)), spec, stackit.PoolRef{LoadBalancer: spec.Name, Pool: poolName}}
 	})
 }
 
-// sharedBalancer lends that balancer to the case alone.
+// sharedBalancer returns the shared balancer, and gives the case exclusive use
+// of it.
 func (t *scope) sharedBalancer() balancer {
 	b := t.readyBalancer()
-	t.take(t.budget.sharedBalancer, 1)
+	t.acquire(t.budget.sharedBalancer, 1)
 	return b
 }

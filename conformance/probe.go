@@ -2,7 +2,7 @@ package conformance
 
 import "slices"
 
-// A grade says how well a claim about the real API is attested.
+// A grade says how strong the evidence for a claim about the real API is.
 type grade string
 
 const (
@@ -20,9 +20,11 @@ const (
 
 const probePrefix = "probe/"
 
-// probe returns a case that puts one question to the API. fake is the fake's
-// answer under its default assumptions, which this package's tests hold it to.
-// An empty answer means that the state in question was never seen.
+// probe returns a case that checks one claim about the API. ask sends the
+// requests, and returns what it observed as a short text: the answer. fake is
+// the fake's answer under its default assumptions, which this package's tests
+// verify. An empty answer means that the state in question was never seen, and
+// skips the case.
 func probe(name string, g grade, fake string, ask func(*scope) string) testCase {
 	return testCase{name: probePrefix + name, grade: g, fake: fake, run: func(t *scope) {
 		if t.answer = ask(t); t.answer == "" {
@@ -32,12 +34,12 @@ func probe(name string, g grade, fake string, ask func(*scope) string) testCase 
 }
 
 func allProbes() []testCase {
-	return slices.Concat(errorProbes(), serverProbes(), labelProbes(), networkProbes(), balancerProbes(), unaskable())
+	return slices.Concat(errorProbes(), serverProbes(), labelProbes(), networkProbes(), balancerProbes(), untestedClaims())
 }
 
-// unaskable are the claims that no probe tests. They are cases so that the
-// report shows what a run has left open.
-func unaskable() (cases []testCase) {
+// untestedClaims returns a skipped case for each claim that no probe tests, so
+// that the report shows what a run has not checked.
+func untestedClaims() (cases []testCase) {
 	const (
 		needsFault  = "it needs fault injection"
 		harmsOthers = "it would take resources from the project's other users"
@@ -67,8 +69,8 @@ func unaskable() (cases []testCase) {
 	return cases
 }
 
-// either is an answer to a question of yes or no.
-func either(condition bool, yes, no string) string {
+// ifElse returns yes if the condition is true, and no otherwise.
+func ifElse(condition bool, yes, no string) string {
 	if condition {
 		return yes
 	}

@@ -29,7 +29,7 @@ func balancerProbes() []testCase {
 			return life.whileDeleting
 		}),
 		probe("balancers/deleting_a_missing_one", reliedOn, "accepted", func(t *scope) string {
-			return t.refusal(t.delete(balancerPath(t.named("absent"))))
+			return t.outcomeWithNote(t.delete(balancerPath(t.named("absent"))))
 		}),
 		probe("balancers/has_servers_and_groups_of_its_own", observed, "2 servers, 3 groups", balancerInfrastructure),
 
@@ -40,12 +40,12 @@ func balancerProbes() []testCase {
 
 		probe("balancers/stale_version", specified, "409", func(t *scope) string {
 			b := t.sharedBalancer()
-			stale := t.writable(b)
+			stale := t.updateBody(b)
 			t.putWhole(b, func(body object) { body["labels"].(object)["version"] = "next" }).ok(t)
-			return t.refusal(t.put(balancerPath(b.Name), stale))
+			return t.outcomeWithNote(t.put(balancerPath(b.Name), stale))
 		}),
 		probe("balancers/read_only_field_in_an_update", reliedOn, "400", func(t *scope) string {
-			return t.refusal(t.putWhole(t.sharedBalancer(), func(body object) { body["status"] = "STATUS_READY" }))
+			return t.outcomeWithNote(t.putWhole(t.sharedBalancer(), func(body object) { body["status"] = "STATUS_READY" }))
 		}),
 		probe("balancers/address_with_the_ephemeral_flag", reliedOn, "400", badBalancer(func(t *scope, body object) {
 			body["externalAddress"], body["options"] = publicIPs.ready(t, "ip").IP, object{"ephemeralAddress": true}
@@ -80,7 +80,7 @@ func balancerProbes() []testCase {
 			body["name"] = "new"
 			r := t.putPool(b, body)
 			t.note = r.outcome() + " " + r.message()
-			return either(r.status/100 == 4, "refused", r.outcome())
+			return ifElse(r.status/100 == 4, "refused", r.outcome())
 		}),
 		probe("pools/no_targets", reliedOn, "400", badPool(func(string) object { return poolBody() })),
 		probe("pools/one_address_twice", specified, "400", badPool(func(addr string) object { return poolBody(addr, addr) })),
@@ -96,7 +96,7 @@ func balancerProbes() []testCase {
 			}
 			return poolBody(addrs...)
 		})),
-		probe("pools/target_outlives_its_server", reliedOn, "stays", func(t *scope) string { return plainLife(t).target }),
+		probe("pools/target_outlives_its_server", reliedOn, "stays", func(t *scope) string { return plainServerAnswers(t).target }),
 		probe("pools/targets_gain_a_group", specified, "added", targetsGainGroup),
 	}
 }
@@ -124,13 +124,14 @@ func (t *scope) balancerBody(networkID string, target netip.Addr) object {
 	}
 }
 
-// badBalancer probes a create that is good but for what spoil does to it.
-func badBalancer(spoil func(*scope, object)) func(*scope) string {
+// badBalancer returns a probe that sends a valid create request after mutate
+// has changed it.
+func badBalancer(mutate func(*scope, object)) func(*scope) string {
 	return func(t *scope) string {
 		t.reserveBalancer()
 		body := t.balancerBody(t.sharedNetwork().ID, t.freeTargets(1)[0].IP)
-		spoil(t, body)
-		return t.refusal(t.create(balancersPath, body))
+		mutate(t, body)
+		return t.outcomeWithNote(t.create(balancersPath, body))
 	}
 }
 
@@ -138,13 +139,13 @@ func badBalancer(spoil func(*scope, object)) func(*scope) string {
 func badPool(body func(addr string) object) func(*scope) string {
 	return func(t *scope) string {
 		b := t.sharedBalancer()
-		return t.refusal(t.putPool(b, body(t.freeTargets(1)[0].IP.String())))
+		return t.outcomeWithNote(t.putPool(b, body(t.freeTargets(1)[0].IP.String())))
 	}
 }
 
-// write repeats a write that may have been refused only because the balancer is busy.
-func (t *scope) write(b balancer, send func() reply) (r reply) {
-	t.soon(func() bool {
+// retryWhilePending repeats a write that may have been refused only because the balancer is busy.
+func (t *scope) retryWhilePending(b balancer, send func() reply) (r reply) {
+	t.poll(func() bool {
 		busy := t.get(balancerPath(b.Name)).ok(t).text("status") == pending
 		r = send()
 		return r.status != http.StatusConflict || !busy
@@ -157,19 +158,19 @@ func poolPath(b balancer, pool object) string {
 }
 
 func (t *scope) putPool(b balancer, pool object) reply {
-	return t.write(b, func() reply { return t.put(poolPath(b, pool), pool) })
+	return t.retryWhilePending(b, func() reply { return t.put(poolPath(b, pool), pool) })
 }
 
 func (t *scope) putWhole(b balancer, edit func(object)) reply {
-	return t.write(b, func() reply {
-		body := t.writable(b)
+	return t.retryWhilePending(b, func() reply {
+		body := t.updateBody(b)
 		edit(body)
 		return t.put(balancerPath(b.Name), body)
 	})
 }
 
-// writable reads the shared balancer as the body of an update.
-func (t *scope) writable(b balancer) object {
+// updateBody reads the shared balancer as the body of an update.
+func (t *scope) updateBody(b balancer) object {
 	read := t.get(balancerPath(b.Name)).ok(t)
 	body := read.v.(object)
 	for _, field := range []string{"externalAddress", "privateAddress", "status", "errors", "region", "loadBalancerSecurityGroup", "targetSecurityGroup"} {
@@ -200,17 +201,17 @@ func poolReplacement(t *scope) string {
 	whole := poolBody(t.freeTargets(1)[0].IP.String())
 	t.putPool(b, whole).ok(t)
 	t.putPool(b, object{"name": poolName, "targetPort": poolPort, "targets": whole["targets"]}).ok(t)
-	left := t.rawPool(b).has("targets", "activeHealthCheck")
+	left := t.rawPool(b).presentFields("targets", "activeHealthCheck")
 	t.putPool(b, whole).ok(t)
 	return left
 }
 
 func targetsGainGroup(t *scope) string {
-	t.readyBalancer() // The server is not kept from others while this is built.
+	t.readyBalancer() // Wait for it first, so as not to hold the shared server meanwhile.
 	nic, b := t.sharedServer().NICs[0], t.sharedBalancer()
 	t.putPool(b, poolBody(nic.IPv4.String())).ok(t)
 	group := t.get(balancerPath(b.Name)).ok(t).text("targetSecurityGroup", "id")
-	return either(t.soon(func() bool { return t.nicHasGroup(nic.ID, group) }), "added", "not added")
+	return ifElse(t.poll(func() bool { return t.nicHasGroup(nic.ID, group) }), "added", "not added")
 }
 
 // balancerInfrastructure counts what is in the shared network and is not the
@@ -243,7 +244,7 @@ type balancerAnswers struct {
 
 func balancerLifeAnswers(t *scope) balancerAnswers {
 	return fixture(t, "short", func(t *scope) (a balancerAnswers) {
-		t.readyBalancer() // Pages need two.
+		t.readyBalancer() // Testing pagination needs two balancers.
 		t.reserveBalancer()
 		network := networks.ready(t, "network")
 		body := t.balancerBody(network.ID, t.freeAddresses(network, 1)[0])
@@ -251,7 +252,7 @@ func balancerLifeAnswers(t *scope) balancerAnswers {
 		a.atFirst = unlessReady(t.get(path).ok(t))
 		a.duplicate = t.create(balancersPath, body).outcome()
 		page := t.get(balancersPath + "?pageSize=1").ok(t)
-		a.page = fmt.Sprint(len(page.list("loadBalancers")), either(page.text("nextPageId") != "", " and a next page", " and no more"))
+		a.page = fmt.Sprint(len(page.list("loadBalancers")), ifElse(page.text("nextPageId") != "", " and a next page", " and no more"))
 
 		start := time.Now()
 		t.delete(path).ok(t)
@@ -262,13 +263,14 @@ func balancerLifeAnswers(t *scope) balancerAnswers {
 	})
 }
 
-// unlessReady is a balancer's status as an answer about a passing state.
+// unlessReady returns a balancer's status, or "" if it is already READY and the
+// transient state was missed.
 func unlessReady(lb reply) string {
-	return either(lb.text("status") == "STATUS_READY", "", cmp.Or(lb.text("status"), "no status"))
+	return ifElse(lb.text("status") == "STATUS_READY", "", cmp.Or(lb.text("status"), "no status"))
 }
 
 // settlingAnswers are about the shared balancer around a write, with a target
-// that is no server.
+// that is not a server.
 type settlingAnswers struct{ afterWrite, whilePending, settled, errors string }
 
 func writeAnswers(t *scope) settlingAnswers {

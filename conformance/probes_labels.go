@@ -7,7 +7,7 @@ import (
 
 func labelProbes() []testCase {
 	label := func(key, value string) func(*scope) string {
-		return func(t *scope) string { return t.refusal(t.createGroup(object{key: value})) }
+		return func(t *scope) string { return t.outcomeWithNote(t.createGroup(object{key: value})) }
 	}
 	longest := strings.Repeat("x", 63)
 	return []testCase{
@@ -22,29 +22,29 @@ func labelProbes() []testCase {
 			path := groupsPath + "/" + t.createGroup(object{"kept": "v", "removed": "v"}).ok(t).id()
 			// The scope's labels go along, so that it can be cleaned up whatever the answer.
 			t.patch(path, t.labelled(object{"labels": object{"added": "v", "removed": nil}})).ok(t)
-			return t.get(path).ok(t).at("labels").has("kept", "added", "removed")
+			return t.get(path).ok(t).at("labels").presentFields("kept", "added", "removed")
 		}),
 
 		probe("lists/selector_means_and", reliedOn, "1 of 2", func(t *scope) string {
 			t.createGroup(object{"a": "1", "b": "1"}).ok(t)
 			t.createGroup(object{"a": "1", "b": "2"}).ok(t)
-			return fmt.Sprint(len(t.get(t.own(groupsPath, "a=1", "b=2")).ok(t).list("items")), " of 2")
+			return fmt.Sprint(len(t.get(t.scopedListPath(groupsPath, "a=1", "b=2")).ok(t).list("items")), " of 2")
 		}),
 		probe("lists/selector_ending_in_a_comma", reliedOn, "400", func(t *scope) string {
-			return t.refusal(t.get(t.own(groupsPath, "")))
+			return t.outcomeWithNote(t.get(t.scopedListPath(groupsPath, "")))
 		}),
 		probe("lists/empty_one_has_items_and_no_pages", specified, "items", func(t *scope) string {
-			return t.get(t.own("/servers")).ok(t).has("items", "nextPageId")
+			return t.get(t.scopedListPath("/servers")).ok(t).presentFields("items", "nextPageId")
 		}),
 		probe("lists/balancers_come_in_pages", specified, "1 and a next page", func(t *scope) string { return balancerLifeAnswers(t).page }),
 		probe("lists/no_creation_time_on_nics", specified, "none", func(t *scope) string {
-			return t.get("/nics/" + nics.ready(t, "nic").ID).ok(t).has("createdAt")
+			return t.get("/nics/" + nics.ready(t, "nic").ID).ok(t).presentFields("createdAt")
 		}),
 		probe("lists/no_creation_time_on_public_ips", specified, "none", func(t *scope) string {
-			return t.get("/public-ips/" + publicIPs.ready(t, "ip").ID).ok(t).has("createdAt")
+			return t.get("/public-ips/" + publicIPs.ready(t, "ip").ID).ok(t).presentFields("createdAt")
 		}),
 		probe("lists/no_creation_time_on_balancers", specified, "none", func(t *scope) string {
-			return t.get(balancerPath(t.readyBalancer().Name)).ok(t).has("createdAt", "createTime")
+			return t.get(balancerPath(t.readyBalancer().Name)).ok(t).presentFields("createdAt", "createTime")
 		}),
 	}
 }

@@ -40,27 +40,28 @@ func networkProbes() []testCase {
 			rules, remote := rulesPath(groups.ready(t, "group").ID), groups.ready(t, "remote").ID
 			rule := t.post(rules, object{"direction": "ingress", "remoteSecurityGroupId": remote}).ok(t)
 			t.delete(groupsPath + "/" + remote).ok(t)
-			return t.goneSoon(rules + "/" + rule.id())
+			return t.goneOrKept(rules + "/" + rule.id())
 		}),
 		probe("groups/range_is_stored_masked", reliedOn, "192.0.2.0/24", func(t *scope) string { return cmp.Or(storedRule(t).text("ipRange"), "null") }),
 		probe("groups/all_ports_read_as_null", reliedOn, "null", func(t *scope) string { return cmp.Or(storedRule(t).text("portRange"), "null") }),
 		probe("groups/protocol_reads_as_an_object", reliedOn, "name, number", func(t *scope) string {
-			return storedRule(t).at("protocol").has("name", "number")
+			return storedRule(t).at("protocol").presentFields("name", "number")
 		}),
 
 		probe("publicips/have_no_name", observed, "ip", func(t *scope) string {
-			return t.get("/public-ips/"+publicIPs.ready(t, "ip").ID).ok(t).has("ip", "name")
+			return t.get("/public-ips/"+publicIPs.ready(t, "ip").ID).ok(t).presentFields("ip", "name")
 		}),
 		probe("publicips/null_detaches", observed, "detached", func(t *scope) string {
 			id := publicIPs.ready(t, "ip").ID
-			t.bind(id, nics.ready(t, "nic").ID).ok(t)
+			t.attachPublicIP(id, nics.ready(t, "nic").ID).ok(t)
 			t.patch("/public-ips/"+id, object{"networkInterface": nil}).ok(t)
-			return either(t.get("/public-ips/"+id).ok(t).text("networkInterface") == "", "detached", "attached")
+			return ifElse(t.get("/public-ips/"+id).ok(t).text("networkInterface") == "", "detached", "attached")
 		}),
 	}
 }
 
-// distinct is an answer that lists the items' different texts at a path.
+// distinct returns the items' distinct values at a path, sorted and joined by
+// commas, or "none".
 func distinct(items []value, path ...string) string {
 	var texts []string
 	for _, item := range items {
@@ -73,7 +74,7 @@ func distinct(items []value, path ...string) string {
 func networkCreation(t *scope) string {
 	created := t.create("/networks", object{"name": t.named("raw"), "ipv4": object{"prefixLength": 28}}).ok(t)
 	var status string
-	t.soon(func() bool {
+	t.poll(func() bool {
 		status = t.get("/networks/" + created.id()).ok(t).text("status")
 		return status != "CREATING"
 	})
@@ -89,7 +90,8 @@ func allowedAfter(t *scope, addresses []string) value {
 	return t.get(path).ok(t).at("allowedAddresses")
 }
 
-// storedRule is ruleBody as it reads back.
+// storedRule creates a rule from ruleBody, and returns it as the API reads it
+// back.
 func storedRule(t *scope) reply {
 	return fixture(t, "rule", func(t *scope) reply {
 		rules := rulesPath(groups.ready(t, "group").ID)

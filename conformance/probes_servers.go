@@ -7,13 +7,13 @@ func serverProbes() []testCase {
 		probe("servers/same_create_twice_makes_two", observed, "two", func(t *scope) string {
 			t.reserveServers(2)
 			first, second := t.create("/servers", t.serverBody()).ok(t), t.create("/servers", t.serverBody())
-			return either(second.accepted() && first.id() != second.id(), "two", "one; the second: "+second.outcome())
+			return ifElse(second.accepted() && first.id() != second.id(), "two", "one; the second: "+second.outcome())
 		}),
 		probe("servers/name_of_64_characters", specified, "400", func(t *scope) string {
 			t.reserveServers(1)
 			body := t.serverBody()
 			body["name"] = t.named(strings.Repeat("x", 64))[:64]
-			return t.refusal(t.create("/servers", body))
+			return t.outcomeWithNote(t.create("/servers", body))
 		}),
 		probe("servers/default_zone", observed, "metro", func(t *scope) string {
 			t.reserveServers(1)
@@ -25,40 +25,40 @@ func serverProbes() []testCase {
 				zone = t.get(path).text("availabilityZone")
 				return zone != ""
 			})
-			return either(zone == t.client.Region()+"-m", "metro", zone)
+			return ifElse(zone == t.client.Region()+"-m", "metro", zone)
 		}),
 		probe("servers/details_add_nics_and_user_data", specified, "labels; labels, nics, userData", func(t *scope) string {
 			path, fields := "/servers/"+t.sharedServer().ID, []string{"labels", "nics", "userData"}
-			return t.get(path).ok(t).has(fields...) + "; " + t.get(path+"?details=true").ok(t).has(fields...)
+			return t.get(path).ok(t).presentFields(fields...) + "; " + t.get(path+"?details=true").ok(t).presentFields(fields...)
 		}),
 		probe("servers/boot_volume_has_no_name_or_labels", observed, "neither", func(t *scope) string {
 			volume := t.get("/volumes/" + t.sharedServer().BootVolumeID).ok(t)
 			labels, _ := volume.at("labels").v.(object)
-			return either(volume.text("name") == "" && len(labels) == 0, "neither", volume.has("name", "labels"))
+			return ifElse(volume.text("name") == "" && len(labels) == 0, "neither", volume.presentFields("name", "labels"))
 		}),
 
-		probe("servers/new_one_is_listed_at_once", assumed, "listed", func(t *scope) string { return plainLife(t).listedAtOnce }),
-		probe("servers/new_one_is_readable_at_once", assumed, "accepted", func(t *scope) string { return plainLife(t).readAtOnce }),
-		probe("servers/no_nic_while_creating", observed, "no NIC", func(t *scope) string { return plainLife(t).nicsAtFirst }),
+		probe("servers/new_one_is_listed_at_once", assumed, "listed", func(t *scope) string { return plainServerAnswers(t).listedAtOnce }),
+		probe("servers/new_one_is_readable_at_once", assumed, "accepted", func(t *scope) string { return plainServerAnswers(t).readAtOnce }),
+		probe("servers/no_nic_while_creating", observed, "no NIC", func(t *scope) string { return plainServerAnswers(t).nicsAtFirst }),
 		probe("servers/boot_ends_active", observed, "ACTIVE", func(t *scope) string {
-			life := plainLife(t)
+			life := plainServerAnswers(t)
 			t.note = "after " + life.bootTime.String()
 			return life.booted
 		}),
-		probe("servers/fields_that_never_come_back", specified, "none", func(t *scope) string { return plainLife(t).writeOnly }),
+		probe("servers/fields_that_never_come_back", specified, "none", func(t *scope) string { return plainServerAnswers(t).writeOnly }),
 		probe("servers/deleting_one_is_listed", observed, "listed", func(t *scope) string {
-			life := plainLife(t)
+			life := plainServerAnswers(t)
 			t.note = "gone after " + life.deleteTime.String()
 			return life.whileDeleting
 		}),
-		probe("servers/deleted_one_is_404_not_DELETED", assumed, "404", func(t *scope) string { return plainLife(t).afterDeleting }),
-		probe("servers/own_nic_dies_with_it", reliedOn, "gone", func(t *scope) string { return plainLife(t).ownNIC }),
-		probe("servers/boot_volume_dies_if_told_to", observed, "gone", func(t *scope) string { return plainLife(t).bootVolume }),
-		probe("servers/address_can_be_reused", observed, "reused", func(t *scope) string { return plainLife(t).address }),
+		probe("servers/deleted_one_is_404_not_DELETED", assumed, "404", func(t *scope) string { return plainServerAnswers(t).afterDeleting }),
+		probe("servers/own_nic_dies_with_it", reliedOn, "gone", func(t *scope) string { return plainServerAnswers(t).ownNIC }),
+		probe("servers/boot_volume_dies_if_told_to", observed, "gone", func(t *scope) string { return plainServerAnswers(t).bootVolume }),
+		probe("servers/address_can_be_reused", observed, "reused", func(t *scope) string { return plainServerAnswers(t).address }),
 
-		probe("servers/groups_reach_given_nics", assumed, "no", func(t *scope) string { return suppliedLife(t).groupApplied }),
-		probe("servers/deleting_an_attached_nic", assumed, "accepted", func(t *scope) string { return suppliedLife(t).nicDelete }),
-		probe("servers/given_parts_are_free_at_once", assumed, "free", func(t *scope) string { return suppliedLife(t).released }),
-		probe("servers/given_parts_survive", reliedOn, "NIC, volume, public IP", func(t *scope) string { return suppliedLife(t).survivors }),
+		probe("servers/groups_reach_given_nics", assumed, "no", func(t *scope) string { return suppliedServerAnswers(t).groupApplied }),
+		probe("servers/deleting_an_attached_nic", assumed, "accepted", func(t *scope) string { return suppliedServerAnswers(t).nicDelete }),
+		probe("servers/given_parts_are_free_at_once", assumed, "free", func(t *scope) string { return suppliedServerAnswers(t).released }),
+		probe("servers/given_parts_survive", reliedOn, "NIC, volume, public IP", func(t *scope) string { return suppliedServerAnswers(t).survivors }),
 	}
 }

@@ -15,13 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// probeAgent tells a probe, which may be malformed on purpose, from the client's requests.
+// probeAgent is the User-Agent that distinguishes a probe's requests, which may
+// be malformed on purpose, from the client's.
 const probeAgent = "stackit-machinery-probe"
 
 // An object is a request's JSON body.
 type object = map[string]any
 
-// A value is part of a reply's JSON. What is missing is as null.
+// A value is part of a reply's JSON. A missing field is treated as null.
 type value struct{ v any }
 
 func (v value) at(path ...string) value {
@@ -47,14 +48,14 @@ func (v value) list(path ...string) (items []value) {
 	return items
 }
 
-// has returns those of the fields that are not null, as an answer. A field can
-// be a path with dots.
-func (v value) has(fields ...string) string {
+// presentFields returns the names of the given fields that are not null, joined
+// by commas, or "none". A field can be a path with dots.
+func (v value) presentFields(fields ...string) string {
 	present := slices.DeleteFunc(slices.Clone(fields), func(f string) bool { return v.at(strings.Split(f, ".")...).v == nil })
 	return cmp.Or(strings.Join(present, ", "), "none")
 }
 
-// A reply is what the API said, as it said it.
+// A reply is a raw response from the API.
 type reply struct {
 	value
 	request string
@@ -72,7 +73,7 @@ func (r reply) ok(t *scope) reply {
 	return r
 }
 
-// outcome is the reply as an answer: "accepted", or the status of a refusal.
+// outcome returns "accepted" for a 2xx status, and otherwise the status code.
 func (r reply) outcome() string {
 	if r.accepted() {
 		return "accepted"
@@ -80,34 +81,36 @@ func (r reply) outcome() string {
 	return strconv.Itoa(r.status)
 }
 
-// says returns the phrase if the message has it, and otherwise the message.
-func (r reply) says(phrase string) string {
+// matchMessage returns the phrase if the message has it, and otherwise the message.
+func (r reply) matchMessage(phrase string) string {
 	if strings.Contains(strings.ToLower(r.message()), phrase) {
 		return phrase
 	}
 	return cmp.Or(r.message(), "no message")
 }
 
-func (r reply) outcomeSaying(phrase string) string { return r.outcome() + " " + r.says(phrase) }
+func (r reply) outcomeWithMessage(phrase string) string {
+	return r.outcome() + " " + r.matchMessage(phrase)
+}
 
-func (t *scope) get(path string) reply                { return t.ask(http.MethodGet, path, nil) }
-func (t *scope) post(path string, body object) reply  { return t.ask(http.MethodPost, path, body) }
-func (t *scope) put(path string, body object) reply   { return t.ask(http.MethodPut, path, body) }
-func (t *scope) patch(path string, body object) reply { return t.ask(http.MethodPatch, path, body) }
-func (t *scope) delete(path string) reply             { return t.ask(http.MethodDelete, path, nil) }
+func (t *scope) get(path string) reply                { return t.request(http.MethodGet, path, nil) }
+func (t *scope) post(path string, body object) reply  { return t.request(http.MethodPost, path, body) }
+func (t *scope) put(path string, body object) reply   { return t.request(http.MethodPut, path, body) }
+func (t *scope) patch(path string, body object) reply { return t.request(http.MethodPatch, path, body) }
+func (t *scope) delete(path string) reply             { return t.request(http.MethodDelete, path, nil) }
 
-// ask sends a request to a path in the project's region. It tries again only
-// where the API itself cannot have acted, or acting changes nothing.
-func (t *scope) ask(method, path string, body object) (r reply) {
+// request sends a request to a path in the project's region. It retries only if
+// the request cannot have reached the API, or is a GET.
+func (t *scope) request(method, path string, body object) (r reply) {
 	var err error
-	t.soon(func() bool {
-		r, err = t.askOnce(method, path, body)
+	t.poll(func() bool {
+		r, err = t.requestOnce(method, path, body)
 		switch r.status {
 		case http.StatusUnauthorized:
-			must(t.suite.client.GetQuotas(t.ctx)) // The client renews its token, and the wire sees it.
+			must(t.suite.client.GetQuotas(t.ctx)) // The client renews its token, and the routeRecorder records it.
 			return false
 		case http.StatusTooManyRequests:
-			return r.has("code") != "none" // Only the gateway's has no code.
+			return r.presentFields("code") != "none" // Only the gateway's 429 has no code.
 		}
 		return method != http.MethodGet || err == nil && r.status < http.StatusBadGateway
 	})
@@ -115,11 +118,11 @@ func (t *scope) ask(method, path string, body object) (r reply) {
 	return r
 }
 
-func (t *scope) askOnce(method, path string, body object) (reply, error) {
+func (t *scope) requestOnce(method, path string, body object) (reply, error) {
 	if err := t.ctx.Err(); err != nil {
 		return reply{}, err
 	}
-	route := t.wire.current()
+	route := t.routes.current()
 	base := route.iaas
 	if strings.HasPrefix(path, balancersPath) {
 		base = route.balancer
@@ -139,13 +142,13 @@ func (t *scope) askOnce(method, path string, body object) (reply, error) {
 		req.Header.Set("Authorization", route.authorization)
 	}
 
-	resp, err := t.wire.send(req)
+	resp, err := t.routes.send(req)
 	if err != nil {
 		return reply{}, err
 	}
 	data, err := readReply(resp)
 	r := reply{request: method + " " + path, status: resp.StatusCode, header: resp.Header}
-	_ = json.Unmarshal(data, &r.v) // What is not JSON has no fields, which is an answer too.
+	_ = json.Unmarshal(data, &r.v) // A body that is not JSON has no fields, which a probe can report.
 	return r, err
 }
 
@@ -172,23 +175,24 @@ func (t *scope) labelled(body object) object {
 	return body
 }
 
-// own returns a collection's list, narrowed to the scope's resources and further terms.
-func (t *scope) own(collection string, terms ...string) string {
+// scopedListPath returns the path that lists the scope's resources in a
+// collection, with any further label selector terms.
+func (t *scope) scopedListPath(collection string, terms ...string) string {
 	selector := strings.Join(append([]string{runLabel + "=" + t.id, scopeLabel + "=" + t.key}, terms...), ",")
 	return collection + "?label_selector=" + url.QueryEscape(selector)
 }
 
 func (t *scope) isListed(collection, id string) bool {
-	return slices.ContainsFunc(t.get(t.own(collection)).ok(t).list("items"), func(item value) bool { return item.text("id") == id })
+	return slices.ContainsFunc(t.get(t.scopedListPath(collection)).ok(t).list("items"), func(item value) bool { return item.text("id") == id })
 }
 
-// isGone reads a resource by its path.
+// isGone reports whether the resource at path is not found or DELETED.
 func (t *scope) isGone(path string) bool {
 	r := t.get(path)
 	return r.status == http.StatusNotFound || r.ok(t).text("status") == "DELETED"
 }
 
-// bind attaches a public IP to a NIC, which the client cannot do.
-func (t *scope) bind(publicIPID, nicID string) reply {
+// attachPublicIP attaches a public IP to a NIC, which the client cannot do.
+func (t *scope) attachPublicIP(publicIPID, nicID string) reply {
 	return t.patch("/public-ips/"+publicIPID, object{"networkInterface": nicID})
 }

@@ -16,12 +16,13 @@ const (
 	passed  verdict = "passed"
 	failed  verdict = "failed"
 	skipped verdict = "skipped"
-	// differs is a probe of an assumption that the backend does not share.
+	// differs is a probe of an assumed claim for which the backend's answer differs
+	// from the fake's.
 	differs verdict = "differs"
 )
 
-// An outcome is what a run found. Its JSON form is the report.
-type outcome struct {
+// A runResult is what a run found. Its JSON form is the report.
+type runResult struct {
 	Run     string   `json:"run"`
 	Seconds float64  `json:"seconds"`
 	Cases   []result `json:"cases"`
@@ -40,7 +41,7 @@ type result struct {
 	Failures []string `json:"failures,omitempty"`
 }
 
-func judge(c testCase, t *scope) result {
+func resultOf(c testCase, t *scope) result {
 	r := result{Name: c.name, Grade: c.grade, Fake: c.fake, Backend: t.answer, Note: t.note, Failures: t.failures}
 	switch {
 	case len(r.Failures) > 0:
@@ -61,7 +62,7 @@ func (r result) difference() string {
 	return strings.TrimSpace(fmt.Sprintf("the backend answers %q, and the fake %q (%s) %s", r.Backend, r.Fake, r.Grade, r.Note))
 }
 
-func (o outcome) count(v verdict) (n int) {
+func (o runResult) count(v verdict) (n int) {
 	for _, r := range o.Cases {
 		if r.Verdict == v {
 			n++
@@ -72,7 +73,7 @@ func (o outcome) count(v verdict) (n int) {
 
 // summary is a table of the probes, then the cases of the first tier that did
 // not pass, then the totals.
-func (o outcome) summary() string {
+func (o runResult) summary() string {
 	var probes, others strings.Builder
 	table := tabwriter.NewWriter(&probes, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nPROBE\tGRADE\tRESULT\tFAKE\tBACKEND")
@@ -103,11 +104,11 @@ func (r result) remark() string {
 	return r.Backend + " (" + r.Note + ")"
 }
 
-func (o outcome) writeJSON(w io.Writer) error {
+func (o runResult) writeJSON(w io.Writer) error {
 	report := struct {
-		outcome
+		runResult
 		Error string `json:"error,omitempty"`
-	}{outcome: o}
+	}{runResult: o}
 	if o.err != nil {
 		report.Error = o.err.Error()
 	}

@@ -28,7 +28,7 @@ func Run(t *testing.T, h Harness) {
 	if h.Connect == nil {
 		t.Fatal("conformance: the Harness has no Connect")
 	}
-	var out outcome
+	var out runResult
 	selected := selectCases(t, &out)
 	log := h.Log
 	if log == nil {
@@ -62,7 +62,7 @@ func Run(t *testing.T, h Harness) {
 // selectCases starts a subtest for each case, and returns those that go test let
 // start. T.Parallel holds them until out is filled, and keeps them outside any
 // bubble.
-func selectCases(t *testing.T, out *outcome) (selected []testCase) {
+func selectCases(t *testing.T, out *runResult) (selected []testCase) {
 	for _, c := range allCases() {
 		t.Run(c.name, func(t *testing.T) {
 			i := len(selected)
@@ -88,8 +88,8 @@ func selectCases(t *testing.T, out *outcome) (selected []testCase) {
 type testCase struct {
 	name string
 	run  func(*scope)
-	// grade and fake are set for a probe: how well its claim is attested, and the
-	// answer that the fake gives by default.
+	// grade and fake are set for a probe: the evidence for its claim, and the
+	// fake's answer under default options.
 	grade grade
 	fake  string
 }

@@ -12,27 +12,30 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// A scope is to a case what testing.T is to a test, less what a synctest bubble
-// forbids. It is enough of one for testify. Only the case's own goroutine may
-// use it; others may use its ctx and its client.
+// A scope holds the state of one case. It stands in for testing.T, some of
+// whose methods cannot be used in a synctest bubble, and implements enough of
+// it for testify. Only the case's own goroutine may use it; other goroutines
+// may use its ctx and its client.
 type scope struct {
 	*suite
-	// ctx leads the client's writes to this scope's record.
+	// ctx carries a pointer to writes, so that the client's writes are recorded
+	// there.
 	ctx    context.Context
 	client *stackit.Client
-	// key tells this scope's resources from the others of the run.
+	// key distinguishes this scope's resources from the others of the run.
 	key    string
 	writes writeRecord
 
 	failures []string
-	// skipped is whether the case gave up. note says why, or adds to an answer.
+	// skipped is whether the case was skipped. note gives the reason, or adds
+	// detail to a probe's answer.
 	skipped      bool
 	note, answer string
 
-	// admitted is whether it holds a share of the budget, and owns whether it may
-	// have created something.
-	admitted, owns bool
-	releases       []func()
+	// hasBudget is whether the scope holds a share of the budget. needsCleanup is
+	// whether it may have created something.
+	hasBudget, needsCleanup bool
+	releases                []func()
 }
 
 func (s *suite) newScope(key string) *scope {
@@ -44,8 +47,9 @@ func (s *suite) newScope(key string) *scope {
 // An abort is the panic that ends a case, with the failure to record, if any.
 type abort struct{ failure string }
 
-// do calls f. No panic gets past it, since that would prevent the clean-up.
-func (t *scope) do(f func(*scope)) {
+// runRecovering calls f and recovers from any panic, which would otherwise
+// prevent the clean-up.
+func (t *scope) runRecovering(f func(*scope)) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -60,10 +64,10 @@ func (t *scope) do(f func(*scope)) {
 	f(t)
 }
 
-// close deletes what the scope created, and only then gives back its share of
-// the budget. In a run that was stopped, the final sweep does it all at once.
+// close deletes what the scope created, and only then releases its share of the
+// budget. In a run that was stopped, the final sweep does it all at once.
 func (t *scope) close() {
-	if t.owns && t.ctx.Err() == nil {
+	if t.needsCleanup && t.ctx.Err() == nil {
 		if _, err := t.client.Sweep(t.ctx, stackit.SweepSpec{Labels: t.labels()}); err != nil {
 			t.Errorf("cleaning up: %v", err)
 		}
@@ -100,15 +104,17 @@ func must[V any](v V, err error) V {
 	return v
 }
 
-// labels select all that the scope creates. Nothing can be created without
-// them, so asking for them is what registers the clean-up.
+// labels returns the labels of everything that the scope creates. A case must
+// call it before it can create anything, so it also reserves budget and
+// registers the clean-up.
 func (t *scope) labels() stackit.Labels {
-	t.admit()
-	t.owns = true
+	t.reserveSmallCase()
+	t.needsCleanup = true
 	return stackit.Labels{suiteLabel: suiteName, runLabel: t.id, scopeLabel: t.key}
 }
 
-// identity names one resource of the scope. One key has a "/", as the providers' do.
+// identity returns the labels that identify one resource of the scope. One key
+// has a "/", as the providers' do.
 func (t *scope) identity(name string) stackit.Labels {
 	return with(t.labels(), "conformance.test/name", name)
 }

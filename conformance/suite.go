@@ -20,7 +20,8 @@ const (
 	// cleanUpTime is kept free before a deadline. Deleting a balancer, then
 	// servers, then a network takes about 90 s at the speeds on record.
 	cleanUpTime = 2 * time.Minute
-	// reportTime is the end of that, kept for saying what is left.
+	// reportTime is the last part of cleanUpTime, reserved for reporting what is
+	// left.
 	reportTime = 5 * time.Second
 )
 
@@ -33,34 +34,36 @@ type suite struct {
 	log *log.Logger
 	// ctx ends when the cases must stop.
 	ctx context.Context
-	// client makes every change, so that its memory of creates serves the clean-up.
+	// client makes every change, so that the clean-up can use its record of pending
+	// creates.
 	client *stackit.Client
-	// stranger has created nothing, like a controller after a restart.
-	stranger *stackit.Client
-	wire     *wire
-	budget   budget
-	fixtures fixtures
+	// freshClient has created nothing, like a controller after a restart.
+	freshClient *stackit.Client
+	routes      *routeRecorder
+	budget      budget
+	fixtures    fixtures
 }
 
-// execute runs the cases side by side and cleans up. A zero deadline is none.
-func execute(ctx context.Context, backend Backend, cases []testCase, deadline time.Time, w io.Writer) (out outcome) {
+// execute runs the cases concurrently and cleans up. A zero deadline means no
+// deadline.
+func execute(ctx context.Context, backend Backend, cases []testCase, deadline time.Time, w io.Writer) (out runResult) {
 	start := time.Now()
 	defer func() { out.Seconds = time.Since(start).Seconds() }()
-	afterwards := context.WithoutCancel(ctx)
+	cleanUpCtx := context.WithoutCancel(ctx)
 	if !deadline.IsZero() {
 		var stopCases, stopCleanUp context.CancelFunc
 		ctx, stopCases = context.WithDeadlineCause(ctx, deadline.Add(-cleanUpTime), errOutOfTime)
 		defer stopCases()
-		afterwards, stopCleanUp = context.WithDeadline(afterwards, deadline.Add(-reportTime))
+		cleanUpCtx, stopCleanUp = context.WithDeadline(cleanUpCtx, deadline.Add(-reportTime))
 		defer stopCleanUp()
 	}
 	s, err := newSuite(ctx, backend, w)
 	if err != nil {
-		return outcome{err: fmt.Errorf("the run did not start: %w", err)}
+		return runResult{err: fmt.Errorf("the run did not start: %w", err)}
 	}
 	s.announce(len(cases))
 
-	out = outcome{Run: s.id, Cases: make([]result, len(cases))}
+	out = runResult{Run: s.id, Cases: make([]result, len(cases))}
 	var wg sync.WaitGroup
 	for i, c := range cases {
 		wg.Go(func() { out.Cases[i] = s.runCase(i, c) })
@@ -73,7 +76,7 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	}
 
 	s.log.Print("cleaning up")
-	err = sweepRun(afterwards, s.client, s.id, s.pollInterval())
+	err = sweepRun(cleanUpCtx, s.client, s.id, s.pollInterval())
 	s.log.Print(out.summary())
 	if err != nil {
 		out.err = errors.Join(out.err, err)
@@ -97,20 +100,21 @@ func newSuite(ctx context.Context, backend Backend, w io.Writer) (_ *suite, err 
 	backend.Config.Observer = countingWrites(backend.Config.Observer)
 	s := &suite{
 		Backend: backend, id: strings.ToLower(rand.Text()[:runIDLength]), log: log.New(w, "", 0),
-		ctx: ctx, wire: &wire{next: backend.Config.Transport}, budget: newBudget(),
+		ctx: ctx, routes: &routeRecorder{next: backend.Config.Transport}, budget: newBudget(),
 	}
-	if s.stranger, err = stackit.New(backend.Config); err != nil {
+	if s.freshClient, err = stackit.New(backend.Config); err != nil {
 		return nil, err
 	}
-	backend.Config.Transport = s.wire
+	backend.Config.Transport = s.routes
 	if s.client, err = stackit.New(backend.Config); err != nil {
 		return nil, err
 	}
 	return s, s.preflight()
 }
 
-// preflight gives one clear error for a wrong setting, instead of one for each
-// case. It also shows the wire its route.
+// preflight checks the settings, so that a wrong one causes one clear error
+// instead of one for each case. Its GetQuotas call also lets the routeRecorder
+// record the route.
 func (s *suite) preflight() error {
 	if _, err := s.client.GetQuotas(s.ctx); err != nil {
 		return err
@@ -133,9 +137,9 @@ func (s *suite) announce(cases int) {
 func (s *suite) runCase(index int, c testCase) result {
 	start := time.Now()
 	t := s.newScope(fmt.Sprint(index))
-	t.do(c.run)
+	t.runRecovering(c.run)
 	t.close()
-	r := judge(c, t)
+	r := resultOf(c, t)
 	s.log.Printf("%-8s %s (%v)", r.Verdict, c.name, time.Since(start).Round(time.Second))
 	return r
 }

@@ -22,8 +22,9 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// asReal returns a fake that the suite can do no more with than with a real
-// project, and that holds another user's resources. Call it in a bubble.
+// asReal returns a fake that the suite must treat as a real project, without
+// fault injection. The project holds another user's resources. Call it in a
+// bubble.
 func asReal(opts fake.Options) (Backend, *fake.Cloud) {
 	opts.Catalogue.KeyPairs = []string{}
 	backend := Fake(opts).Connect()
@@ -40,26 +41,27 @@ func asReal(opts fake.Options) (Backend, *fake.Cloud) {
 	return backend, cloud
 }
 
-// A census is how many of each kind a project has.
-type census map[stackit.ResourceKind]int
+// resourceCounts says how many resources of each kind a project has.
+type resourceCounts map[stackit.ResourceKind]int
 
-func takeCensus(cloud *fake.Cloud) census {
-	return census{
+func countResources(cloud *fake.Cloud) resourceCounts {
+	return resourceCounts{
 		stackit.KindServer: len(cloud.Servers()), stackit.KindLoadBalancer: len(cloud.LoadBalancers()),
 		stackit.KindNetwork: len(cloud.Networks()), stackit.KindNIC: len(cloud.NICs()), stackit.KindVolume: len(cloud.Volumes()),
 		stackit.KindSecurityGroup: len(cloud.SecurityGroups()), stackit.KindPublicIP: len(cloud.PublicIPs()),
 	}
 }
 
-// watchPeaks returns the most that is added to the project at a time from now on.
-func watchPeaks(cloud *fake.Cloud) census {
+// watchPeaks returns counts that are updated, from now on, to the most
+// resources of each kind added to the project at one time.
+func watchPeaks(cloud *fake.Cloud) resourceCounts {
 	var mu sync.Mutex
-	before, peaks := takeCensus(cloud), census{}
+	before, peaks := countResources(cloud), resourceCounts{}
 	cloud.AfterCall(func(call fake.Call) {
 		if call.Method == http.MethodPost {
 			mu.Lock()
 			defer mu.Unlock()
-			for kind, n := range takeCensus(cloud) {
+			for kind, n := range countResources(cloud) {
 				peaks[kind] = max(peaks[kind], n-before[kind])
 			}
 		}
@@ -73,7 +75,7 @@ func named(t *testing.T, names ...string) []testCase {
 	return cases
 }
 
-func requirePassed(t *testing.T, out outcome) {
+func requirePassed(t *testing.T, out runResult) {
 	t.Helper()
 	require.NoError(t, out.err)
 	for _, r := range out.Cases {
@@ -182,7 +184,7 @@ func TestLeftoversFailTheRunAndCanBeSwept(t *testing.T) {
 		backend, cloud := asReal(fake.Realistic())
 		before := cloud.Dump()
 		lift := cloud.Inject(fake.Fault{Op: fake.OpDeleteServer, Effect: fake.APIError(http.StatusForbidden, "")})
-		leave := func() outcome {
+		leave := func() runResult {
 			return execute(t.Context(), backend, named(t, "server/is_as_specified"), time.Time{}, io.Discard)
 		}
 		first, second := leave(), leave()
@@ -199,7 +201,7 @@ func TestLeftoversFailTheRunAndCanBeSwept(t *testing.T) {
 }
 
 func TestBadSettingsStopTheRunBeforeAnyWrite(t *testing.T) {
-	for want, spoil := range map[string]func(*Backend){
+	for want, mutate := range map[string]func(*Backend){
 		"lacks ImageID, Zone":    func(b *Backend) { b.ImageID, b.Zone = "", "" },
 		"ProjectID":              func(b *Backend) { b.Config.ProjectID = "" },
 		"not found: project":     func(b *Backend) { b.Config.ProjectID = unusedID() },
@@ -207,7 +209,7 @@ func TestBadSettingsStopTheRunBeforeAnyWrite(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			backend, cloud := asReal(fake.Options{})
-			spoil(&backend)
+			mutate(&backend)
 			assert.ErrorContains(t, execute(t.Context(), backend, allCases(), time.Time{}, io.Discard).err, want)
 			assert.Empty(t, cloud.Writes())
 		})
@@ -222,7 +224,7 @@ func TestOnlyADifferingAssumptionIsForgiven(t *testing.T) {
 		assert.Regexp(t, `servers/deleting_an_attached_nic +assumed +differs +accepted +409`, log.String())
 
 		require.NoError(t, out.writeJSON(&report))
-		var decoded outcome
+		var decoded runResult
 		require.NoError(t, json.Unmarshal(report.Bytes(), &decoded))
 		require.Len(t, decoded.Cases, 2)
 		assert.Equal(t, failed, decoded.Cases[0].Verdict)

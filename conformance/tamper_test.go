@@ -99,8 +99,8 @@ func ignore(route string) defect {
 	return defect{route, func(x *exchange) { x.status = http.StatusAccepted }}
 }
 
-// restatus gives one status in place of another.
-func restatus(route string, from, to int) defect {
+// replaceStatus responds with the status to where the fake's status is from.
+func replaceStatus(route string, from, to int) defect {
 	return defect{route, func(x *exchange) {
 		if x.forward(); x.status == from {
 			x.status = to

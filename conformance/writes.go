@@ -31,7 +31,8 @@ func (r *writeRecord) all() []string {
 	return slices.Clone(r.names)
 }
 
-// countingWrites returns the observer with a hook that fills the records.
+// countingWrites returns the observer with a hook that adds each write to the
+// writeRecord in its context.
 func countingWrites(observer stackit.Observer) stackit.Observer {
 	theirs := observer.AttemptEnd
 	observer.AttemptEnd = func(ctx context.Context, a stackit.Attempt) {

@@ -20,7 +20,8 @@ const poolRoute = "PUT /target-pools/*"
 var wrongBackends = []struct {
 	name   string
 	defect defect
-	// caughtBy is a case that must fail, with a message that has because.
+	// caughtBy is a case that must fail, with a message that contains the text in
+	// because.
 	caughtBy, because string
 }{
 	{"loses labels", editRequest("POST /volumes", func(body object) { delete(body["labels"].(object), "kept") }),
@@ -36,8 +37,8 @@ var wrongBackends = []struct {
 	{"creates twice", defect{"POST /public-ips", func(x *exchange) { x.forward(); x.forward() }},
 		"publicip/concurrent_ensures_make_one", "several"},
 	{"never deletes a public IP", ignore("DELETE /public-ips/*"), "publicip/life", unwantedWrites},
-	{"answers 500 for a missing volume", restatus("GET /volumes/*", 404, 500), "volume/absent", "Target error should be in err chain"},
-	{"deletes a network in use", restatus("DELETE /networks/*", 409, 202), "network/with_a_nic_is_in_use", "in use"},
+	{"answers 500 for a missing volume", replaceStatus("GET /volumes/*", 404, 500), "volume/absent", "Target error should be in err chain"},
+	{"deletes a network in use", replaceStatus("DELETE /networks/*", 409, 202), "network/with_a_nic_is_in_use", "in use"},
 
 	{"keeps a NIC that should die", defect{"POST /servers", giveOwnNIC}, "teardown/removes_targets_server_and_leftovers", "its own NIC and boot volume are gone"},
 	{"keeps the boot volume", editRequest("POST /servers", func(body object) { delete(body["bootVolume"].(object), "deleteOnTermination") }),
@@ -58,14 +59,14 @@ var wrongBackends = []struct {
 	{"opens a rule to the world", dropField("POST /rules", "ipRange"), "group/rules_are_an_exact_set", "conflict"},
 	{"never revokes a rule", ignore("DELETE /rules/*"), "group/default_egress", "the change shows"},
 
-	{"accepts an empty pool", restatus(poolRoute, 400, 200), "probe/pools/no_targets", `answers "accepted"`},
+	{"accepts an empty pool", replaceStatus(poolRoute, 400, 200), "probe/pools/no_targets", `answers "accepted"`},
 	{"drops a health check", dropField(poolRoute, "activeHealthCheck"), "targets/set", "Disabled"},
 	{"loses a target", editRequest(poolRoute, func(body object) {
 		if targets := body["targets"].([]any); len(targets) > 5 {
 			body["targets"] = slices.Delete(targets, 3, 4)
 		}
 	}), "targets/concurrent_adds_lose_nothing", "conflict"},
-	{"ignores the version", restatus("PUT /load-balancers/*", 409, 200), "probe/balancers/stale_version", `answers "accepted"`},
+	{"ignores the version", replaceStatus("PUT /load-balancers/*", 409, 200), "probe/balancers/stale_version", `answers "accepted"`},
 	{"drops source ranges", editRequest("POST /load-balancers", func(body object) { delete(body["options"].(object), "accessControl") }),
 		"balancer/defaults", "Not equal"},
 	{"hides balancers from lists", editReply("GET /load-balancers", func(reply object) { clear(reply) }), "balancer/defaults", "should have 1 item"},

@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-// requestTimeout limits a request that no client limits.
+// requestTimeout limits a request that is not covered by a client's timeout.
 const requestTimeout = 30 * time.Second
 
-// A wire is the transport of the run's main client. It shows the probes where
-// the client's requests go and with which token, so that they need no
+// A routeRecorder is the transport of the run's main client. It records the
+// URLs and the token that the client uses, so that the probes need no
 // configuration of their own and cannot end up in another project.
-type wire struct {
+type routeRecorder struct {
 	next http.RoundTripper
 
 	mu    sync.Mutex
@@ -31,38 +31,39 @@ type route struct {
 	authorization  string
 }
 
-func (w *wire) current() route {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.route
+func (r *routeRecorder) current() route {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.route
 }
 
 // RoundTrip implements http.RoundTripper.
-func (w *wire) RoundTrip(req *http.Request) (*http.Response, error) {
-	w.learn(req)
-	return w.send(req)
+func (r *routeRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
+	r.recordRoute(req)
+	return r.send(req)
 }
 
-// learn relies on Client.GetQuotas, which calls both APIs.
-func (w *wire) learn(req *http.Request) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+// recordRoute takes the route from the requests of Client.GetQuotas, which
+// calls both APIs.
+func (r *routeRecorder) recordRoute(req *http.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if base, ok := strings.CutSuffix(req.URL.String(), "/quotas"); ok {
-		w.route.iaas, w.route.authorization = base, req.Header.Get("Authorization")
+		r.route.iaas, r.route.authorization = base, req.Header.Get("Authorization")
 	} else if base, ok := strings.CutSuffix(req.URL.String(), "/quota"); ok {
-		w.route.balancer = base
+		r.route.balancer = base
 	}
 }
 
 // send lets a create finish even if the run is stopped meanwhile. Otherwise the
 // clean-up could not know whether there is something to wait for.
-func (w *wire) send(req *http.Request) (*http.Response, error) {
+func (r *routeRecorder) send(req *http.Request) (*http.Response, error) {
 	if req.Method != http.MethodPost {
-		return w.next.RoundTrip(req)
+		return r.next.RoundTrip(req)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), requestTimeout)
 	defer cancel()
-	resp, err := w.next.RoundTrip(req.WithContext(ctx))
+	resp, err := r.next.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A boot takes minutes, so the probes of a server's life share two servers. Each
-// is taken through its life once, and the answers are noted on the way.
+// A boot takes minutes, so the probes of a server's lifecycle share two
+// servers. Each is created and deleted once, and the answers are recorded along
+// the way.
 
 // maxBoot is what Gardener allows a server under load.
 const maxBoot = 45 * time.Minute
@@ -28,7 +29,7 @@ func (t *scope) serverBody() object {
 
 // awaitBoot returns the server's details once it is no longer CREATING.
 func (t *scope) awaitBoot(path string) (server reply) {
-	require.True(t, t.within(maxBoot, func() bool {
+	require.True(t, t.pollFor(maxBoot, func() bool {
 		server = t.get(path + "?details=true")
 		return server.accepted() && server.text("status") != "CREATING"
 	}), "the server is still being created after %v", maxBoot)
@@ -39,8 +40,8 @@ func (t *scope) awaitGone(path string) {
 	t.eventually(path+" is gone", func() bool { return t.isGone(path) })
 }
 
-func (t *scope) goneSoon(path string) string {
-	return either(t.soon(func() bool { return t.isGone(path) }), "gone", "kept")
+func (t *scope) goneOrKept(path string) string {
+	return ifElse(t.poll(func() bool { return t.isGone(path) }), "gone", "kept")
 }
 
 func (t *scope) nicHasGroup(nicID, groupID string) bool {
@@ -56,7 +57,7 @@ type plainAnswers struct {
 	bootTime, deleteTime                              time.Duration
 }
 
-func plainLife(t *scope) plainAnswers {
+func plainServerAnswers(t *scope) plainAnswers {
 	return fixture(t, "plain", func(t *scope) (a plainAnswers) {
 		t.reserveBoot()
 		body := t.serverBody()
@@ -64,20 +65,20 @@ func plainLife(t *scope) plainAnswers {
 		late := groups.ready(t, "late").ID
 		start := time.Now()
 		id := t.post("/servers", t.labelled(body)).ok(t).id()
-		a.watchBirth(t, id, late)
+		a.observeCreate(t, id, late)
 
 		server := t.awaitBoot("/servers/" + id)
 		a.booted, a.bootTime = strings.TrimSpace(server.text("status")+" "+server.text("errorMessage")), time.Since(start).Round(time.Second)
-		a.writeOnly = server.has("securityGroups", "bootVolume.size", "bootVolume.performanceClass", "bootVolume.source")
+		a.writeOnly = server.presentFields("securityGroups", "bootVolume.size", "bootVolume.performanceClass", "bootVolume.source")
 		require.NotEmpty(t, server.list("nics"), "the server is %s, and has no NIC", a.booted)
-		a.watchDeath(t, server)
+		a.observeDelete(t, server)
 		return a
 	})
 }
 
-func (a *plainAnswers) watchBirth(t *scope, id, groupID string) {
+func (a *plainAnswers) observeCreate(t *scope, id, groupID string) {
 	path := "/servers/" + id
-	a.listedAtOnce = either(t.isListed("/servers", id), "listed", "missing")
+	a.listedAtOnce = ifElse(t.isListed("/servers", id), "listed", "missing")
 	a.readAtOnce = t.get(path).outcome()
 	t.eventually("the server is listed and can be read", func() bool { return t.isListed("/servers", id) && t.get(path).accepted() })
 
@@ -86,12 +87,12 @@ func (a *plainAnswers) watchBirth(t *scope, id, groupID string) {
 	if server.text("status") != "CREATING" {
 		return
 	}
-	if a.nicsAtFirst = either(len(server.list("nics")) == 0, "no NIC", "a NIC"); len(server.list("nics")) == 0 {
-		a.earlyGroup = added.outcomeSaying(noPortsYet)
+	if a.nicsAtFirst = ifElse(len(server.list("nics")) == 0, "no NIC", "a NIC"); len(server.list("nics")) == 0 {
+		a.earlyGroup = added.outcomeWithMessage(noPortsYet)
 	}
 }
 
-func (a *plainAnswers) watchDeath(t *scope, server reply) {
+func (a *plainAnswers) observeDelete(t *scope, server reply) {
 	path, nic := "/servers/"+server.id(), server.list("nics")[0]
 	b := t.sharedBalancer()
 	t.putPool(b, poolBody(nic.text("ipv4"))).ok(t)
@@ -100,31 +101,32 @@ func (a *plainAnswers) watchDeath(t *scope, server reply) {
 	t.delete(path).ok(t)
 	listed := t.isListed("/servers", server.id())
 	if t.get(path).text("status") == "DELETING" {
-		a.whileDeleting = either(listed, "listed", "missing")
+		a.whileDeleting = ifElse(listed, "listed", "missing")
 	}
 	t.awaitGone(path)
 	a.deleteTime = time.Since(start).Round(time.Second)
 	last := t.get(path)
 	a.afterDeleting = cmp.Or(last.text("status"), last.outcome())
 
-	a.ownNIC, a.bootVolume = t.goneSoon("/nics/"+nic.text("nicId")), t.goneSoon("/volumes/"+server.text("bootVolume", "id"))
-	a.target = either(slices.Contains(targetIPs(t.rawPool(b)), nic.text("ipv4")), "stays", "removed")
-	a.address = either(t.soon(func() bool { return t.canReuse(nic) }), "reused", "held back")
+	a.ownNIC, a.bootVolume = t.goneOrKept("/nics/"+nic.text("nicId")), t.goneOrKept("/volumes/"+server.text("bootVolume", "id"))
+	a.target = ifElse(slices.Contains(targetIPs(t.rawPool(b)), nic.text("ipv4")), "stays", "removed")
+	a.address = ifElse(t.poll(func() bool { return t.canReuse(nic) }), "reused", "held back")
 }
 
-// canReuse reports whether another NIC can get, or has got, a dead NIC's address.
-func (t *scope) canReuse(dead value) bool {
-	collection, addr := nicsPath(dead.text("networkId")), dead.text("ipv4")
+// canReuse reports whether another NIC can get, or has got, a deleted NIC's
+// address.
+func (t *scope) canReuse(deleted value) bool {
+	collection, addr := nicsPath(deleted.text("networkId")), deleted.text("ipv4")
 	return t.create(collection, object{"ipv4": addr}).accepted() ||
 		slices.ContainsFunc(t.get(collection).ok(t).list("items"), func(nic value) bool {
-			return nic.text("ipv4") == addr && nic.text("id") != dead.text("nicId")
+			return nic.text("ipv4") == addr && nic.text("id") != deleted.text("nicId")
 		})
 }
 
 // suppliedAnswers are about a server that is given two NICs, a volume and a public IP.
 type suppliedAnswers struct{ groupApplied, volumeDelete, nicDelete, released, survivors string }
 
-func suppliedLife(t *scope) suppliedAnswers {
+func suppliedServerAnswers(t *scope) suppliedAnswers {
 	return fixture(t, "supplied", func(t *scope) (a suppliedAnswers) {
 		t.reserveBoot()
 		kept, cut := nics.ready(t, "kept").ID, nics.ready(t, "cut").ID
@@ -133,9 +135,9 @@ func suppliedLife(t *scope) suppliedAnswers {
 		body["networking"], body["volumes"], body["securityGroups"] = object{"nicIds": []string{kept, cut}}, []string{volume}, []string{group}
 		path := "/servers/" + t.create("/servers", body).ok(t).id()
 		require.Equal(t, "ACTIVE", t.awaitBoot(path).text("status"))
-		t.bind(ip, kept).ok(t)
+		t.attachPublicIP(ip, kept).ok(t)
 
-		a.groupApplied = either(t.nicHasGroup(kept, group), "yes", "no")
+		a.groupApplied = ifElse(t.nicHasGroup(kept, group), "yes", "no")
 		a.volumeDelete = t.delete("/volumes/" + volume).outcome()
 		a.nicDelete = t.delete(nicsPath(t.sharedNetwork().ID) + "/" + cut).outcome()
 
@@ -144,7 +146,7 @@ func suppliedLife(t *scope) suppliedAnswers {
 		free := func() bool {
 			return t.get("/nics/"+kept).text("device")+t.get("/volumes/"+volume).text("serverId") == ""
 		}
-		a.released = either(free(), "free", "still bound")
+		a.released = ifElse(free(), "free", "still bound")
 		t.eventually("its NIC and volume are free", free)
 
 		var survivors []string
