@@ -47,7 +47,7 @@ const baselinePoll = 5 * time.Second
 
 type baselineServer struct{ ID, Status string }
 
-var errAbsent = errors.New("absent")
+var errNotFound = errors.New("absent")
 
 func (b baseline) call(ctx context.Context, method, path string, body map[string]any) (s baselineServer, err error) {
 	var payload []byte
@@ -73,7 +73,7 @@ func (b baseline) call(ctx context.Context, method, path string, body map[string
 	case http.StatusNoContent:
 		return s, nil
 	case http.StatusNotFound:
-		return s, errAbsent
+		return s, errNotFound
 	}
 	return s, fmt.Errorf("%s %s: %s", method, path, resp.Status)
 }
@@ -104,7 +104,7 @@ func (b baseline) delete(ctx context.Context, id string) error {
 		time.Sleep(pause)
 		_, err = b.call(ctx, http.MethodGet, "/"+id, nil)
 	}
-	if errors.Is(err, errAbsent) {
+	if errors.Is(err, errNotFound) {
 		return nil
 	}
 	return err

@@ -54,15 +54,15 @@ func poolAndConverged(t *testing.T) (ensure, set, add cost, present int) {
 			Listeners: []stackit.Listener{{Port: 443, Pool: pool.Pool}},
 			Pools:     []stackit.TargetPool{{Name: pool.Pool, Port: 443, Targets: targets}},
 		})
-		ensure = spend(cloud, 1, func(int) {
+		ensure = measure(cloud, 1, func(int) {
 			_, _, err := client.EnsureServer(ctx, spec)
 			assert.NoError(t, err)
 		})
-		set = spend(cloud, 1, func(int) {
+		set = measure(cloud, 1, func(int) {
 			_, err := client.SetTargets(ctx, pool, stackit.TargetSet{Targets: targets})
 			assert.NoError(t, err)
 		})
-		add = spend(cloud, 200, func(i int) {
+		add = measure(cloud, 200, func(i int) {
 			_, err := client.AddTargets(ctx, pool, []stackit.Target{{Name: fmt.Sprint("t", i), IP: netip.AddrFrom4([4]byte{10, 0, 9, byte(i)})}})
 			assert.NoError(t, err)
 		})

@@ -1,4 +1,5 @@
 // Package bench measures what the library costs its users: requests and bytes
-// in virtual time, and processor time on canned replies. Its tests hold the
-// counts to their targets; `make bench` prints the table in docs/performance.md.
+// in virtual time, and processor time on canned replies. Its tests check the
+// counts against their targets; `make bench` prints the table in
+// docs/performance.md.
 package bench

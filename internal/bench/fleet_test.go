@@ -58,8 +58,9 @@ func (c cost) projectLists() (n int) {
 	return n
 }
 
-// spend runs work for n callers at once.
-func spend(cloud *fake.Cloud, n int, work func(i int)) cost {
+// measure runs work in n goroutines at once, and returns the calls that they
+// made.
+func measure(cloud *fake.Cloud, n int, work func(i int)) cost {
 	cloud.ClearCalls()
 	var wg sync.WaitGroup
 	for i := range n {
@@ -79,7 +80,7 @@ type fleet struct {
 type fleetCost struct {
 	create, delete cost
 	// slowest is the longest that a caller took to learn that its server was
-	// active. It holds for even boots only.
+	// active. It is accurate only if every boot takes exactly BootTime.
 	slowest time.Duration
 }
 
@@ -95,7 +96,7 @@ func (f fleet) run(t *testing.T) (c fleetCost) {
 			d = baseline{cloud.Config()}
 		}
 		ids, learned := make([]string, f.machines), make([]time.Time, f.machines)
-		c.create = spend(cloud, f.machines, func(i int) {
+		c.create = measure(cloud, f.machines, func(i int) {
 			var err error
 			ids[i], err = d.create(t.Context(), machine(fmt.Sprint("machine-", i), network))
 			learned[i] = time.Now()
@@ -108,7 +109,7 @@ func (f fleet) run(t *testing.T) (c fleetCost) {
 		for i, id := range ids {
 			c.slowest = max(c.slowest, learned[i].Sub(active[id]))
 		}
-		c.delete = spend(cloud, f.machines, func(i int) { assert.NoError(t, d.delete(t.Context(), ids[i])) })
+		c.delete = measure(cloud, f.machines, func(i int) { assert.NoError(t, d.delete(t.Context(), ids[i])) })
 		assert.Len(t, cloud.Servers(), f.others)
 	})
 	return c

@@ -42,7 +42,7 @@ func (c *canned) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // cannedList returns a call of ListServers and its reply. The servers have five
 // labels, a group and an allowed address, and no user data, which would only
-// make the comparison with json.Valid easier.
+// make the comparison with json.Valid look better.
 func cannedList(tb testing.TB) (list func(), body []byte) {
 	cloud := fake.New(fake.Options{})
 	network, group := cloud.SeedNetwork(stackit.NetworkSpec{}), cloud.SeedSecurityGroup(stackit.SecurityGroupSpec{})

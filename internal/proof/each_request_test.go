@@ -22,7 +22,7 @@ type scenario struct {
 	want    []string
 }
 
-// bystander is in every cloud.
+// bystander describes the unrelated resources that are in every cloud.
 var bystander = []string{"network other", "server old-1 ACTIVE", "NIC of old-1 [] 0 groups", "volume ATTACHED"}
 
 var infrastructure = []string{"network nodes", "balancer p50", "group ssh 2 rules", "volume AVAILABLE data", "volume ATTACHED"}
@@ -55,16 +55,16 @@ var scenarios = map[string]scenario{
 	},
 }
 
-// An accident is one way for a request to fail.
-type accident struct {
+// A failureMode is one way for a request to fail.
+type failureMode struct {
 	effect fake.Effect
-	// lag is the list lag that the accident is survived with.
+	// lag is the list lag under which the flow must still recover from the failure.
 	lag time.Duration
 	// restart kills the process at the failure, and starts another.
 	restart bool
 }
 
-var accidents = map[string]accident{
+var failureModes = map[string]failureMode{
 	"reset":                {effect: fake.ConnReset()},
 	"reset, lagging lists": {effect: fake.ConnReset(), lag: time.Minute},
 	"refusal":              {effect: fake.APIError(403, "")},
@@ -73,7 +73,7 @@ var accidents = map[string]accident{
 
 func TestEveryRequestFailsInTurn(t *testing.T) {
 	for name, s := range scenarios {
-		for how, a := range accidents {
+		for how, a := range failureModes {
 			for _, afterCommit := range []bool{false, true} {
 				t.Run(fmt.Sprintf("%s/%s/afterCommit=%t", name, how, afterCommit), func(t *testing.T) {
 					n := 0
@@ -90,7 +90,7 @@ func TestEveryRequestFailsInTurn(t *testing.T) {
 }
 
 // converge runs a scenario to its end, and reports whether the fault hit.
-func converge(t *testing.T, s scenario, a accident, fault fake.Fault) (hit bool) {
+func converge(t *testing.T, s scenario, a failureMode, fault fake.Fault) (hit bool) {
 	cloud := fake.New(fake.Options{
 		BootTime: 8 * time.Second, DeleteTime: 4 * time.Second, NetworkTime: time.Second, VolumeTime: time.Second,
 		LoadBalancerTime: time.Minute, LoadBalancerDeleteTime: 4 * time.Second, ReleaseLag: 4 * time.Second, ListLag: a.lag,

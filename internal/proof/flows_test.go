@@ -75,7 +75,7 @@ func bringUp(ctx context.Context, c *stackit.Client, name, networkID string, own
 	return server, err
 }
 
-// expose gives a server a group and a public IP.
+// expose attaches a security group and a public IP to a server.
 func expose(ctx context.Context, c *stackit.Client, serverID string) (groupID, ipID string, err error) {
 	group, _, err := c.EnsureSecurityGroup(ctx, stackit.SecurityGroupSpec{Name: "ssh", Identity: cluster})
 	if err != nil {

@@ -82,7 +82,8 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	for range 1 + r.IntN(4) {
 		fault := fake.Fault{Probability: 0.01 + r.Float64()/12, WritesOnly: r.IntN(3) == 0, AfterCommit: r.IntN(2) == 0}
 		choices := effects
-		// A refusal of what was in fact done is survived only if lists do not lag.
+		// The client recovers from a refusal of a committed write only if lists do not
+		// lag.
 		if !fault.AfterCommit || opts.ListLag == 0 {
 			choices = slices.Concat(effects, refusals)
 		}
@@ -117,9 +118,10 @@ func (tr *trial) checkCall(call fake.Call) {
 func (tr *trial) run(seed uint64) {
 	r := rand.New(rand.NewPCG(seed, 1))
 	if _, stays := tr.serving["neighbour"]; !stays {
-		// Without the neighbour, teardowns meet the pool's last target.
+		// Without the neighbour, a teardown may find that its server is the pool's last
+		// target.
 		tr.up(r, "first", false)
-		tr.insist(r, func(ctx context.Context) error {
+		tr.retry(r, func(ctx context.Context) error {
 			_, err := tr.client.RemoveTargets(ctx, pool, []netip.Addr{tr.cloud.NICs()[0].IPv4})
 			return err
 		})
@@ -127,12 +129,13 @@ func (tr *trial) run(seed uint64) {
 	var wg sync.WaitGroup
 	for i := range 1 + r.IntN(8) {
 		r := rand.New(rand.NewPCG(seed, uint64(2+i)))
-		wg.Go(func() { tr.live(r, fmt.Sprint("m", i)) })
+		wg.Go(func() { tr.createAndDelete(r, fmt.Sprint("m", i)) })
 	}
 	tr.down(r, "first")
 	wg.Wait()
 
-	// The cloud releases what died with its server in its own time.
+	// Wait for the cloud to remove the NICs and volumes that are deleted with their
+	// server.
 	time.Sleep(time.Minute)
 	var left []string
 	for _, server := range tr.cloud.Servers() {
@@ -150,8 +153,8 @@ func (tr *trial) run(seed uint64) {
 	}
 }
 
-// live creates and deletes one machine, once or twice.
-func (tr *trial) live(r *rand.Rand, name string) {
+// createAndDelete creates and deletes one machine, once or twice.
+func (tr *trial) createAndDelete(r *rand.Rand, name string) {
 	for range 1 + r.IntN(2) {
 		time.Sleep(upTo(r, 3*time.Second))
 		if ownNIC := r.IntN(2) == 0; r.IntN(4) > 0 {
@@ -173,7 +176,7 @@ func (tr *trial) up(r *rand.Rand, name string, ownNIC bool) {
 	for range 1 + r.IntN(3) {
 		r := rand.New(rand.NewPCG(r.Uint64(), 0))
 		wg.Go(func() {
-			tr.insist(r, func(ctx context.Context) error {
+			tr.retry(r, func(ctx context.Context) error {
 				server, err := bringUp(ctx, tr.client, name, tr.network, ownNIC)
 				if err == nil {
 					tr.mu.Lock()
@@ -192,7 +195,7 @@ func (tr *trial) down(r *rand.Rand, name string) {
 	delete(tr.serving, name)
 	tr.mu.Unlock()
 	t, blocking := teardown(name, tr.network), r.IntN(2) == 0
-	tr.insist(r, func(ctx context.Context) error {
+	tr.retry(r, func(ctx context.Context) error {
 		if blocking {
 			return tr.client.TeardownServer(ctx, t)
 		}
@@ -210,15 +213,16 @@ func (tr *trial) down(r *rand.Rand, name string) {
 	}
 }
 
-// insist repeats a call as a controller would, sometimes with too little time.
-func (tr *trial) insist(r *rand.Rand, call func(context.Context) error) {
+// retry repeats a call as a controller would, sometimes with a timeout that is
+// too short.
+func (tr *trial) retry(r *rand.Rand, call func(context.Context) error) {
 	var err error
 	for range 500 {
-		patience := time.Hour
+		timeout := time.Hour
 		if r.IntN(4) == 0 {
-			patience = upTo(r, 5*time.Second)
+			timeout = upTo(r, 5*time.Second)
 		}
-		ctx, cancel := context.WithTimeout(tr.t.Context(), patience)
+		ctx, cancel := context.WithTimeout(tr.t.Context(), timeout)
 		err = call(ctx)
 		cancel()
 		if err == nil {

@@ -38,8 +38,8 @@ func load(dir string) (*api, error) {
 	return a, nil
 }
 
-// find returns a request's route and path parameters, or nil. Of two routes that
-// match, the one with fewer parameters is meant.
+// find returns a request's route and path parameters, or nil. Of two routes
+// that match, the one with fewer parameters wins.
 func (a *api) find(method, path string) (best *routers.Route, bestParams map[string]string) {
 	for _, route := range a.routes {
 		params, ok := match(route.Path, path)

@@ -31,8 +31,8 @@ const (
 	reply   side = "reply"
 )
 
-// A violation is one way in which an exchange departs from the files. It quotes
-// no value but a label's, since a body may hold user data.
+// A violation is one way in which an exchange differs from the OpenAPI files.
+// It quotes no value but a label's, since a body may hold user data.
 type violation struct {
 	operation string
 	side      side
@@ -103,7 +103,7 @@ func checkReply(op *openapi3.Operation, x exchange) []string {
 }
 
 func checkBody(s side, content openapi3.Content, contentType string, body []byte) []string {
-	mediaType, _, _ := mime.ParseMediaType(contentType) // One that is malformed is undeclared.
+	mediaType, _, _ := mime.ParseMediaType(contentType) // A malformed type is reported as undeclared.
 	media := content[mediaType]
 	switch {
 	case len(content) == 0 && len(body) == 0:

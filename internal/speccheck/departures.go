@@ -10,7 +10,8 @@ type departure struct {
 	evidence string
 }
 
-// departures is the one list of them. A test fails on an entry that no exchange needs.
+// departures lists every known departure. A test fails on an entry that no
+// exchange needs.
 var departures = []departure{
 	{
 		pattern: `\w+(Server|Network|Nic|NIC|Volume|SecurityGroup|PublicIP)s? (request|reply): (items\[\]\.)?labels: has a key with a slash`,

@@ -10,12 +10,13 @@ import (
 	"github.com/stackit-machinery/machinery/fake"
 )
 
-// A recorder keeps the exchanges with the two APIs of the fakes that it taps.
+// A recorder records the IaaS and load balancer exchanges of the fakes that are
+// passed to tap.
 type recorder struct {
 	mu        sync.Mutex
 	exchanges []exchange
-	// spoiled holds the replies that came from an injected fault, not from the model.
-	spoiled map[replyKey]bool
+	// faulted holds the replies that came from an injected fault, not from the model.
+	faulted map[replyKey]bool
 }
 
 type replyKey struct {
@@ -27,14 +28,14 @@ type transportFunc func(*http.Request) (*http.Response, error)
 
 func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-func newRecorder() *recorder { return &recorder{spoiled: map[replyKey]bool{}} }
+func newRecorder() *recorder { return &recorder{faulted: map[replyKey]bool{}} }
 
 func (r *recorder) tap(cloud *fake.Cloud) http.RoundTripper {
 	cloud.AfterCall(func(call fake.Call) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if call.Faulted {
-			r.spoiled[replyKey{call.Method, call.Path, call.Status}] = true
+			r.faulted[replyKey{call.Method, call.Path, call.Status}] = true
 		}
 	})
 	return transportFunc(func(req *http.Request) (resp *http.Response, err error) {
@@ -57,7 +58,7 @@ func (r *recorder) tap(cloud *fake.Cloud) http.RoundTripper {
 func (r *recorder) add(x exchange) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.spoiled[replyKey{x.request.Method, x.request.URL.RequestURI(), x.status}] {
+	if r.faulted[replyKey{x.request.Method, x.request.URL.RequestURI(), x.status}] {
 		x.status = 0
 	}
 	if x.request.URL.Path != "/token" { // No OpenAPI file describes it.

@@ -41,7 +41,7 @@ func (w *walk) validate(schema *openapi3.Schema, value any) error {
 
 // explain adds the innermost causes of a validation error.
 func (w *walk) explain(path string, err error) {
-	//nolint:errorlint // Each level adds to the path, so none may be unwrapped unseen.
+	//nolint:errorlint // Each level adds to the path, so errors.As must not skip any.
 	switch err := err.(type) {
 	case nil:
 	case openapi3.MultiError:
@@ -71,7 +71,7 @@ func (w *walk) explain(path string, err error) {
 }
 
 // flatten returns the schemas with all that they are composed of. Of
-// alternatives, it takes those that the value meets.
+// alternatives, it takes those that the value matches.
 func (w *walk) flatten(schemas []*openapi3.Schema, value any) (all []*openapi3.Schema) {
 	for _, schema := range schemas {
 		var parts []*openapi3.Schema
@@ -121,7 +121,7 @@ func (w *walk) visitObject(path string, schemas []*openapi3.Schema, object map[s
 		w.visitLabels(path, object)
 		return
 	}
-	// An object that declares no field is a map, and takes any.
+	// An object that declares no field is a map, and accepts any key.
 	if !slices.ContainsFunc(schemas, func(s *openapi3.Schema) bool { return len(s.Properties) > 0 }) {
 		return
 	}

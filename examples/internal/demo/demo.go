@@ -1,5 +1,5 @@
-// Package demo is the frame of the example programs: it picks the cloud, counts
-// writes, and makes sure that a run leaves nothing behind.
+// Package demo is the code shared by the example programs: it picks the cloud,
+// counts writes, and makes sure that a run leaves nothing behind.
 package demo
 
 import (
@@ -109,7 +109,8 @@ func Run(ctx context.Context, cloud Cloud, out io.Writer, example func(context.C
 	return nil
 }
 
-// cleanUp insists, since a create that was cut short may appear only later.
+// cleanUp sweeps the run's resources. It retries, because the resource of an
+// interrupted create may appear only later.
 func (d *Demo) cleanUp(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Minute)
 	defer cancel()
@@ -164,7 +165,7 @@ func (d *Demo) Steps(ctx context.Context, steps ...Step) error {
 	return nil
 }
 
-// Identity names one resource of the run.
+// Identity returns the labels that identify one resource of the run.
 func (d *Demo) Identity(name string) stackit.Labels {
 	identity := maps.Clone(d.Labels)
 	identity["machinery.example/name"] = name
