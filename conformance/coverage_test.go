@@ -6,8 +6,10 @@ import (
 	"go/parser"
 	"go/token"
 	"io"
+	"maps"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -42,44 +44,86 @@ func TestEveryOperationSucceedsWithoutFaultInjection(t *testing.T) {
 	})
 }
 
-// inspect visits the source of a package, less its tests.
-func inspect(t *testing.T, dir string, visit func(ast.Node) bool) {
-	files, err := filepath.Glob(filepath.Join(dir, "*.go"))
-	require.NoError(t, err)
-	for _, name := range files {
-		if !strings.HasSuffix(name, "_test.go") {
-			file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
-			require.NoError(t, err)
-			ast.Inspect(file, visit)
-		}
-	}
+// sentinelsByName has the value of each sentinel, since Go cannot look up a
+// variable by its name.
+var sentinelsByName = map[string]error{
+	"ErrAmbiguous":             stackit.ErrAmbiguous,
+	"ErrConflict":              stackit.ErrConflict,
+	"ErrEmptyTargetSet":        stackit.ErrEmptyTargetSet,
+	"ErrFailed":                stackit.ErrFailed,
+	"ErrForbidden":             stackit.ErrForbidden,
+	"ErrInUse":                 stackit.ErrInUse,
+	"ErrInvalid":               stackit.ErrInvalid,
+	"ErrLoadBalancerNotFound":  stackit.ErrLoadBalancerNotFound,
+	"ErrMissingReference":      stackit.ErrMissingReference,
+	"ErrNetworkNotFound":       stackit.ErrNetworkNotFound,
+	"ErrNicNotFound":           stackit.ErrNicNotFound,
+	"ErrNoCapacity":            stackit.ErrNoCapacity,
+	"ErrNotFound":              stackit.ErrNotFound,
+	"ErrNotReady":              stackit.ErrNotReady,
+	"ErrOutcomeUnknown":        stackit.ErrOutcomeUnknown,
+	"ErrProjectUnavailable":    stackit.ErrProjectUnavailable,
+	"ErrPublicIPNotFound":      stackit.ErrPublicIPNotFound,
+	"ErrQuotaExceeded":         stackit.ErrQuotaExceeded,
+	"ErrRateLimited":           stackit.ErrRateLimited,
+	"ErrResourceExhausted":     stackit.ErrResourceExhausted,
+	"ErrSecurityGroupNotFound": stackit.ErrSecurityGroupNotFound,
+	"ErrServerFailed":          stackit.ErrServerFailed,
+	"ErrServerNotFound":        stackit.ErrServerNotFound,
+	"ErrSpecMismatch":          stackit.ErrSpecMismatch,
+	"ErrTargetPoolNotFound":    stackit.ErrTargetPoolNotFound,
+	"ErrUnauthenticated":       stackit.ErrUnauthenticated,
+	"ErrUnavailable":           stackit.ErrUnavailable,
+	"ErrVolumeNotFound":        stackit.ErrVolumeNotFound,
 }
 
-func TestEverySentinelIsExpectedSomewhere(t *testing.T) {
-	expected := map[string]bool{}
-	inspect(t, ".", func(node ast.Node) bool {
-		switch node := node.(type) {
-		case *ast.SelectorExpr:
-			expected[node.Sel.Name] = true
-		case *ast.CallExpr:
-			// errors.Is only branches on a sentinel.
-			f, ok := node.Fun.(*ast.SelectorExpr)
-			return !ok || f.Sel.Name != "Is"
+// declaredSentinels returns the names of the package-level Err* variables in the
+// source of package stackit.
+func declaredSentinels(t *testing.T) (names []string) {
+	paths, err := filepath.Glob("../stackit/*.go")
+	require.NoError(t, err)
+	for _, path := range paths {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
 		}
-		return true
-	})
-
-	var sentinels []string
-	inspect(t, "../stackit", func(node ast.Node) bool {
-		if spec, ok := node.(*ast.ValueSpec); ok && strings.HasPrefix(spec.Names[0].Name, "Err") {
-			sentinels = append(sentinels, spec.Names[0].Name)
-		}
-		return true
-	})
-	require.Contains(t, sentinels, "ErrNotFound")
-	for _, name := range sentinels {
-		assert.True(t, expected[name], "no case expects %s", name)
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		require.NoError(t, err)
+		ast.Inspect(file, func(node ast.Node) bool {
+			switch node := node.(type) {
+			case *ast.GenDecl:
+				return node.Tok == token.VAR
+			case *ast.ValueSpec:
+				for _, name := range node.Names {
+					if strings.HasPrefix(name.Name, "Err") {
+						names = append(names, name.Name)
+					}
+				}
+			}
+			_, isFile := node.(*ast.File)
+			return isFile
+		})
 	}
+	return names
+}
+
+// A sentinel counts only if a case passed that very sentinel to scope.fails, with
+// an error that matched it. Expecting ErrServerNotFound does not cover ErrNotFound.
+func TestEverySentinelIsExpectedSomewhere(t *testing.T) {
+	require.ElementsMatch(t, declaredSentinels(t), slices.Collect(maps.Keys(sentinelsByName)),
+		"sentinelsByName must list exactly the sentinels of package stackit")
+
+	synctest.Test(t, func(t *testing.T) {
+		// With realistic timing, the cases can see transient states.
+		out := execute(t.Context(), Fake(fake.Realistic()).Connect(), allCases(), time.Time{}, io.Discard)
+		requirePassed(t, out)
+
+		nameOf := map[error]string{}
+		for name, sentinel := range sentinelsByName {
+			assert.Empty(t, nameOf[sentinel], "sentinelsByName has the same value for %s", name)
+			nameOf[sentinel] = name
+			assert.True(t, slices.Contains(out.confirmed, sentinel), "no case expected and received %s", name)
+		}
+	})
 }
 
 func TestCaseNamesAreUnique(t *testing.T) {

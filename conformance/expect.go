@@ -113,6 +113,7 @@ func (t *scope) fails(err error, sentinels ...error) {
 	wantNotFound := false
 	for _, sentinel := range sentinels {
 		require.ErrorIs(t, err, sentinel)
+		t.confirmed.Store(sentinel, true)
 		wantNotFound = wantNotFound || errors.Is(sentinel, stackit.ErrNotFound)
 	}
 	assert.ErrorAs(t, err, new(*stackit.Error))

@@ -28,6 +28,8 @@ type runResult struct {
 	Cases   []result `json:"cases"`
 	// err is a failure of the run as a whole.
 	err error
+	// confirmed are the sentinels that some case expected and received.
+	confirmed []error
 }
 
 type result struct {

@@ -42,6 +42,9 @@ type suite struct {
 	routes      *routeRecorder
 	budget      budget
 	fixtures    fixtures
+	// confirmed has as its keys the sentinels that [scope.fails] has seen an error
+	// match.
+	confirmed sync.Map
 }
 
 // execute runs the cases concurrently and cleans up. A zero deadline means no
@@ -70,6 +73,9 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	}
 	wg.Wait()
 	s.fixtures.building.Wait()
+	for sentinel := range s.confirmed.Range {
+		out.confirmed = append(out.confirmed, sentinel.(error))
+	}
 	if ctx.Err() != nil {
 		out.err = fmt.Errorf("the run was stopped: %w", context.Cause(ctx))
 		s.log.Print(out.err)
