@@ -56,6 +56,8 @@ func (t *scope) resetPool(pool stackit.PoolRef, targets ...stackit.Target) {
 
 func targetsSet(t *scope) {
 	b := t.sharedBalancer()
+	// An earlier case may have changed the health check that the balancer was created with.
+	healthCheck := t.poolOf(t.readBalancer(b.Name), poolName).HealthCheck
 	free := t.freeTargets(3)
 	t.resetPool(b.pool, free[0])
 
@@ -66,7 +68,7 @@ func targetsSet(t *scope) {
 	t.converges(stackit.Updated, t.setTargets(b.pool, 8443, dotted, free[1]), func() bool {
 		return must(t.client.GetTargets(t.ctx, b.pool)).Port == 8443
 	})
-	assert.Equal(t, t.poolOf(b.LoadBalancer, poolName).HealthCheck, t.poolOf(t.readBalancer(b.Name), poolName).HealthCheck)
+	assert.Equal(t, healthCheck, t.poolOf(t.readBalancer(b.Name), poolName).HealthCheck)
 }
 
 func targetsAddRemove(t *scope) {
