@@ -116,7 +116,9 @@ func TestATeardownByIDOrNameIsNotRefusedForItsLabels(t *testing.T) {
 		require.Len(t, w.NICs(), 2)
 		assert.Equal(t, spare, w.NICs()[1])
 
-		teardown.Migrated = false
+		teardown.Identity = stackit.Labels{"kubernetes.io/machine ": "a"}
+		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, teardown), stackit.ErrInvalid, "such a key would spare no namesake")
+		teardown.Identity, teardown.Migrated = identity(name), false
 		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, teardown), stackit.ErrInvalid)
 	})
 }

@@ -102,7 +102,7 @@ type Error struct {
 	StatusCode int
 	// Message is the reason that the reply gave in JSON or plain text, or the
 	// cloud's reason for a failed resource. It is cut to 1 KiB, and whatever it
-	// quotes of a token or of user data is removed.
+	// quotes of the call's token or user data is removed.
 	Message string
 	// RequestID is the reply's X-Request-Id header.
 	RequestID string

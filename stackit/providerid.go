@@ -85,7 +85,8 @@ func (p *ProviderID) UnmarshalText(text []byte) (err error) {
 // UnmarshalJSON implements [json.Unmarshaler]. Beside a string it accepts null and
 // {}, which leave p as it is: stored JSON may hold {} for a ProviderID.
 func (p *ProviderID) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &struct{}{}) == nil {
+	var object map[string]json.RawMessage
+	if json.Unmarshal(data, &object) == nil && len(object) == 0 {
 		return nil
 	}
 	var text string

@@ -65,5 +65,5 @@ func TestAProviderIDIsTextInJSON(t *testing.T) {
 	}
 	assert.NoError(t, json.Unmarshal([]byte(`{"ID":{}}`), &state{}), "what version 1 wrote")
 	assert.ErrorIs(t, json.Unmarshal([]byte(`{"ID":"aws:///i-1"}`), &state{}), stackit.ErrInvalid)
-	assert.Error(t, json.Unmarshal([]byte(`{"ID":7}`), &state{}))
+	assert.Error(t, json.Unmarshal([]byte(`{"ID":{"a":"b"}}`), &state{}))
 }

@@ -3,6 +3,8 @@ package stackit
 import (
 	"context"
 	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/check"
 )
 
 // EnsureServer returns the server with the spec's Identity, creating it if there
@@ -11,7 +13,7 @@ import (
 // should be costs one read.
 //
 // A server that has failed is returned with a nil error, and is not replaced:
-// see [Server.Err]. One that differs in machine type, zone, network or, where the
+// see [Server.Err]. One that differs in machine type, zone, network, NICs or, where the
 // API reports it, image is [ErrSpecMismatch]: see [BootVolume]. Several are
 // [ErrAmbiguous], and one that is being deleted is [ErrNotReady]. A create can
 // return [ErrMissingReference], [ErrQuotaExceeded], [ErrInUse] and [ErrOutcomeUnknown].
@@ -40,13 +42,15 @@ func (c *Client) ProvisionServer(ctx context.Context, spec ServerSpec) (_ *Serve
 	return c.provisioner.provision(ctx, spec)
 }
 
-// Satisfies reports whether nothing of the spec is still to come: the server is
-// active, and has a NIC that the spec names, with an address and with the spec's
-// AllowedAddresses. If not, [Client.ProvisionServer] sees to that, and so does
-// ensuring it again once it is active. The fields that cannot change are Ensure's
-// to compare.
+// Satisfies reports whether nothing of the spec is still to come: the server is active, and
+// has the NICs that the spec names, each with an address and with the spec's AllowedAddresses.
+// If not, [Client.ProvisionServer] waits for that, and ensuring the server again once it is
+// active adds the addresses. The fields that cannot change are compared by Ensure, not here.
 func (s *Server) Satisfies(spec ServerSpec) bool {
-	anyNIC := spec.NetworkID == "" && len(spec.NICIDs) == 0
-	connected := slices.ContainsFunc(s.NICs, func(nic NIC) bool { return (anyNIC || spec.usesNIC(nic)) && len(nic.addresses()) > 0 })
-	return s.Ready() && connected && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
+	hasNIC := func(matches func(NIC) bool) bool {
+		return slices.ContainsFunc(s.NICs, func(nic NIC) bool { return matches(nic) && len(nic.addresses()) > 0 })
+	}
+	lacksNIC := func(id string) bool { return !hasNIC(func(nic NIC) bool { return nic.ID == check.CleanID(id) }) }
+	return s.Ready() && hasNIC(func(nic NIC) bool { return spec.NetworkID == "" || spec.usesNIC(nic) }) &&
+		!slices.ContainsFunc(spec.NICIDs, lacksNIC) && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
 }

@@ -1,6 +1,7 @@
 package stackit_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -160,5 +161,47 @@ func TestNICInPicksByNetwork(t *testing.T) {
 		server.NICs = append(server.NICs, stackit.NIC{ID: "not filled in", NetworkID: absentID})
 		_, ok := server.NICIn(absentID)
 		assert.False(t, ok)
+	})
+}
+
+func TestGroupsOfSuppliedNICsAreNeverDroppedInSilence(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		group, spec := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"}).ID, w.spec("a")
+		spec.NetworkID, spec.NICIDs, spec.SecurityGroups = "", []string{w.nic("", nil)}, []string{"nodes"}
+		lift := w.Inject(fake.Fault{Op: fake.OpUpdateNic, Effect: fake.APIError(403, "")})
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrForbidden)
+		assert.Empty(t, w.Servers())
+		lift()
+
+		w.AllowOnly(append(mcmRole, fake.OpListSecurityGroups)...)
+		w.provision(spec, stackit.Created)
+		assert.Equal(t, []string{group}, w.NICs()[0].SecurityGroupIDs)
+	})
+}
+
+func TestAServerMustHaveTheSuppliedNICs(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		a, b, spec := w.nic("", nil), w.nic("", nil), w.spec("a")
+		spec.NetworkID, spec.NICIDs = "", []string{a}
+		w.provision(spec, stackit.Created)
+		spec.NICIDs = []string{a, b}
+		assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, spec)), stackit.ErrNotReady)
+		spec.NICIDs = []string{b}
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrSpecMismatch)
+	})
+}
+
+func TestUserDataStaysOutOfErrorsThatTheCloudPutItIn(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.UserData = []byte("bootstrap-token: abcdef.0123456789abcdef")
+		id := w.SeedServer(spec).ID
+		require.NoError(t, w.SetServerStatus(id, stackit.ServerStatusError, "No valid host for "+string(spec.UserData)))
+		err := errOf(w.client.ProvisionServer(w.ctx, spec))
+		assert.ErrorIs(t, err, stackit.ErrNoCapacity)
+		assert.NotContains(t, err.Error(), "abcdef.0123")
+
+		w.rewriteReplies(func(_ *http.Request, body string) string { return "[" + body + "]" })
+		assert.NotContains(t, errOf(w.client.GetServer(w.ctx, id)).Error(), base64.StdEncoding.EncodeToString(spec.UserData))
 	})
 }

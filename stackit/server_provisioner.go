@@ -26,6 +26,9 @@ func (p provisioner) provision(ctx context.Context, spec ServerSpec) (*Server, C
 		return nil, Unchanged, err
 	}
 	completed, wrote, err := p.waitAndComplete(ctx, server, spec)
+	if failure, ok := errors.AsType[*transport.Error](err); ok && errors.Is(err, ErrServerFailed) {
+		err = transport.Failure(ErrServerFailed, failure.Message, iaas.Secrets(spec.UserData)...)
+	}
 	if err != nil {
 		return nil, Unchanged, withResource(KindServer, server.ID, err)
 	}
@@ -48,15 +51,27 @@ func (p provisioner) waitAndComplete(ctx context.Context, server *Server, spec S
 			return nil, false, err
 		}
 	}
-	// The cloud may have ignored groups that were sent together with supplied NICs.
-	var groupIDs []string
-	if len(spec.NICIDs) > 0 {
-		groupIDs = slices.DeleteFunc(slices.Clone(spec.SecurityGroups), func(group string) bool { return !check.IsUUID(group) })
+	groupIDs, err := p.groupsForSuppliedNICs(ctx, spec)
+	if err != nil {
+		return nil, false, err
 	}
 	if wrote, err = p.completeNICs(ctx, server, spec, groupIDs); err == nil && !server.Satisfies(spec) {
 		err = fmt.Errorf("%w: it is active, but does not show its NIC", ErrNotReady)
 	}
 	return server, wrote, err
+}
+
+// groupsForSuppliedNICs returns the IDs of the groups that the cloud may have ignored, because
+// they were sent together with supplied NICs. Names count only if the role can list groups.
+func (p provisioner) groupsForSuppliedNICs(ctx context.Context, spec ServerSpec) ([]string, error) {
+	if len(spec.NICIDs) == 0 {
+		return nil, nil
+	}
+	ids, err := p.groups.resolveIDs(ctx, spec.SecurityGroups)
+	if errors.Is(err, ErrForbidden) {
+		return slices.DeleteFunc(slices.Clone(spec.SecurityGroups), func(group string) bool { return !check.IsUUID(group) }), nil
+	}
+	return ids, err
 }
 
 func (p provisioner) ensure(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
@@ -103,23 +118,24 @@ func (p provisioner) completeNICs(ctx context.Context, s *Server, spec ServerSpe
 	return wrote, nil
 }
 
-// secureSuppliedNICs puts the spec's security groups on the NICs that it
-// supplies, because the API may ignore groups that come with them. It returns
-// false if there are none, or if the role does not allow it: the groups must
-// then go with the create.
+// secureSuppliedNICs puts the spec's security groups on the NICs that it supplies, because the
+// API may ignore groups that come with them. It returns false if there are none, or if the role
+// does not allow the reads that this needs: the groups must then go with the create.
 func (p provisioner) secureSuppliedNICs(ctx context.Context, spec ServerSpec) (secured bool, _ error) {
 	if len(spec.NICIDs) == 0 || len(spec.SecurityGroups) == 0 {
 		return false, nil
 	}
-	groups, err := p.groups.resolveIDs(ctx, spec.SecurityGroups)
-	for _, id := range spec.NICIDs {
-		if err != nil {
-			break
-		}
-		_, _, err = p.nics.edit(ctx, id, p.api.GetNIC, requireUnattached, addGroups(groups))
-		err = asMissingReference(err, KindNIC, id)
+	groups, readErr := p.groups.resolveIDs(ctx, spec.SecurityGroups)
+	err := readErr
+	read := func(ctx context.Context, id string) (nic *iaas.NIC, _ error) {
+		nic, readErr = p.api.GetNIC(ctx, id)
+		return nic, readErr
 	}
-	if errors.Is(err, ErrForbidden) {
+	for i := 0; i < len(spec.NICIDs) && err == nil; i++ {
+		_, _, err = p.nics.edit(ctx, spec.NICIDs[i], read, requireUnattached, addGroups(groups))
+		err = asMissingReference(err, KindNIC, spec.NICIDs[i])
+	}
+	if errors.Is(readErr, ErrForbidden) {
 		return false, nil
 	}
 	return err == nil, err

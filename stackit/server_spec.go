@@ -182,5 +182,6 @@ func (s ServerSpec) compare(server *Server, d *differences) {
 	compareField(d, "ImageID", server.ImageID, s.ImageID)
 	if len(server.NICs) > 0 && !slices.ContainsFunc(server.NICs, s.usesNIC) {
 		compareField(d, "NetworkID", server.NICs[0].NetworkID, s.NetworkID)
+		compareField(d, "NICIDs", server.NICs[0].ID, strings.Join(s.NICIDs, ", "))
 	}
 }

@@ -58,7 +58,10 @@ func (t Teardown) checked() (Teardown, error) {
 	t.NetworkID = in.OptionalID("NetworkID", t.NetworkID)
 	// A machine that is known by its ID or its name must go even if no resource can
 	// carry its labels. Such labels then match nothing.
-	if t.ServerID == "" && !t.Migrated {
+	if t.Migrated {
+		// The keys are what spares another machine with the same name.
+		labels.CheckKeys(&in, "Identity", t.Identity)
+	} else if t.ServerID == "" {
 		labels.Check(&in, "Identity", t.Identity)
 	}
 	if len(t.Identity) == 0 && t.Migrated {

@@ -2,7 +2,6 @@ package iaas
 
 import (
 	"context"
-	"encoding/base64"
 	"net/http"
 
 	"github.com/stackit-machinery/machinery/internal/kind"
@@ -73,7 +72,7 @@ type Agent struct {
 // CreateServer sends one create.
 func (c *Client) CreateServer(ctx context.Context, try *transport.Try, s NewServer) (*Server, error) {
 	req := c.request("CreateServer", http.MethodPost, all(kind.Server))
-	req.Secrets = []string{base64.StdEncoding.EncodeToString(s.UserData), string(s.UserData)}
+	req.Secrets = Secrets(s.UserData)
 	return create[Server](ctx, try, req, s)
 }
 

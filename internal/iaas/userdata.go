@@ -1,6 +1,9 @@
 package iaas
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/base64"
+)
 
 // A value is dropped as user data if its length is between these. Label and metadata
 // values, which could have the same key, are shorter.
@@ -33,4 +36,9 @@ func dropUserData(body []byte, from int) (rest []byte, resume int) {
 			unread = value[end:]
 		}
 	}
+}
+
+// Secrets returns the forms in which the API could repeat a server's user data.
+func Secrets(userData []byte) []string {
+	return []string{base64.StdEncoding.EncodeToString(userData), string(userData)}
 }

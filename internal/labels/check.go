@@ -18,9 +18,16 @@ const reservedKeyPrefix = "stackit-"
 
 // Check checks labels to look for.
 func Check(in *check.Input, field string, set Set) {
+	CheckKeys(in, field, set)
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		in.OptionalName(field+" value of "+check.Quote(key), set[key], valueRule)
+	}
+}
+
+// CheckKeys is [Check] without the values.
+func CheckKeys(in *check.Input, field string, set Set) {
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		in.Name(field+" key", key, keyRule)
-		in.OptionalName(field+" value of "+check.Quote(key), set[key], valueRule)
 	}
 }
 

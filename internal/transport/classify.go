@@ -17,13 +17,13 @@ func classify(req Request, status int, rawBody []byte) *Error {
 	body := parseErrorBody(req.Service, rawBody)
 	e := &Error{Status: status, Message: body.reason, sent: true}
 
-	var match error
-	if body.format == serviceJSON || canBeRefusal(status) {
-		match = sentinelOfMessage(req, status, body.reason)
+	match := sentinelOfMessage(req, status, body.reason)
+	if !messageIsTrusted(status, body.format, match) {
+		match = nil
 	}
 	switch {
 	case match != nil:
-	case statusIsTrusted(status, body.format):
+	case statusIsTrusted(req, status, body.format):
 		match = sentinelOfStatus(req, status, body.reason)
 	default:
 		match, e.Cause = sentinel.ErrUnavailable, errForeignReply
@@ -35,23 +35,32 @@ func classify(req Request, status int, rawBody []byte) *Error {
 	return e
 }
 
-// canBeRefusal reports whether a gateway can refuse a request with this status.
-// Its 404 and 410 only say that it has lost the route.
-func canBeRefusal(status int) bool {
-	return status/100 == 4 && status != http.StatusNotFound && status != http.StatusGone
+// refusalStatuses are those with which a gateway turns a request away before the API sees
+// it. Any other, such as its 404 for a lost route or a 499, says nothing about the outcome.
+var refusalStatuses = []int{
+	http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusConflict,
+	http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusUnsupportedMediaType,
+	http.StatusUnprocessableEntity, http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge,
 }
 
-// statusIsTrusted reports whether a reply's status means what it says. Gateways
-// in trouble serve pages and plain text under any status, while their refusals
-// come in JSON. A 401 or 429 is a refusal in any format.
-func statusIsTrusted(status int, format bodyFormat) bool {
-	switch format {
-	case serviceJSON:
+// messageIsTrusted reports whether a reply means what its message matches. Plain text is
+// trusted only with words that a proxy would not use for its own trouble.
+func messageIsTrusted(status int, format bodyFormat, match error) bool {
+	return format == serviceJSON || slices.Contains(refusalStatuses, status) &&
+		(format == otherJSON || sentinel.IsAny(match, sentinel.ErrQuotaExceeded, ErrNotEnabled))
+}
+
+// statusIsTrusted reports whether a reply means what its status says. A gateway in trouble
+// serves pages and plain text under any status, while its refusals come in JSON. A 401 or a
+// 429 is a refusal in any format.
+func statusIsTrusted(req Request, status int, format bodyFormat) bool {
+	switch {
+	case format == serviceJSON, status == http.StatusUnauthorized, status == http.StatusTooManyRequests:
 		return true
-	case otherJSON:
-		return canBeRefusal(status)
+	case format == otherJSON:
+		return slices.Contains(refusalStatuses, status)
 	}
-	return status == http.StatusUnauthorized || status == http.StatusTooManyRequests
+	return format == plainText && status == http.StatusRequestEntityTooLarge && req.TooLargeIsQuota
 }
 
 func sentinelOfStatus(req Request, status int, message string) error {

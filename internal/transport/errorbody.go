@@ -67,7 +67,7 @@ func hasServiceFormat(service Service, object map[string]any) bool {
 // reasonKeys are the members under which the APIs, their gateway, OAuth and
 // problem details (RFC 9457) explain an error, in the order in which they are shown.
 var reasonKeys = []string{
-	"msg", "error", "title", "message", "error_description", "description", "detail", "reason",
+	"msg", "error", "title", "message", "errorMessage", "error_description", "description", "detail", "reason",
 	"errors", "details", "fieldViolations",
 }
 

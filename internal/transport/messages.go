@@ -26,11 +26,11 @@ var (
 // when a quota is used up. It does not match OpenStack's RequestLimitExceeded,
 // which is a rate limit.
 var quotaText = regexp.MustCompile(strings.Join([]string{
-	`quotas?( [\w']+){0,4}[ _]exceeded`,
+	`quotas?:?( \S+){0,4}[ _]exceeded`,
 	`exceed(ed|s)( [\w']+){0,3} quota`,
 	`exceedsavailablequota`,
 	`quota has been met`,
-	`(volume|snapshot|backup)limitexceeded`,
+	`(volume|snapshot|backup|instance|server|port|ip|network|group|rule|keypair)limitexceeded`,
 	`maximum number of (ports|volumes)[\w ()]* exceeded`,
 	`maximum number of load balancing servers`,
 	`type_quota_`,
@@ -113,8 +113,8 @@ func sentinelOfMessage(req Request, status int, message string) error {
 
 // Failure returns the error for a resource that the cloud has given up on. It
 // matches failed, and ErrQuotaExceeded or ErrNoCapacity if the cloud's message says so.
-func Failure(failed error, message string) *Error {
-	e := &Error{Kinds: []error{failed}, Message: redact(message)}
+func Failure(failed error, message string, secrets ...string) *Error {
+	e := &Error{Kinds: []error{failed}, Message: redact(message, secrets...)}
 	if cause := sentinelOfMessage(Request{}, 0, message); errors.Is(cause, sentinel.ErrResourceExhausted) {
 		e.Kinds = append(e.Kinds, cause)
 	}

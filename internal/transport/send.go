@@ -95,9 +95,9 @@ func readSuccess(ctx context.Context, req Request, resp *http.Response) (receive
 		return received, nil
 	}
 	failure = Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
-	// Plain text from the token endpoint may be a token.
+	// Whatever else fails to decode may be a token, or a server with its user data.
 	if len(body) <= maxErrorBytes {
-		if parsed := parseErrorBody(req.Service, body); req.Service != Token || parsed.format != plainText {
+		if parsed := parseErrorBody(req.Service, body); parsed.format != plainText {
 			failure.Message = parsed.reason
 		}
 	}

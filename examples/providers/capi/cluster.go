@@ -87,7 +87,9 @@ func (s clusterScope) balancer(ctx context.Context, cloud *stackit.Client) (stac
 	if s.infra.Name == s.cluster.Name {
 		return spec, nil
 	}
-	// A balancer with version 1's labels is named after the Cluster instead.
+	// A balancer with version 1's labels is named after its Cluster. This Cluster's is adopted,
+	// and one of a Cluster that has this StackitCluster's name must not be.
+	spec.Identity[managedByLabel] = managedBy
 	version1 := clusterIdentity(s.cluster)
 	version1[managedByLabel] = "machinery-example"
 	found, err := cloud.ListLoadBalancers(ctx, stackit.Filter{Labels: version1})

@@ -183,6 +183,7 @@ func TestABalancerWithVersion1sLabelsIsStillTheClusters(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, spec.Name)
 		assert.NoError(t, spec.Validate())
+		assert.Equal(t, owner, spec.Identity[managedByLabel])
 		require.NoError(t, cloud.Remove("prod-apiserver"))
 	}
 }

@@ -21,11 +21,11 @@ import (
 
 // A Driver implements [driver.Driver]. It is safe for concurrent use.
 type Driver struct {
-	// ExhaustedPause is how long a machine whose boot found no room gets the same
-	// error again, without another boot. Set it to MCM's --resource-exhausted-retry
-	// before the first call. MCM does not keep that pause itself: it also calls
-	// whenever it reconciles the class, and a boot costs up to 40 requests.
-	ExhaustedPause time.Duration
+	// FailedBootPause is how long a machine whose server has failed gets the same error
+	// again, without another boot. Set it to MCM's --resource-exhausted-retry before the
+	// first call. MCM does not keep that pause itself: it also calls whenever it reconciles
+	// the class, and a boot costs up to 40 requests.
+	FailedBootPause time.Duration
 
 	clients *stackit.ClientCache
 	pauses  pauses
@@ -55,8 +55,8 @@ func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineReq
 		return nil, coded(err)
 	}
 	server, err := m.provision(ctx)
-	if errors.Is(err, stackit.ErrServerFailed) && errors.Is(err, stackit.ErrResourceExhausted) {
-		d.pauses.start(req, d.ExhaustedPause, err)
+	if errors.Is(err, stackit.ErrServerFailed) {
+		d.pauses.start(req, d.FailedBootPause, err)
 	}
 	if errors.Is(err, stackit.ErrServerNotFound) {
 		// It was deleted while it booted. The next attempt makes another.
@@ -110,12 +110,12 @@ func (d *Driver) DeleteMachine(ctx context.Context, req *driver.DeleteMachineReq
 }
 
 // idsToDelete returns the provider IDs to delete a machine by, where "" stands for
-// its label. STACKIT's provider deletes by label if a stackit:// ID lacks its own
-// form. An orphan's ID always has that form, since ListMachines wrote it.
+// its label. STACKIT's provider deletes by label if an ID starts with its name but
+// lacks its form. An orphan's ID always has that form, since ListMachines wrote it.
 func idsToDelete(stored string) []string {
 	id, err := stackit.ParseProviderID(stored)
 	switch {
-	case !strings.HasPrefix(stored, providerName+"://") || id.ProjectID() != "":
+	case !strings.HasPrefix(stored, providerName) || id.ProjectID() != "":
 		return []string{stored}
 	case err != nil:
 		return []string{""}

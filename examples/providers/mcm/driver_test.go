@@ -181,7 +181,7 @@ func TestAMachineWhoseNameNoServerCanHaveCanBeDeleted(t *testing.T) {
 }
 
 func TestAStackitIDInAnotherFormDeletesByLabelToo(t *testing.T) {
-	for _, id := range []string{"stackit://", "stackit://a/b/c", "stackit://" + absentID} {
+	for _, id := range []string{"stackit://", "stackit:/x", "stackit://a/b/c", "stackit://" + absentID} {
 		run(t, func(f *fixture) {
 			f.seed("worker-1")
 			f.seed("worker-1")

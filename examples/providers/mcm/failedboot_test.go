@@ -29,7 +29,7 @@ func TestAFullZoneIsCheapAndTheMachineComesUpOnceThereIsRoom(t *testing.T) {
 		runWith(t, opts, func(f *fixture) {
 			f.cloud.AllowOnly(providerRole...)
 			f.cloud.SetZoneCapacity("eu01-1", 0)
-			f.driver.ExhaustedPause = time.Duration(machineutils.LongRetry)
+			f.driver.FailedBootPause = time.Duration(machineutils.LongRetry)
 			timeout := time.Now().Add(20 * time.Minute)
 			f.requireCode(codes.ResourceExhausted, f.attempt())
 
@@ -44,7 +44,7 @@ func TestAFullZoneIsCheapAndTheMachineComesUpOnceThereIsRoom(t *testing.T) {
 			assert.Len(f, f.cloud.Calls(fake.OpCreateServer), 1)
 
 			f.cloud.SetZoneCapacity("eu01-1", 1)
-			time.Sleep(f.driver.ExhaustedPause)
+			time.Sleep(f.driver.FailedBootPause)
 			require.NoError(f, f.attempt())
 			assert.Len(f, f.cloud.Servers(), 1)
 		})
@@ -53,7 +53,7 @@ func TestAFullZoneIsCheapAndTheMachineComesUpOnceThereIsRoom(t *testing.T) {
 
 func TestAnEditedClassIsTriedWithoutAPause(t *testing.T) {
 	run(t, func(f *fixture) {
-		f.driver.ExhaustedPause = time.Hour
+		f.driver.FailedBootPause = time.Hour
 		f.cloud.SetZoneCapacity("eu01-1", 0)
 		f.requireCode(codes.ResourceExhausted, f.attempt())
 		f.setSpec(object{"availabilityZone": "eu01-2"})
@@ -71,10 +71,14 @@ func TestAFailedServerStaysIfRemovingItCouldCostSomething(t *testing.T) {
 		arrange          func(*fixture)
 		servers, volumes int
 	}{
-		"a new volume goes with it":  {func(f *fixture) { f.setSpec(object{"bootVolume": object{"size": 50}}) }, 0, 0},
-		"the class's volume is kept": {func(f *fixture) { f.setSpec(existing(f, false)) }, 0, 1},
+		"a new volume goes with it": {func(f *fixture) { f.setSpec(object{"bootVolume": object{"size": 50}}) }, 0, 0},
 
 		"it would take the class's volume along": {func(f *fixture) { f.setSpec(existing(f, true)) }, 1, 1},
+		"an earlier class may have said so":      {func(f *fixture) { f.setSpec(existing(f, false)) }, 1, 1},
+		"it is old": {func(f *fixture) {
+			f.startBoot()
+			time.Sleep(2 * time.Hour)
+		}, 1, 1},
 		"each attempt would leave a volume": {func(f *fixture) {
 			f.setSpec(object{"bootVolume": object{"size": 50, "deleteOnTermination": false}})
 		}, 1, 1},
@@ -105,15 +109,43 @@ func TestAFailedServerStaysIfRemovingItCouldCostSomething(t *testing.T) {
 func TestAFailedServerWithAStoredIDIsLeftToMCM(t *testing.T) {
 	run(t, func(f *fixture) {
 		f.cloud.SetZoneCapacity("eu01-1", 0)
-		server, _, err := f.cloud.Client().EnsureServer(f.Context(), stackit.ServerSpec{
-			Name: "worker-1", Identity: stackit.Labels{machineLabel: "worker-1"}, Zone: "eu01-1",
-			MachineType: fake.MachineType, ImageID: fake.ImageID, NetworkID: f.networkID,
-		})
-		require.NoError(f, err)
-		m := machine(f.providerID(server))
-		_, err = f.create(m)
+		m := machine(f.providerID(f.startBoot()))
+		_, err := f.create(m)
 		f.requireCode(codes.ResourceExhausted, err)
 		_, err = f.status(m)
 		assert.NoError(f, err, "any other code would keep MCM from deleting the machine")
+	})
+}
+
+// startBoot makes a server for "worker-1", as an attempt that was interrupted.
+func (f *fixture) startBoot() *stackit.Server {
+	server, _, err := f.cloud.Client().EnsureServer(f.Context(), stackit.ServerSpec{
+		Name: "worker-1", Identity: stackit.Labels{machineLabel: "worker-1"}, Zone: "eu01-1",
+		MachineType: fake.MachineType, ImageID: fake.ImageID, NetworkID: f.networkID,
+	})
+	require.NoError(f, err)
+	return server
+}
+
+func TestAServerThatTookTheFailedOnesPlaceIsNotRemoved(t *testing.T) {
+	run(t, func(f *fixture) {
+		failed := f.startBoot()
+		require.NoError(f, f.cloud.SetServerStatus(failed.ID, stackit.ServerStatusError, "disk on fire"))
+		// The look-ups are those of the create, and of the removal.
+		lookUps := 0
+		f.cloud.BeforeCall(func(call fake.Call) {
+			if call.Op != fake.OpListServers {
+				return
+			}
+			if lookUps++; lookUps == 2 {
+				assert.NoError(f, f.cloud.Remove(failed.ID))
+				f.startBoot()
+			}
+		})
+		_, err := f.create(machine(""))
+		f.requireCode(codes.Internal, err)
+		assert.Empty(f, f.cloud.Calls(fake.OpDeleteServer))
+		require.Len(f, f.cloud.Servers(), 1)
+		assert.NotEqual(f, failed.ID, f.cloud.Servers()[0].ID)
 	})
 }

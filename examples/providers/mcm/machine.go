@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/google/uuid"
@@ -108,17 +109,21 @@ func (m machine) provision(ctx context.Context) (*stackit.Server, error) {
 	return server, err
 }
 
-// isDisposable reports whether a server with this disk can be deleted and made
-// again: that must neither delete the class's own volume nor leave a new one behind.
+// isDisposable reports whether a server with this disk can be deleted and made again. That
+// must neither put an existing volume at risk nor leave a new one behind.
 func isDisposable(boot stackit.BootVolume) bool {
-	return boot.Ephemeral || *boot.DeleteWithServer == (boot.VolumeID == "")
+	return boot.Ephemeral || boot.VolumeID == "" && *boot.DeleteWithServer
 }
 
-// removeIfNeverLaunched deletes a server that failed in its first boot, so that the
-// next attempt makes another. One that has ever run may hold data, and stays.
+// firstBootLimit exceeds the 45 minutes that Gardener allows a boot.
+const firstBootLimit = time.Hour
+
+// removeIfNeverLaunched deletes a server that failed in its first boot, so that the next
+// attempt makes another. One that has ever run may hold data, and stays. So does an old one,
+// in case the API does not report its launch.
 func (m machine) removeIfNeverLaunched(ctx context.Context) error {
 	server, err := m.client.FindServer(ctx, m.identity())
-	if err != nil || server.Err() == nil || !server.LaunchedAt.IsZero() {
+	if err != nil || server.Err() == nil || !server.LaunchedAt.IsZero() || time.Since(server.CreatedAt) > firstBootLimit {
 		return err
 	}
 	return m.client.TeardownServer(ctx, stackit.Teardown{ServerID: server.ID, Identity: m.identity()})

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// pauses remembers the machines whose last boot found no room. The zero value is ready.
+// pauses remembers the machines whose last boot failed. The zero value is ready.
 type pauses struct {
 	mu        sync.Mutex
 	byMachine map[pauseKey]pause

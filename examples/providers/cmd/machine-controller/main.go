@@ -51,6 +51,6 @@ func run() error {
 	config.UserAgent, config.PollInterval = "machinery-example-mcm", *poll
 	config.Logger = slog.New(logr.ToSlogHandler(klog.Background()))
 	driver := mcm.NewDriver(&stackit.ClientCache{Base: config})
-	driver.ExhaustedPause = server.ResourceExhaustedRetry.Duration
+	driver.FailedBootPause = server.ResourceExhaustedRetry.Duration
 	return app.Run(server, driver)
 }
