@@ -22,8 +22,8 @@ soak: ## Run the property test of faults with 10,000 seeds
 	go test ./internal/proof -run TestConcurrentOperationsUnderRandomFaults -count=1 -timeout 60m -seeds 10000
 
 fuzz: ## Run each fuzz target for FUZZTIME
-	for package in ./stackit ./internal/iaas; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
-		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; done
+	for target in $$(go test ./stackit -list '^Fuzz' | grep '^Fuzz'); do \
+		go test ./stackit -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
 
 bench: ## Print the table of requests, bytes and speed
 	@cd internal/bench && go test -run TestReport -timeout 30m -report

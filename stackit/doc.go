@@ -13,20 +13,21 @@
 //     ([ErrNotReady]). It never waits for the cloud and never deletes. If the
 //     spec has an ID, Ensure reads that resource and never creates one: if it is
 //     gone, that is its [ErrNotFound].
-//   - Get reads by ID, and gives the resource's own [ErrNotFound].
+//   - Get reads by ID, and returns the resource's own [ErrNotFound] if it does
+//     not exist.
 //   - List returns what matches a filter, ordered by ID. Lists can lag behind a
 //     create.
 //   - Set makes a collection exactly what was given. Add and Remove, and Attach
 //     and Detach, change only what they name.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
-//   - Wait blocks until the cloud has finished, riding out transient faults, for
+//   - Wait blocks until the cloud has finished, retrying transient errors, for
 //     at most [Config.WaitTimeout]. Only waits, teardowns, [Client.Sweep] and
 //     [Client.ProvisionServer] wait for the cloud, and each teardown has an
 //     Advance form that does not.
 //   - Validate, on a spec, is the check of its input alone. It needs no Client.
 //
 // There are two exceptions. [Client.EnsureLoadBalancer] never writes to a
-// balancer that exists, since each write unsettles it, and
+// balancer that exists, since each write makes it PENDING again, and
 // [Client.EnsureAllowedAddresses] is an Add.
 //
 // A call that finds the cloud as it should be writes nothing, and reports
@@ -35,10 +36,12 @@
 // # Errors
 //
 // Every error is an [*Error] that matches sentinels through [errors.Is]. Any
-// call can give [ErrInvalid], before it writes anything; [ErrUnauthenticated],
-// [ErrForbidden] or [ErrProjectUnavailable]; [ErrRateLimited] or
-// [ErrUnavailable]; or its context's error. Methods list only their further
-// ones. "Not found" and empty lists come only from the API's own well-formed
+// call can return [ErrInvalid]; [ErrUnauthenticated], [ErrForbidden] or
+// [ErrProjectUnavailable]; [ErrRateLimited] or [ErrUnavailable]; or its context's
+// error. Methods list only their further ones. Input is checked before anything is
+// written, but the API can still refuse a later request as invalid.
+//
+// "Not found" and empty lists come only from the API's own well-formed
 // answer, never from a gateway's page or a broken reply. A reply of more than
 // 64 MiB, user data aside, is refused.
 //
@@ -48,9 +51,9 @@
 // or rate limiting, with jittered back-off that honours Retry-After, within
 // [Config.RetryTimeout] and the caller's deadline. A read-modify-write starts
 // again from the read. All callers of a Client share one back-off for each API,
-// so an outage is probed, not hammered.
+// so only a few requests are sent during an outage.
 //
 // A create is never sent again while it may have arrived. The Client looks for
-// the resource, and otherwise gives [ErrOutcomeUnknown] until the resource
+// the resource, and otherwise returns [ErrOutcomeUnknown] until the resource
 // appears or [Config.CreateMemory] has passed.
 package stackit

@@ -49,14 +49,20 @@ func (s SweepSpec) checked() (SweepSpec, error) {
 // Also spared are a server whose NIC or volume is on the Keep list, and anything
 // that is attached to a resource that is not selected.
 type SweepPlan struct {
-	Delete, Spare []SweepItem
+	// Delete holds the resources to delete, in order.
+	Delete []SweepItem
+	// Spare holds the selected resources that stay.
+	Spare []SweepItem
 }
 
 // A SweepItem is one resource in a plan.
 type SweepItem struct {
+	// Kind is the type of the resource.
 	Kind ResourceKind
-	// ID is the name of a load balancer. Name is the address of a public IP.
-	ID, Name string
+	// ID is its ID. For a load balancer, that is its name.
+	ID string
+	// Name is its name. For a public IP, that is its address.
+	Name string
 	// Reason says why it is spared.
 	Reason string
 }

@@ -25,13 +25,15 @@ import (
 // stay. While another server has the Identity or the Name, only what was seen on
 // the deleted server is a leftover.
 type Teardown struct {
+	// ServerID is the server's ID, if the caller has stored it.
 	ServerID string
-	// Name is the machine's name.
+	// Name is the machine's name. It finds resources only if Migrated is set.
 	Name string
 	// NetworkID makes the NICs in that network that carry the Identity leftovers,
 	// even if no server was ever made.
 	NetworkID string
-	Identity  Labels
+	// Identity is the labels that the server, and any NIC made for it, were ensured with.
+	Identity Labels
 	// Migrated is for a machine made through OpenStack, which has no labels. It
 	// needs Name and Identity. Whatever has exactly that name and none of the
 	// Identity's keys then matches too: a server, unless its NICs are all outside

@@ -11,9 +11,11 @@ import (
 // A HealthCheck is the part of a pool's health check that the library manages. It
 // converts to and from stackit.HealthCheck, which documents its fields.
 type HealthCheck struct {
-	Disabled                     bool
-	Interval, Timeout            time.Duration
-	HealthyAfter, UnhealthyAfter int
+	Disabled       bool
+	Interval       time.Duration
+	Timeout        time.Duration
+	HealthyAfter   int
+	UnhealthyAfter int
 }
 
 // ReadHealthCheck converts a pool's health check, which is nil if it has none.

@@ -13,9 +13,9 @@ import (
 type bodyFormat int
 
 const (
-	// unreadableBody is a web page, an empty or binary body, or broken JSON. It
+	// The zero value is a web page, an empty or binary body, or broken JSON. It
 	// gives no reason: a page changes with each request, and may repeat it.
-	unreadableBody bodyFormat = iota
+	_ bodyFormat = iota
 	// plainText comes from a proxy, or from the API when it refuses a token.
 	plainText
 	// otherJSON is a JSON object in another format than the service's own, as the

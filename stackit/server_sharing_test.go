@@ -1,0 +1,121 @@
+package stackit
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+)
+
+// A stubFleet is a pollSource of active servers. Each request takes a second.
+type stubFleet struct {
+	servers []*Server
+	// unlisted is the ID of a server that lists do not show.
+	unlisted string
+
+	mu       sync.Mutex
+	requests map[string]int
+}
+
+func newStubFleet(n int) *stubFleet {
+	f := &stubFleet{requests: map[string]int{}}
+	for i := range n {
+		id := fmt.Sprint(i)
+		f.servers = append(f.servers, &Server{ID: id, Status: ServerStatusActive, Labels: Labels{"fleet": "a", "id": id}})
+	}
+	return f
+}
+
+func (f *stubFleet) count(request string) {
+	time.Sleep(time.Second)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.requests[request]++
+}
+
+func (f *stubFleet) list(_ context.Context, want Labels, nics bool) (found []*Server, _ error) {
+	f.count(fmt.Sprintf("list by %d labels, NICs %t", len(want), nics))
+	for _, s := range f.servers {
+		if labels.Contain(s.Labels, want) && s.ID != f.unlisted {
+			found = append(found, s.clone())
+		}
+	}
+	return found, nil
+}
+
+func (f *stubFleet) get(_ context.Context, id string, _ bool) (*Server, error) {
+	f.count("get")
+	for _, s := range f.servers {
+		if s.ID == id {
+			return s.clone(), nil
+		}
+	}
+	return nil, ErrServerNotFound
+}
+
+func (f *stubFleet) serverNICs(context.Context, string) ([]iaas.NIC, error) {
+	f.count("NICs of one")
+	return []iaas.NIC{{}}, nil
+}
+
+func (f *stubFleet) projectNICs(context.Context) (nics []iaas.NIC, _ error) {
+	f.count("NICs of all")
+	for _, s := range f.servers {
+		nics = append(nics, iaas.NIC{Device: s.ID})
+	}
+	return nics, nil
+}
+
+// each calls do for all servers, each a millisecond after the one before.
+func (f *stubFleet) each(do func(*Server)) {
+	var wg sync.WaitGroup
+	for _, s := range f.servers {
+		wg.Go(func() { do(s) })
+		time.Sleep(time.Millisecond)
+	}
+	wg.Wait()
+}
+
+func TestServerLookupSharesAListOnlyAmongThoseWhoWouldQueue(t *testing.T) {
+	for callers, want := range map[int]map[string]int{
+		4:  {"list by 2 labels, NICs true": 4},
+		50: {"list by 2 labels, NICs true": 5, "list by 1 labels, NICs false": 1, "list by 1 labels, NICs true": 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			fleet := newStubFleet(callers)
+			lookup := newServerLookup(fleet)
+			fleet.each(func(s *Server) {
+				found, err := lookup.servers(t.Context(), s.Labels)
+				assert.NoError(t, err)
+				assert.Equal(t, []*Server{s}, found)
+			})
+			assert.Equal(t, want, fleet.requests)
+		})
+	}
+}
+
+func TestServerPollerSharesAListAndReadsWhatItLacksByID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fleet := newStubFleet(50)
+		fleet.unlisted = "49"
+		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, time.Minute), waiter{5 * time.Second, time.Minute})
+		fleet.each(func(s *Server) {
+			active, err := poller.waitActive(t.Context(), s.ID)
+			if assert.NoError(t, err) {
+				assert.Equal(t, s.ID, active.ID)
+				assert.Len(t, active.NICs, 1)
+			}
+		})
+		assert.Equal(t, map[string]int{"get": 6, "NICs of one": 6, "list by 0 labels, NICs false": 1, "NICs of all": 1}, fleet.requests)
+		require.ErrorIs(t, poller.waitDeleted(t.Context(), fleet.unlisted), context.DeadlineExceeded)
+	})
+}
