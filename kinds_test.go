@@ -3,6 +3,7 @@ package machinery_test
 import (
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -53,13 +54,16 @@ func TestEveryKindIsComplete(t *testing.T) {
 			}
 		}
 		for path, pattern := range map[string]string{
-			"stackit/resource.go":  `Kind` + name + ` +ResourceKind = "` + k.Name + `"`,
-			"stackit/errors.go":    `NotFound = kind\.` + name + `\.NotFound`,
-			"stackit/roles.go":     `\tEnsure` + name + `\(`,
-			"stackit/mock/mock.go": `\) Ensure` + name + `\(`,
-			"docs/errors.md":       `(?i)Err` + name + `NotFound`,
+			"stackit/resource.go":      `Kind` + name + ` +ResourceKind = "` + k.Name + `"`,
+			"stackit/errors.go":        `NotFound = kind\.` + name + `\.NotFound`,
+			"stackit/roles.go":         `\tEnsure` + name + `\(`,
+			"stackit/mock/mock.go":     `\) Ensure` + name + `\(`,
+			"stackit/sweep_graph.go":   `case \*` + name + `:`,
+			"internal/sim/handlers.go": `case (` + name + `|` + strings.TrimPrefix(name, "Load") + `|` + strings.TrimPrefix(name, "Security") + `):`,
+			"docs/errors.md":           `(?i)Err` + name + `NotFound`,
 		} {
-			assert.Regexp(t, pattern, readFile(t, path), "%s lacks the kind %s", path, k.Name)
+			found := regexp.MustCompile(pattern).MatchString(readFile(t, path))
+			assert.True(t, found, "%s lacks the kind %s", path, k.Name)
 		}
 		swept := slices.ContainsFunc(cloud.Calls(), func(c fake.Call) bool { return strings.HasSuffix(string(c.Op), name+"s") })
 		assert.True(t, swept, "a sweep does not list each %s", k.Name)

@@ -36,6 +36,7 @@ type Client struct {
 	pools        *pools.Editor
 	teardowns    teardownRunner
 	sweeper      sweeper
+	auditor      auditor
 }
 
 // collections holds the collection of each kind of resource.
@@ -51,8 +52,9 @@ type collections struct {
 
 // sharedState is what must outlive a credential: the Clients of a ClientCache share it.
 type sharedState struct {
-	ledger    ledger.Ledger
-	teardowns ledger.Records[teardownRecord]
+	ledger            ledger.Ledger
+	teardowns         ledger.Records[teardownRecord]
+	balancerTeardowns ledger.Records[deletion]
 }
 
 // New returns a Client. It sends no request, so a credential that is well formed but
@@ -82,8 +84,9 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	api := iaas.New(pipeline, config.Endpoints.IaaS, config.ProjectID, config.Region)
 	balancerAPI := nlb.New(pipeline, config.Endpoints.LoadBalancer, config.ProjectID, config.Region, api.ConfirmProject)
 	waiter := waiter{config.PollInterval, config.WaitTimeout}
+	lag := ledger.Lag{List: config.CreateMemory, Read: readLagPolls * config.PollInterval}
 	book := func(kind ResourceKind) ledger.Book {
-		return shared.ledger.Book(ledger.Scope{ProjectID: config.ProjectID, Region: config.Region, Kind: string(kind)}, config.CreateMemory)
+		return shared.ledger.Book(ledger.Scope{ProjectID: config.ProjectID, Region: config.Region, Kind: string(kind)}, lag)
 	}
 
 	servers := serverReader{api, book(KindServer)}
@@ -94,29 +97,31 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	publicIPs := publicIPStore{api, book(KindPublicIP)}
 	balancers := balancerStore{balancerAPI, book(KindLoadBalancer)}
 	all := collections{
-		collection[*Server]{serverStore{servers, newServerLookup(servers)}, KindServer, servers.book, pipeline, waiter},
-		collection[*NIC]{nics, KindNIC, nics.book, pipeline, waiter},
-		collection[*Network]{networks, KindNetwork, networks.book, pipeline, waiter},
-		collection[*Volume]{volumes, KindVolume, volumes.book, pipeline, waiter},
-		collection[*SecurityGroup]{groups, KindSecurityGroup, groups.book, pipeline, waiter},
-		collection[*PublicIP]{publicIPs, KindPublicIP, publicIPs.book, pipeline, waiter},
-		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter},
+		collection[*Server]{serverStore{servers, newServerLookup(servers)}, KindServer, servers.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*NIC]{nics, KindNIC, nics.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*Network]{networks, KindNetwork, networks.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*Volume]{volumes, KindVolume, volumes.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*SecurityGroup]{groups, KindSecurityGroup, groups.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*PublicIP]{publicIPs, KindPublicIP, publicIPs.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter, servers.getWithoutNICs},
 	}
 
 	poller := newServerPoller(servers, servers.book, waiter)
-	editor := pools.NewEditor(balancerAPI, balancers.book, nics.addressesInUse)
-	balancer := balancerManager{balancers, networks, waiter}
+	editor := pools.NewEditor(balancerAPI, balancers.book)
+	balancer := balancerManager{balancers, networks, publicIPs.book, &shared.balancerTeardowns, waiter}
+	inspector := inspector{servers, nics}
 	return &Client{
 		projectID: config.ProjectID, region: config.Region, observers: observers,
 		iaas: api, nlb: balancerAPI, collections: all,
 		serverReader: servers, nicStore: nics, groupStore: groups, poller: poller, balancer: balancer, pools: editor,
-		provisioner: provisioner{api, all.servers, poller, nics, groups},
+		provisioner: provisioner{api, all.servers, poller, nics, groups, networks.book, volumes.book},
 		attacher:    attacher{api, servers, nics, publicIPs, groups.book},
 		teardowns: teardownRunner{
-			servers: all.servers, reader: servers, poller: poller, nics: all.nics, nicStore: nics, volumes: all.volumes,
+			servers: all.servers, inspector: inspector, poller: poller, nics: all.nics, volumes: all.volumes,
 			pools: editor, book: book("teardown"), records: &shared.teardowns, waiter: waiter,
 		},
-		sweeper: sweeper{all, servers, poller, balancer, waiter},
+		sweeper: sweeper{all, inspector, poller, balancer, waiter},
+		auditor: auditor{editor, all.servers, inspector},
 	}, nil
 }
 

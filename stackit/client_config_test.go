@@ -130,7 +130,11 @@ func TestNewFromEnvUsesEachAuthenticationFlow(t *testing.T) {
 		switch {
 		case req.URL.Path != "/token":
 			seen = req.Header
-			_, _ = w.Write([]byte(`{"items":[]}`))
+			if strings.HasSuffix(req.URL.Path, "/load-balancers") {
+				_, _ = w.Write([]byte(`{}`))
+			} else {
+				_, _ = w.Write([]byte(`{"items":[]}`))
+			}
 		case req.URL.RawQuery == "federated" && req.PostFormValue("client_assertion") == podToken:
 			_, _ = w.Write([]byte(`{"access_token":"federated","expires_in":3600}`))
 		default:

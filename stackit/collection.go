@@ -2,10 +2,8 @@ package stackit
 
 import (
 	"context"
-	"errors"
 
 	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/sentinel"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
@@ -15,14 +13,14 @@ type store[R resource] interface {
 	get(ctx context.Context, id string) (R, error)
 	// list returns the resources that match, ordered by ID.
 	list(ctx context.Context, q query) ([]R, error)
-	// remove starts a deletion. It may return ErrNotFound.
-	remove(ctx context.Context, id string) error
+	// remove starts a deletion, under the resource's lock. It may return ErrNotFound.
+	remove(ctx context.Context, try *transport.Try, id string) error
 }
 
 // A recaller is a store whose get a narrow role may forbid.
 type recaller[R resource] interface {
-	// recall is get, by other calls, for a resource that this process has just created.
-	recall(ctx context.Context, created ledger.Summary) (R, error)
+	// recall is get, by other calls, for a resource of which the rest is known.
+	recall(ctx context.Context, known ledger.Summary) (R, error)
 }
 
 // A query selects the resources that carry all of some labels.
@@ -40,6 +38,8 @@ type collection[R resource] struct {
 	book    ledger.Book
 	retrier retrier
 	waiter  waiter
+	// getServer reads a server that may be about to use a resource.
+	getServer func(ctx context.Context, id string) (*Server, error)
 }
 
 // A retrier runs a write that depends on a read, as [transport.Pipeline.Retry] does.
@@ -57,28 +57,10 @@ func readModifyWrite(ctx context.Context, r retrier, book ledger.Book, lock stri
 	return r.Retry(ctx, f)
 }
 
-// delete starts a deletion, and succeeds if the resource does not exist.
-func (c collection[R]) delete(ctx context.Context, id string) error {
-	if _, getMayBeForbidden := c.store.(recaller[R]); !getMayBeForbidden && c.book.HasLost() {
-		// If a create's response was lost, this may be its resource. Read it before
-		// deleting, so that the pending create is resolved.
-		_, _ = c.get(ctx, id)
+// reread is get within the narrowest role, for a resource that was seen or created before.
+func (c collection[R]) reread(ctx context.Context, known ledger.Summary) (R, error) {
+	if s, ok := c.store.(recaller[R]); ok {
+		return s.recall(ctx, known)
 	}
-	err := ignoreNotFound(c.remove(ctx, id))
-	if err == nil {
-		c.book.MarkDeleting(id)
-	}
-	return err
-}
-
-// ignoreIfDeleting returns nil for the API's refusal to delete what it is already
-// deleting, as happens after a first request whose response was lost.
-func ignoreIfDeleting[R resource](ctx context.Context, id string, get func(context.Context, string) (R, error), refusal error) error {
-	if !sentinel.IsAny(refusal, ErrConflict, ErrInvalid) {
-		return refusal
-	}
-	if r, err := get(ctx, id); errors.Is(err, ErrNotFound) || err == nil && r.summary().Deleting {
-		return nil
-	}
-	return refusal
+	return c.get(ctx, known.ID)
 }

@@ -21,6 +21,8 @@ type ensureRequest[R resource] struct {
 	// parent is as in query.
 	parent           string
 	identity, labels Labels
+	// uses holds the resources that must not be deleted while this one is being created.
+	uses []ledger.Key
 
 	// lookUp, if set, is used in place of the store's list.
 	lookUp listFunc[R]
@@ -81,6 +83,7 @@ func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req
 	if list == nil {
 		list = c.list
 	}
+	lookedUp := c.book.Mark()
 	r, ok, err := c.findOne(ctx, q, list)
 	if ok || err != nil {
 		return r, false, err
@@ -90,7 +93,14 @@ func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req
 			return r, false, err
 		}
 	}
-	r, createErr := c.createOnce(ctx, try, req)
+	all := labels.Merge(req.labels, req.identity)
+	entry := c.book.BeginCreate(lookedUp, req.identity, ledger.Summary{Name: req.name, Parent: req.parent, Labels: all}, req.uses)
+	if entry == nil {
+		// Another caller has come first, with a spec that carries this identity.
+		try.Again()
+		return r, false, errCreatePending
+	}
+	r, createErr := createOnce(ctx, entry, func() (R, error) { return req.create(ctx, try, all) })
 	unknown := transport.MayHaveApplied(createErr)
 	if !unknown && !errors.Is(createErr, ErrConflict) {
 		return r, createErr == nil, createErr
@@ -112,10 +122,12 @@ func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req
 	return r, false, fmt.Errorf("%w: %w", ErrOutcomeUnknown, createErr)
 }
 
-// createOnce sends the create, and records it and its outcome in the ledger.
-func (c collection[R]) createOnce(ctx context.Context, try *transport.Try, req ensureRequest[R]) (r R, err error) {
-	all := labels.Merge(req.labels, req.identity)
-	entry := c.book.BeginCreate(req.identity, ledger.Summary{Name: req.name, Parent: req.parent, Labels: all})
+// createOnce sends the create, and records its outcome in its entry of the ledger.
+func createOnce[R resource](ctx context.Context, entry *ledger.Create, send func() (R, error)) (r R, err error) {
+	if err := entry.AwaitDeletes(ctx); err != nil {
+		entry.Refused()
+		return r, err
+	}
 	// Deferred, so that a panic in a transport or a hook leaves an entry that expires.
 	var made ledger.Summary
 	refused := false
@@ -126,7 +138,7 @@ func (c collection[R]) createOnce(ctx context.Context, try *transport.Try, req e
 			entry.End(made)
 		}
 	}()
-	if r, err = req.create(ctx, try, all); err == nil {
+	if r, err = send(); err == nil {
 		made = r.summary()
 	}
 	refused = err != nil && !transport.MayHaveApplied(err)

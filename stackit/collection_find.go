@@ -42,7 +42,7 @@ func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) 
 		if listed[created.ID] {
 			continue
 		}
-		r, err := c.getCreated(ctx, created)
+		r, err := c.reread(ctx, created)
 		switch {
 		case errors.Is(err, ErrNotFound):
 			c.book.Forget(created.ID)
@@ -53,13 +53,6 @@ func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) 
 		}
 	}
 	return found, pending, nil
-}
-
-func (c collection[R]) getCreated(ctx context.Context, created ledger.Summary) (R, error) {
-	if s, ok := c.store.(recaller[R]); ok {
-		return s.recall(ctx, created)
-	}
-	return c.get(ctx, created.ID)
 }
 
 // findOne returns the one resource that matches, and false if there is certainly none.

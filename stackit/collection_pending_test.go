@@ -45,7 +45,7 @@ func TestACreateWhoseReplyIsLostIsFoundNotReplayed(t *testing.T) {
 	})
 }
 
-func TestAnUncertainCreateBlocksUntilItAppearsOrIsForgotten(t *testing.T) {
+func TestAPendingCreateBlocksUntilItAppearsOrIsForgotten(t *testing.T) {
 	simulateEach(t, lagging, map[string]bool{"arrived": true, "never arrived": false}, func(t *testing.T, w *world, arrived bool) {
 		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: arrived, Effect: fake.ConnReset()})
 		err := errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
@@ -67,7 +67,7 @@ func TestAnUncertainCreateBlocksUntilItAppearsOrIsForgotten(t *testing.T) {
 	})
 }
 
-func TestASightingSettlesAnUncertainCreate(t *testing.T) {
+func TestAReadResolvesAPendingCreate(t *testing.T) {
 	simulate(t, fake.Options{ListLag: time.Second}, func(t *testing.T, w *world) {
 		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
 		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), stackit.ErrOutcomeUnknown)
@@ -76,7 +76,7 @@ func TestASightingSettlesAnUncertainCreate(t *testing.T) {
 	})
 }
 
-func TestACancelledCreateIsUncertain(t *testing.T) {
+func TestACancelledCreateIsPending(t *testing.T) {
 	simulate(t, lagging, func(t *testing.T, w *world) {
 		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.Delay(time.Hour)})
 		ctx, cancel := context.WithCancel(w.ctx)
@@ -149,5 +149,112 @@ func TestAGroupTooNewToBeListedIsNotMissing(t *testing.T) {
 		spec.NetworkID, spec.NICIDs = "", []string{w.SeedNIC(stackit.NICSpec{NetworkID: w.network}).ID}
 		spec.SecurityGroups = []string{"nodes"}
 		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrNotReady)
+	})
+}
+
+func TestAReadFromBeforeACreateDoesNotResolveIt(t *testing.T) {
+	simulate(t, lagging, func(t *testing.T, w *world) {
+		predecessor := w.SeedServer(w.spec("a"))
+		w.Inject(fake.Fault{Op: fake.OpGetServer, Count: 1, AfterCommit: true, Effect: fake.Delay(5 * time.Second)})
+		time.AfterFunc(time.Second, func() {
+			assert.NoError(t, w.Remove(predecessor.ID))
+			w.loseCreate(w.spec("a"))
+		})
+		require.NoError(t, errOf(w.client.GetServer(w.ctx, predecessor.ID)))
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), stackit.ErrOutcomeUnknown)
+		assert.Len(t, w.Servers(), 1)
+	})
+}
+
+// loseCreate creates a server whose response is lost. Lists must lag.
+func (w *world) loseCreate(spec stackit.ServerSpec) {
+	w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+	assert.ErrorIs(w.t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrOutcomeUnknown)
+}
+
+func TestSpecsThatMatchEachOtherMakeOneServer(t *testing.T) {
+	simulate(t, lagging, func(t *testing.T, w *world) {
+		specs := []stackit.ServerSpec{w.spec("a"), w.spec("a")}
+		specs[1].Identity, specs[1].Labels = specs[0].Labels, specs[0].Identity
+		w.Inject(fake.Fault{Op: fake.OpListServers, Count: 1, AfterCommit: true, Effect: fake.Delay(time.Second)})
+		// The slower look-up misses the other's create, which begins while it prepares its own.
+		specs[0].NetworkID, specs[0].NICIDs = "", []string{w.nic("", nil)}
+		specs[0].SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{}).ID}
+		w.Inject(fake.Fault{Op: fake.OpGetProjectNIC, Count: 1, Effect: fake.Delay(5 * time.Second)})
+		concurrently(2, func(i int) {
+			time.Sleep(time.Duration(i) * 2 * time.Second)
+			_, _, _ = w.client.EnsureServer(w.ctx, specs[i])
+		})
+		assert.Len(t, w.Calls(fake.OpCreateServer), 1)
+	})
+}
+
+func TestANewServerIsNotFoundOnlyAfterAShortTime(t *testing.T) {
+	simulateEach(t, fake.Options{ListLag: time.Minute, ReadLag: 14 * time.Second, DeleteTime: 5 * time.Second}, map[string]func(*world, string){
+		"get":    func(w *world, id string) { assert.NoError(w.t, errOf(w.client.GetServer(w.ctx, id))) },
+		"ensure": func(w *world, _ string) { w.ensure(w.spec("a"), stackit.Unchanged) },
+		"teardown": func(w *world, id string) {
+			require.NoError(w.t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: id}))
+			assert.Empty(w.t, w.Servers())
+		},
+		"delete": func(w *world, id string) {
+			require.NoError(w.t, w.client.DeleteServer(w.ctx, id))
+			assert.NoError(w.t, errOf(w.client.GetServer(w.ctx, id)), "it is still being deleted")
+		},
+		"gone": func(w *world, id string) {
+			require.NoError(w.t, w.Remove(id))
+			assert.Equal(w.t, 15*time.Second, elapsed(func() {
+				assert.ErrorIs(w.t, errOf(w.client.GetServer(w.ctx, id)), stackit.ErrServerNotFound)
+			}))
+			assert.Len(w.t, w.Calls(fake.OpGetServer), 5)
+		},
+	}, func(_ *testing.T, w *world, check func(*world, string)) {
+		check(w, w.ensure(w.spec("a"), stackit.Created).ID)
+	})
+}
+
+func TestWhatACreateUsesIsNotDeletedUnderIt(t *testing.T) {
+	opts := fake.Options{ListLag: 10 * time.Second, BootTime: time.Minute}
+	simulateEach(t, opts, map[string]bool{"lost": true, "booting": false}, func(t *testing.T, w *world, lost bool) {
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes", Labels: cluster}).ID
+		spec := w.spec("a")
+		if spec.SecurityGroups = []string{group}; lost {
+			w.loseCreate(spec)
+		} else {
+			w.ensure(spec, stackit.Created)
+		}
+		assert.ErrorIs(t, w.client.DeleteSecurityGroup(w.ctx, group), stackit.ErrInUse)
+		assert.Empty(t, w.Calls(fake.OpDeleteSecurityGroup))
+	})
+}
+
+func TestACreateWaitsForTheDeleteOfWhatItUses(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.NetworkID, spec.NICIDs = "", []string{w.nic("", nil)}
+		w.Inject(fake.Fault{Op: fake.OpDeleteNic, Effect: fake.Delay(2 * time.Second)})
+		go func() { assert.NoError(t, w.client.DeleteNIC(w.ctx, spec.NICIDs[0])) }()
+		synctest.Wait()
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrMissingReference)
+	})
+}
+
+func TestADeleteIsRetriedFromTheRead(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		volume := w.volume("data", nil)
+		w.Inject(fake.Fault{Op: fake.OpDeleteVolume, Count: 1, Effect: fake.ConnReset()})
+		time.AfterFunc(time.Millisecond, func() { w.server("a", nil, w.nic("", nil), volume) })
+		assert.ErrorIs(t, w.client.DeleteVolume(w.ctx, volume), stackit.ErrInUse)
+		assert.Len(t, w.Writes(), 1)
+	})
+}
+
+func TestALabelThatWasJustAddedFindsItsServer(t *testing.T) {
+	simulate(t, lagging, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		w.ensure(spec, stackit.Created)
+		spec.Labels = stackit.Labels{"added": "later"}
+		w.ensure(spec, stackit.Updated)
+		assert.NoError(t, errOf(w.client.FindServer(w.ctx, spec.Labels)))
 	})
 }

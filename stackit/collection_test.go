@@ -39,7 +39,7 @@ func (s *stubStore) list(_ context.Context, q query) ([]*PublicIP, error) {
 	}), nil
 }
 
-func (s *stubStore) remove(ctx context.Context, id string) error {
+func (s *stubStore) remove(ctx context.Context, _ *transport.Try, id string) error {
 	_, err := s.get(ctx, id)
 	delete(s.byID, id)
 	return err
@@ -56,7 +56,7 @@ func withCollection(t *testing.T, test func(*testing.T, collection[*PublicIP], *
 	synctest.Test(t, func(t *testing.T) {
 		s := &stubStore{byID: map[string]*PublicIP{}}
 		c := collection[*PublicIP]{
-			store: s, kind: KindPublicIP, book: new(ledger.Ledger).Book(ledger.Scope{}, time.Minute),
+			store: s, kind: KindPublicIP, book: new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}),
 			retrier: transport.New(transport.Options{RetryTimeout: time.Minute}), waiter: waiter{time.Second, time.Minute},
 		}
 		test(t, c, s, ensureRequest[*PublicIP]{identity: Labels{"a": "b"}, create: s.create})

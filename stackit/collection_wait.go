@@ -91,34 +91,40 @@ func waitReady[R asyncResource](c collection[R]) func(context.Context, string) (
 	}
 }
 
-// waitDeleted waits until the resource does not exist.
-func (c collection[R]) waitDeleted(ctx context.Context, id string) error {
-	isDeleted := deletionCheck[R](c.book, id)
-	return c.waiter.until(ctx, func(ctx context.Context) (bool, error) { return isDeleted(c.get(ctx, id)) })
+// A pollFunc polls a resource that is expected to go, until stop returns true for it. It
+// returns ErrNotFound once the resource is gone.
+type pollFunc[R resource] func(ctx context.Context, id string, stop func(R) bool) (R, error)
+
+// pollUntil is a pollFunc.
+func (c collection[R]) pollUntil(ctx context.Context, id string, stop func(R) bool) (r R, err error) {
+	err = c.waiter.until(ctx, func(ctx context.Context) (_ bool, err error) {
+		r, err = c.reread(ctx, ledger.Summary{ID: id})
+		return err == nil && stop(r), forgetIfGone(c.book, id, err)
+	})
+	return r, err
 }
 
-// deletionCheck returns a function that interprets the reads of a wait for a deletion.
-// A resource that had failed earlier may still be deleted. One that fails after its
-// deletion was seen to begin will not be, which ends the wait.
-func deletionCheck[R resource](book ledger.Book, id string) func(R, error) (deleted bool, err error) {
-	begun := false
-	return func(r R, err error) (bool, error) {
+// waitDeleted returns a function that waits until a resource does not exist. A resource that
+// had failed earlier may still be deleted. One that fails after its deletion was seen to begin
+// will not be, which ends the wait.
+func waitDeleted[R asyncResource](pollUntil pollFunc[R]) func(context.Context, string) error {
+	return func(ctx context.Context, id string) error {
+		begun := false
+		r, err := pollUntil(ctx, id, func(r R) bool {
+			begun = begun || r.summary().Deleting
+			return begun && r.failure() != nil
+		})
 		if err != nil {
-			return isGone(book, id, err)
+			return ignoreNotFound(err)
 		}
-		if async, ok := resource(r).(asyncResource); ok && begun {
-			return false, async.failure()
-		}
-		begun = r.summary().Deleting
-		return false, nil
+		return r.failure()
 	}
 }
 
-// isGone interprets the error of a read that expects the resource to be deleted.
-func isGone(book ledger.Book, id string, err error) (bool, error) {
-	if !errors.Is(err, ErrNotFound) {
-		return false, err
+// forgetIfGone tells the ledger if a read has found a resource gone. It returns err.
+func forgetIfGone(book ledger.Book, id string, err error) error {
+	if errors.Is(err, ErrNotFound) {
+		book.Forget(id)
 	}
-	book.Forget(id)
-	return true, nil
+	return err
 }

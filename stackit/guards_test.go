@@ -2,6 +2,7 @@ package stackit_test
 
 import (
 	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -16,11 +17,11 @@ import (
 // These guards protect against what the API would allow.
 
 func TestANetworksOwnNICIsNeverDeleted(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulateEach(t, fake.Options{}, map[string]string{"gateway": "gateway", "metadata": "metadata"}, func(t *testing.T, w *world, nicType string) {
 		nic := w.nic("m", cluster)
 		// A gateway need not name a device, and may have inherited the network's labels.
 		w.rewriteReplies(func(_ *http.Request, body string) string {
-			return strings.ReplaceAll(body, `"type":"none"`, `"type":"gateway"`)
+			return strings.ReplaceAll(body, `"type":"none"`, `"type":"`+nicType+`"`)
 		})
 		assert.ErrorIs(t, w.client.DeleteNIC(w.ctx, nic), stackit.ErrInUse)
 		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: cluster, NetworkID: w.network}))
@@ -81,5 +82,70 @@ func TestNoWriteGoesToATerminatingBalancer(t *testing.T) {
 		assert.ErrorIs(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("a", 1)})), stackit.ErrNotReady)
 		require.NoError(t, w.client.DeleteLoadBalancer(w.ctx, spec.Name))
 		assert.Empty(t, w.Writes())
+	})
+}
+
+func TestAPlaceholderWaitsForItsNetworksRange(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.rewriteReplies(func(_ *http.Request, body string) string { return strings.ReplaceAll(body, `"10.0.0.0/16"`, ``) })
+		assert.ErrorIs(t, errOf(w.client.EnsureLoadBalancer(w.ctx, w.balancerSpec())), stackit.ErrNotReady)
+		assert.Empty(t, w.Writes())
+	})
+}
+
+func TestAVanishedNICIsNotAMissingServer(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		nic := w.SeedServer(w.spec("a")).NICs[0].ID
+		w.BeforeCall(func(call fake.Call) {
+			if call.Op == fake.OpUpdateNic {
+				assert.NoError(t, w.Remove(nic))
+			}
+		})
+		err := errOf(w.client.EnsureServer(w.ctx, w.podSpec("a")))
+		assert.ErrorIs(t, err, stackit.ErrNotReady)
+		assert.NotErrorIs(t, err, stackit.ErrNotFound)
+	})
+}
+
+func TestAGroupNameOnASuppliedNICFitsARoleThatCannotListGroups(t *testing.T) {
+	simulate(t, fake.Options{Assume: fake.Assumptions{ApplyGroupsToGivenNICs: true}}, func(t *testing.T, w *world) {
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"})
+		spec := w.spec("a")
+		spec.NetworkID, spec.NICIDs, spec.SecurityGroups = "", []string{w.nic("a", nil)}, []string{"nodes"}
+		w.AllowOnly(fake.OpCreateServer, fake.OpGetServer, fake.OpListServers, fake.OpListServerNICs)
+		assert.Equal(t, []string{group.ID}, w.provision(spec, stackit.Created).NICs[0].SecurityGroupIDs)
+	})
+}
+
+func TestARetryThatSeesItsOwnPoolWriteReportsWhatThatDid(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		a, b := target("a", 1), target("b", 2)
+		w.SeedLoadBalancer(w.balancerSpec(a))
+		w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+		// Planned again from the result, the removal would come before its replacement.
+		concurrently(3, func(i int) {
+			time.Sleep(time.Duration(i) * time.Millisecond)
+			var err error
+			switch i {
+			case 0:
+				_, err = w.client.RemoveTargets(w.ctx, pool, []netip.Addr{b.IP})
+			case 1:
+				_, err = w.client.AddTargets(w.ctx, pool, []stackit.Target{b})
+			case 2:
+				_, err = w.client.RemoveTargets(w.ctx, pool, []netip.Addr{a.IP})
+			}
+			assert.NoError(t, err, i)
+		})
+		assert.Equal(t, []stackit.Target{b}, w.targets())
+		assert.Len(t, w.Writes(), 1)
+	})
+}
+
+func TestADetachThatIsDeniedWhileStillAttachedIsAConflict(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		nic := w.nic("a", nil)
+		server := w.server("a", nil, nic)
+		w.Inject(fake.Fault{Op: fake.OpRemoveNicFromServer, Effect: fake.APIError(404, "resource not found: nic")})
+		assert.ErrorIs(t, errOf(w.client.DetachNIC(w.ctx, server, nic)), stackit.ErrConflict)
 	})
 }

@@ -115,7 +115,7 @@ func (lb *LoadBalancer) failure() error {
 }
 
 func (lb *LoadBalancer) summary() ledger.Summary {
-	return ledger.Summary{ID: lb.Name, Name: lb.Name, Labels: lb.Labels, Deleting: lb.Status == "TERMINATING"}
+	return ledger.Summary{ID: lb.Name, Name: lb.Name, Labels: lb.Labels, Status: lb.Status, Deleting: lb.Status == "TERMINATING"}
 }
 
 func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/nlb"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
@@ -15,6 +16,9 @@ import (
 type balancerManager struct {
 	balancers balancerStore
 	networks  networkStore
+	// publicIPs is the Book in which a static address is claimed.
+	publicIPs ledger.Book
+	deletions *ledger.Records[deletion]
 	waiter    waiter
 }
 
@@ -24,9 +28,13 @@ func (m balancerManager) ensureRequest(spec LoadBalancerSpec) ensureRequest[*Loa
 	if spec.MustExist {
 		id = spec.Name
 	}
+	uses := m.networks.book.Keys(spec.NetworkID)
+	if spec.StaticIP.IsValid() {
+		uses = append(uses, m.publicIPs.Key(spec.StaticIP.String()))
+	}
 	var targetPools []nlb.Pool
 	return ensureRequest[*LoadBalancer]{
-		id: id, name: spec.Name, identity: spec.Identity, labels: spec.Labels, compare: spec.compare,
+		id: id, name: spec.Name, identity: spec.Identity, labels: spec.Labels, uses: uses, compare: spec.compare,
 		lookUp: func(ctx context.Context, q query) ([]*LoadBalancer, error) { return m.lookUp(ctx, spec, q) },
 		prepare: func(ctx context.Context) (err error) {
 			targetPools, err = m.newPools(ctx, spec.NetworkID, spec.Pools)

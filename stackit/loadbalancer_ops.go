@@ -59,7 +59,7 @@ func (c *Client) WaitLoadBalancerReady(ctx context.Context, name string) (*LoadB
 // WaitLoadBalancerDeleted blocks until the balancer does not exist. It deletes nothing, and
 // returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitLoadBalancerDeleted(ctx context.Context, name string) error {
-	return idOperation(ctx, c.observers, "WaitLoadBalancerDeleted", balancerNamed(name), c.balancers.waitDeleted)
+	return idOperation(ctx, c.observers, "WaitLoadBalancerDeleted", balancerNamed(name), waitDeleted(c.balancers.pollUntil))
 }
 
 func balancerNamed(name string) idArgument {

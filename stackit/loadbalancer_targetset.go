@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/labels"
 	"github.com/stackit-machinery/machinery/internal/pools"
 )
 
@@ -79,38 +77,4 @@ func editOperation(
 	}
 	result, err := editor.Edit(ctx, pools.Ref(pool), edit)
 	return updatedIf(result.Changed, err)
-}
-
-// AuditTargets returns the pool's targets whose address belongs to none of the servers that
-// carry the given labels. The cloud keeps a target when its server is deleted, and may give
-// the address to another server within minutes. It writes nothing, and reports a placeholder
-// like any other target. It can return [ErrLoadBalancerNotFound] and [ErrTargetPoolNotFound].
-func (c *Client) AuditTargets(ctx context.Context, pool PoolRef, servers Labels) (stale []Target, err error) {
-	ctx, end := c.observers.begin(ctx, "AuditTargets", pool.describe())
-	defer end(&err)
-	var in check.Input
-	pool.check(&in, "pool")
-	if labels.CheckNotEmpty(&in, "servers", servers); in.Err() != nil {
-		return nil, in.Err()
-	}
-	// The pool is read first, so each target's server existed before the list.
-	w, err := c.pools.Get(ctx, pools.Ref(pool))
-	if err != nil {
-		return nil, err
-	}
-	found, _, err := c.servers.find(ctx, query{labels: servers})
-	if err != nil {
-		return nil, err
-	}
-	owned := addressesOf(found)
-	return slices.DeleteFunc(newTargets(w.Targets), func(t Target) bool { return slices.Contains(owned, t.IP) }), nil
-}
-
-func addressesOf(servers []*Server) (addrs []netip.Addr) {
-	for _, server := range servers {
-		for _, nic := range server.NICs {
-			addrs = append(addrs, nic.addresses()...)
-		}
-	}
-	return addrs
 }

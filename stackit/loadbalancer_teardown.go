@@ -2,14 +2,17 @@ package stackit
 
 import (
 	"context"
+	"errors"
 
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // TeardownLoadBalancer deletes the named balancer only if it carries the
 // identity, and blocks until no such balancer exists. It returns
-// [ErrOutcomeUnknown] while a create for the identity may still appear.
+// [ErrOutcomeUnknown] while a create for the identity may still appear, and
+// [ErrFailed] if the balancer outlasts three attempts to delete it.
 func (c *Client) TeardownLoadBalancer(ctx context.Context, name string, identity Labels) (err error) {
 	ctx, end := c.observers.begin(ctx, "TeardownLoadBalancer", KindLoadBalancer.describe(name))
 	defer end(&err)
@@ -45,14 +48,29 @@ func (m balancerManager) teardown(ctx context.Context, name string, identity Lab
 }
 
 func (m balancerManager) advanceTeardown(ctx context.Context, name string, identity Labels) (done bool, err error) {
+	api, book := m.balancers.api, m.balancers.book
 	// A create that ends during the read may have been too late for it.
-	wasPending := m.balancers.book.HasPending("", identity)
-	found, err := m.balancers.removeIfLabelled(ctx, name, identity)
-	if found || err != nil {
-		return false, err
-	}
-	if wasPending || m.balancers.book.HasPending("", identity) {
+	wasPending := book.HasPending("", identity)
+	key := book.Key(name + "?" + labels.String(identity))
+	// The name can pass to another's balancer, so each attempt starts from the read.
+	err = readModifyWrite(ctx, api, book, name, func(try *transport.Try) error {
+		lb, err := m.balancers.get(ctx, name)
+		if done = errors.Is(err, ErrNotFound) || err == nil && !labels.Contain(lb.Labels, identity); done {
+			m.deletions.Close(key)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return m.deletions.Open(key, func() *deletion { return &deletion{} }).advance(lb, func() error {
+			if lb.summary().Deleting {
+				return nil
+			}
+			return ignoreNotFound(api.Delete(ctx, try, name))
+		})
+	})
+	if done && (wasPending || book.HasPending("", identity)) {
 		return false, errCreatePending
 	}
-	return true, nil
+	return done, err
 }

@@ -44,7 +44,7 @@ func (n *Network) failure() error {
 }
 
 func (n *Network) summary() ledger.Summary {
-	return ledger.Summary{ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Deleting: n.Status == "DELETING"}
+	return ledger.Summary{ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Status: n.Status, Deleting: n.Status == "DELETING"}
 }
 
 func newNetwork(w *iaas.Network) *Network {
@@ -144,14 +144,14 @@ type networkStore struct {
 }
 
 func (s networkStore) get(ctx context.Context, id string) (*Network, error) {
-	return readOne(s.book, newNetwork, func() (*iaas.Network, error) { return s.api.GetNetwork(ctx, id) })
+	return readOne(ctx, s.book, id, newNetwork, func() (*iaas.Network, error) { return s.api.GetNetwork(ctx, id) })
 }
 
 func (s networkStore) list(ctx context.Context, q query) ([]*Network, error) {
 	return readList(s.book, q.labels, newNetwork, func(selector string) ([]iaas.Network, error) { return s.api.ListNetworks(ctx, selector) })
 }
 
-func (s networkStore) remove(ctx context.Context, id string) error {
+func (s networkStore) remove(ctx context.Context, _ *transport.Try, id string) error {
 	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteNetwork(ctx, id))
 }
 
@@ -194,5 +194,5 @@ func (c *Client) WaitNetworkReady(ctx context.Context, id string) (*Network, err
 // WaitNetworkDeleted blocks until the network does not exist. It deletes nothing, and
 // returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitNetworkDeleted(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "WaitNetworkDeleted", uuidOf(KindNetwork, id), c.networks.waitDeleted)
+	return idOperation(ctx, c.observers, "WaitNetworkDeleted", uuidOf(KindNetwork, id), waitDeleted(c.networks.pollUntil))
 }

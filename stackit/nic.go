@@ -99,8 +99,7 @@ func (s NICSpec) checked() (NICSpec, error) {
 	return s, in.Err()
 }
 
-// ensureRequest takes groupLocks, the locks under which a server's groups are changed.
-func (s NICSpec) ensureRequest(nics nicStore, groupLocks ledger.Book) ensureRequest[*NIC] {
+func (s NICSpec) ensureRequest(nics nicStore, networks, groups ledger.Book) ensureRequest[*NIC] {
 	var ipv4, ipv6 netip.Addr
 	if s.IP.Is4() {
 		ipv4 = s.IP
@@ -109,6 +108,7 @@ func (s NICSpec) ensureRequest(nics nicStore, groupLocks ledger.Book) ensureRequ
 	}
 	return ensureRequest[*NIC]{
 		id: s.ID, name: s.Name, parent: s.NetworkID, identity: s.Identity, labels: s.Labels,
+		uses: append(networks.Keys(s.NetworkID), groups.Keys(s.SecurityGroupIDs...)...),
 		create: func(ctx context.Context, try *transport.Try, set Labels) (*NIC, error) {
 			payload := iaas.NewNIC{Name: s.Name, Labels: set, IPv4: ipv4, IPv6: ipv6, SecurityGroups: s.SecurityGroupIDs}
 			w, err := nics.api.CreateNIC(ctx, try, s.NetworkID, payload)
@@ -127,7 +127,7 @@ func (s NICSpec) ensureRequest(nics nicStore, groupLocks ledger.Book) ensureRequ
 				return false, nil
 			}
 			// AttachSecurityGroup changes the same list, under the server's lock.
-			unlock, err := groupLocks.Lock(ctx, cmp.Or(n.ServerID, n.ID))
+			unlock, err := groups.Lock(ctx, cmp.Or(n.ServerID, n.ID))
 			if err != nil {
 				return false, err
 			}
@@ -166,7 +166,7 @@ func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (_ *NIC, _ Change,
 	if spec, err = spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
-	nic, change, err := c.nics.ensure(ctx, spec.ensureRequest(c.nicStore, c.groups.book))
+	nic, change, err := c.nics.ensure(ctx, spec.ensureRequest(c.nicStore, c.networks.book, c.groups.book))
 	if errors.Is(err, ErrNetworkNotFound) {
 		err = asMissingReference(err, KindNetwork, spec.NetworkID)
 	}

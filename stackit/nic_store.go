@@ -3,7 +3,6 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"net/netip"
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
@@ -17,7 +16,7 @@ type nicStore struct {
 }
 
 func (s nicStore) get(ctx context.Context, id string) (*NIC, error) {
-	return readOne(s.book, newNIC, func() (*iaas.NIC, error) { return s.api.GetNIC(ctx, id) })
+	return readOne(ctx, s.book, id, newNIC, func() (*iaas.NIC, error) { return s.api.GetNIC(ctx, id) })
 }
 
 func (s nicStore) list(ctx context.Context, q query) ([]*NIC, error) {
@@ -46,29 +45,16 @@ func (s nicStore) listBy(ctx context.Context, f NICFilter) ([]*NIC, error) {
 	}), err
 }
 
-// addressesInUse is a [pools.AddressesInUse].
-func (s nicStore) addressesInUse(ctx context.Context, networkID string) (addrs []netip.Addr, err error) {
-	nics, err := s.list(ctx, query{parent: networkID})
-	for _, nic := range nics {
-		if nic.ServerID != "" {
-			addrs = append(addrs, nic.addresses()...)
-		}
-	}
-	return addrs, ignoreNotFound(err)
-}
-
 // remove reads first, because the API may delete an attached NIC, and so cut its server off.
-func (s nicStore) remove(ctx context.Context, id string) error {
-	return readModifyWrite(ctx, s.api, s.book, id, func(try *transport.Try) error {
-		nic, err := s.get(ctx, id)
-		switch {
-		case err != nil:
-			return err
-		case nic.ServerID != "":
-			return errAttached(KindNIC, id, nic.ServerID)
-		case nic.belongsToNetwork():
-			return errAttached(KindNIC, id, "its network's "+nic.Type)
-		}
-		return s.api.DeleteNIC(ctx, try, nic.NetworkID, id)
-	})
+func (s nicStore) remove(ctx context.Context, try *transport.Try, id string) error {
+	nic, err := s.get(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case nic.ServerID != "":
+		return errAttached(KindNIC, id, nic.ServerID)
+	case nic.belongsToNetwork():
+		return errAttached(KindNIC, id, "its network's "+nic.Type)
+	}
+	return s.api.DeleteNIC(ctx, try, nic.NetworkID, id)
 }

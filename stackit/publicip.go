@@ -73,7 +73,7 @@ type publicIPStore struct {
 }
 
 func (s publicIPStore) get(ctx context.Context, id string) (*PublicIP, error) {
-	return readOne(s.book, newPublicIP, func() (*iaas.PublicIP, error) { return s.api.GetPublicIP(ctx, id) })
+	return readOne(ctx, s.book, id, newPublicIP, func() (*iaas.PublicIP, error) { return s.api.GetPublicIP(ctx, id) })
 }
 
 func (s publicIPStore) list(ctx context.Context, q query) ([]*PublicIP, error) {
@@ -82,17 +82,15 @@ func (s publicIPStore) list(ctx context.Context, q query) ([]*PublicIP, error) {
 
 // remove reads first, because the API also deletes an attached address, and an address
 // that has been given up cannot be had back.
-func (s publicIPStore) remove(ctx context.Context, id string) error {
-	return readModifyWrite(ctx, s.api, s.book, id, func(try *transport.Try) error {
-		ip, err := s.get(ctx, id)
-		if err != nil {
-			return err
-		}
-		if ip.NICID != "" {
-			return errAttached(KindPublicIP, id, KindNIC.describe(ip.NICID))
-		}
-		return s.api.DeletePublicIP(ctx, try, id)
-	})
+func (s publicIPStore) remove(ctx context.Context, try *transport.Try, id string) error {
+	ip, err := s.get(ctx, id)
+	if err != nil {
+		return err
+	}
+	if ip.NICID != "" {
+		return errAttached(KindPublicIP, id, KindNIC.describe(ip.NICID))
+	}
+	return s.api.DeletePublicIP(ctx, try, id)
 }
 
 // EnsurePublicIP returns the public IP with the spec's Identity, creating it if there is

@@ -83,19 +83,21 @@ type securityGroupStore struct {
 }
 
 func (s securityGroupStore) get(ctx context.Context, id string) (*SecurityGroup, error) {
-	return readOne(s.book, newSecurityGroup, func() (*iaas.SecurityGroup, error) { return s.api.GetSecurityGroup(ctx, id) })
+	return readOne(ctx, s.book, id, newSecurityGroup, func() (*iaas.SecurityGroup, error) { return s.api.GetSecurityGroup(ctx, id) })
 }
 
-// recall proves that a new group exists by listing its rules. A least-privilege role
+// recall proves that a group exists by listing its rules. A least-privilege role
 // allows that, but not reading the group.
 func (s securityGroupStore) recall(ctx context.Context, created ledger.Summary) (*SecurityGroup, error) {
-	rules, err := s.api.ListRules(ctx, created.ID)
-	if err != nil {
-		return nil, err
+	convert := func(rules *[]iaas.Rule) *SecurityGroup {
+		return &SecurityGroup{
+			ID: created.ID, Name: created.Name, Labels: maps.Clone(created.Labels), Rules: newRules(*rules), CreatedAt: created.CreatedAt,
+		}
 	}
-	return &SecurityGroup{
-		ID: created.ID, Name: created.Name, Labels: maps.Clone(created.Labels), Rules: newRules(rules), CreatedAt: created.CreatedAt,
-	}, nil
+	return readOne(ctx, s.book, created.ID, convert, func() (*[]iaas.Rule, error) {
+		rules, err := s.api.ListRules(ctx, created.ID)
+		return &rules, err
+	})
 }
 
 func (s securityGroupStore) list(ctx context.Context, q query) ([]*SecurityGroup, error) {
@@ -104,7 +106,7 @@ func (s securityGroupStore) list(ctx context.Context, q query) ([]*SecurityGroup
 	})
 }
 
-func (s securityGroupStore) remove(ctx context.Context, id string) error {
+func (s securityGroupStore) remove(ctx context.Context, _ *transport.Try, id string) error {
 	return s.api.DeleteSecurityGroup(ctx, id)
 }
 

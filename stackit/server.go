@@ -92,9 +92,18 @@ func (s *Server) failure() error {
 
 func (s *Server) summary() ledger.Summary {
 	return ledger.Summary{
-		ID: s.ID, Name: s.Name, Labels: s.Labels, CreatedAt: s.CreatedAt,
+		ID: s.ID, Name: s.Name, Labels: s.Labels, CreatedAt: s.CreatedAt, Status: string(s.Status),
 		Creating: s.Status == ServerStatusCreating, Deleting: s.Status == ServerStatusDeleting,
 	}
+}
+
+// partIDs returns the IDs of the server's NICs and volumes.
+func (s *Server) partIDs() []string {
+	ids := append([]string{s.BootVolumeID}, s.VolumeIDs...)
+	for _, nic := range s.NICs {
+		ids = append(ids, nic.ID)
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }
 
 func (s *Server) clone() *Server {
@@ -191,5 +200,5 @@ func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, erro
 // returns [Server.Err] as soon as a deletion that was under way fails. Concurrent waits
 // share their requests.
 func (c *Client) WaitServerDeleted(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "WaitServerDeleted", uuidOf(KindServer, id), c.poller.waitDeleted)
+	return idOperation(ctx, c.observers, "WaitServerDeleted", uuidOf(KindServer, id), waitDeleted(c.poller.pollUntil))
 }

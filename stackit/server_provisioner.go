@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
@@ -18,6 +19,8 @@ type provisioner struct {
 	poller  *serverPoller
 	nics    nicStore
 	groups  securityGroupStore
+	// networks and volumes are the Books in which a create claims those that it uses.
+	networks, volumes ledger.Book
 }
 
 func (p provisioner) provision(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
@@ -78,6 +81,10 @@ func (p provisioner) ensure(ctx context.Context, spec ServerSpec) (*Server, Chan
 	toCreate := spec
 	return p.servers.ensure(ctx, ensureRequest[*Server]{
 		id: spec.ID, name: spec.Name, identity: spec.Identity, labels: spec.Labels, addLabels: p.api.LabelServer,
+		uses: slices.Concat(
+			p.networks.Keys(spec.NetworkID), p.nics.book.Keys(spec.NICIDs...), p.groups.book.Keys(spec.SecurityGroups...),
+			p.volumes.Keys(spec.BootVolume.VolumeID), p.volumes.Keys(spec.VolumeIDs...),
+		),
 		prepare: func(ctx context.Context) error {
 			secured, err := p.secureSuppliedNICs(ctx, spec)
 			if secured {

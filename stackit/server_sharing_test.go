@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/internal/iaas"
 	"github.com/stackit-machinery/machinery/internal/labels"
 	"github.com/stackit-machinery/machinery/internal/ledger"
@@ -35,15 +36,15 @@ func newStubFleet(n int) *stubFleet {
 	return f
 }
 
-func (f *stubFleet) count(request string) {
-	time.Sleep(time.Second)
+func (f *stubFleet) count(ctx context.Context, request string) {
+	_ = batch.Sleep(ctx, time.Second)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.requests[request]++
 }
 
-func (f *stubFleet) list(_ context.Context, want Labels, nics bool) (found []*Server, _ error) {
-	f.count(fmt.Sprintf("list by %d labels, NICs %t", len(want), nics))
+func (f *stubFleet) list(ctx context.Context, want Labels, nics bool) (found []*Server, _ error) {
+	f.count(ctx, fmt.Sprintf("list by %d labels, NICs %t", len(want), nics))
 	for _, s := range f.servers {
 		if labels.Contain(s.Labels, want) && s.ID != f.unlisted {
 			found = append(found, s.clone())
@@ -52,8 +53,8 @@ func (f *stubFleet) list(_ context.Context, want Labels, nics bool) (found []*Se
 	return found, nil
 }
 
-func (f *stubFleet) get(_ context.Context, id string, _ bool) (*Server, error) {
-	f.count("get")
+func (f *stubFleet) get(ctx context.Context, id string, _ bool) (*Server, error) {
+	f.count(ctx, "get")
 	for _, s := range f.servers {
 		if s.ID == id {
 			return s.clone(), nil
@@ -62,13 +63,13 @@ func (f *stubFleet) get(_ context.Context, id string, _ bool) (*Server, error) {
 	return nil, ErrServerNotFound
 }
 
-func (f *stubFleet) serverNICs(context.Context, string) ([]iaas.NIC, error) {
-	f.count("NICs of one")
+func (f *stubFleet) serverNICs(ctx context.Context, _ string) ([]iaas.NIC, error) {
+	f.count(ctx, "NICs of one")
 	return []iaas.NIC{{}}, nil
 }
 
-func (f *stubFleet) projectNICs(context.Context) (nics []iaas.NIC, _ error) {
-	f.count("NICs of all")
+func (f *stubFleet) projectNICs(ctx context.Context) (nics []iaas.NIC, _ error) {
+	f.count(ctx, "NICs of all")
 	for _, s := range f.servers {
 		nics = append(nics, iaas.NIC{Device: s.ID})
 	}
@@ -107,7 +108,7 @@ func TestServerPollerSharesAListAndReadsWhatItLacksByID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := newStubFleet(50)
 		fleet.unlisted = "49"
-		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, time.Minute), waiter{5 * time.Second, time.Minute})
+		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}), waiter{5 * time.Second, time.Minute})
 		fleet.each(func(s *Server) {
 			active, err := poller.waitActive(t.Context(), s.ID)
 			if assert.NoError(t, err) {
@@ -116,6 +117,6 @@ func TestServerPollerSharesAListAndReadsWhatItLacksByID(t *testing.T) {
 			}
 		})
 		assert.Equal(t, map[string]int{"get": 6, "NICs of one": 6, "list by 0 labels, NICs false": 1, "NICs of all": 1}, fleet.requests)
-		require.ErrorIs(t, poller.waitDeleted(t.Context(), fleet.unlisted), context.DeadlineExceeded)
+		require.ErrorIs(t, waitDeleted(poller.pollUntil)(t.Context(), fleet.unlisted), context.DeadlineExceeded)
 	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
 	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A serverReader makes one request for each read. The API sends a server's NICs only
@@ -20,7 +21,11 @@ const (
 )
 
 func (r serverReader) get(ctx context.Context, id string, nics bool) (*Server, error) {
-	return readOne(r.book, newServer, func() (*iaas.Server, error) { return r.api.GetServer(ctx, id, nics) })
+	return readOne(ctx, r.book, id, newServer, func() (*iaas.Server, error) { return r.api.GetServer(ctx, id, nics) })
+}
+
+func (r serverReader) getWithoutNICs(ctx context.Context, id string) (*Server, error) {
+	return r.get(ctx, id, withoutNICs)
 }
 
 func (r serverReader) list(ctx context.Context, want Labels, nics bool) ([]*Server, error) {
@@ -51,7 +56,6 @@ func (s serverStore) list(ctx context.Context, q query) ([]*Server, error) {
 	return s.lookup.servers(ctx, q.labels)
 }
 
-func (s serverStore) remove(ctx context.Context, id string) error {
-	get := func(ctx context.Context, id string) (*Server, error) { return s.reader.get(ctx, id, withoutNICs) }
-	return ignoreIfDeleting(ctx, id, get, s.reader.api.DeleteServer(ctx, id))
+func (s serverStore) remove(ctx context.Context, _ *transport.Try, id string) error {
+	return ignoreIfDeleting(ctx, id, s.reader.getWithoutNICs, s.reader.api.DeleteServer(ctx, id))
 }

@@ -64,15 +64,15 @@ func (p *serverPoller) fetchNICs(ctx context.Context, server *Server) error {
 	return err
 }
 
-func (p *serverPoller) waitDeleted(ctx context.Context, id string) error {
+// pollUntil is a pollFunc.
+func (p *serverPoller) pollUntil(ctx context.Context, id string, stop func(*Server) bool) (server *Server, err error) {
 	created, _, _ := p.book.Recent(id)
 	target := polled{id: id, labels: created.Labels}
-	isDeleted := deletionCheck[*Server](p.book, id)
-	return p.waiter.wait(ctx, func(ctx context.Context, delay time.Duration) (bool, error) {
-		server, err := p.poll(ctx, &target, delay)
-		if errors.Is(err, errNotListed) {
+	err = p.waiter.wait(ctx, func(ctx context.Context, delay time.Duration) (_ bool, err error) {
+		if server, err = p.poll(ctx, &target, delay); errors.Is(err, errNotListed) {
 			server, err = p.pollByID(ctx, &target)
 		}
-		return isDeleted(server, err)
+		return err == nil && stop(server), forgetIfGone(p.book, id, err)
 	})
+	return server, err
 }

@@ -2,77 +2,80 @@ package stackit
 
 import "cmp"
 
-// A sweepGraph is the selected resources, and which keeps which.
+// A sweepGraph says which resource keeps which.
 type sweepGraph struct {
-	items []*SweepItem
-	byID  map[string]*SweepItem
+	byID map[string]*selected
 	// uses leads from an ID or an address to others, selected or not.
 	uses map[string][]string
 	// reached holds all that is spared or is used by what is spared.
 	reached map[string]bool
 }
 
-// unclaimed leads to all that a server may be about to use. No ID or name is like it.
-const unclaimed = "*"
+// These nodes stand for what is not known. No ID or name is like them.
+const (
+	// anyFreePart leads to all that a booting server may be about to use.
+	anyFreePart = "*part"
+	// anyAddress leads to the servers whose addresses are not known.
+	anyAddress = "*address"
+)
 
-func (g *sweepGraph) add(kind ResourceKind, r resource) {
-	s := r.summary()
-	item := &SweepItem{Kind: kind, ID: s.ID, Name: s.Name}
-	g.items, g.byID[s.ID] = append(g.items, item), item
-	link := func(from string, to ...string) { g.uses[from] = append(g.uses[from], to...) }
-	switch r := r.(type) {
+func newSweepGraph() *sweepGraph {
+	return &sweepGraph{byID: map[string]*selected{}, uses: map[string][]string{}, reached: map[string]bool{}}
+}
+
+func (g *sweepGraph) link(from string, to ...string) { g.uses[from] = append(g.uses[from], to...) }
+
+func (g *sweepGraph) add(item *selected) {
+	g.byID[item.ID] = item
+	switch r := item.resource.(type) {
 	case *LoadBalancer:
-		link(r.Name, r.NetworkID, r.ExternalIP.String())
+		g.link(r.Name, r.NetworkID, r.ExternalIP.String(), anyAddress)
 		for _, pool := range r.Pools {
 			for _, target := range pool.Targets {
-				link(r.Name, target.IP.String())
+				g.link(r.Name, target.IP.String())
 			}
 		}
 	case *Server:
-		link(r.ID, r.BootVolumeID)
-		link(r.ID, r.VolumeIDs...)
+		g.link(r.ID, r.partIDs()...)
 		if r.Status == ServerStatusCreating {
-			link(r.ID, unclaimed)
+			g.link(r.ID, anyFreePart)
 		}
 		for _, nic := range r.NICs {
-			link(r.ID, nic.ID)
-			link(nic.ID, nic.NetworkID)
-			link(nic.ID, nic.SecurityGroupIDs...)
-			for _, addr := range nic.addresses() {
-				link(addr.String(), r.ID)
-			}
+			g.addNIC(&nic)
 		}
 	case *NIC:
-		link(r.ID, r.NetworkID)
-		link(r.ID, r.SecurityGroupIDs...)
-		if r.ServerID == "" {
-			link(unclaimed, r.ID)
-		}
+		g.addNIC(r)
 	case *Volume:
-		if r.ServerID == "" {
-			link(unclaimed, r.ID)
-		}
+		g.link(cmp.Or(r.ServerID, anyFreePart), r.ID)
 	case *Network:
-		link(unclaimed, r.ID)
+		g.link(anyFreePart, r.ID)
 	case *PublicIP:
-		item.Name = r.IP.String()
 		if r.IP.IsValid() {
-			link(r.IP.String(), r.ID)
+			g.link(r.IP.String(), r.ID)
 		}
 		if r.NICID != "" {
-			link(r.NICID, r.ID)
+			g.link(r.NICID, r.ID)
 		}
 	case *SecurityGroup:
-		link(unclaimed, r.ID)
+		g.link(anyFreePart, r.ID)
 		for _, rule := range r.Rules {
-			link(r.ID, rule.RemoteGroupID)
+			g.link(r.ID, rule.RemoteGroupID)
 		}
 	}
 }
 
-// spare spares a selected resource and all that it leads to.
+func (g *sweepGraph) addNIC(nic *NIC) {
+	g.link(cmp.Or(nic.ServerID, anyFreePart), nic.ID)
+	g.link(nic.ID, nic.NetworkID)
+	g.link(nic.ID, nic.SecurityGroupIDs...)
+	for _, addr := range nic.addresses() {
+		g.link(addr.String(), nic.ServerID)
+	}
+}
+
+// spare spares a resource and all that it leads to.
 func (g *sweepGraph) spare(id, reason string) {
-	if g.reached[id] {
+	if id == "" || g.reached[id] {
 		return
 	}
 	g.reached[id] = true
@@ -82,16 +85,4 @@ func (g *sweepGraph) spare(id, reason string) {
 	for _, used := range g.uses[id] {
 		g.spare(used, reason)
 	}
-}
-
-func (g *sweepGraph) plan() *SweepPlan {
-	plan := &SweepPlan{}
-	for _, item := range g.items {
-		if item.Reason == "" {
-			plan.Delete = append(plan.Delete, *item)
-		} else {
-			plan.Spare = append(plan.Spare, *item)
-		}
-	}
-	return plan
 }

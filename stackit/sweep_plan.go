@@ -1,137 +1,225 @@
 package stackit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/pasted"
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/ledger"
 )
 
-func (c sweeper) plan(ctx context.Context, spec SweepSpec) (_ *SweepPlan, uncertain bool, _ error) {
-	if _, err := spec.checked(); err != nil {
-		return nil, false, err
-	}
-
-	g := sweepGraph{byID: map[string]*SweepItem{}, uses: map[string][]string{}, reached: map[string]bool{}}
-	var selected []resource
-	for _, stage := range c.sweepStages(spec.Labels) {
-		found, unknown, err := stage.find(ctx)
-		if err != nil {
-			return nil, false, fmt.Errorf("listing each %s: %w", stage.kind, err)
-		}
-		for _, r := range found {
-			g.add(stage.kind, r)
-		}
-		selected, uncertain = append(selected, found...), uncertain || unknown
-	}
-	for _, r := range selected {
-		reason, err := c.reasonToSpare(ctx, spec, r, selected)
-		if err != nil {
-			return nil, false, err
-		}
-		if reason != "" {
-			g.spare(r.summary().ID, reason)
-		}
-	}
-
-	plan := g.plan()
-	if spec.MaxDeletes > 0 && len(plan.Delete) > spec.MaxDeletes {
-		return plan, false, fmt.Errorf("%w: MaxDeletes: is %d, and the plan deletes %d", ErrInvalid, spec.MaxDeletes, len(plan.Delete))
-	}
-	return plan, uncertain, nil
+// A sweepPlanner decides what one sweep deletes.
+type sweepPlanner struct {
+	sweeper
+	spec   SweepSpec
+	search *nicSearch
+	graph  *sweepGraph
+	// selection is in the order of deletion. Those to spare have a Reason.
+	selection []*selected
+	// sawPending is whether a create may still add to the selection, or use some of it.
+	sawPending bool
+	// names holds the names of the project's NICs and volumes by ID, once they are needed.
+	names map[string]string
 }
 
-func (spec SweepSpec) keeps(idsAndNames ...string) bool {
-	return slices.ContainsFunc(spec.Keep, func(kept string) bool {
-		kept = pasted.Clean(kept)
-		return kept != "" && slices.ContainsFunc(idsAndNames, func(s string) bool { return strings.EqualFold(s, kept) })
-	})
+func (s sweeper) plan(ctx context.Context, spec SweepSpec) (*SweepPlan, *sweepPlanner, error) {
+	if _, err := spec.checked(); err != nil {
+		return nil, nil, err
+	}
+	p := &sweepPlanner{sweeper: s, spec: spec, search: s.inspector.searchNICs(""), graph: newSweepGraph()}
+	if err := p.selectAll(ctx); err != nil {
+		return nil, nil, err
+	}
+	for _, r := range p.selection {
+		reason, err := p.reasonToSpare(ctx, r)
+		if err != nil {
+			return nil, nil, withResource(r.Kind, r.ID, err)
+		}
+		if reason != "" {
+			p.graph.spare(r.ID, reason)
+		}
+	}
+
+	p.selection = slices.DeleteFunc(p.selection, func(r *selected) bool { return !spec.covers(r.Kind) })
+	plan := &SweepPlan{}
+	for _, r := range p.selection {
+		if r.Reason == "" {
+			plan.Delete = append(plan.Delete, r.SweepItem)
+		} else {
+			plan.Spare = append(plan.Spare, r.SweepItem)
+		}
+	}
+	if spec.MaxDeletes > 0 && len(plan.Delete) > spec.MaxDeletes {
+		return plan, nil, fmt.Errorf("%w: MaxDeletes: is %d, and the plan deletes %d", ErrInvalid, spec.MaxDeletes, len(plan.Delete))
+	}
+	return plan, p, nil
+}
+
+// selectAll lists the kinds to sweep, and those whose use of them the cloud does not protect.
+func (p *sweepPlanner) selectAll(ctx context.Context) error {
+	for _, stage := range p.sweepStages(p.spec.Labels) {
+		covered := p.spec.covers(stage.kind)
+		if !covered && stage.kind != KindServer && (stage.kind != KindLoadBalancer || len(p.spec.Keep) == 0) {
+			continue
+		}
+		found, pending, err := stage.find(ctx)
+		if err != nil && (covered || !errors.Is(err, ErrForbidden)) {
+			return fmt.Errorf("listing each %s: %w", stage.kind, err)
+		}
+		p.selection, p.sawPending = append(p.selection, found...), p.sawPending || pending && covered
+	}
+	for _, r := range p.selection {
+		if server, ok := r.resource.(*Server); ok {
+			nics, complete, err := p.search.nicsOf(ctx, server)
+			if err != nil {
+				return withResource(r.Kind, r.ID, err)
+			}
+			if server.NICs = nics; !complete {
+				p.graph.link(anyAddress, server.ID)
+			}
+		}
+		p.graph.add(r)
+	}
+	return nil
 }
 
 // reasonToSpare returns a resource's own reason to stay, or "".
-func (c sweeper) reasonToSpare(ctx context.Context, spec SweepSpec, r resource, selected []resource) (string, error) {
-	s := r.summary()
-	ip, isIP := r.(*PublicIP)
+func (p *sweepPlanner) reasonToSpare(ctx context.Context, item *selected) (string, error) {
+	createdAt := item.summary().CreatedAt
 	switch {
-	case spec.keeps(s.ID, s.Name), isIP && spec.keeps(ip.IP.String()):
+	case p.spec.keeps(item.ID, item.Name):
 		return "on the keep list", nil
-	case spec.MinAge > 0 && s.CreatedAt.IsZero():
+	case !p.spec.covers(item.Kind) && item.Kind != KindServer:
+		return "", nil
+	case !p.spec.covers(item.Kind):
+		return "of another kind", nil
+	case p.spec.MinAge > 0 && createdAt.IsZero():
 		return "of unknown age", nil
-	case spec.MinAge > 0 && time.Since(s.CreatedAt) < spec.MinAge:
-		return "younger than " + spec.MinAge.String(), nil
+	case p.spec.MinAge > 0 && time.Since(createdAt) < p.spec.MinAge:
+		return "younger than " + p.spec.MinAge.String(), nil
+	case slices.ContainsFunc(append(item.book.Users(item.ID), item.book.Users(item.Name)...), func(user ledger.Summary) bool { return user.ID == "" }):
+		p.sawPending = true
+		return "used by a create that may still appear", nil
 	}
-	switch r := r.(type) {
+	switch r := item.resource.(type) {
 	case *Server:
-		// Deleting it might take the NIC or the volume along.
-		if len(spec.Keep) > 0 && spec.keeps(partsOf(r, selected)...) {
-			return "holds something on the keep list", nil
-		}
+		return p.holdsKeptPart(ctx, r)
 	case *NIC:
 		if r.belongsToNetwork() {
 			return "part of its network", nil
 		}
-		return c.heldOutside(ctx, r.ServerID, selected)
+		return p.heldOutside(ctx, r.ServerID)
 	case *Volume:
-		return c.heldOutside(ctx, r.ServerID, selected)
+		return p.heldOutside(ctx, r.ServerID)
 	case *PublicIP:
-		return c.addressHeldOutside(ctx, r, selected)
+		return p.addressHeldOutside(ctx, r)
 	}
 	return "", nil
 }
 
-// partsOf returns the IDs, and the known names, of a server's NICs and volumes.
-func partsOf(server *Server, selected []resource) []string {
-	parts := append([]string{server.BootVolumeID}, server.VolumeIDs...)
-	for _, nic := range server.NICs {
-		parts = append(parts, nic.ID)
-	}
-	for _, r := range selected {
-		if s := r.summary(); slices.Contains(parts, s.ID) {
-			parts = append(parts, s.Name)
-		}
-	}
-	return parts
-}
-
-func isSelected(id string, selected []resource) bool {
-	return slices.ContainsFunc(selected, func(r resource) bool { return r.summary().ID == id })
-}
-
-// heldOutside gives a reason if the server exists, stays and is not selected.
-func (c sweeper) heldOutside(ctx context.Context, serverID string, selected []resource) (string, error) {
-	if serverID == "" || isSelected(serverID, selected) {
+// holdsKeptPart returns a reason if deleting the server might take a kept NIC or volume along.
+func (p *sweepPlanner) holdsKeptPart(ctx context.Context, server *Server) (string, error) {
+	const holds, mayHold = "holds something on the keep list", "may hold something on the keep list"
+	// The graph also has the parts that name the server, which it may not show yet.
+	parts := slices.DeleteFunc(slices.Clone(p.graph.uses[server.ID]), func(id string) bool { return id == "" || id == anyFreePart })
+	switch {
+	case len(p.spec.Keep) == 0:
+		return "", nil
+	case p.spec.keeps(parts...):
+		return holds, nil
+	case slices.Contains(p.graph.uses[anyAddress], server.ID):
+		return mayHold, nil
+	case !slices.ContainsFunc(p.spec.Keep, func(kept string) bool { return check.CleanID(kept) != "" && !check.IsUUID(check.CleanID(kept)) }):
 		return "", nil
 	}
-	server, err := c.reader.get(ctx, serverID, withoutNICs)
-	if err != nil || server.Status == ServerStatusDeleting {
-		return "", ignoreNotFound(err)
+	for _, id := range parts {
+		name, err := p.nameOfPart(ctx, server, id)
+		switch {
+		case errors.Is(err, ErrForbidden):
+			return mayHold, nil
+		case ignoreNotFound(err) != nil:
+			return "", err
+		case p.spec.keeps(name):
+			return holds, nil
+		}
 	}
-	return "attached to " + KindServer.describe(server.Name) + ", which is not selected", nil
+	return "", nil
 }
 
-// addressHeldOutside gives a reason if nothing selected has the public IP's NIC.
-func (c sweeper) addressHeldOutside(ctx context.Context, ip *PublicIP, selected []resource) (string, error) {
-	held := slices.ContainsFunc(selected, func(r resource) bool {
-		switch r := r.(type) {
+// nameOfPart returns the name of one of a server's NICs or volumes, which the server does not report.
+func (p *sweepPlanner) nameOfPart(ctx context.Context, server *Server, id string) (string, error) {
+	if p.names == nil {
+		// Two lists save a read for each part, if they work.
+		nics, _ := p.search.list(ctx)
+		volumes, _ := p.volumes.list(ctx, query{})
+		p.names = map[string]string{}
+		addNames(p.names, nics)
+		addNames(p.names, volumes)
+	}
+	if item := p.graph.byID[id]; item != nil {
+		return item.Name, nil
+	}
+	if name, ok := p.names[id]; ok {
+		return name, nil
+	}
+	if !slices.ContainsFunc(server.NICs, func(nic NIC) bool { return nic.ID == id }) {
+		volume, err := p.volumes.get(ctx, id)
+		return cmp.Or(volume, &Volume{}).Name, err
+	}
+	nics, err := p.inspector.nics.listBy(ctx, NICFilter{ServerID: server.ID})
+	if addNames(p.names, nics); err != nil || slices.ContainsFunc(nics, func(nic *NIC) bool { return nic.ID == id }) {
+		return p.names[id], err
+	}
+	nic, err := p.nics.get(ctx, id)
+	return cmp.Or(nic, &NIC{}).Name, err
+}
+
+func addNames[R resource](names map[string]string, resources []R) {
+	for s := range summaries(resources...) {
+		names[s.ID] = s.Name
+	}
+}
+
+// heldOutside returns a reason if the server exists, stays and is not in the plan. What is
+// attached to a device that cannot be found is planned, and deleted only once it is released.
+func (p *sweepPlanner) heldOutside(ctx context.Context, serverID string) (string, error) {
+	if serverID == "" || p.graph.byID[serverID] != nil {
+		return "", nil
+	}
+	server, verdict, err := owner{labels: p.spec.Labels}.judgeHolder(ctx, p.search, serverID)
+	switch {
+	case server == nil || server.Status == ServerStatusDeleting:
+		return "", err
+	case verdict == owned:
+		return "attached to " + KindServer.describe(server.Name) + ", which is not listed yet", nil
+	}
+	return "attached to " + KindServer.describe(server.Name) + ", which is not selected", err
+}
+
+// addressHeldOutside returns a reason if nothing in the plan has the public IP's NIC.
+func (p *sweepPlanner) addressHeldOutside(ctx context.Context, ip *PublicIP) (string, error) {
+	held := slices.ContainsFunc(p.selection, func(item *selected) bool {
+		switch r := item.resource.(type) {
 		case *LoadBalancer:
-			return r.ExternalIP == ip.IP
+			return r.ExternalIP == ip.IP && p.spec.covers(KindLoadBalancer)
 		case *Server:
-			return slices.ContainsFunc(r.NICs, func(n NIC) bool { return n.ID == ip.NICID })
+			return slices.Contains(r.partIDs(), ip.NICID)
 		}
-		return r.summary().ID == ip.NICID
+		return item.ID == ip.NICID
 	})
 	if held || ip.NICID == "" {
 		return "", nil
 	}
-	nic, err := c.nics.get(ctx, ip.NICID)
+	nic, err := p.nics.get(ctx, ip.NICID)
 	switch {
-	case err != nil:
+	case err == nil && nic.ServerID != "":
+		return p.heldOutside(ctx, nic.ServerID)
+	case err != nil && !errors.Is(err, ErrForbidden):
 		return "", ignoreNotFound(err)
-	case nic.ServerID != "":
-		return c.heldOutside(ctx, nic.ServerID, selected)
 	}
-	return "attached to " + KindNIC.describe(nic.ID) + ", which is not selected", nil
+	return "attached to " + KindNIC.describe(ip.NICID) + ", which is not selected", nil
 }

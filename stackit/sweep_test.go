@@ -2,6 +2,8 @@ package stackit_test
 
 import (
 	"fmt"
+	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -127,6 +129,7 @@ func TestSweepSparesAllThatABootingServerMayUse(t *testing.T) {
 		spec.Labels, spec.NetworkID = cluster, w.SeedNetwork(stackit.NetworkSpec{Labels: cluster}).ID
 		spec.SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{Labels: cluster}).ID}
 		w.SeedServer(stackit.ServerSpec{Name: "old", Labels: cluster, NetworkID: w.network})
+		w.volume("free", cluster)
 		time.Sleep(2 * time.Hour)
 		w.ensure(spec, stackit.Created)
 		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, MinAge: time.Hour})
@@ -159,5 +162,73 @@ func TestSweepWaitsForThePublicIPOfAServerThatIsGone(t *testing.T) {
 		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})
 		require.NoError(t, err)
 		assert.Empty(t, w.PublicIPs(), plan.String())
+	})
+}
+
+func TestSweepSparesAServerWhosePartIsKeptByName(t *testing.T) {
+	simulate(t, fake.Options{ListLag: time.Hour}, func(t *testing.T, w *world) {
+		unlisted, _, err := w.Client().EnsureVolume(w.ctx, stackit.VolumeSpec{Name: "unlisted", Identity: identity("v"), Zone: "eu01-m", SizeGB: 1})
+		require.NoError(t, err)
+		w.server("a", cluster, w.nic("nic", nil), w.volume("data", nil), unlisted.ID)
+		for kept, spared := range map[string]int{"nic": 1, "data": 1, "unlisted": 1, "other": 0} {
+			plan, err := w.client.PlanSweep(w.ctx, stackit.SweepSpec{Labels: cluster, Keep: []string{kept}})
+			require.NoError(t, err)
+			assert.Len(t, plan.Spare, spared, kept)
+		}
+		w.AllowOnly(withoutNICLists...)
+		plan, err := w.client.PlanSweep(w.ctx, stackit.SweepSpec{Labels: cluster, Kinds: []stackit.ResourceKind{stackit.KindServer}, Keep: []string{"other"}})
+		require.NoError(t, err)
+		assert.Contains(t, plan.String(), "may hold something on the keep list")
+	})
+}
+
+func TestSweepSparesWhatAPendingCreateWouldUse(t *testing.T) {
+	simulate(t, fake.Options{ListLag: time.Minute, BootTime: time.Minute}, func(t *testing.T, w *world) {
+		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "used", Labels: cluster})
+		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "unused", Labels: cluster})
+		spec := w.spec("a")
+		spec.SecurityGroups = []string{"used"}
+		w.loseCreate(spec)
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})
+		assert.ErrorIs(t, err, stackit.ErrOutcomeUnknown)
+		assert.Equal(t, []string{"unused"}, names(plan.Delete))
+		assert.Len(t, w.SecurityGroups(), 1)
+	})
+}
+
+func TestASweepOfSomeKindsFitsANarrowRole(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.seedCluster()
+		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "unused", Labels: cluster})
+		spec := stackit.SweepSpec{Labels: cluster, Kinds: []stackit.ResourceKind{stackit.KindSecurityGroup, "groups"}}
+		assert.ErrorContains(t, spec.Validate(), "Kinds[1]")
+
+		w.AllowOnly(fake.OpListServers, fake.OpListSecurityGroups, fake.OpListSecurityGroupRules, fake.OpDeleteSecurityGroup)
+		spec.Kinds = spec.Kinds[:1]
+		plan, err := w.client.Sweep(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"unused"}, names(plan.Delete))
+		assert.Equal(t, []string{"group"}, names(plan.Spare))
+		assert.Len(t, w.Writes(), 1)
+	})
+}
+
+func TestSweepNamesWhatBlocksADeletion(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]func(w *world, group string){
+		"load balancer lb": func(w *world, _ string) {
+			spec := w.balancerSpec()
+			spec.Identity = nil
+			w.SeedLoadBalancer(spec)
+		},
+		"server stranger": func(w *world, _ string) { w.SeedServer(w.spec("stranger")) },
+		"NIC stray": func(w *world, group string) {
+			w.SeedNIC(stackit.NICSpec{Name: "stray", NetworkID: w.network, SecurityGroupIDs: []string{group}})
+		},
+	}, func(t *testing.T, w *world, block func(*world, string)) {
+		w.network = w.SeedNetwork(stackit.NetworkSpec{Labels: cluster}).ID
+		block(w, w.SeedSecurityGroup(stackit.SecurityGroupSpec{Labels: cluster}).ID)
+		err := errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster}))
+		assert.ErrorIs(t, err, stackit.ErrInUse)
+		assert.ErrorContains(t, err, "used by "+strings.ReplaceAll(path.Base(t.Name()), "_", " "))
 	})
 }

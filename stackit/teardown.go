@@ -3,14 +3,9 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/pools"
 )
 
 // A Teardown describes a machine to remove. It needs a ServerID or an Identity.
@@ -36,12 +31,15 @@ type Teardown struct {
 	Identity Labels
 	// Migrated is for a machine made through OpenStack, which has no labels. It
 	// needs Name and Identity. Whatever has exactly that name and none of the
-	// Identity's keys then matches too: a server, unless its NICs are all outside
-	// NetworkID, and as leftovers NICs in NetworkID and volumes.
+	// Identity's keys then matches too: a server, if it has a NIC in NetworkID or that is
+	// empty, and as leftovers NICs in NetworkID and volumes. A booting or failed server
+	// that has no NIC anywhere is spared, since it may be another cluster's.
 	Migrated bool
 	// Pools lose the targets that have the server's current addresses. An absent
 	// balancer or pool is no error, and a pool's last target stays. So does the
-	// target of a server that is already gone: see [Client.AuditTargets].
+	// target of a server that is already gone: see [Client.AuditTargets]. If a booting
+	// server does not show its NICs and the role does not allow listing them, the
+	// teardown waits up to five minutes for them.
 	Pools []PoolRef
 }
 
@@ -84,31 +82,12 @@ func (t Teardown) resource() string {
 	return KindServer.describe(cmp.Or(t.ServerID, t.Name, labels.String(t.Identity)))
 }
 
-// identifies reports whether a resource carries the Identity, if there is one.
-func (t Teardown) identifies(s ledger.Summary) bool {
-	return len(t.Identity) > 0 && labels.Contain(s.Labels, t.Identity)
-}
-
-// inherits reports whether a resource matches by name, as a migrated one.
-func (t Teardown) inherits(s ledger.Summary) bool {
-	return t.Migrated && s.Name == t.Name && !labels.ShareKey(s.Labels, t.Identity)
-}
-
-// awaitsNICs reports whether a server matches by name alone, and is too new to
-// show whether it is in the network.
-func (t Teardown) awaitsNICs(server *Server) bool {
-	return t.ServerID == "" && t.NetworkID != "" && t.inherits(server.summary()) &&
-		server.Status == ServerStatusCreating && len(server.NICs) == 0
-}
-
-// condemns reports whether a server, read with its NICs, is to go.
-func (t Teardown) condemns(server *Server) bool {
-	if t.ServerID != "" {
-		return server.ID == t.ServerID
+func (t Teardown) owner() owner {
+	o := owner{serverID: t.ServerID, labels: t.Identity, networkID: t.NetworkID}
+	if t.Migrated {
+		o.name = t.Name
 	}
-	elsewhere := t.NetworkID != "" && len(server.NICs) > 0 &&
-		!slices.ContainsFunc(server.NICs, func(n NIC) bool { return n.NetworkID == t.NetworkID })
-	return t.identifies(server.summary()) || t.inherits(server.summary()) && !elsewhere
+	return o
 }
 
 // TeardownServer removes a machine completely, and blocks until it is gone: its
@@ -118,8 +97,14 @@ func (t Teardown) condemns(server *Server) bool {
 //
 // It can be called again after any failure, and succeeds if nothing is there. It
 // returns [ErrOutcomeUnknown] while a create for the Identity may still appear,
-// [ErrFailed] if the cloud gives up on a deletion, and [ErrInUse] for a leftover
-// that stays attached to something other than a server.
+// and [ErrInUse] for a leftover that stays attached to something other than a server.
+//
+// A delete that the cloud does not carry out is sent three times in all. Then the result
+// is [ErrFailed], with the status and the cloud's message, after at most ten minutes.
+//
+// If a Migrated teardown cannot tell whose a server with the Name is, it removes the rest,
+// and returns [ErrAmbiguous] for one that has failed, or [ErrNotReady] for one that is still
+// booting after five minutes. A teardown with its ServerID removes such a server.
 func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 	ctx, end := c.observers.begin(ctx, "TeardownServer", t.resource())
 	defer end(&err)
@@ -127,42 +112,6 @@ func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 		return err
 	}
 	return c.teardowns.run(ctx, t)
-}
-
-// A teardownRunner removes machines.
-type teardownRunner struct {
-	servers  collection[*Server]
-	reader   serverReader
-	poller   *serverPoller
-	nics     collection[*NIC]
-	nicStore nicStore
-	volumes  collection[*Volume]
-	pools    *pools.Editor
-	book     ledger.Book
-	records  *ledger.Records[teardownRecord]
-	waiter   waiter
-}
-
-func (r teardownRunner) run(ctx context.Context, t Teardown) error {
-	ctx, cancel := context.WithTimeout(ctx, r.waiter.timeout)
-	defer cancel()
-	var gone []string
-	for {
-		progress, going, err := r.advance(ctx, t, gone)
-		if progress.Done || err != nil {
-			return err
-		}
-		for _, id := range going {
-			if err := r.poller.waitDeleted(ctx, id); err != nil {
-				return err
-			}
-		}
-		if gone = append(gone, going...); len(going) == 0 {
-			if err := batch.Sleep(ctx, r.waiter.interval); err != nil {
-				return fmt.Errorf("waiting for the cloud to catch up: %w", err)
-			}
-		}
-	}
 }
 
 // AdvanceServerTeardown is [Client.TeardownServer] for callers that requeue: it does

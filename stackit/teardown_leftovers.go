@@ -1,143 +1,142 @@
 package stackit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
-	"time"
 )
+
+// removeLeftovers runs once the machine's servers are gone.
+func (p *teardownPass) removeLeftovers(ctx context.Context) error {
+	nics, nicErr := p.leftoverNICs(ctx)
+	volumes, volumeErr := p.leftoverVolumes(ctx)
+	failures := []error{nicErr, volumeErr}
+
+	// Holders come first, since one may turn out to be a namesake that no list shows.
+	var free []leftover
+	for _, l := range slices.Concat(nics, volumes) {
+		if l.holder == "" {
+			free = append(free, l)
+		} else {
+			failures = append(failures, withResource(l.kind, l.summary().ID, p.awaitRelease(ctx, l)))
+		}
+	}
+	// Namesakes are looked for once, and only if a leftover depends on them.
+	hasNamesake := sync.OnceValues(func() (bool, error) { return p.hasNamesake(ctx) })
+	for _, l := range free {
+		failures = append(failures, withResource(l.kind, l.summary().ID, p.removeLeftover(ctx, l, hasNamesake)))
+	}
+	return errors.Join(failures...)
+}
 
 // A leftover is a NIC or volume that matches a teardown.
 type leftover struct {
+	resource
 	kind ResourceKind
-	id   string
-	// holder is the server that it is attached to, if any.
+	// holder is the device that it is attached to, if any.
 	holder string
-	// failure is set for a volume in an error state.
-	failure error
+	delete func(ctx context.Context, id string) error
+	// read returns ErrNotFound once it is gone.
+	read func(context.Context) error
 }
 
-// removeLeftovers runs once the servers are gone, and reports whether the
-// leftovers are gone too.
-func (s *teardownStep) removeLeftovers(ctx context.Context) (done bool, err error) {
-	nics, nicErr := s.leftoverNICs(ctx)
-	volumes, volumeErr := s.leftoverVolumes(ctx)
-	failures := []error{nicErr, volumeErr}
-
-	// Namesakes are looked for once, and only if a leftover depends on them.
-	shared := sync.OnceValues(func() (bool, error) { return s.hasNamesake(ctx) })
-	done = true
-	for _, l := range slices.Concat(nics, volumes) {
-		settled, err := s.removeLeftover(ctx, l, shared)
-		done, failures = done && settled, append(failures, withResource(l.kind, l.id, err))
-	}
-	err = errors.Join(failures...)
-	return done && err == nil, err
+func newLeftover[R resource](c collection[R], r R, holder string) leftover {
+	id := r.summary().ID
+	return leftover{r, c.kind, holder, c.delete, func(ctx context.Context) error {
+		_, err := c.get(ctx, id)
+		return forgetIfGone(c.book, id, err)
+	}}
 }
 
-// removeLeftover reports whether the leftover is gone, or is not to go.
-func (s *teardownStep) removeLeftover(ctx context.Context, l leftover, shared func() (bool, error)) (settled bool, err error) {
-	if l.holder != "" {
-		return s.heldByAnother(ctx, l)
-	}
-	if !s.seen[l.id] {
-		if spared, err := shared(); spared || err != nil {
-			return spared, err
+func (p *teardownPass) removeLeftover(ctx context.Context, l leftover, hasNamesake func() (bool, error)) error {
+	id := l.summary().ID
+	if !p.parts[id] {
+		if spared, err := hasNamesake(); spared || err != nil {
+			return err
 		}
 	}
-	if l.failure != nil && s.deleted[l.id] {
-		// The next call may try again.
-		delete(s.deleted, l.id)
-		return false, l.failure
+	err := p.deletionOf(id).advance(l.resource, func() error { return l.delete(ctx, id) })
+	if errors.Is(err, ErrInUse) && p.mayWaitFor(id) {
+		// It has just been attached or claimed, or is not released yet. The next pass sees which.
+		p.waiting = true
+		return nil
 	}
-	if l.kind == KindNIC {
-		err = s.nics.delete(ctx, l.id)
-	} else if err = s.volumes.delete(ctx, l.id); err == nil {
-		s.deleted[l.id] = true
-		_, err = s.volumes.get(ctx, l.id)
-		return isGone(s.volumes.book, l.id, err)
+	if err == nil {
+		err = l.read(ctx)
+		p.waiting = p.waiting || err == nil
 	}
-	if errors.Is(err, ErrInUse) {
-		// It was attached, or not yet released; the next pass sees which.
-		return false, nil
-	}
-	return err == nil, err
+	return ignoreNotFound(err)
 }
 
-const unknownHolderPatience = 5 * time.Minute
-
-// heldByAnother tells another server's attachment from one that is yet to be
-// released: the cloud can show an attachment for a while after the server is gone.
-func (s *teardownStep) heldByAnother(ctx context.Context, l leftover) (bool, error) {
-	if s.gone[l.holder] || l.holder == s.ServerID {
-		s.seen[l.id] = true
-		return false, nil
-	}
-	holder, err := s.servers.get(ctx, l.holder)
-	if errors.Is(err, ErrNotFound) {
-		// The holder is a server that is gone, or no server at all.
-		s.heldSince[l.id] = cmp.Or(s.heldSince[l.id], time.Now())
-		if time.Since(s.heldSince[l.id]) > unknownHolderPatience {
-			return false, errAttached(l.kind, l.id, l.holder+", which is no server")
+// awaitRelease keeps the teardown waiting for an attached leftover, unless another server has it.
+func (p *teardownPass) awaitRelease(ctx context.Context, l leftover) error {
+	id := l.summary().ID
+	if p.tracked[l.holder] == serverGone || l.holder == p.ServerID {
+		p.parts[id] = true
+	} else if holder, verdict, err := p.owner().judgeHolder(ctx, p.search, l.holder); err != nil {
+		return err
+	} else if holder != nil {
+		// The next pass reads a server of the machine's by ID, though no list shows it.
+		if p.owner().matchesByName(holder.summary()) || verdict != foreign {
+			p.waiting = p.track(holder, verdict) == owned || p.waiting
 		}
-		return false, nil
+		return nil
 	}
-	if err != nil {
-		return false, err
+	if !p.mayWaitFor(id) {
+		return errAttached(l.kind, id, l.holder+", which is no server or is gone")
 	}
-	if s.condemns(holder) {
-		// The list did not show it. The next pass reads it by ID.
-		s.remember(holder)
-		return false, nil
-	}
-	return true, nil
+	p.waiting = true
+	return nil
 }
 
-// hasNamesake reports whether another server has the Identity or the Name, or
-// may be about to.
-func (s *teardownStep) hasNamesake(ctx context.Context) (bool, error) {
-	others, uncertain, err := s.servers.find(ctx, query{labels: s.Identity})
-	if err == nil && s.Name != "" {
+// hasNamesake reports whether another server has the Identity or the Name, or may be about to.
+func (p *teardownPass) hasNamesake(ctx context.Context) (bool, error) {
+	for _, state := range p.tracked {
+		if state != serverGone {
+			return true, nil
+		}
+	}
+	others, pending, err := p.servers.find(ctx, query{labels: p.Identity})
+	if err == nil && p.Name != "" {
 		var all []*Server
-		all, err = s.reader.list(ctx, nil, withoutNICs)
-		others = append(others, keepNamed(all, s.Name)...)
+		all, err = p.inspector.servers.list(ctx, nil, withoutNICs)
+		others = append(others, keepNamed(all, p.Name)...)
 	}
 	if err != nil {
 		return false, err
 	}
-	s.incomplete = s.incomplete || uncertain
-	return uncertain || slices.ContainsFunc(others, func(o *Server) bool { return !s.gone[o.ID] && o.ID != s.ServerID }), nil
+	p.sawPending = p.sawPending || pending
+	return pending || slices.ContainsFunc(others, func(s *Server) bool { return p.tracked[s.ID] != serverGone && s.ID != p.ServerID }), nil
 }
 
-func (s *teardownStep) leftoverNICs(ctx context.Context) (found []leftover, err error) {
-	if s.NetworkID == "" || len(s.Identity) == 0 {
+func (p *teardownPass) leftoverNICs(ctx context.Context) (found []leftover, err error) {
+	if p.NetworkID == "" || len(p.Identity) == 0 {
 		return nil, nil
 	}
-	nics, uncertain, err := s.nics.findWith(ctx, query{s.Identity, s.NetworkID}, func(ctx context.Context, q query) ([]*NIC, error) {
-		if s.Migrated {
+	nics, pending, err := p.nics.findWith(ctx, query{p.Identity, p.NetworkID}, func(ctx context.Context, q query) ([]*NIC, error) {
+		if p.Migrated {
 			q.labels = nil // One list serves both the Identity and the name.
 		}
-		return s.nics.list(ctx, q)
+		return p.nics.list(ctx, q)
 	})
-	s.incomplete = s.incomplete || uncertain
+	p.sawPending = p.sawPending || pending
 	for _, nic := range nics {
-		if !nic.belongsToNetwork() && (s.identifies(nic.summary()) || s.inherits(nic.summary())) {
-			found = append(found, leftover{KindNIC, nic.ID, nic.ServerID, nil})
+		if s := nic.summary(); !nic.belongsToNetwork() && (p.owner().matchesByLabels(s) || p.owner().matchesByName(s)) {
+			found = append(found, newLeftover(p.nics, nic, nic.ServerID))
 		}
 	}
 	return found, ignoreNotFound(err)
 }
 
-func (s *teardownStep) leftoverVolumes(ctx context.Context) (found []leftover, err error) {
-	if !s.Migrated {
+func (p *teardownPass) leftoverVolumes(ctx context.Context) (found []leftover, err error) {
+	if !p.Migrated {
 		return nil, nil
 	}
-	volumes, err := s.volumes.list(ctx, query{})
+	volumes, err := p.volumes.list(ctx, query{})
 	for _, volume := range volumes {
-		if s.inherits(volume.summary()) {
-			found = append(found, leftover{KindVolume, volume.ID, volume.ServerID, volume.failure()})
+		if p.owner().matchesByName(volume.summary()) {
+			found = append(found, newLeftover(p.volumes, volume, volume.ServerID))
 		}
 	}
 	return found, err

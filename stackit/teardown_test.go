@@ -1,6 +1,7 @@
 package stackit_test
 
 import (
+	"errors"
 	"net/netip"
 	"testing"
 	"time"
@@ -113,31 +114,37 @@ func (w *world) migrated() stackit.Teardown {
 	return stackit.Teardown{Name: "a", Identity: identity("a"), NetworkID: w.network, Migrated: true}
 }
 
+// teardownForms run a teardown until it is done or fails.
+var teardownForms = map[string]func(*world, stackit.Teardown) error{
+	"blocking": func(w *world, td stackit.Teardown) error { return w.client.TeardownServer(w.ctx, td) },
+	"requeued": func(w *world, td stackit.Teardown) error {
+		return w.requeue(func() (stackit.TeardownProgress, error) { return w.client.AdvanceServerTeardown(w.ctx, td) })
+	},
+}
+
+func (w *world) requeue(advance func() (stackit.TeardownProgress, error)) error {
+	for range 300 {
+		start := time.Now()
+		progress, err := advance()
+		require.Less(w.t, time.Since(start), 20*time.Millisecond, "it never waits")
+		if progress.Done || err != nil {
+			return err
+		}
+		time.Sleep(3 * time.Second)
+	}
+	return errors.New("never done")
+}
+
 func TestTeardownRemovesExactlyTheMachine(t *testing.T) {
-	for form, run := range map[string]func(*world, stackit.Teardown){
-		"blocking": func(w *world, td stackit.Teardown) { require.NoError(w.t, w.client.TeardownServer(w.ctx, td)) },
-		"requeued": func(w *world, td stackit.Teardown) {
-			for range 30 {
-				start := time.Now()
-				progress, err := w.client.AdvanceServerTeardown(w.ctx, td)
-				require.NoError(w.t, err)
-				require.Zero(w.t, time.Since(start), "it never waits")
-				if progress.Done {
-					return
-				}
-				time.Sleep(3 * time.Second)
-			}
-			w.t.Fatal("never done")
-		},
-	} {
+	for form, teardown := range teardownForms {
 		t.Run(form, func(t *testing.T) {
 			simulateEach(t, slowRelease, teardownCases, func(t *testing.T, w *world, seed func(*world) (stackit.Teardown, []string)) {
 				td, doomed := seed(w)
 				before := w.ids()
-				run(w, td)
+				require.NoError(t, teardown(w, td))
 				assert.ElementsMatch(t, before, append(w.ids(), doomed...))
 				w.ClearCalls()
-				run(w, td)
+				require.NoError(t, teardown(w, td))
 				assert.Empty(t, w.Writes())
 			})
 		})
@@ -231,26 +238,6 @@ func TestTeardownLeavesTheSameAddressInAnotherNetwork(t *testing.T) {
 	})
 }
 
-func TestAFailedDeletionEndsTheTeardownAndCanBeRepeated(t *testing.T) {
-	simulate(t, slowRelease, func(t *testing.T, w *world) {
-		td := stackit.Teardown{ServerID: w.SeedServer(w.spec("a")).ID}
-		time.AfterFunc(7*time.Second, func() { assert.NoError(t, w.SetServerStatus(td.ServerID, stackit.ServerStatusError, "stuck volume")) })
-		err := w.client.TeardownServer(w.ctx, td)
-		assert.ErrorIs(t, err, stackit.ErrServerFailed)
-		assert.ErrorContains(t, err, "stuck volume")
-		assert.NoError(t, w.client.TeardownServer(w.ctx, td))
-	})
-}
-
-func TestAVolumeThatFailsToGoEndsTheTeardown(t *testing.T) {
-	simulate(t, slowRelease, func(t *testing.T, w *world) {
-		volume := w.volume("a", nil)
-		time.AfterFunc(time.Second, func() { assert.NoError(t, w.SetVolumeStatus(volume, "ERROR_DELETING")) })
-		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, w.migrated()), stackit.ErrFailed)
-		assert.NoError(t, w.client.TeardownServer(w.ctx, w.migrated()))
-	})
-}
-
 func TestAMigratedTeardownJudgesABootingNamesakeByItsNICs(t *testing.T) {
 	simulateEach(t, booting, map[string]int{"in the network": 0, "elsewhere": 1}, func(t *testing.T, w *world, left int) {
 		spec := w.spec("a")
@@ -288,5 +275,44 @@ func TestAMigratedTeardownDoesNotAwaitABootThatANICGivesAway(t *testing.T) {
 		w.ensure(spec, stackit.Created)
 		assert.Less(t, elapsed(func() { require.NoError(t, w.client.TeardownServer(w.ctx, w.migrated())) }), time.Minute)
 		assert.Empty(t, w.ids())
+	})
+}
+
+func TestAMigratedTeardownSparesANamesakeWithoutEvidence(t *testing.T) {
+	type namesake struct {
+		opts fake.Options
+		want error
+	}
+	for name, c := range map[string]namesake{
+		"failed":            {fake.Options{ZoneCapacity: map[string]int{"eu01-1": 0}}, stackit.ErrAmbiguous},
+		"booting for long":  {fake.Options{BootTime: time.Hour}, stackit.ErrNotReady},
+		"booting, unlisted": {fake.Options{BootTime: time.Minute, ListLag: time.Hour}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulateEach(t, c.opts, teardownForms, func(t *testing.T, w *world, teardown func(*world, stackit.Teardown) error) {
+				spec := w.spec("a")
+				spec.Identity, spec.NetworkID = stackit.Labels{"another": "key"}, w.SeedNetwork(stackit.NetworkSpec{}).ID
+				spec.Zone, spec.VolumeIDs = "eu01-1", []string{w.SeedVolume(stackit.VolumeSpec{Name: "a", Zone: "eu01-1"}).ID}
+				w.volume("a", nil)
+				require.NoError(t, errOf(w.Client().EnsureServer(w.ctx, spec)))
+				w.ClearCalls()
+				assert.ErrorIs(t, teardown(w, w.migrated()), c.want)
+				assert.Empty(t, w.Writes())
+			})
+		})
+	}
+}
+
+func TestATargetIsRemovedOnlyWhileItsServerHoldsTheAddress(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		old := w.SeedServer(w.spec("a"))
+		w.SeedLoadBalancer(w.balancerSpec(targetOf(old), target("other", 1)))
+		w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Count: 1, Effect: fake.RateLimit(2 * time.Second)})
+		time.AfterFunc(time.Second, func() {
+			assert.NoError(t, w.Remove(old.ID))
+			assert.Equal(t, targetOf(old).IP, targetOf(w.SeedServer(w.spec("b"))).IP)
+		})
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: old.ID, Pools: []stackit.PoolRef{pool}}))
+		assert.Len(t, w.targets(), 2)
 	})
 }

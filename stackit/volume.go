@@ -49,7 +49,7 @@ func (v *Volume) failure() error {
 }
 
 func (v *Volume) summary() ledger.Summary {
-	return ledger.Summary{ID: v.ID, Name: v.Name, Labels: v.Labels, CreatedAt: v.CreatedAt, Deleting: v.Status == "DELETING"}
+	return ledger.Summary{ID: v.ID, Name: v.Name, Labels: v.Labels, CreatedAt: v.CreatedAt, Status: v.Status, Deleting: v.Status == "DELETING"}
 }
 
 func newVolume(w *iaas.Volume) *Volume {
@@ -123,7 +123,7 @@ type volumeStore struct {
 }
 
 func (s volumeStore) get(ctx context.Context, id string) (*Volume, error) {
-	return readOne(s.book, newVolume, func() (*iaas.Volume, error) { return s.api.GetVolume(ctx, id) })
+	return readOne(ctx, s.book, id, newVolume, func() (*iaas.Volume, error) { return s.api.GetVolume(ctx, id) })
 }
 
 func (s volumeStore) list(ctx context.Context, q query) ([]*Volume, error) {
@@ -131,7 +131,7 @@ func (s volumeStore) list(ctx context.Context, q query) ([]*Volume, error) {
 }
 
 // remove reads first, so that no server's data depends on the API refusing the delete.
-func (s volumeStore) remove(ctx context.Context, id string) error {
+func (s volumeStore) remove(ctx context.Context, try *transport.Try, id string) error {
 	volume, err := s.get(ctx, id)
 	switch {
 	case err != nil || volume.summary().Deleting:
@@ -139,7 +139,7 @@ func (s volumeStore) remove(ctx context.Context, id string) error {
 	case volume.ServerID != "":
 		return errAttached(KindVolume, id, volume.ServerID)
 	}
-	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteVolume(ctx, id))
+	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteVolume(ctx, try, id))
 }
 
 // EnsureVolume returns the volume with the spec's Identity, creating it if there is none.
@@ -180,5 +180,5 @@ func (c *Client) WaitVolumeReady(ctx context.Context, id string) (*Volume, error
 // WaitVolumeDeleted blocks until the volume does not exist. It deletes nothing, and
 // returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitVolumeDeleted(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "WaitVolumeDeleted", uuidOf(KindVolume, id), c.volumes.waitDeleted)
+	return idOperation(ctx, c.observers, "WaitVolumeDeleted", uuidOf(KindVolume, id), waitDeleted(c.volumes.pollUntil))
 }

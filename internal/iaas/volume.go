@@ -49,7 +49,8 @@ func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]s
 	return c.addLabels(ctx, c.patch("UpdateVolume", one(kind.Volume, id)), labels)
 }
 
-// DeleteVolume starts a volume's deletion.
-func (c *Client) DeleteVolume(ctx context.Context, id string) error {
-	return c.delete(ctx, "DeleteVolume", one(kind.Volume, id))
+// DeleteVolume sends one delete. The caller must read the volume again before a repeat,
+// since it may have been attached meanwhile.
+func (c *Client) DeleteVolume(ctx context.Context, try *transport.Try, id string) error {
+	return try.Send(ctx, c.request("DeleteVolume", http.MethodDelete, one(kind.Volume, id)))
 }

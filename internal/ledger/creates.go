@@ -1,7 +1,7 @@
 package ledger
 
 import (
-	"iter"
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -13,9 +13,12 @@ import (
 // A createLog holds the creates whose resources a list may not show: those in flight,
 // those whose response was lost, and recent ones. Entries expire as it is used.
 type createLog struct {
-	mu      sync.Mutex
+	mu sync.Mutex
+	// begun counts the creates.
+	begun   Mark
 	byLabel labels.Index[*Create]
 	byID    map[Key]*Create
+	byUse   map[Key]map[*Create]struct{}
 	// lost holds the creates whose response was lost, until their resource is seen.
 	lost map[*Create]struct{}
 	// ended holds the creates that are no longer in flight, oldest first.
@@ -25,10 +28,25 @@ type createLog struct {
 // A Create is one create request. It is pending until the ID of its resource is known.
 type Create struct {
 	book     Book
+	number   Mark
 	identity labels.Set
 	resource Summary
+	uses     []Key
 	endedAt  time.Time
 	expired  bool
+	// readable is whether a read by ID has returned the resource.
+	readable bool
+}
+
+// A Mark is a point in the order of creates. Unlike a time, it is never the same
+// before and after one.
+type Mark uint64
+
+// Mark returns the present point. Take it before a read is sent.
+func (b Book) Mark() Mark {
+	log := b.lock()
+	defer log.mu.Unlock()
+	return log.begun
 }
 
 // lock locks the log, and drops what has expired. The caller must unlock log.mu.
@@ -37,8 +55,9 @@ func (b Book) lock() *createLog {
 	log.mu.Lock()
 	if log.byID == nil {
 		log.byLabel, log.byID, log.lost = labels.Index[*Create]{}, map[Key]*Create{}, map[*Create]struct{}{}
+		log.byUse = map[Key]map[*Create]struct{}{}
 	}
-	for len(log.ended) > 0 && time.Since(log.ended[0].endedAt) >= log.ended[0].book.memory {
+	for len(log.ended) > 0 && time.Since(log.ended[0].endedAt) >= log.ended[0].book.lag.List {
 		log.drop(log.ended[0])
 		log.ended[0].expired = true
 		log.ended[0], log.ended = nil, log.ended[1:]
@@ -49,6 +68,11 @@ func (b Book) lock() *createLog {
 func (log *createLog) drop(c *Create) {
 	log.byLabel.Remove(c, c.resource.Labels)
 	delete(log.lost, c)
+	for _, key := range c.uses {
+		if delete(log.byUse[key], c); len(log.byUse[key]) == 0 {
+			delete(log.byUse, key)
+		}
+	}
 	if key := c.book.Key(c.resource.ID); log.byID[key] == c {
 		delete(log.byID, key)
 	}
@@ -60,15 +84,50 @@ func (log *createLog) resolve(c *Create, made Summary) {
 	log.byID[c.book.Key(made.ID)] = c
 }
 
-// BeginCreate records a create that is about to be sent, for a resource with the given
-// identity among its labels. The caller must call [Create.End] or [Create.Refused].
-func (b Book) BeginCreate(identity labels.Set, resource Summary) *Create {
-	resource.Labels = maps.Clone(resource.Labels)
-	c := &Create{book: b, identity: maps.Clone(identity), resource: resource}
+// matching returns the creates of resources with the labels, within parent unless that is empty.
+func (b Book) matching(log *createLog, parent string, set labels.Set) []*Create {
+	return slices.DeleteFunc(log.byLabel.Matching(set), func(c *Create) bool {
+		return c.book.scope != b.scope || parent != "" && parent != c.resource.Parent
+	})
+}
+
+// BeginCreate records a create that is about to be sent, for a resource that has the
+// identity among its labels and that will use other resources. The caller must call
+// [Create.End] or [Create.Refused].
+//
+// It returns nil if another create for the identity has begun since lookedUp. Specs with
+// different identities take different locks, and yet can describe one resource.
+func (b Book) BeginCreate(lookedUp Mark, identity labels.Set, resource Summary, uses []Key) *Create {
 	log := b.lock()
 	defer log.mu.Unlock()
+	if slices.ContainsFunc(b.matching(log, resource.Parent, identity), func(c *Create) bool { return c.number > lookedUp }) {
+		return nil
+	}
+	log.begun++
+	resource.Labels = maps.Clone(resource.Labels)
+	c := &Create{book: b, number: log.begun, identity: maps.Clone(identity), resource: resource, uses: uses}
 	log.byLabel.Add(c, resource.Labels)
+	for _, key := range uses {
+		if log.byUse[key] == nil {
+			log.byUse[key] = map[*Create]struct{}{}
+		}
+		log.byUse[key][c] = struct{}{}
+	}
 	return c
+}
+
+// AwaitDeletes waits for whoever holds the lock of a resource that the create uses. A delete
+// holds that lock, and asks for [Book.Users] under it. So each delete either has ended when
+// this returns, or learns of the create.
+func (c *Create) AwaitDeletes(ctx context.Context) error {
+	for _, key := range c.uses {
+		unlock, err := c.book.ledger.locks.Lock(ctx, key)
+		if err != nil {
+			return err
+		}
+		unlock()
+	}
+	return nil
 }
 
 // End records that the create made a resource. If made has no ID, the response was
@@ -90,25 +149,6 @@ func (c *Create) Refused() {
 	log := c.book.lock()
 	defer log.mu.Unlock()
 	log.drop(c)
-}
-
-// ResolveLost resolves each create whose response was lost, and whose resource is
-// among those that a read has just returned.
-func (b Book) ResolveLost(read iter.Seq[Summary]) {
-	log := b.lock()
-	defer log.mu.Unlock()
-	for c := range log.lost {
-		if c.book.scope != b.scope {
-			continue
-		}
-		for s := range read {
-			// A resource whose own create is known is not the result of this one.
-			if labels.Contain(s.Labels, c.identity) && s.Parent == c.resource.Parent && log.byID[b.Key(s.ID)] == nil {
-				log.resolve(c, s)
-				break
-			}
-		}
-	}
 }
 
 // update calls change with the create of a resource, if that is remembered.
@@ -136,68 +176,4 @@ func (b Book) Relabel(id string, set labels.Set) {
 		c.resource.Labels = maps.Clone(set)
 		log.byLabel.Add(c, c.resource.Labels)
 	})
-}
-
-// Recent returns a resource that this process has recently created, and when the
-// create ended. Its labels must not be changed.
-func (b Book) Recent(id string) (resource Summary, endedAt time.Time, ok bool) {
-	b.update(id, func(_ *createLog, c *Create) { resource, endedAt, ok = c.resource, c.endedAt, true })
-	return resource, endedAt, ok
-}
-
-// HasLost reports whether a create's response was lost and its resource not seen since.
-func (b Book) HasLost() bool {
-	log := b.lock()
-	defer log.mu.Unlock()
-	for c := range log.lost {
-		if c.book.scope == b.scope {
-			return true
-		}
-	}
-	return false
-}
-
-// HasRecentNamed reports whether a resource with this name was recently created, or may
-// have been, and is not being deleted.
-func (b Book) HasRecentNamed(name string) bool {
-	log := b.lock()
-	defer log.mu.Unlock()
-	return slices.ContainsFunc(log.ended, func(c *Create) bool {
-		return c.book.scope == b.scope && c.resource.Name == name && !c.resource.Deleting
-	})
-}
-
-// BeforeList is called before listing the resources that carry the labels, within
-// parent unless that is empty. Call its result after the list. That returns the creates
-// that the list may have missed: those remembered by then, and those that expired while
-// the list was in flight. A pending one has no ID. Their labels must not be changed.
-// An empty set of labels matches no create.
-func (b Book) BeforeList(parent string, set labels.Set) (afterList func() []Summary) {
-	matching := func(log *createLog) []*Create {
-		return slices.DeleteFunc(log.byLabel.Matching(set), func(c *Create) bool {
-			return c.book.scope != b.scope || parent != "" && parent != c.resource.Parent
-		})
-	}
-	log := b.lock()
-	defer log.mu.Unlock()
-	before := matching(log)
-	return func() (creates []Summary) {
-		log := b.lock()
-		defer log.mu.Unlock()
-		for _, c := range matching(log) {
-			creates = append(creates, c.resource)
-		}
-		for _, c := range before {
-			if c.expired {
-				creates = append(creates, c.resource)
-			}
-		}
-		return creates
-	}
-}
-
-// HasPending reports whether a create of a resource with the labels is in flight, or
-// has lost its response, so that a resource may still appear.
-func (b Book) HasPending(parent string, set labels.Set) bool {
-	return slices.ContainsFunc(b.BeforeList(parent, set)(), func(c Summary) bool { return c.ID == "" })
 }

@@ -40,14 +40,32 @@ type Key struct {
 type Book struct {
 	ledger *Ledger
 	scope  Scope
-	memory time.Duration
+	lag    Lag
 }
 
-// Book returns the part for scope. It remembers each create for the given time.
-func (l *Ledger) Book(scope Scope, memory time.Duration) Book { return Book{l, scope, memory} }
+// Lag is how long after a create the cloud is allowed to deny its resource.
+type Lag struct {
+	// List is the time for lists, and so how long a create is remembered.
+	List time.Duration
+	// Read is the time for reads by ID.
+	Read time.Duration
+}
+
+// Book returns the part for scope.
+func (l *Ledger) Book(scope Scope, lag Lag) Book { return Book{l, scope, lag} }
 
 // Key returns the key of an ID, or of any other name, in the Book's scope.
 func (b Book) Key(name string) Key { return Key{b.scope, name} }
+
+// Keys returns the key of each name that is not empty.
+func (b Book) Keys(names ...string) (keys []Key) {
+	for _, name := range names {
+		if name != "" {
+			keys = append(keys, b.Key(name))
+		}
+	}
+	return keys
+}
 
 // Lock waits for the lock with the given name, or returns the context's error.
 func (b Book) Lock(ctx context.Context, name string) (unlock func(), err error) {
@@ -66,6 +84,8 @@ type Summary struct {
 	Labels labels.Set
 	// CreatedAt is zero if the API does not say.
 	CreatedAt time.Time
+	// Status is as the API reports it. It is empty for a kind that has none.
+	Status string
 	// Creating is whether the cloud is still making it.
 	Creating bool
 	// Deleting is whether its deletion has begun.

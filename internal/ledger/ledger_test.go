@@ -7,21 +7,24 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/internal/labels"
 )
 
 var identity = labels.Set{"machine": "a"}
 
+var lag = Lag{List: time.Minute, Read: 10 * time.Second}
+
 func withBooks(t *testing.T, test func(t *testing.T, book, otherProject Book)) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Ledger
-		test(t, l.Book(Scope{"p", "eu01", "NIC"}, time.Minute), l.Book(Scope{"q", "eu01", "NIC"}, time.Minute))
+		test(t, l.Book(Scope{"p", "eu01", "NIC"}, lag), l.Book(Scope{"q", "eu01", "NIC"}, lag))
 	})
 }
 
 func begin(book Book) *Create {
-	return book.BeginCreate(identity, Summary{Name: "a", Parent: "net", Labels: identity})
+	return book.BeginCreate(book.Mark(), identity, Summary{Name: "a", Parent: "net", Labels: identity}, book.Keys("used", ""))
 }
 
 func TestACreateIsPendingUntilItIsRefusedResolvedOrExpires(t *testing.T) {
@@ -48,11 +51,11 @@ func TestOnlyAnUnaccountedMatchResolvesALostCreate(t *testing.T) {
 		known, made := Summary{ID: "known", Parent: "net", Labels: identity}, Summary{ID: "made", Parent: "net", Labels: identity}
 		begin(book).End(known)
 		begin(book).End(Summary{})
-		other.ResolveLost(slices.Values([]Summary{made}))
-		book.ResolveLost(slices.Values([]Summary{known, {ID: "elsewhere", Labels: identity}, {ID: "unlabelled", Parent: "net"}}))
+		other.Observe(other.Mark(), slices.Values([]Summary{made}))
+		book.Observe(book.Mark(), slices.Values([]Summary{known, {ID: "elsewhere", Labels: identity}, {ID: "unlabelled", Parent: "net"}}))
 		assert.True(t, book.HasPending("", identity))
 
-		book.ResolveLost(slices.Values([]Summary{made}))
+		book.Observe(book.Mark(), slices.Values([]Summary{made}))
 		assert.False(t, book.HasPending("", identity))
 		_, _, ok := book.Recent("made")
 		assert.True(t, ok)
@@ -97,5 +100,42 @@ func TestARecordLastsUntilItIsClosedOrIdle(t *testing.T) {
 		*open(book) = 2
 		records.Close(book.Key("a"))
 		assert.Zero(t, *open(book))
+	})
+}
+
+func TestWhatBeganLaterThanAMarkIsToldApart(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		before, made := book.Mark(), Summary{ID: "1", Parent: "net", Labels: identity}
+		begin(book).End(Summary{})
+		assert.Nil(t, book.BeginCreate(before, identity, Summary{Parent: "net"}, nil), "its look-up has missed a create")
+		book.Observe(before, slices.Values([]Summary{made}))
+		assert.True(t, book.HasLost())
+
+		book.Observe(book.Mark(), slices.Values([]Summary{made}))
+		time.Sleep(time.Second)
+		book.MarkReadable(before, "1")
+		assert.Equal(t, 9*time.Second, book.ReadLagLeft("1"))
+		book.MarkReadable(book.Mark(), "1")
+		assert.Zero(t, book.ReadLagLeft("1"))
+	})
+}
+
+func TestACreateClaimsWhatItUsesWhileItIsRemembered(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, other Book) {
+		unlock, err := book.Lock(t.Context(), "used")
+		require.NoError(t, err)
+		time.AfterFunc(time.Second, unlock)
+		c, start := begin(book), time.Now()
+		require.NoError(t, c.AwaitDeletes(t.Context()))
+		assert.Equal(t, time.Second, time.Since(start))
+
+		c.End(Summary{ID: "1"})
+		assert.Len(t, book.Users("used"), 1)
+		assert.Empty(t, other.Users("used"))
+		names, _ := book.Uses("1", book)
+		assert.Equal(t, []string{"used"}, names)
+		time.Sleep(lag.List)
+		assert.Empty(t, book.Users("used"))
+		assert.Empty(t, book.ledger.creates.byUse)
 	})
 }

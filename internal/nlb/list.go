@@ -48,6 +48,10 @@ func (c *Client) listPage(ctx context.Context, pageID string) (page v2api.ListLo
 		if err := decodeOptional(body, &page); err != nil {
 			return err
 		}
+		// The API leaves out an empty list, but has no other fields beside it.
+		if page.LoadBalancers == nil && len(page.AdditionalProperties) > 0 {
+			return errors.New("it is not a list of load balancers")
+		}
 		for _, lb := range page.LoadBalancers {
 			if lb.GetName() == "" {
 				return errors.New("it describes a load balancer without a name")

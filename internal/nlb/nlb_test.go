@@ -114,7 +114,7 @@ func TestListFollowsPagesAndStartsOverIfOneHasExpired(t *testing.T) {
 }
 
 func TestAForeignOrLoopingReplyIsNoList(t *testing.T) {
-	for _, body := range []string{``, `null`, `[]`, `{"message":"hello"}`, `{"loadBalancers":[{}]}`, `{"nextPageId":"again"}`} {
+	for _, body := range []string{``, `null`, `[]`, `{"message":"hello"}`, `{"items":[]}`, `{"loadBalancers":[{}]}`, `{"nextPageId":"again"}`} {
 		synctest.Test(t, func(t *testing.T) {
 			_, err := newClient(nil, func(*http.Request) (int, string) { return http.StatusOK, body }).List(t.Context())
 			assert.ErrorIs(t, err, sentinel.ErrUnavailable, body)

@@ -2,6 +2,7 @@ package pools
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/netip"
 	"slices"
@@ -19,8 +20,10 @@ type Edit struct {
 	Exact bool
 	// Remove holds the addresses of targets to remove.
 	Remove []netip.Addr
-	// Networks, if set, says in which networks each address of Remove is meant.
-	Networks map[netip.Addr][]string
+	// Confirm, if set, returns those addresses of Remove that may still be removed from a
+	// balancer in the given network. It is called with the caller's context, under the
+	// balancer's lock and after each read of the pool, if the pool has any of them.
+	Confirm func(ctx context.Context, networkID string, addrs []netip.Addr) ([]netip.Addr, error)
 	// KeepLast keeps one target where Remove would take them all. Without it, that
 	// is [sentinel.ErrEmptyTargetSet].
 	KeepLast bool

@@ -7,9 +7,8 @@
 package pools
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -40,9 +39,6 @@ type Locker interface {
 	Lock(ctx context.Context, name string) (unlock func(), err error)
 }
 
-// AddressesInUse returns the addresses of the attached NICs in a network.
-type AddressesInUse func(ctx context.Context, networkID string) ([]netip.Addr, error)
-
 // An Editor edits the pools of one project. It is safe for concurrent use.
 type Editor struct {
 	api    API
@@ -52,9 +48,9 @@ type Editor struct {
 
 type call = batch.Call[Edit, Result]
 
-// NewEditor returns an Editor. It calls inUse only for an [Edit] with Networks.
-func NewEditor(api API, locks Locker, inUse AddressesInUse) *Editor {
-	return &Editor{api, locks, batch.NewGroup(writer{api, inUse}.run)}
+// NewEditor returns an Editor.
+func NewEditor(api API, locks Locker) *Editor {
+	return &Editor{api, locks, batch.NewGroup(writer{api}.run)}
 }
 
 // gatherTime is how long a round of edits waits for more. Each write sends the balancer
@@ -90,10 +86,7 @@ func read(ctx context.Context, api API, ref Ref) (nlb.Pool, *nlb.Balancer, error
 }
 
 // A writer runs rounds of edits.
-type writer struct {
-	api   API
-	inUse AddressesInUse
-}
+type writer struct{ api API }
 
 // maxSplits lets a round isolate a bad edit or two among hundreds, without a request
 // for each caller if the API refuses them all.
@@ -107,18 +100,19 @@ func (w writer) write(ctx context.Context, ref Ref, calls []*call, splitsLeft *i
 	r := round{writer: w, ref: ref, calls: calls, outcomes: map[*call]outcome{}}
 	shared := transport.WithTally(ctx, batch.Contexts(calls)...)
 	err := w.api.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
-	switch {
-	case errors.Is(err, sentinel.ErrInvalid) && len(calls) > 1 && *splitsLeft > 0:
+	if sentinel.IsAny(err, sentinel.ErrInvalid, sentinel.ErrQuotaExceeded) && len(calls) > 1 && *splitsLeft > 0 {
 		// One caller's edit, or their sum, is more than the API accepts. That must not
 		// fail the others.
 		*splitsLeft--
 		w.write(ctx, ref, calls[:len(calls)/2], splitsLeft)
 		w.write(ctx, ref, calls[len(calls)/2:], splitsLeft)
-	case err != nil:
-		batch.Fail(calls, err)
-	default:
-		for _, c := range batch.Present(calls) {
-			c.Reply(r.outcomes[c].Result, r.outcomes[c].err)
+		return
+	}
+	for _, c := range calls {
+		if o, planned := r.outcomes[c]; planned && (err == nil || o.needsNoWrite) {
+			c.Reply(o.Result, o.err)
+		} else {
+			c.Reply(Result{}, cmp.Or(err, c.Ctx.Err()))
 		}
 	}
 }

@@ -26,7 +26,6 @@ type stub struct {
 	*transport.Pipeline
 	pool   nlb.Pool
 	status v2api.LoadBalancerStatus
-	inUse  []netip.Addr
 	writes int
 	// loseWrites is how many writes another writer overwrites at once.
 	loseWrites int
@@ -56,14 +55,16 @@ func withEditor(t *testing.T, test func(*testing.T, *Editor, *stub)) {
 			Pipeline: transport.New(transport.Options{RetryTimeout: time.Minute}),
 			pool:     nlb.Pool{Name: &ref.Pool, Targets: []nlb.Target{b.ApplyTo(nlb.Target{}), a.ApplyTo(nlb.Target{})}},
 		}
-		inUse := func(context.Context, string) ([]netip.Addr, error) { return s.inUse, nil }
-		test(t, NewEditor(s, new(ledger.Ledger).Book(ledger.Scope{}, 0), inUse), s)
+		test(t, NewEditor(s, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{})), s)
 	})
 }
 
 func TestEachEditLeavesTheRightTargets(t *testing.T) {
 	both := []netip.Addr{a.IP, b.IP}
-	elsewhere := map[netip.Addr][]string{a.IP: {"other"}, b.IP: {"other"}}
+	onlyA := func(_ context.Context, network string, addrs []netip.Addr) ([]netip.Addr, error) {
+		assert.Equal(t, "own", network)
+		return addrs[:1], nil
+	}
 	for name, c := range map[string]struct {
 		edit   Edit
 		want   []Target
@@ -75,11 +76,10 @@ func TestEachEditLeavesTheRightTargets(t *testing.T) {
 		"a later name loses":   {edit: Edit{Add: []Target{target("z", 1)}}, want: []Target{a, b}},
 		"removing all":         {edit: Edit{Remove: both}, want: []Target{a, b}, err: sentinel.ErrEmptyTargetSet},
 		"keeping the last":     {edit: Edit{Remove: both, KeepLast: true}, want: []Target{a}, result: Result{Changed: true, KeptLast: true}},
-		"a neighbour's twin":   {edit: Edit{Remove: both, Networks: elsewhere}, want: []Target{b}, result: Result{Changed: true}},
+		"what is confirmed":    {edit: Edit{Remove: both, Confirm: onlyA}, want: []Target{b}, result: Result{Changed: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withEditor(t, func(t *testing.T, e *Editor, s *stub) {
-				s.inUse = []netip.Addr{b.IP}
 				result, err := e.Edit(t.Context(), ref, c.edit)
 				assert.ErrorIs(t, err, c.err)
 				assert.Equal(t, c.result, result)
@@ -126,6 +126,31 @@ func TestNothingIsWrittenToATerminatingBalancerOrAnAbsentPool(t *testing.T) {
 		require.ErrorIs(t, err, nlb.ErrTerminating)
 		assert.Zero(t, s.writes)
 	})
+}
+
+func TestOneCallersTroubleFailsNoOther(t *testing.T) {
+	forbidden := func(context.Context, string, []netip.Addr) ([]netip.Addr, error) { return nil, sentinel.ErrForbidden }
+	for _, c := range []struct {
+		status          v2api.LoadBalancerStatus
+		troubled, other Edit
+		err             error
+	}{
+		{"", Edit{Remove: []netip.Addr{a.IP}, Confirm: forbidden}, Edit{Add: []Target{target("c", 3)}}, sentinel.ErrForbidden},
+		{v2api.LOADBALANCERSTATUS_STATUS_TERMINATING, Edit{Add: []Target{target("c", 3)}}, Edit{Add: []Target{a}}, nlb.ErrTerminating},
+	} {
+		withEditor(t, func(t *testing.T, e *Editor, s *stub) {
+			s.status = c.status
+			var wg sync.WaitGroup
+			wg.Go(func() {
+				_, err := e.Edit(t.Context(), ref, c.troubled)
+				assert.ErrorIs(t, err, c.err)
+			})
+			_, err := e.Edit(t.Context(), ref, c.other)
+			assert.NoError(t, err)
+			wg.Wait()
+			assert.Subset(t, s.targets(), append(c.other.Add, a))
+		})
+	}
 }
 
 func TestNormalizeKeepsOneValidTargetForEachAddress(t *testing.T) {

@@ -1,6 +1,7 @@
 package pools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type round struct {
 type outcome struct {
 	Result
 	err error
+	// needsNoWrite is whether the outcome stands even if the round's write fails.
+	needsNoWrite bool
 }
 
 var errOverwritten = fmt.Errorf("%w: another writer keeps overwriting the pool", sentinel.ErrConflict)
@@ -40,9 +43,9 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 	if r.written != nil && r.showsWrite(have) {
 		return nil
 	}
-	want, err := r.plan(ctx, have, nlb.NetworkID(balancer))
-	if err != nil || want.equal(have) {
-		return err
+	want := r.plan(have, nlb.NetworkID(balancer))
+	if want.equal(have) {
+		return nil
 	}
 	if nlb.IsTerminating(balancer) {
 		return nlb.ErrTerminating
@@ -73,42 +76,43 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 
 // plan applies the edits of the callers who are still waiting, in order, and records
 // what each did.
-func (r *round) plan(ctx context.Context, have state, networkID string) (state, error) {
-	inUse := sync.OnceValues(func() ([]netip.Addr, error) { return r.inUse(ctx, networkID) })
+func (r *round) plan(have state, networkID string) state {
+	calls := batch.Present(r.calls)
+	edits, failures := make([]Edit, len(calls)), make([]error, len(calls))
+	var wg sync.WaitGroup
+	for i, c := range calls {
+		if edits[i] = c.Question; edits[i].Confirm != nil {
+			wg.Go(func() { edits[i], failures[i] = confirmed(c.Ctx, edits[i], have, networkID) })
+		}
+	}
+	wg.Wait()
+
 	want := have.clone()
 	r.written = nil
-	for _, c := range batch.Present(r.calls) {
-		edit, err := keepOthersAddresses(c.Question, have, networkID, inUse)
-		if err != nil {
-			return want, err
+	for i, c := range calls {
+		edit := edits[i]
+		// A caller who has left meanwhile may have gone on to undo the edit.
+		o := outcome{Result: Result{Changed: r.outcomes[c].Changed}, err: cmp.Or(failures[i], c.Ctx.Err())}
+		if o.err == nil {
+			edit, o.KeptLast, o.err = want.guardLastTarget(edit)
 		}
-		o := outcome{Result: Result{Changed: r.outcomes[c].Changed}}
-		if edit, o.KeptLast, o.err = want.guardLastTarget(edit); o.err == nil {
+		if o.err == nil {
 			o.Changed = want.apply(edit) || o.Changed
 			r.written = append(r.written, edit)
 		}
+		o.needsNoWrite = o.err != nil || !o.Changed && !o.KeptLast && !new(have.clone()).apply(edit)
 		r.outcomes[c] = o
 	}
-	return want, nil
+	return want
 }
 
-// keepOthersAddresses returns the edit without the removal of any address that is meant
-// in another network, while a NIC in the balancer's own network has it too. Ranges can
-// overlap, and the target is then that NIC's.
-func keepOthersAddresses(edit Edit, have state, networkID string, inUse func() ([]netip.Addr, error)) (Edit, error) {
-	for addr, networks := range edit.Networks {
-		if !have.has(addr) || networkID == "" || slices.Contains(networks, networkID) {
-			continue
-		}
-		used, err := inUse()
-		if err != nil {
-			return edit, err
-		}
-		if slices.Contains(used, addr) {
-			edit = edit.keeping(addr)
-		}
+// confirmed returns the edit with only the removals that its Confirm allows.
+func confirmed(ctx context.Context, edit Edit, have state, networkID string) (_ Edit, err error) {
+	edit.Remove = slices.DeleteFunc(slices.Clone(edit.Remove), func(addr netip.Addr) bool { return !have.has(addr) })
+	if len(edit.Remove) > 0 {
+		edit.Remove, err = edit.Confirm(ctx, networkID, edit.Remove)
 	}
-	return edit, nil
+	return edit, err
 }
 
 // showsWrite reports whether the pool shows the edits of the last write.

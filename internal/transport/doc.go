@@ -26,8 +26,10 @@
 //
 // [Try.Stop] rules a retry out, as after a create that may have arrived. Any other
 // error ends Retry, among them those of Do and of a nested Retry, so attempts do
-// not multiply. Both ways make at most six attempts, with jittered back-off that
-// honours Retry-After, within [Options.RetryTimeout] and the context's deadline.
+// not multiply. So does a Send whose reply was too large, or that the back-off would
+// hold for too long, even after Again. Both ways make at most six attempts, and one
+// more if the last one's token was rejected, with jittered back-off that honours
+// Retry-After, within [Options.RetryTimeout] and the context's deadline.
 //
 // Errors carry no instructions, and neither does the context. The context only
 // carries a [Tally], which counts.

@@ -1,0 +1,137 @@
+package ledger
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/labels"
+)
+
+// Observe records what a read that was sent at the given Mark has returned. It resolves
+// each create whose response was lost and whose resource is there.
+func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
+	log := b.lock()
+	defer log.mu.Unlock()
+	for c := range log.lost {
+		// A read from before the create can only show a predecessor.
+		if c.book.scope != b.scope || c.number > sent {
+			continue
+		}
+		for s := range read {
+			// A resource whose own create is known is not the result of this one.
+			if labels.Contain(s.Labels, c.identity) && s.Parent == c.resource.Parent && log.byID[b.Key(s.ID)] == nil {
+				log.resolve(c, s)
+				break
+			}
+		}
+	}
+	if len(log.byID) == 0 {
+		return
+	}
+	for s := range read {
+		if c := log.byID[b.Key(s.ID)]; c != nil && !s.Creating {
+			c.resource.Creating = false
+		}
+	}
+}
+
+// MarkReadable records that a read by ID, sent at the given Mark, has returned the resource.
+func (b Book) MarkReadable(sent Mark, id string) {
+	b.update(id, func(_ *createLog, c *Create) { c.readable = c.readable || c.number <= sent })
+}
+
+// ReadLagLeft returns for how long from now a read by ID may still deny the resource. It is
+// zero unless this process has just created it, and no such read has returned it yet.
+func (b Book) ReadLagLeft(id string) (left time.Duration) {
+	b.update(id, func(_ *createLog, c *Create) {
+		if !c.readable {
+			left = max(0, b.lag.Read-time.Since(c.endedAt))
+		}
+	})
+	return left
+}
+
+// BeforeList is called before listing the resources that carry the labels, within
+// parent unless that is empty. Call its result after the list. That returns the creates
+// that the list may have missed: those remembered by then, and those that expired while
+// the list was in flight. A pending one has no ID. Their labels must not be changed.
+// An empty set of labels matches no create.
+func (b Book) BeforeList(parent string, set labels.Set) (afterList func() []Summary) {
+	log := b.lock()
+	defer log.mu.Unlock()
+	before := b.matching(log, parent, set)
+	return func() (creates []Summary) {
+		log := b.lock()
+		defer log.mu.Unlock()
+		for _, c := range b.matching(log, parent, set) {
+			creates = append(creates, c.resource)
+		}
+		for _, c := range before {
+			if c.expired {
+				creates = append(creates, c.resource)
+			}
+		}
+		return creates
+	}
+}
+
+// HasPending reports whether a create of a resource with the labels is in flight, or
+// has lost its response, so that a resource may still appear.
+func (b Book) HasPending(parent string, set labels.Set) bool {
+	return slices.ContainsFunc(b.BeforeList(parent, set)(), func(c Summary) bool { return c.ID == "" })
+}
+
+// Recent returns a resource that this process has recently created, and when the
+// create ended. Its labels must not be changed.
+func (b Book) Recent(id string) (resource Summary, endedAt time.Time, ok bool) {
+	b.update(id, func(_ *createLog, c *Create) { resource, endedAt, ok = c.resource, c.endedAt, true })
+	return resource, endedAt, ok
+}
+
+// HasLost reports whether a create's response was lost and its resource not seen since.
+func (b Book) HasLost() bool {
+	log := b.lock()
+	defer log.mu.Unlock()
+	for c := range log.lost {
+		if c.book.scope == b.scope {
+			return true
+		}
+	}
+	return false
+}
+
+// HasRecentNamed reports whether a resource with this name was recently created, or may
+// have been, and is not being deleted.
+func (b Book) HasRecentNamed(name string) bool {
+	log := b.lock()
+	defer log.mu.Unlock()
+	return slices.ContainsFunc(log.ended, func(c *Create) bool {
+		return c.book.scope == b.scope && c.resource.Name == name && !c.resource.Deleting
+	})
+}
+
+// Users returns the resources, of any kind, whose remembered creates use the named one.
+// A pending one has no ID.
+func (b Book) Users(name string) (users []Summary) {
+	log := b.lock()
+	defer log.mu.Unlock()
+	for c := range log.byUse[b.Key(name)] {
+		users = append(users, c.resource)
+	}
+	return users
+}
+
+// Uses returns the names of the resources in another Book that a resource was created
+// with, and false if its create is not remembered.
+func (b Book) Uses(id string, in Book) (names []string, ok bool) {
+	b.update(id, func(_ *createLog, c *Create) {
+		ok = true
+		for _, key := range c.uses {
+			if key.scope == in.scope {
+				names = append(names, key.name)
+			}
+		}
+	})
+	return names, ok
+}

@@ -1,0 +1,73 @@
+package stackit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+)
+
+// An ownership says whether a teardown or a sweep may delete a server and what it holds.
+type ownership int
+
+const (
+	// undecided means that there is no evidence either way yet. Nothing is deleted on it.
+	undecided ownership = iota
+	owned
+	foreign
+)
+
+// An owner decides what belongs to one teardown or sweep.
+type owner struct {
+	// serverID, if set, is the only server that it owns.
+	serverID string
+	// labels, unless there are none, are on what it owns.
+	labels Labels
+	// name, if set, is that of what it owns although that has none of the labels' keys.
+	name string
+	// networkID, if set, is where a server that matches by name must have a NIC.
+	networkID string
+}
+
+func (o owner) matchesByLabels(s ledger.Summary) bool {
+	return len(o.labels) > 0 && labels.Contain(s.Labels, o.labels)
+}
+
+func (o owner) matchesByName(s ledger.Summary) bool {
+	return o.name != "" && s.Name == o.name && !labels.ShareKey(s.Labels, o.labels)
+}
+
+// judge decides whose a server is. It searches for its NICs only if that depends on them.
+func (o owner) judge(ctx context.Context, search *nicSearch, server *Server) (ownership, error) {
+	switch s := server.summary(); {
+	case s.ID == o.serverID, o.serverID == "" && o.matchesByLabels(s):
+		return owned, nil
+	case o.serverID != "", !o.matchesByName(s):
+		return foreign, nil
+	case o.networkID == "":
+		return owned, nil
+	}
+	nics, _, err := search.nicsOf(ctx, server)
+	switch {
+	case err != nil:
+		return undecided, err
+	case slices.ContainsFunc(nics, func(n NIC) bool { return n.NetworkID == o.networkID }):
+		return owned, nil
+	case len(nics) == 0, slices.ContainsFunc(nics, func(n NIC) bool { return n.NetworkID == "" }):
+		return undecided, nil
+	}
+	return foreign, nil
+}
+
+// judgeHolder is judge for the device that a resource is attached to. If that cannot be found,
+// the server is nil and the result is undecided: the cloud can show an attachment for a while
+// after its server is gone, and not every device is a server.
+func (o owner) judgeHolder(ctx context.Context, search *nicSearch, id string) (*Server, ownership, error) {
+	server, err := search.servers.getWithoutNICs(ctx, id)
+	if err != nil {
+		return nil, undecided, ignoreNotFound(err)
+	}
+	verdict, err := o.judge(ctx, search, server)
+	return server, verdict, err
+}

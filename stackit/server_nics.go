@@ -1,0 +1,129 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+)
+
+// An inspector makes the reads by which a server is judged.
+type inspector struct {
+	servers serverReader
+	nics    nicStore
+}
+
+// A nicSearch answers which NICs, and so which addresses, servers have. A booting or failed
+// server may show none, or an entry that is not filled in, although it holds a NIC that it was
+// given. A search lists the project's NICs at most once, so it serves one decision.
+type nicSearch struct {
+	inspector
+	// networkID, if set, is listed if the role does not allow listing the project.
+	networkID string
+
+	listed  []*NIC
+	listErr error
+	hasList bool
+}
+
+func (i inspector) searchNICs(networkID string) *nicSearch {
+	return &nicSearch{inspector: i, networkID: networkID}
+}
+
+// errNICsUnknown is the error for a decision that needs all of a server's NICs.
+func errNICsUnknown(server *Server) error {
+	return fmt.Errorf("%w: server %s is %s and does not show its NICs, and the role does not allow listing them", ErrNotReady, server.summary(), server.Status)
+}
+
+// nicsOf returns the NICs that the server has now, and false if it may have others that the
+// role cannot see yet. It makes no request for a server that has booted and shows its NICs.
+func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, complete bool, _ error) {
+	booted := server.Status != ServerStatusCreating && server.Status != ServerStatusError
+	if booted && areFilledIn(server.NICs) {
+		return server.NICs, true, nil
+	}
+	found := map[string]NIC{}
+	add := func(nics ...*NIC) {
+		for _, nic := range nics {
+			if nic.ServerID == server.ID && nic.ID != "" && len(nic.addresses()) >= len(new(found[nic.ID]).addresses()) {
+				found[nic.ID] = *nic
+			}
+		}
+	}
+	all := func() []NIC {
+		return slices.SortedFunc(maps.Values(found), func(a, b NIC) int { return compareIDs(&a, &b) })
+	}
+	for _, nic := range server.NICs {
+		add(&nic)
+	}
+
+	// Every role allows this list.
+	own, err := s.nics.listBy(ctx, NICFilter{ServerID: server.ID})
+	if errors.Is(err, ErrNotFound) && booted {
+		return nil, true, nil
+	}
+	if err := ignoreHidden(err); err != nil {
+		return nil, false, err
+	}
+	if add(own...); booted && areFilledIn(all()) {
+		return all(), true, nil
+	}
+
+	// A NIC names its server from the start.
+	listed, err := s.list(ctx)
+	if err := ignoreHidden(err); err != nil {
+		return nil, false, err
+	}
+	add(listed...)
+	complete = !errors.Is(err, ErrForbidden)
+
+	// It may be too new for the list.
+	supplied, isOurCreate := s.servers.book.Uses(server.ID, s.nics.book)
+	for _, id := range slices.Concat(supplied, slices.Collect(maps.Keys(found))) {
+		if areFilledIn([]NIC{found[id]}) {
+			continue
+		}
+		nic, err := s.nics.get(ctx, id)
+		if err == nil {
+			add(nic)
+		} else if ignoreHidden(err) != nil {
+			return nil, false, err
+		}
+	}
+	return all(), complete || areFilledIn(all()) || isOurCreate && len(supplied) == 0, nil
+}
+
+func (s *nicSearch) list(ctx context.Context) ([]*NIC, error) {
+	if !s.hasList {
+		s.listed, s.listErr = s.nics.list(ctx, query{})
+		if errors.Is(s.listErr, ErrForbidden) && s.networkID != "" {
+			s.listed, s.listErr = s.nics.list(ctx, query{parent: s.networkID})
+		}
+		s.hasList = true
+	}
+	return s.listed, s.listErr
+}
+
+// ignoreHidden returns nil if a read failed because there is nothing for the role to see.
+func ignoreHidden(err error) error {
+	if sentinel.IsAny(err, ErrNotFound, ErrForbidden) {
+		return nil
+	}
+	return err
+}
+
+// areFilledIn reports whether there are NICs, and each has its network and an address.
+func areFilledIn(nics []NIC) bool {
+	return len(nics) > 0 && !slices.ContainsFunc(nics, func(n NIC) bool { return n.NetworkID == "" || len(n.addresses()) == 0 })
+}
+
+func addressesOf(nics []NIC) (addrs []netip.Addr) {
+	for _, nic := range nics {
+		addrs = append(addrs, nic.addresses()...)
+	}
+	return addrs
+}

@@ -1,0 +1,160 @@
+package stackit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/batch"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/pools"
+)
+
+// A teardownRunner removes machines.
+type teardownRunner struct {
+	servers   collection[*Server]
+	inspector inspector
+	poller    *serverPoller
+	nics      collection[*NIC]
+	volumes   collection[*Volume]
+	pools     *pools.Editor
+	book      ledger.Book
+	records   *ledger.Records[teardownRecord]
+	waiter    waiter
+}
+
+// A teardownRecord carries what a teardown has seen from one pass to the next. Without it
+// a teardown is no less safe, but may spare a leftover. It is guarded by its teardown's lock.
+type teardownRecord struct {
+	// tracked holds the servers that are read by ID, as absence from a list proves nothing.
+	tracked map[string]serverState
+	// parts holds the IDs of the NICs and volumes that were on the machine's servers.
+	parts map[string]bool
+	// deletions holds the progress of each server and leftover, by ID.
+	deletions map[string]*deletion
+	// waitingSince is when the teardown began to wait for evidence about each ID.
+	waitingSince   map[string]time.Time
+	lastTargetKept []PoolRef
+}
+
+// A serverState is what a teardown knows of a server.
+type serverState int
+
+const (
+	serverNotOwned serverState = iota
+	serverOwned
+	serverGone
+)
+
+func newTeardownRecord() *teardownRecord {
+	return &teardownRecord{
+		tracked: map[string]serverState{}, parts: map[string]bool{}, deletions: map[string]*deletion{}, waitingSince: map[string]time.Time{},
+	}
+}
+
+func (r *teardownRecord) deletionOf(id string) *deletion {
+	if r.deletions[id] == nil {
+		r.deletions[id] = &deletion{}
+	}
+	return r.deletions[id]
+}
+
+// evidenceTimeout is how long a teardown waits for a server to show its NICs, or for an
+// attachment to be released. It is twice the longest usual boot.
+const evidenceTimeout = 5 * time.Minute
+
+// mayWaitFor reports whether the teardown has waited less than evidenceTimeout for the resource.
+func (r *teardownRecord) mayWaitFor(id string) bool {
+	r.waitingSince[id] = cmp.Or(r.waitingSince[id], time.Now())
+	return time.Since(r.waitingSince[id]) < evidenceTimeout
+}
+
+// A teardownPass does what can be done now for one Teardown, under its lock.
+type teardownPass struct {
+	teardownRunner
+	Teardown
+	*teardownRecord
+	search *nicSearch
+
+	// deleting holds the progress of the servers whose deletion is under way.
+	deleting map[string]deletion
+	// waiting is whether anything is left for a later pass.
+	waiting bool
+	// sawPending is whether a create was pending during a search. That it is resolved a
+	// moment later does not complete the search.
+	sawPending bool
+	// undecided holds an error for each server that could not be judged in time.
+	undecided []error
+}
+
+func (r teardownRunner) run(ctx context.Context, t Teardown) error {
+	ctx, cancel := context.WithTimeout(ctx, r.waiter.timeout)
+	defer cancel()
+	var gone []string
+	for {
+		progress, deleting, err := r.advance(ctx, t, gone)
+		if progress.Done || err != nil {
+			return err
+		}
+		goneBefore := len(gone)
+		for id, d := range deleting {
+			_, err := r.poller.pollUntil(ctx, id, func(s *Server) bool { return d.isDue(s) })
+			if err == nil {
+				break // The next pass tries again.
+			}
+			if !errors.Is(err, ErrNotFound) {
+				return err
+			}
+			gone = append(gone, id)
+		}
+		if len(gone) == goneBefore {
+			if err := batch.Sleep(ctx, r.waiter.interval); err != nil {
+				return fmt.Errorf("waiting for the cloud to catch up: %w", err)
+			}
+		}
+	}
+}
+
+// advance makes one pass, knowing some servers to be gone. It returns those that are being deleted.
+func (r teardownRunner) advance(ctx context.Context, t Teardown, gone []string) (progress TeardownProgress, deleting map[string]deletion, err error) {
+	name := fmt.Sprint(t.ServerID, "?", labels.String(t.Identity), "?", t.Name, "?", t.Migrated, "?", t.NetworkID, "?", t.Pools)
+	unlock, err := r.book.Lock(ctx, name)
+	if err != nil {
+		return progress, nil, err
+	}
+	defer unlock()
+	p := &teardownPass{
+		teardownRunner: r, Teardown: t, teardownRecord: r.records.Open(r.book.Key(name), newTeardownRecord),
+		search: r.inspector.searchNICs(t.NetworkID), deleting: map[string]deletion{},
+	}
+	for _, id := range gone {
+		p.tracked[id] = serverGone
+	}
+
+	remaining, err := p.removeServers(ctx)
+	if err == nil && remaining == 0 {
+		err = p.removeLeftovers(ctx)
+	}
+	switch {
+	case err != nil:
+	case p.hasPendingCreate():
+		err = errCreatePending
+	case remaining == 0 && !p.waiting:
+		err = errors.Join(p.undecided...)
+		progress.Done = err == nil
+	}
+	progress.LastTargetKept = slices.Clone(p.lastTargetKept)
+	if progress.Done {
+		r.records.Close(r.book.Key(name))
+	}
+	return progress, p.deleting, err
+}
+
+// hasPendingCreate reports whether a create of the machine's server or NIC may still appear.
+func (p *teardownPass) hasPendingCreate() bool {
+	return p.sawPending || p.servers.book.HasPending("", p.Identity) || p.NetworkID != "" && p.nics.book.HasPending(p.NetworkID, p.Identity)
+}

@@ -1,0 +1,147 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// removeServers returns how many of the machine's servers are not gone yet.
+func (p *teardownPass) removeServers(ctx context.Context) (remaining int, err error) {
+	servers, err := p.findServers(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var due []*Server
+	for _, server := range servers {
+		if d := p.deletionOf(server.ID); !d.isDue(server) {
+			p.deleting[server.ID] = *d
+		} else if ready, err := p.recordParts(ctx, server); err != nil {
+			return 0, err
+		} else if ready {
+			due = append(due, server)
+		}
+	}
+	if err := p.removeTargets(ctx, due); err != nil {
+		return 0, err
+	}
+	var failures []error
+	for _, server := range due {
+		d := p.deletionOf(server.ID)
+		err := d.advance(server, func() error { return p.servers.delete(ctx, server.ID) })
+		p.deleting[server.ID], failures = *d, append(failures, withResource(KindServer, server.ID, err))
+	}
+	return len(servers), errors.Join(failures...)
+}
+
+// recordParts completes the server's NICs, and records them and its volumes. It returns false
+// if the server must stay until it shows its NICs, because they may be targets.
+func (p *teardownPass) recordParts(ctx context.Context, server *Server) (ready bool, err error) {
+	complete := true
+	if len(p.Pools) > 0 || p.NetworkID != "" {
+		if server.NICs, complete, err = p.search.nicsOf(ctx, server); err != nil {
+			return false, err
+		}
+	}
+	for _, id := range server.partIDs() {
+		p.parts[id] = true
+	}
+	return complete || len(p.Pools) == 0 || server.Status != ServerStatusCreating || !p.mayWaitFor(server.ID), nil
+}
+
+// findServers returns the machine's servers that still exist.
+func (p *teardownPass) findServers(ctx context.Context) (servers []*Server, err error) {
+	listed, err := p.listServers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.tracked)) {
+		if p.tracked[id] == serverGone {
+			continue
+		}
+		server := listed[id]
+		if server == nil {
+			if server, err = p.servers.get(ctx, id); errors.Is(forgetIfGone(p.servers.book, id, err), ErrNotFound) {
+				p.recordGone(id)
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		verdict, err := p.owner().judge(ctx, p.search, server)
+		if err != nil {
+			return nil, err
+		}
+		if p.track(server, verdict) == owned {
+			servers = append(servers, server)
+		}
+	}
+	return servers, nil
+}
+
+// listServers tracks the servers that may be the machine's. It returns those that it has
+// read with their NICs, by ID.
+func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, error) {
+	track := func(id string) {
+		if _, known := p.tracked[id]; !known {
+			p.tracked[id] = serverNotOwned
+		}
+	}
+	if p.ServerID != "" {
+		track(p.ServerID)
+		return nil, nil
+	}
+	found, pending, err := p.servers.find(ctx, query{labels: p.Identity})
+	p.sawPending = pending
+	listed := map[string]*Server{}
+	for _, server := range found {
+		track(server.ID)
+		listed[server.ID] = server
+	}
+	if err != nil || !p.Migrated {
+		return listed, err
+	}
+	all, err := p.inspector.servers.list(ctx, nil, withoutNICs)
+	for _, server := range all {
+		if p.owner().matchesByName(server.summary()) {
+			track(server.ID)
+		}
+	}
+	return listed, err
+}
+
+// recordGone records a 404. That is final only for a server that has been read before:
+// a list may show one that a read by ID still denies.
+func (p *teardownPass) recordGone(id string) {
+	if p.tracked[id] == serverOwned {
+		p.tracked[id] = serverGone
+	} else {
+		delete(p.tracked, id)
+	}
+}
+
+// track records a verdict, and returns the one to act on. A server that is being deleted
+// loses its NICs, so earlier evidence stands until there is some against it.
+func (p *teardownPass) track(server *Server, verdict ownership) ownership {
+	if verdict == owned || verdict == undecided && p.tracked[server.ID] == serverOwned {
+		p.tracked[server.ID] = serverOwned
+		return owned
+	}
+	p.tracked[server.ID] = serverNotOwned
+	if verdict == foreign {
+		return foreign
+	}
+	reason := ErrAmbiguous
+	if server.Status == ServerStatusCreating || server.Status == ServerStatusDeleting {
+		if reason = ErrNotReady; p.mayWaitFor(server.ID) {
+			p.waiting = true
+			return undecided
+		}
+	}
+	p.undecided = append(p.undecided, fmt.Errorf(
+		"%w: server %s is %s and shows no NIC, so it may be another network's and is spared; give its ServerID to remove it",
+		reason, server.summary(), server.Status))
+	return undecided
+}

@@ -1,0 +1,81 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/pools"
+	"github.com/stackit-machinery/machinery/internal/sentinel"
+)
+
+// removeTargets takes the servers out of the teardown's pools.
+func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) error {
+	edit := pools.Edit{KeepLast: true, Confirm: targetCheck{p.inspector, servers, p.NetworkID}.confirm}
+	for _, server := range servers {
+		edit.Remove = append(edit.Remove, addressesOf(server.NICs)...)
+	}
+	if len(edit.Remove) == 0 {
+		return nil
+	}
+	var failures []error
+	for _, pool := range p.Pools {
+		result, err := p.pools.Edit(ctx, pools.Ref(pool), edit)
+		if err != nil && !sentinel.IsAny(err, ErrLoadBalancerNotFound, ErrTargetPoolNotFound, nlb.ErrTerminating) {
+			failures = append(failures, fmt.Errorf("%s: %w", pool.describe(), err))
+			continue
+		}
+		p.lastTargetKept = slices.DeleteFunc(p.lastTargetKept, func(kept PoolRef) bool { return kept == pool })
+		if result.KeptLast {
+			p.lastTargetKept = append(p.lastTargetKept, pool)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// A targetCheck confirms, just before a pool is written, that targets are still those of some
+// servers. Once a server is gone, its address can pass to one that is added to the same pool.
+type targetCheck struct {
+	inspector
+	machine   []*Server
+	networkID string
+}
+
+// confirm is a [pools.Edit.Confirm].
+func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addrs []netip.Addr) (confirmed []netip.Addr, err error) {
+	search := c.searchNICs(c.networkID)
+	for _, server := range c.machine {
+		// Without its NICs, so that they are read again.
+		nics, _, err := search.nicsOf(ctx, &Server{ID: server.ID, Status: server.Status})
+		if err != nil {
+			return nil, err
+		}
+		for _, nic := range nics {
+			held := slices.DeleteFunc(nic.addresses(), func(addr netip.Addr) bool { return !slices.Contains(addrs, addr) })
+			if len(held) > 0 && balancerNetworkID != "" && nic.NetworkID != balancerNetworkID {
+				// Ranges can overlap, and the target is then the neighbour's.
+				taken, err := c.addressesInUse(ctx, balancerNetworkID)
+				if err != nil {
+					return nil, err
+				}
+				held = missing(taken, held)
+			}
+			confirmed = append(confirmed, held...)
+		}
+	}
+	return confirmed, nil
+}
+
+// addressesInUse returns the addresses of the attached NICs in a network.
+func (c targetCheck) addressesInUse(ctx context.Context, networkID string) (addrs []netip.Addr, err error) {
+	nics, err := c.nics.list(ctx, query{parent: networkID})
+	for _, nic := range nics {
+		if nic.ServerID != "" {
+			addrs = append(addrs, nic.addresses()...)
+		}
+	}
+	return addrs, ignoreNotFound(err)
+}
