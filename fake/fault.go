@@ -97,3 +97,20 @@ func ConnReset() Effect { return Effect{sim.Effect{Kind: sim.ConnReset}} }
 // with [io.ErrUnexpectedEOF]. It acts as [ConnReset] where there is no body:
 // for a 204, say, or a write without [Fault.AfterCommit].
 func CutOff() Effect { return Effect{sim.Effect{Kind: sim.CutOff}} }
+
+// LandLate resets the connection, and lets the write take effect d later, as if
+// it had waited in a queue. Its [Call] is recorded at the reset, and so is not
+// Committed. It applies only to writes, and excludes [Fault.AfterCommit].
+func LandLate(d time.Duration) Effect { return Effect{sim.Effect{Kind: sim.LandLate, Duration: d}} }
+
+// IgnoreDelete responds to a delete with success, and deletes nothing. It applies
+// only to the operations named Delete, and excludes [Fault.AfterCommit].
+func IgnoreDelete() Effect { return Effect{sim.Effect{Kind: sim.IgnoreDelete}} }
+
+// FailDelete accepts the delete of a server or volume, which is DELETING for the
+// usual time and then has the status ERROR. It can be deleted again. A server
+// reports message, or a default if that is empty. It applies to no other
+// operation, and excludes [Fault.AfterCommit].
+func FailDelete(message string) Effect {
+	return Effect{sim.Effect{Kind: sim.FailDelete, Message: message}}
+}

@@ -52,6 +52,11 @@ type Options struct {
 	// DeletedLag is how long a deleted server or volume is still reported, with the
 	// status DELETED.
 	DeletedLag time.Duration
+	// UnfilledNICs makes a server whose NICs are not set up yet show an entry
+	// without an address for each of them, instead of none. For the first two
+	// fifths of the boot the entry is empty. Then it has its network, and its ID if
+	// the NIC was named in the create.
+	UnfilledNICs bool
 
 	// RequireAuth makes the APIs return 401 for a request without a valid token.
 	// [Project.Config] then carries a service account key.
@@ -191,7 +196,7 @@ func (o Options) config() sim.Config {
 		NetworkTime: o.NetworkTime, VolumeTime: o.VolumeTime, BalancerTime: o.LoadBalancerTime,
 		BalancerUpdateTime: o.LoadBalancerUpdateTime, BalancerDeleteTime: o.LoadBalancerDeleteTime,
 		Latency: o.Latency, ListLag: o.ListLag, ReadLag: o.ReadLag, ReleaseLag: o.ReleaseLag, DeletedLag: o.DeletedLag,
-		RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
+		UnfilledNICs: o.UnfilledNICs, RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
 
 		Images:       slices.Clone(o.Catalogue.ImageIDs),
 		MachineTypes: slices.Clone(o.Catalogue.MachineTypes),

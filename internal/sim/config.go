@@ -15,6 +15,8 @@ type Config struct {
 
 	ListLag, ReadLag, ReleaseLag, DeletedLag time.Duration
 
+	UnfilledNICs bool
+
 	RequireAuth   bool
 	TokenLifetime time.Duration
 

@@ -81,7 +81,11 @@ func (c *Cloud) serveWithFaults(ctx context.Context, r *request, call *Call) (re
 	if hit.reachesAPI(r) {
 		rep = c.commit(r, call)
 	}
-	if hit.failure != nil {
+	switch {
+	case hit.failure == nil:
+	case hit.failure.Effect.changesCommit():
+		rep = c.commitFaulty(r, call, hit.failure.Effect)
+	default:
 		rep = hit.failure.Effect.replaceReply(r.route.service, rep)
 	}
 	return rep, sleep(ctx, c.cfg.Latency-inbound+hit.delayAfter)
@@ -92,6 +96,10 @@ func (c *Cloud) serveWithFaults(ctx context.Context, r *request, call *Call) (re
 func (c *Cloud) commit(r *request, call *Call) reply {
 	c.lock()
 	defer c.mu.Unlock()
+	return c.commitLocked(r, call)
+}
+
+func (c *Cloud) commitLocked(r *request, call *Call) reply {
 	if err := c.checkAccess(r); err != nil {
 		return r.route.service.errorReply(err)
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,6 +33,9 @@ const (
 	Delay
 	ConnReset
 	CutOff
+	LandLate
+	IgnoreDelete
+	FailDelete
 )
 
 // Effect is what a [Fault] does.
@@ -38,7 +43,8 @@ type Effect struct {
 	Kind    EffectKind
 	Status  int
 	Message string
-	// Duration is the length of a Delay, or the Retry-After of a RateLimit.
+	// Duration is the length of a Delay, the Retry-After of a RateLimit, or the time
+	// until a LandLate takes effect.
 	Duration time.Duration
 }
 
@@ -57,10 +63,37 @@ func (f Fault) Check() error {
 		return errors.New("skip and count must not be negative")
 	case !(0 <= f.Probability && f.Probability <= 1):
 		return fmt.Errorf("probability %v is not from 0 to 1", f.Probability)
-	case f.Op != "":
-		return checkOp(f.Op)
+	case f.AfterCommit && e.changesCommit():
+		return errors.New("the effect cannot come after the commit")
+	case f.Op == "":
+		return nil
+	}
+	if err := checkOp(f.Op); err != nil {
+		return err
+	}
+	if !e.appliesTo(&routes[slices.Index(Ops(), f.Op)]) {
+		return fmt.Errorf("the effect does not apply to %s", f.Op)
 	}
 	return nil
+}
+
+// changesCommit reports whether the effect changes what the cloud does with a
+// request, and not only what the caller receives.
+func (e Effect) changesCommit() bool {
+	return e.Kind == LandLate || e.Kind == IgnoreDelete || e.Kind == FailDelete
+}
+
+// appliesTo reports whether the effect has a meaning for an operation.
+func (e Effect) appliesTo(rt *route) bool {
+	switch e.Kind {
+	case LandLate:
+		return rt.isWrite()
+	case IgnoreDelete:
+		return strings.HasPrefix(rt.op, "Delete")
+	case FailDelete:
+		return rt.op == "DeleteServer" || rt.op == "DeleteVolume"
+	}
+	return true
 }
 
 // Inject adds a rule after those already there.
@@ -86,7 +119,8 @@ type activeFault struct {
 }
 
 func (f *activeFault) matches(r *request) bool {
-	return (f.Op == "" || f.Op == r.route.op) && (!f.WritesOnly || r.isWrite()) && (f.Resource == "" || r.refersTo(f.Resource))
+	return (f.Op == "" || f.Op == r.route.op) && (!f.WritesOnly || r.isWrite()) && f.Effect.appliesTo(r.route) &&
+		(f.Resource == "" || r.refersTo(f.Resource))
 }
 
 // faultHit is the combined effect of the rules on one request.
@@ -128,6 +162,35 @@ func (c *Cloud) matchFaults(r *request) (hit faultHit) {
 // that is to be cut off, so that there is a real body to truncate.
 func (h faultHit) reachesAPI(r *request) bool {
 	return h.failure == nil || h.failure.AfterCommit || h.failure.Effect.Kind == CutOff && !r.isWrite()
+}
+
+// commitFaulty handles a request under an effect that changes its commit.
+func (c *Cloud) commitFaulty(r *request, call *Call, e Effect) reply {
+	faulty := *r.route
+	switch e.Kind {
+	case LandLate:
+		c.lock()
+		defer c.mu.Unlock()
+		late := *call
+		c.schedule(e.Duration, func() { c.commitLocked(r, &late) })
+		return reply{reset: true}
+	case IgnoreDelete:
+		faulty.handle = func(*request) (any, error) {
+			if faulty.service == balancerAPI {
+				return struct{}{}, nil
+			}
+			return nil, nil
+		}
+	default:
+		faulty.handle = act(func(p *Project, id string) error {
+			if faulty.op == "DeleteVolume" {
+				return p.startVolumeDelete(id, func(v *volume) { v.cancelSteps(); v.status = statusError })
+			}
+			return p.startServerDelete(id, func(s *server) { s.cancelSteps(); s.fail(cmp.Or(e.Message, deleteFailed)) })
+		})
+	}
+	r.route = &faulty
+	return c.commit(r, call)
 }
 
 // replaceReply returns the reply that the caller gets instead of rep.

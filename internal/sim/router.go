@@ -107,9 +107,9 @@ func unimplemented(method, path string) *route {
 	return rt
 }
 
-func (r *request) isWrite() bool {
-	return r.route.method != http.MethodGet && r.route.service != tokenAPI
-}
+func (rt *route) isWrite() bool { return rt.method != http.MethodGet && rt.service != tokenAPI }
+
+func (r *request) isWrite() bool { return r.route.isWrite() }
 
 // refersTo reports whether the path names the resource, or a create asks for
 // that name.

@@ -100,6 +100,8 @@ type server struct {
 	nics []*nic
 	// nicsReady is false until the boot has set up the server's NICs.
 	nicsReady bool
+	// nicsNamedAt is when an entry that is not filled in gets its network and ID.
+	nicsNamedAt time.Time
 	// pendingNetwork is the network in which the server's NIC has yet to be
 	// created. pendingGroups are the security groups that its NICs will start with.
 	pendingNetwork *network
@@ -178,8 +180,24 @@ func (p *Project) viewServer(s *server, details bool) Server {
 	}
 	if details {
 		v.NICs, v.UserData, v.ServiceAccountMails = mapSlice(p.shuffledNICs(s), viewServerNIC), s.userData, s.mails
+		if c.cfg.UnfilledNICs && !s.nicsReady && s.status != statusDeleted {
+			v.NICs = s.unfilledNICs(c.now)
+		}
 	}
 	return v
+}
+
+// unfilledNICs returns an entry without an address for each NIC that the server
+// is to get.
+func (s *server) unfilledNICs(now time.Time) []ServerNIC {
+	entries := mapSlice(s.nics, func(n *nic) ServerNIC { return ServerNIC{NICID: n.id, NetworkID: n.network.id} })
+	if s.pendingNetwork != nil {
+		entries = append(entries, ServerNIC{NetworkID: s.pendingNetwork.id})
+	}
+	if now.Before(s.nicsNamedAt) {
+		clear(entries)
+	}
+	return entries
 }
 
 func viewServerNIC(n *nic) ServerNIC {

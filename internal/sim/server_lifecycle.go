@@ -6,7 +6,11 @@ import (
 	"time"
 )
 
-const noValidHost = "No valid host was found. There are not enough hosts available."
+// The error messages of a failed server.
+const (
+	noValidHost  = "No valid host was found. There are not enough hosts available."
+	deleteFailed = "The server could not be deleted."
+)
 
 // boot schedules a new server's transition to ACTIVE or ERROR.
 func (p *Project) boot(s *server) {
@@ -15,6 +19,7 @@ func (p *Project) boot(s *server) {
 	if spread := c.effectiveDuration(c.cfg.BootSpread); spread > 0 {
 		total += time.Duration(c.bootRand.Int64N(int64(spread)))
 	}
+	s.nicsNamedAt = c.now.Add(total * 2 / 5)
 	if !s.placed {
 		c.scheduleStep(&s.resource, total, func() { s.fail(noValidHost) })
 		return
@@ -68,14 +73,17 @@ func (p *Project) setUpNICs(s *server) error {
 	return nil
 }
 
-func (p *Project) deleteServer(id string) error {
+func (p *Project) deleteServer(id string) error { return p.startServerDelete(id, p.finishServerDelete) }
+
+// startServerDelete makes a server DELETING, and calls end after DeleteTime.
+func (p *Project) startServerDelete(id string, end func(*server)) error {
 	s, err := p.liveServer(id)
 	if err != nil {
 		return err
 	}
 	if p.cloud.beginDelete(&s.resource) {
 		s.status = statusDeleting
-		p.cloud.scheduleStep(&s.resource, p.cloud.cfg.DeleteTime, func() { p.finishServerDelete(s) })
+		p.cloud.scheduleStep(&s.resource, p.cloud.cfg.DeleteTime, func() { end(s) })
 	}
 	return nil
 }

@@ -160,7 +160,10 @@ func (p *Project) updateVolume(id string, req VolumeRequest) (Volume, error) {
 	return p.viewVolume(v), nil
 }
 
-func (p *Project) deleteVolume(id string) error {
+func (p *Project) deleteVolume(id string) error { return p.startVolumeDelete(id, p.removeVolume) }
+
+// startVolumeDelete makes a volume DELETING, and calls end after VolumeTime.
+func (p *Project) startVolumeDelete(id string, end func(*volume)) error {
 	v, err := p.liveVolume(id)
 	if err != nil {
 		return err
@@ -170,7 +173,7 @@ func (p *Project) deleteVolume(id string) error {
 	}
 	if p.cloud.beginDelete(&v.resource) {
 		v.status = statusDeleting
-		p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { p.removeVolume(v) })
+		p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { end(v) })
 	}
 	return nil
 }

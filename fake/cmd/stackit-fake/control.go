@@ -110,6 +110,13 @@ func (r faultRequest) effect() (fake.Effect, error) {
 		return fake.ConnReset(), nil
 	case "cutOff":
 		return fake.CutOff(), nil
+	case "landLate":
+		return fake.LandLate(d), nil
+	case "ignoreDelete":
+		return fake.IgnoreDelete(), nil
+	case "failDelete":
+		return fake.FailDelete(r.Message), nil
 	}
-	return fake.Effect{}, fmt.Errorf("effect %q is none of apiError, gatewayText, gatewayHTML, rateLimit, delay, connReset and cutOff", r.Effect)
+	return fake.Effect{}, fmt.Errorf("effect %q is none of apiError, gatewayText, gatewayHTML, rateLimit, delay, connReset, cutOff, "+
+		"landLate, ignoreDelete and failDelete", r.Effect)
 }
