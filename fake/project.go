@@ -27,6 +27,8 @@ type Project struct {
 	sim   *sim.Project
 }
 
+func init() { sim.ProjectOf = func(p any) *sim.Project { return p.(*Project).sim } }
+
 // Config returns the configuration of a client for this project, with the cloud
 // as its transport. It uses NoAuth, or under [Options.RequireAuth] the same
 // service account key on every call. Limits and intervals are left at the

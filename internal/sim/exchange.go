@@ -103,6 +103,9 @@ func (c *Cloud) commitLocked(r *request, call *Call) reply {
 	if err := c.checkAccess(r); err != nil {
 		return r.route.service.errorReply(err)
 	}
+	if call.Write && r.project != nil && len(r.project.writeHooks) > 0 {
+		defer r.project.observeWrite(r, call)()
+	}
 	result, err := r.route.handle(r)
 	if err != nil {
 		return r.route.service.errorReply(err)

@@ -55,6 +55,8 @@ type network struct {
 	// users counts what keeps the network from being deleted: other NICs,
 	// load balancers, and servers that are about to get a NIC in it.
 	users int
+	// edits counts the updates that were accepted.
+	edits int
 }
 
 // hasRouteOut reports whether a public IP can reach the network.
@@ -135,6 +137,7 @@ func (p *Project) updateNetwork(id string, req NetworkRequest) error {
 	assign(&n.routed, req.Routed)
 	assign(&n.dhcp, req.DHCP)
 	n.routingTable = cmp.Or(req.RoutingTableID, n.routingTable)
+	n.edits++
 	p.networks.edit(n, req.Name, req.Labels, p.cloud.now)
 	return nil
 }

@@ -30,6 +30,8 @@ type Project struct {
 	balancers table[*balancer]
 
 	limits, usage map[Quota]int
+
+	writeHooks registry[func(Write)]
 }
 
 func (p *Project) reset() {
