@@ -18,8 +18,10 @@ help: ## List the targets
 test: ## Run the tests; needs only Go. TESTFLAGS=-race adds the race detector
 	go test $(TESTFLAGS) ./...
 
-soak: ## Run the property test of faults with 10,000 seeds
-	go test ./internal/proof -run TestConcurrentOperationsUnderRandomFaults -count=1 -timeout 60m -seeds 10000
+SEEDS ?= 0-9999
+
+soak: ## Run the simulation for the range SEEDS=from-to, by default 10,000 seeds
+	go test ./internal/proof -run '^TestSimulation$$' -count=1 -timeout 0 -seeds $(SEEDS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	for target in $$(go test ./stackit -list '^Fuzz' | grep '^Fuzz'); do \

@@ -1,0 +1,116 @@
+package proof
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/stackit-machinery/machinery/fake"
+)
+
+// The limits that keep the cloud within what can be promised. A create that
+// appears later than CreateMemory (2 min) may be repeated, so maxListLag and
+// maxLate add up to less. A 404 for a new server is doubted for two poll
+// intervals (10 s), so maxReadLag is less.
+const (
+	maxListLag = time.Minute
+	maxLate    = 20 * time.Second
+	maxReadLag = 8 * time.Second
+)
+
+// dice are the random choices of one goroutine.
+type dice struct{ *rand.Rand }
+
+func (d dice) split() dice                            { return dice{rand.New(rand.NewPCG(d.Uint64(), 0))} }
+func (d dice) oneIn(n int) bool                       { return d.IntN(n) == 0 }
+func (d dice) upTo(limit time.Duration) time.Duration { return time.Duration(d.Int64N(int64(limit))) }
+
+// zeroOrUpTo returns zero half of the time.
+func (d dice) zeroOrUpTo(limit time.Duration) time.Duration { return pick(d, 0, d.upTo(limit)) }
+
+func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func randomOptions(d dice, seed uint64) fake.Options {
+	return fake.Options{
+		Seed: seed, BootTime: pick(d, 0, d.upTo(20*time.Second), d.upTo(time.Minute)), BootSpread: d.zeroOrUpTo(10 * time.Second),
+		DeleteTime: d.zeroOrUpTo(16 * time.Second), NetworkTime: d.zeroOrUpTo(5 * time.Second), VolumeTime: d.zeroOrUpTo(5 * time.Second),
+		LoadBalancerTime: d.zeroOrUpTo(time.Minute), LoadBalancerDeleteTime: d.zeroOrUpTo(20 * time.Second),
+		Latency: d.zeroOrUpTo(time.Second), ListLag: pick(d, 0, d.upTo(10*time.Second), d.upTo(maxListLag)), ReadLag: d.zeroOrUpTo(maxReadLag),
+		ReleaseLag: d.zeroOrUpTo(20 * time.Second), DeletedLag: d.zeroOrUpTo(time.Minute),
+		UnfilledNICs: d.oneIn(2), ZoneCapacity: map[string]int{fullZone: 0},
+		Assume: fake.Assumptions{RefuseAttachedNICDelete: d.oneIn(4), ApplyGroupsToGivenNICs: d.oneIn(2), DuplicateGroupConflicts: d.oneIn(2)},
+	}
+}
+
+func (w *world) inject(f fake.Fault) (remove func()) {
+	w.note("inject %+v", f)
+	return w.cloud.Inject(f)
+}
+
+func (w *world) injectRandomFaults() {
+	for range w.dice.IntN(5) {
+		pick(w.dice, w.breakRequests, w.breakRequests, w.slowReplies, w.spoilDeletes, w.landLate, w.misshapeLists)()
+	}
+}
+
+// breakRequests fails some requests of any kind, before or after the cloud acts.
+func (w *world) breakRequests() {
+	d := w.dice
+	fault := fake.Fault{Probability: 0.01 + d.Float64()/12, WritesOnly: d.oneIn(2), AfterCommit: d.oneIn(2)}
+	if fault.WritesOnly {
+		fault.Probability *= 3
+	}
+	effects := []fake.Effect{
+		fake.ConnReset(), fake.CutOff(), fake.APIError(500, ""), fake.GatewayText(503), fake.GatewayHTML(403),
+		fake.GatewayHTML(404), fake.GatewayHTML(200), fake.Delay(d.upTo(time.Minute)),
+	}
+	// A refusal is believed. If the cloud acted all the same, only a read that does
+	// not lag can correct that.
+	if !fault.AfterCommit || w.opts.ListLag+w.opts.ReadLag == 0 {
+		effects = append(effects, fake.RateLimit(d.zeroOrUpTo(10*time.Second)), fake.APIError(403, ""), fake.APIError(409, ""))
+	}
+	fault.Effect = pick(d, effects...)
+	w.inject(fault)
+}
+
+// slowReplies makes answers stale by the time they arrive.
+func (w *world) slowReplies() {
+	d := w.dice
+	op := pick(d, "", fake.OpListServers, fake.OpGetServer, fake.OpGetLoadBalancer, fake.OpListNics, fake.OpGetProjectNIC)
+	w.inject(fake.Fault{Op: op, Probability: 0.3, AfterCommit: true, Effect: fake.Delay(d.upTo(20 * time.Second))})
+}
+
+// spoilDeletes makes the first few deletes come to nothing.
+func (w *world) spoilDeletes() {
+	fault := pick(w.dice,
+		fake.Fault{Effect: fake.IgnoreDelete()},
+		fake.Fault{Effect: fake.FailDelete("")},
+		fake.Fault{Op: fake.OpDeleteServer, Effect: fake.APIError(404, "")},
+	)
+	fault.Count, fault.Probability = 1+w.dice.IntN(4), pick(w.dice, 0.5, 1)
+	w.inject(fault)
+}
+
+// landLate delays creates and the deletes of servers beyond their replies. Other
+// late writes are left out, because no client can defend against them: a pool
+// has no version, a name can pass to another load balancer, and a NIC, volume or
+// public IP may be attached by the time that its delete lands.
+func (w *world) landLate() {
+	ops := []fake.Op{
+		fake.OpCreateNic, fake.OpCreateVolume, fake.OpCreateNetwork, fake.OpCreateSecurityGroup,
+		fake.OpCreatePublicIP, fake.OpCreateLoadBalancer, fake.OpDeleteServer,
+	}
+	// A 404 is doubted only for a short time after the request, not after its landing.
+	if w.opts.ReadLag == 0 {
+		ops = append(ops, fake.OpCreateServer)
+	}
+	for _, op := range ops {
+		w.inject(fake.Fault{Op: op, Count: 1, Probability: 0.5, Effect: fake.LandLate(w.dice.upTo(maxLate))})
+	}
+}
+
+// misshapeLists answers some lists with 200 and JSON that is no list.
+func (w *world) misshapeLists() {
+	for _, op := range []fake.Op{fake.OpListServers, fake.OpListNics, fake.OpListVolumes, fake.OpListLoadBalancers} {
+		w.inject(fake.Fault{Op: op, Count: 1, Probability: 0.3, Effect: fake.APIError(200, "")})
+	}
+}
