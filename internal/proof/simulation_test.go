@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -40,6 +41,7 @@ var stories = []story{
 	{"recreate", recreateStory, 1},
 	{"successor", successorStory, 2},
 	{"overlap", overlapStory, 1},
+	{"snatch", snatchStory, 1},
 	{"stuck", stuckStory, 1},
 	{"sweep", sweepStory, 4},
 	{"attachments", attachmentsStory, 2},
@@ -55,6 +57,9 @@ var stories = []story{
 func TestSimulation(t *testing.T) {
 	from, to, err := parseRange(*seedRange)
 	require.NoError(t, err, "-seeds")
+	// The heap is so small that by default much of the time goes to collecting it.
+	percent := debug.SetGCPercent(1000)
+	t.Cleanup(func() { debug.SetGCPercent(percent) })
 	var taken atomic.Uint64
 	var failed atomic.Bool
 	for worker := range runtime.GOMAXPROCS(0) {

@@ -14,34 +14,33 @@ import (
 
 // replacementStory makes a server on the NIC that its predecessor's teardown is deleting.
 func replacementStory(a *actor) func() {
-	m := machine{spec: a.machineSpec(a.name, a.network), source: ensuredNIC}
-	nic := a.cloud.SeedNIC(stackit.NICSpec{Identity: m.spec.Identity, Labels: a.cluster, NetworkID: a.network})
-	old := a.cloud.SeedServer(onNIC(m.spec, nic.ID))
-	a.referee.Unique(stackit.KindServer, m.spec.Identity)
-	a.referee.Unique(stackit.KindNIC, m.spec.Identity)
+	spec := a.machineSpec(a.name, a.network)
+	nicSpec := stackit.NICSpec{Identity: spec.Identity, Labels: a.cluster, NetworkID: a.network}
+	nic := a.cloud.SeedNIC(nicSpec)
+	old := a.cloud.SeedServer(onNIC(spec, nic.ID))
+	a.referee.Unique(stackit.KindServer, spec.Identity)
+	a.referee.Unique(stackit.KindNIC, spec.Identity)
 
 	return func() {
 		a.inject(fake.Fault{Op: fake.OpDeleteNic, Resource: nic.ID, Count: 2, Effect: fake.Delay(a.upTo(pick(a.dice, 10*time.Second, 40*time.Second)))})
-		var fresh instance
 		a.together(func(a *actor) {
-			a.retry(a.serverTeardown(stackit.Teardown{ServerID: old.ID, Identity: m.spec.Identity, NetworkID: a.network}))
+			a.retry(a.serverTeardown(stackit.Teardown{ServerID: old.ID, Identity: spec.Identity, NetworkID: a.network}))
 			a.referee.Gone(old.ID)
 		}, func(a *actor) {
 			a.await(func() bool { return !a.exists(old.ID) })
 			a.pause(10 * time.Second)
 			a.retry(func(ctx context.Context, c *stackit.Client) error {
 				// The NIC may go between the two calls, so a missing one is no false absence.
-				nic, _, err := c.EnsureNIC(ctx, stackit.NICSpec{Identity: m.spec.Identity, Labels: a.cluster, NetworkID: a.network})
+				nic, _, err := c.EnsureNIC(ctx, nicSpec)
 				if err != nil {
 					return err
 				}
-				server, _, err := c.EnsureServer(ctx, onNIC(m.spec, nic.ID))
+				server, _, err := c.EnsureServer(ctx, onNIC(spec, nic.ID))
 				if err == nil {
-					fresh.id = server.ID
+					a.referee.Keep(server.ID)
 				}
 				return err
 			})
-			a.referee.Keep(fresh.id)
 		})
 	}
 }

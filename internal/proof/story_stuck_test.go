@@ -1,7 +1,6 @@
 package proof
 
 import (
-	"context"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -11,9 +10,7 @@ import (
 // stuckStory removes something whose deletes never work. The caller must be told,
 // and must succeed once they do.
 func stuckStory(a *actor) func() {
-	sweep := func(ctx context.Context, c *stackit.Client) error {
-		return errOf(c.Sweep(ctx, stackit.SweepSpec{Labels: a.cluster}))
-	}
+	sweep := a.sweep(stackit.SweepSpec{Labels: a.cluster})
 	var fault fake.Fault
 	var remove flow
 	switch a.IntN(5) {

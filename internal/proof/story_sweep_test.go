@@ -2,7 +2,6 @@ package proof
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -46,14 +45,7 @@ func sweepStory(a *actor) func() {
 		}
 	case 1:
 		a.seedLodger(e)
-		return func() {
-			a.retry(func(ctx context.Context, c *stackit.Client) error {
-				if err := a.sweep(spec)(ctx, c); !errors.Is(err, stackit.ErrInUse) {
-					return err
-				}
-				return nil
-			})
-		}
+		return func() { a.retry(unlessInUse(a.sweep(spec))) }
 	case 2:
 		spec.MinAge = 2 * retryLimit
 		return func() {
@@ -76,7 +68,11 @@ func sweepStory(a *actor) func() {
 		a.referee.Keep(k.id, k.server)
 	}
 	return func() {
-		if a.oneIn(4) {
+		switch a.IntN(4) {
+		case 0:
+			// If this passed for an empty list, a kept load balancer would lose its targets.
+			a.inject(fake.Fault{Op: fake.OpListLoadBalancers, Count: 1, Effect: fake.APIError(200, "")})
+		case 1:
 			a.retry(func(ctx context.Context, c *stackit.Client) error { return errOf(c.PlanSweep(ctx, spec)) })
 		}
 		a.retry(a.sweep(spec))
