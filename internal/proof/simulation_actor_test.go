@@ -80,6 +80,16 @@ func (a *actor) retryUntil(want error, limit time.Duration, f flow) {
 	}
 }
 
+// allowing returns a flow for which one error is as good as success.
+func allowing(allowed error, f flow) flow {
+	return func(ctx context.Context, c *stackit.Client) error {
+		if err := f(ctx, c); !errors.Is(err, allowed) {
+			return err
+		}
+		return nil
+	}
+}
+
 // await waits until a condition on the true state holds.
 func (a *actor) await(holds func() bool) {
 	for !holds() {

@@ -22,9 +22,7 @@ func migratedStory(a *actor) func() {
 		panic(err)
 	}
 	hasNamesake := !a.oneIn(4)
-	if hasNamesake {
-		a.seedNamesake()
-	}
+	undecidable := hasNamesake && a.seedNamesake()
 	t := stackit.Teardown{Name: a.name, Identity: identity(a.name), NetworkID: a.network, Migrated: true, Pools: a.pools}
 	if a.oneIn(4) {
 		t.ServerID = ours.Server.ID
@@ -35,7 +33,11 @@ func migratedStory(a *actor) func() {
 			a.serve(stackit.Target{Name: a.name, IP: ours.NIC.IPv4}, a.pools...)()
 		}
 		time.Sleep(a.zeroOrUpTo(time.Minute))
-		a.retry(a.serverTeardown(t))
+		remove := a.serverTeardown(t)
+		if undecidable {
+			remove = allowing(stackit.ErrAmbiguous, remove)
+		}
+		a.retry(remove)
 		a.referee.Gone(ours.Server.ID)
 		a.checkWithdrawn(a.name)
 		// Beside a namesake, a leftover is only what this process saw on the server.
@@ -46,8 +48,9 @@ func migratedStory(a *actor) func() {
 }
 
 // seedNamesake gives a stranger a machine with the story's name. It is in another
-// network, or else it has an identity of its own.
-func (a *actor) seedNamesake() {
+// network, or else it has an identity of its own. It is undecidable if its boot
+// fails before it has a NIC, so that nothing shows its network.
+func (a *actor) seedNamesake() (undecidable bool) {
 	// The range is that of the shared network, so the addresses repeat too.
 	elsewhere := a.seedNetwork("10.0.0.0/24", nil)
 	spec := a.machineSpec(a.name, elsewhere)
@@ -68,4 +71,5 @@ func (a *actor) seedNamesake() {
 		a.referee.Foreign(a.strangerBoots(spec))
 	}
 	a.referee.Foreign(append(spec.NICIDs, spec.BootVolume.VolumeID)...)
+	return spec.Zone == fullZone && len(spec.NICIDs) == 0
 }

@@ -2,7 +2,6 @@ package proof
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -38,15 +37,5 @@ func snatchStory(a *actor) func() {
 		}
 	})
 
-	return func() { a.retry(unlessInUse(remove)) }
-}
-
-// unlessInUse returns a flow for which ErrInUse is as good as success.
-func unlessInUse(f flow) flow {
-	return func(ctx context.Context, c *stackit.Client) error {
-		if err := f(ctx, c); !errors.Is(err, stackit.ErrInUse) {
-			return err
-		}
-		return nil
-	}
+	return func() { a.retry(allowing(stackit.ErrInUse, remove)) }
 }

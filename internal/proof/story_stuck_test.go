@@ -1,6 +1,8 @@
 package proof
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -32,7 +34,14 @@ func stuckStory(a *actor) func() {
 	lift := a.inject(fault)
 
 	return func() {
-		a.retryUntil(stackit.ErrFailed, time.Hour, remove)
+		a.retryUntil(stackit.ErrFailed, time.Hour, func(ctx context.Context, c *stackit.Client) error {
+			err := remove(ctx, c)
+			// Random refusals can end every call before it has used up its attempts.
+			if errors.Is(err, stackit.ErrForbidden) || errors.Is(err, stackit.ErrConflict) {
+				return stackit.ErrFailed
+			}
+			return err
+		})
 		lift()
 		a.retry(remove)
 		a.referee.Gone(fault.Resource)

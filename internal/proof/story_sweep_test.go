@@ -2,6 +2,7 @@ package proof
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -22,16 +23,16 @@ type keepable struct {
 
 // An estate is a cluster to sweep.
 type estate struct {
-	network, group string
-	keepables      []keepable
+	network, group, server string
+	keepables              []keepable
 }
 
 // sweepStory sweeps a cluster: all of it, or with a keep list, beside a stranger,
-// or by age while a server is being created.
+// by age while a server is being created, or only some kinds.
 func sweepStory(a *actor) func() {
 	e := a.seedEstate()
 	spec := stackit.SweepSpec{Labels: a.cluster}
-	switch a.IntN(6) {
+	switch a.IntN(7) {
 	case 0:
 		return func() {
 			if a.oneIn(2) {
@@ -45,7 +46,7 @@ func sweepStory(a *actor) func() {
 		}
 	case 1:
 		a.seedLodger(e)
-		return func() { a.retry(unlessInUse(a.sweep(spec))) }
+		return func() { a.retry(allowing(stackit.ErrInUse, a.sweep(spec))) }
 	case 2:
 		spec.MinAge = 2 * retryLimit
 		return func() {
@@ -61,6 +62,18 @@ func sweepStory(a *actor) func() {
 			}
 			a.retry(a.sweep(spec))
 		}
+	case 3:
+		for _, i := range a.Perm(len(everyKind))[:1+a.IntN(4)] {
+			spec.Kinds = append(spec.Kinds, everyKind[i])
+		}
+		if !slices.Contains(spec.Kinds, stackit.KindServer) {
+			a.referee.Keep(e.server)
+		}
+		if !slices.Contains(spec.Kinds, stackit.KindSecurityGroup) {
+			a.referee.Keep(e.group)
+		}
+		// What is of another kind may hold what is to go.
+		return func() { a.retry(allowing(stackit.ErrInUse, a.sweep(spec))) }
 	}
 	for range pick(a.dice, 1, 1, 2) {
 		k := pick(a.dice, e.keepables...)
@@ -128,6 +141,7 @@ func (a *actor) seedEstate() estate {
 		// What another process created can be swept only once the cloud shows it.
 		time.Sleep(max(a.opts.ListLag, a.opts.ReadLag))
 	}
+	e.server = server
 	e.keepables = []keepable{{server, spec.Name, ""}, {nic.ID, nic.Name, server}, {disk.ID, disk.Name, server}, {group.ID, group.Name, ""}}
 
 	if a.oneIn(2) {
