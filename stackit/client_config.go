@@ -47,7 +47,8 @@ type Config struct {
 	// UserAgent, such as "my-provider/1.2", is sent before the library's own.
 	UserAgent string
 
-	// PollInterval is the time between two polls of a wait. The default is 5 s.
+	// PollInterval is the time between two polls of a wait. A 404 for a resource that the
+	// Client has just created is checked again for three times as long. The default is 5 s.
 	PollInterval time.Duration
 	// RequestTimeout limits one HTTP request. The default is 30 s.
 	RequestTimeout time.Duration

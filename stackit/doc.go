@@ -20,6 +20,7 @@
 //   - Set makes a collection exactly what was given. Add and Remove, and Attach
 //     and Detach, change only what they name.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
+//     Deleting what this Client is creating a server with is [ErrInUse].
 //   - Wait blocks until the cloud has finished, retrying transient errors, for
 //     at most [Config.WaitTimeout]. Only waits, teardowns, [Client.Sweep] and
 //     [Client.ProvisionServer] wait for the cloud, and each teardown has an

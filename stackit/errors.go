@@ -50,7 +50,8 @@ var (
 	// that merely has no load balancer yet is not unavailable.
 	ErrProjectUnavailable = sentinel.ErrProjectUnavailable
 	// ErrAmbiguous means that several resources match where one was expected. The
-	// message lists their names and IDs, and [Error.AmbiguousIDs] returns the IDs.
+	// message lists their names and IDs, and [Error.AmbiguousIDs] returns the IDs. A
+	// teardown also returns it, without IDs, if it cannot tell whose a server is.
 	ErrAmbiguous = sentinel.ErrAmbiguous
 	// ErrSpecMismatch means that a resource differs from its spec in fields that
 	// cannot change. The message lists its ID and the fields.
@@ -61,7 +62,8 @@ var (
 	ErrQuotaExceeded = sentinel.ErrQuotaExceeded
 	// ErrNoCapacity means that the zone has no room for the server.
 	ErrNoCapacity = sentinel.ErrNoCapacity
-	// ErrFailed means that the cloud accepted a request and then gave up on it. If its
+	// ErrFailed means that the cloud accepted a request and then gave up on it, or
+	// never carried out a delete. If its
 	// message says so, the error also matches ErrNoCapacity or ErrQuotaExceeded.
 	ErrFailed = sentinel.ErrFailed
 	// ErrServerFailed means that a server has the status ERROR. It also matches ErrFailed.
