@@ -10,7 +10,7 @@ TESTFLAGS ?=
 FUZZTIME  ?= 20s
 
 .DEFAULT_GOAL := help
-.PHONY: help test soak fuzz bench vet lint generate tidy check-clean spec conformance-tcp e2e install-check apicheck apibaseline
+.PHONY: help test soak mutate fuzz bench vet lint generate tidy check-clean spec conformance-tcp e2e install-check apicheck apibaseline
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -22,6 +22,9 @@ SEEDS ?= 0-9999
 
 soak: ## Run the simulation for the range SEEDS=from-to, by default 10,000 seeds
 	go test ./internal/proof -run '^TestSimulation$$' -count=1 -timeout 0 -seeds $(SEEDS)
+
+mutate: ## Show that the simulation catches each of a set of removed guards
+	go test ./internal/mutation -v -count=1 -timeout 0 -seeds $(SEEDS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	for target in $$(go test ./stackit -list '^Fuzz' | grep '^Fuzz'); do \
