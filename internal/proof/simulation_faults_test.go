@@ -48,7 +48,7 @@ func (w *world) inject(f fake.Fault) (remove func()) {
 
 func (w *world) injectRandomFaults() {
 	for range w.dice.IntN(5) {
-		pick(w.dice, w.breakRequests, w.breakRequests, w.slowReplies, w.spoilDeletes, w.landLate, w.misshapeLists)()
+		pick(w.dice, w.breakRequests, w.breakRequests, w.slowReplies, w.spoilDeletes, w.landLate, w.misshapeLists, w.denyNICReads)()
 	}
 }
 
@@ -75,7 +75,7 @@ func (w *world) breakRequests() {
 // slowReplies makes answers stale by the time they arrive.
 func (w *world) slowReplies() {
 	d := w.dice
-	op := pick(d, "", fake.OpListServers, fake.OpGetServer, fake.OpGetLoadBalancer, fake.OpListNics, fake.OpGetProjectNIC)
+	op := pick(d, "", fake.OpCreateServer, fake.OpListServers, fake.OpGetServer, fake.OpGetLoadBalancer, fake.OpListNics, fake.OpGetProjectNIC)
 	w.inject(fake.Fault{Op: op, Probability: 0.3, AfterCommit: true, Effect: fake.Delay(d.upTo(20 * time.Second))})
 }
 
@@ -112,5 +112,12 @@ func (w *world) landLate() {
 func (w *world) misshapeLists() {
 	for _, op := range []fake.Op{fake.OpListServers, fake.OpListNics, fake.OpListVolumes, fake.OpListLoadBalancers} {
 		w.inject(fake.Fault{Op: op, Count: 1, Probability: 0.3, Effect: fake.APIError(200, "")})
+	}
+}
+
+// denyNICReads refuses a few reads of NICs. A refusal does not show that a server has none.
+func (w *world) denyNICReads() {
+	for _, op := range []fake.Op{fake.OpListServerNICs, fake.OpListProjectNICs, fake.OpGetProjectNIC} {
+		w.inject(fake.Fault{Op: op, Count: 2, Probability: 0.5, Effect: fake.APIError(403, "")})
 	}
 }
