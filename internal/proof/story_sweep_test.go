@@ -39,7 +39,13 @@ func sweepStory(a *actor) func() {
 				// A server whose create has just been sent, with whatever result, must go too.
 				_ = a.once(a.createInEstate(e))
 			}
-			a.retry(a.sweep(spec))
+			a.retry(func(ctx context.Context, c *stackit.Client) error {
+				plan, err := c.Sweep(ctx, spec)
+				if err == nil && len(plan.Spare) > 0 {
+					return errNotDone // It could not judge something, and said so.
+				}
+				return err
+			})
 			for _, kind := range everyKind {
 				a.referee.AllGone(kind, a.cluster)
 			}
