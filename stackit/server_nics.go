@@ -88,9 +88,12 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, comple
 			continue
 		}
 		nic, err := s.nics.get(ctx, id)
-		if err == nil {
+		switch {
+		case err == nil:
 			add(nic)
-		} else if ignoreHidden(err) != nil {
+		case errors.Is(err, ErrForbidden):
+			return all(), false, nil
+		case !errors.Is(err, ErrNotFound):
 			return nil, false, err
 		}
 	}

@@ -37,8 +37,10 @@ type teardownRecord struct {
 	// deletions holds the progress of each server and leftover, by ID.
 	deletions map[string]*deletion
 	// waitingSince is when the teardown began to wait for evidence about each ID.
-	waitingSince   map[string]time.Time
-	lastTargetKept []PoolRef
+	waitingSince map[string]time.Time
+	// refusedSearches counts the passes that could not see the NICs of a server that is not booting.
+	refusedSearches int
+	lastTargetKept  []PoolRef
 }
 
 // A serverState is what a teardown knows of a server.

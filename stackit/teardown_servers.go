@@ -48,8 +48,18 @@ func (p *teardownPass) recordParts(ctx context.Context, server *Server) (ready b
 	for _, id := range server.partIDs() {
 		p.parts[id] = true
 	}
-	return complete || len(p.Pools) == 0 || server.Status != ServerStatusCreating || !p.mayWaitFor(server.ID), nil
+	switch {
+	case complete || len(p.Pools) == 0:
+		return true, nil
+	case server.Status == ServerStatusCreating:
+		return !p.mayWaitFor(server.ID), nil
+	}
+	// Time will not make it show them, but one refusal need not be the role's last word.
+	p.refusedSearches++
+	return p.refusedSearches >= maxRefusedSearches, nil
 }
+
+const maxRefusedSearches = 3
 
 // findServers returns the machine's servers that still exist.
 func (p *teardownPass) findServers(ctx context.Context) (servers []*Server, err error) {

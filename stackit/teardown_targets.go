@@ -47,11 +47,19 @@ type targetCheck struct {
 // confirm is a [pools.Edit.Confirm].
 func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addrs []netip.Addr) (confirmed []netip.Addr, err error) {
 	search := c.searchNICs(c.networkID)
-	for _, server := range c.machine {
-		// Without its NICs, so that they are read again.
-		nics, _, err := search.nicsOf(ctx, &Server{ID: server.ID, Status: server.Status})
+	for _, was := range c.machine {
+		server, err := c.servers.get(ctx, was.ID, withNICs)
+		if errors.Is(err, ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		nics, complete, err := search.nicsOf(ctx, server)
 		if err != nil {
 			return nil, err
+		}
+		if !complete && len(missing(addressesOf(nics), addressesOf(was.NICs))) > 0 {
+			return nil, errNICsUnknown(server)
 		}
 		for _, nic := range nics {
 			held := slices.DeleteFunc(nic.addresses(), func(addr netip.Addr) bool { return !slices.Contains(addrs, addr) })

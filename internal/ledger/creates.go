@@ -19,6 +19,8 @@ type createLog struct {
 	byLabel labels.Index[*Create]
 	byID    map[Key]*Create
 	byUse   map[Key]map[*Create]struct{}
+	// inFlight counts the creates that have not ended.
+	inFlight int
 	// lost holds the creates whose response was lost, until their resource is seen.
 	lost map[*Create]struct{}
 	// ended holds the creates that are no longer in flight, oldest first.
@@ -36,6 +38,8 @@ type Create struct {
 	expired  bool
 	// readable is whether a read by ID has returned the resource.
 	readable bool
+	// listedAs is the ID under which a list has shown its likely resource while it was in flight.
+	listedAs string
 }
 
 // A Mark is a point in the order of creates. Unlike a time, it is never the same
@@ -78,6 +82,14 @@ func (log *createLog) drop(c *Create) {
 	}
 }
 
+// land records that a create is no longer in flight.
+func (log *createLog) land(c *Create) {
+	log.inFlight--
+	if key := c.book.Key(c.listedAs); log.byID[key] == c {
+		delete(log.byID, key)
+	}
+}
+
 func (log *createLog) resolve(c *Create, made Summary) {
 	delete(log.lost, c)
 	c.resource.ID, c.resource.CreatedAt, c.resource.Creating = made.ID, made.CreatedAt, made.Creating
@@ -104,6 +116,7 @@ func (b Book) BeginCreate(lookedUp Mark, identity labels.Set, resource Summary, 
 		return nil
 	}
 	log.begun++
+	log.inFlight++
 	resource.Labels = maps.Clone(resource.Labels)
 	c := &Create{book: b, number: log.begun, identity: maps.Clone(identity), resource: resource, uses: uses}
 	log.byLabel.Add(c, resource.Labels)
@@ -135,6 +148,7 @@ func (c *Create) AwaitDeletes(ctx context.Context) error {
 func (c *Create) End(made Summary) {
 	log := c.book.lock()
 	defer log.mu.Unlock()
+	log.land(c)
 	c.endedAt = time.Now()
 	log.ended = append(log.ended, c)
 	if made.ID == "" {
@@ -148,6 +162,7 @@ func (c *Create) End(made Summary) {
 func (c *Create) Refused() {
 	log := c.book.lock()
 	defer log.mu.Unlock()
+	log.land(c)
 	log.drop(c)
 }
 
@@ -161,7 +176,13 @@ func (b Book) update(id string, change func(*createLog, *Create)) {
 }
 
 // Forget drops the create of a resource that no longer exists.
-func (b Book) Forget(id string) { b.update(id, (*createLog).drop) }
+func (b Book) Forget(id string) {
+	b.update(id, func(log *createLog, c *Create) {
+		if !c.endedAt.IsZero() {
+			log.drop(c)
+		}
+	})
+}
 
 // MarkDeleting records that a resource's deletion has begun. Its create is kept until
 // a read finds it gone: a list that has never shown it cannot show that either.

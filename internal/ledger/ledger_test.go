@@ -139,3 +139,13 @@ func TestACreateClaimsWhatItUsesWhileItIsRemembered(t *testing.T) {
 		assert.Empty(t, book.ledger.creates.byUse)
 	})
 }
+
+func TestAResourceThatIsListedBeforeItsCreateEndsIsNew(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		c := begin(book)
+		book.Observe(book.Mark(), slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity}}))
+		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
+		c.Refused()
+		assert.Empty(t, book.ledger.creates.byID)
+	})
+}

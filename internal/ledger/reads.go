@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -26,12 +27,24 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 			}
 		}
 	}
-	if len(log.byID) == 0 {
+	if len(log.byID)+log.inFlight == 0 {
 		return
 	}
 	for s := range read {
-		if c := log.byID[b.Key(s.ID)]; c != nil && !s.Creating {
-			c.resource.Creating = false
+		if c := log.byID[b.Key(s.ID)]; c != nil {
+			c.resource.Creating = c.resource.Creating && s.Creating
+		} else if log.inFlight > 0 {
+			b.recordListed(log, sent, s)
+		}
+	}
+}
+
+// recordListed notes a resource that is shown before the response to its create has come.
+func (b Book) recordListed(log *createLog, sent Mark, s Summary) {
+	for _, c := range b.matching(log, s.Parent, s.Labels) {
+		if c.endedAt.IsZero() && c.listedAs == "" && c.number <= sent && labels.Contain(s.Labels, c.identity) {
+			c.listedAs, log.byID[b.Key(s.ID)] = s.ID, c
+			return
 		}
 	}
 }
@@ -46,7 +59,7 @@ func (b Book) MarkReadable(sent Mark, id string) {
 func (b Book) ReadLagLeft(id string) (left time.Duration) {
 	b.update(id, func(_ *createLog, c *Create) {
 		if !c.readable {
-			left = max(0, b.lag.Read-time.Since(c.endedAt))
+			left = max(0, b.lag.Read-time.Since(cmp.Or(c.endedAt, time.Now())))
 		}
 	})
 	return left

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,9 +19,18 @@ var seeds = flag.String("seeds", "", "the simulation's seeds for each mutation; 
 // A mutation replaces the one place where a file has a guard.
 type mutation struct{ name, file, guard, without string }
 
+func simulation(t *testing.T, buildFlags ...string) *exec.Cmd {
+	args := slices.Concat([]string{"test"}, buildFlags, []string{"-vet=off", "-count=1", "-run", "^TestSimulation$", "../proof", "-seeds", *seeds})
+	return exec.CommandContext(t.Context(), "go", args...)
+}
+
 func TestTheSimulationCatches(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	require.NoError(t, err)
+	if *seeds != "" {
+		out, err := simulation(t).CombinedOutput()
+		require.NoError(t, err, "the simulation fails without a mutation:\n%s", out)
+	}
 	for _, m := range mutations {
 		t.Run(m.name, func(t *testing.T) {
 			path := filepath.Join(root, m.file)
@@ -37,9 +47,7 @@ func TestTheSimulationCatches(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
 
-			simulation := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1",
-				"-run", "^TestSimulation$", "../proof", "-seeds", *seeds)
-			out, _ := simulation.CombinedOutput()
+			out, _ := simulation(t, "-overlay", overlay).CombinedOutput()
 			// A mutant that does not compile fails too, but names no seed.
 			violation := regexp.MustCompile(`seed \d+: .*\n.*`).Find(out)
 			require.NotNil(t, violation, "not caught:\n%s", out)

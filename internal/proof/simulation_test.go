@@ -42,6 +42,7 @@ var stories = []story{
 	{"successor", successorStory, 2},
 	{"overlap", overlapStory, 1},
 	{"snatch", snatchStory, 1},
+	{"twins", twinsStory, 1},
 	{"stuck", stuckStory, 1},
 	{"sweep", sweepStory, 4},
 	{"attachments", attachmentsStory, 2},

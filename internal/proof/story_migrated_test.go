@@ -65,7 +65,7 @@ func (a *actor) seedNamesake() (undecidable bool) {
 		spec.ImageID, spec.BootVolume.VolumeID = "", a.cloud.SeedVolume(stackit.VolumeSpec{Name: a.name, Zone: zone}).ID
 	}
 	if a.oneIn(4) {
-		a.referee.Foreign(a.cloud.SeedServer(spec).ID)
+		a.referee.Foreign(a.cloud.SeedServer(spec).ID, a.cloud.SeedVolume(stackit.VolumeSpec{Name: a.name, Zone: zone}).ID)
 	} else {
 		spec.Zone = pick(a.dice, zone, fullZone)
 		a.referee.Foreign(a.strangerBoots(spec))

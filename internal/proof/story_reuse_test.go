@@ -3,6 +3,7 @@ package proof
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -72,6 +73,25 @@ func recreateStory(a *actor) func() {
 			ensured(a, (*stackit.Client).EnsureServer, spec)
 		})
 	}
+}
+
+// twinsStory ensures two specs at once whose labels match each other's identity. One has
+// requests to make between its look-up and its create.
+func twinsStory(a *actor) func() {
+	narrow := onNIC(a.machineSpec(a.name, a.network), a.cloud.SeedNIC(stackit.NICSpec{NetworkID: a.network}).ID)
+	narrow.SecurityGroups = []string{a.cloud.SeedSecurityGroup(stackit.SecurityGroupSpec{}).ID}
+	wide := a.machineSpec(a.name, a.network)
+	maps.Copy(wide.Identity, wide.Labels)
+	a.referee.Unique(stackit.KindServer, narrow.Identity)
+
+	ensure := func(spec stackit.ServerSpec) func(*actor) {
+		return func(a *actor) {
+			a.pause(time.Second)
+			// The loser's spec does not fit the server, so any outcome will do.
+			_ = a.once(func(ctx context.Context, c *stackit.Client) error { return errOf(c.EnsureServer(ctx, spec)) })
+		}
+	}
+	return func() { a.together(ensure(narrow), ensure(wide)) }
 }
 
 // successorStory gives a server's address to the next one while its teardown,
