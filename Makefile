@@ -31,7 +31,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		go test ./stackit -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
 
 bench: ## Print the table of requests, bytes and speed
-	@cd internal/bench && go test -run TestReport -timeout 30m -report
+	@cd internal/bench && go test -run Report -timeout 30m -report
 
 vet: ## Compile and vet every module, tests too
 	for module in $(MODULES); do (cd $$module && go build ./... && go vet ./...) || exit; done

@@ -204,3 +204,20 @@ func TestMistakesPanicWithTheReason(t *testing.T) {
 	}
 	assert.Len(t, cloud.Networks(), 1, "the cloud is still usable")
 }
+
+func TestTheTokenBucketRefusesWhatExceedsIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Options{RequestsPerSecond: 2, RequestBurst: 3})
+		var statuses []int
+		for _, pause := range []time.Duration{0, 0, 0, 0, 499 * time.Millisecond, time.Millisecond, time.Hour, 0, 0, 0} {
+			time.Sleep(pause)
+			req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, cloud.Config().Endpoints.IaaS+"/v2/regions/eu01/availability-zones", nil)
+			require.NoError(t, err)
+			resp, err := cloud.RoundTrip(req)
+			require.NoError(t, err)
+			require.NoError(t, resp.Body.Close())
+			statuses = append(statuses, resp.StatusCode)
+		}
+		assert.Equal(t, []int{200, 200, 200, 429, 429, 200, 200, 200, 200, 429}, statuses)
+	})
+}

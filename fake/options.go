@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -57,6 +58,13 @@ type Options struct {
 	// fifths of the boot the entry is empty. Then it has its network, and its ID if
 	// the NIC was named in the create.
 	UnfilledNICs bool
+
+	// RequestsPerSecond, if set, is the rate of a token bucket in front of all the APIs
+	// and projects, as STACKIT has one for each source address. A request that finds it
+	// empty gets a 429 without Retry-After, and no [Fault] sees it.
+	RequestsPerSecond float64
+	// RequestBurst is the size of that bucket, which starts full. The default is 1.
+	RequestBurst int
 
 	// RequireAuth makes the APIs return 401 for a request without a valid token.
 	// [Project.Config] then carries a service account key.
@@ -173,6 +181,12 @@ func (o Options) check() error {
 			errs = append(errs, fmt.Errorf("field %s is negative", name))
 		}
 	}
+	if o.RequestsPerSecond < 0 || math.IsNaN(o.RequestsPerSecond) || math.IsInf(o.RequestsPerSecond, 0) {
+		errs = append(errs, errors.New("field RequestsPerSecond is negative or not a finite number"))
+	}
+	if o.RequestBurst < 0 {
+		errs = append(errs, errors.New("field RequestBurst is negative"))
+	}
 	if o.PageSize < 0 {
 		errs = append(errs, errors.New("field PageSize is negative"))
 	}
@@ -197,6 +211,7 @@ func (o Options) config() sim.Config {
 		BalancerUpdateTime: o.LoadBalancerUpdateTime, BalancerDeleteTime: o.LoadBalancerDeleteTime,
 		Latency: o.Latency, ListLag: o.ListLag, ReadLag: o.ReadLag, ReleaseLag: o.ReleaseLag, DeletedLag: o.DeletedLag,
 		UnfilledNICs: o.UnfilledNICs, RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
+		RequestsPerSecond: o.RequestsPerSecond, RequestBurst: o.RequestBurst,
 
 		Images:       slices.Clone(o.Catalogue.ImageIDs),
 		MachineTypes: slices.Clone(o.Catalogue.MachineTypes),

@@ -9,6 +9,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/iaas"
 	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/pacer"
 	"github.com/stackit-machinery/machinery/internal/pools"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
@@ -52,6 +53,8 @@ type collections struct {
 
 // sharedState is what must outlive a credential: the Clients of a ClientCache share it.
 type sharedState struct {
+	// pacer is shared because the rate limit is for each source address.
+	pacer             pacer.Pacer
 	ledger            ledger.Ledger
 	teardowns         ledger.Records[teardownRecord]
 	balancerTeardowns ledger.Records[deletion]
@@ -79,6 +82,7 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		RetryTimeout:      config.RetryTimeout,
 		MaxInFlight:       config.MaxInFlight,
 		RequestsPerSecond: config.RequestsPerSecond,
+		Pacer:             &shared.pacer,
 		OnAttempt:         observers.attemptEnded,
 	})
 	api := iaas.New(pipeline, config.Endpoints.IaaS, config.ProjectID, config.Region)
@@ -97,7 +101,7 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	publicIPs := publicIPStore{api, book(KindPublicIP)}
 	balancers := balancerStore{balancerAPI, book(KindLoadBalancer)}
 	all := collections{
-		collection[*Server]{serverStore{servers, newServerLookup(servers)}, KindServer, servers.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*Server]{serverStore{servers, newServerLookup(servers, pipeline.IsCongested)}, KindServer, servers.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*NIC]{nics, KindNIC, nics.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*Network]{networks, KindNetwork, networks.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*Volume]{volumes, KindVolume, volumes.book, pipeline, waiter, servers.getWithoutNICs},
@@ -106,8 +110,12 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter, servers.getWithoutNICs},
 	}
 
-	poller := newServerPoller(servers, servers.book, waiter)
-	editor := pools.NewEditor(balancerAPI, balancers.book)
+	poller := newServerPoller(servers, servers.book, waiter, pipeline.IsCongested)
+	var lostWrites *pools.LostWrites
+	if config.VersionedTargets {
+		lostWrites = &pools.LostWrites{}
+	}
+	editor := pools.NewEditor(balancerAPI, balancers.book, lostWrites)
 	balancer := balancerManager{balancers, networks, publicIPs.book, &shared.balancerTeardowns, waiter}
 	inspector := inspector{servers, nics}
 	return &Client{

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
@@ -23,6 +25,7 @@ func TestAnOutageIsProbedNotHammered(t *testing.T) {
 		"403 page, impatient callers": {fake.GatewayHTML(403), time.Second},
 		"rate limit":                  {fake.RateLimit(0), time.Hour},
 		"resets":                      {fake.ConnReset(), time.Hour},
+		"401 page":                    {fake.GatewayHTML(401), time.Hour},
 		"silence":                     {fake.Delay(time.Hour), time.Hour},
 		"silence, impatient callers":  {fake.Delay(time.Hour), time.Second},
 	}, func(t *testing.T, w *world, o outage) {
@@ -33,14 +36,17 @@ func TestAnOutageIsProbedNotHammered(t *testing.T) {
 			for {
 				ctx, cancel := context.WithTimeout(w.ctx, o.patience)
 				err := errOf(w.client.EnsureServer(ctx, w.spec(fmt.Sprint("m", i))))
-				if i%4 == 0 {
+				switch i % 4 {
+				case 0:
 					err = errors.Join(err, errOf(w.client.GetTargets(ctx, pool)))
+				case 1:
+					err = errors.Join(err, w.client.DeleteNetwork(ctx, fmt.Sprintf("%s%03d", absentID[:33], i)))
 				}
 				cancel()
 				if err == nil {
 					return
 				}
-				assert.True(t, stackit.IsRetryable(err), err)
+				assert.True(t, stackit.IsRetryable(err) || errors.Is(err, stackit.ErrUnauthenticated), err)
 				time.Sleep(time.Second)
 			}
 		})
@@ -53,9 +59,39 @@ func TestAnOutageIsProbedNotHammered(t *testing.T) {
 			}
 		}
 		t.Logf("%d requests in the outage; work resumed after %s", during, resumed)
-		assert.LessOrEqual(t, during, 600)
+		assert.LessOrEqual(t, during, 150)
 		assert.LessOrEqual(t, resumed, 30*time.Second)
 		assert.Len(t, w.Servers(), 200)
+	})
+}
+
+func TestARefusedCredentialIsProbedToo(t *testing.T) {
+	opts := fake.Options{RequireAuth: true, Latency: 50 * time.Millisecond}
+	simulateEach(t, opts, map[string]fake.Fault{
+		"revoked key":       {Op: fake.OpCreateToken, Effect: fake.APIError(400, "invalid_grant")},
+		"every token fails": {Op: fake.OpGetServer, Effect: fake.GatewayHTML(401)},
+	}, func(t *testing.T, w *world, fault fake.Fault) {
+		id := w.SeedServer(w.spec("a")).ID
+		require.NoError(t, errOf(w.client.GetServer(w.ctx, id)))
+		w.RevokeTokens()
+		w.ClearCalls()
+		var during atomic.Int64
+		lift := w.Inject(fault)
+		time.AfterFunc(5*time.Minute, func() {
+			during.Store(int64(len(w.Calls())))
+			lift()
+		})
+		took := elapsed(func() {
+			concurrently(200, func(int) {
+				for err := errOf(w.client.GetServer(w.ctx, id)); err != nil; err = errOf(w.client.GetServer(w.ctx, id)) {
+					assert.ErrorIs(t, err, stackit.ErrUnauthenticated)
+					time.Sleep(time.Second)
+				}
+			})
+		})
+		t.Logf("%d requests in the outage", during.Load())
+		assert.LessOrEqual(t, during.Load(), int64(150))
+		assert.Less(t, took, 5*time.Minute+30*time.Second)
 	})
 }
 

@@ -63,10 +63,18 @@ type Config struct {
 	// the same identity. The default is 2 min.
 	CreateMemory time.Duration
 
-	// MaxInFlight limits the number of concurrent requests. The default is 32.
+	// MaxInFlight limits the number of concurrent requests. The load balancer API can take
+	// half of them. The default is 32.
 	MaxInFlight int
-	// RequestsPerSecond spaces requests evenly. The default is no limit.
+	// RequestsPerSecond spaces requests evenly, at this rate at most. It is not needed to
+	// stay within STACKIT's rate limit, which the Client learns from the first 429 on.
 	RequestsPerSecond float64
+
+	// VersionedTargets writes pools through the versioned update of the whole load balancer,
+	// so that neither another process nor a late request can overwrite a change. Every writer
+	// of the balancer must set it, and its role must allow that update. A balancer that
+	// [Client.UpdateLoadBalancer] cannot write back is then [errors.ErrUnsupported].
+	VersionedTargets bool
 
 	// Logger logs operations and requests at Debug, and their failures at Warn. The
 	// default is no logging.

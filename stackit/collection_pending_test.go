@@ -99,7 +99,7 @@ func TestARefusedCreateIsRetriedOnlyForARateLimit(t *testing.T) {
 		assert.False(t, stackit.IsRetryable(err))
 
 		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 2, Effect: fake.RateLimit(3 * time.Second)})
-		assert.Equal(t, 6*time.Second, elapsed(func() { w.ensure(w.spec("a"), stackit.Created) }))
+		assert.InDelta(t, 7, elapsed(func() { w.ensure(w.spec("a"), stackit.Created) }).Seconds(), 1, "two holds, and the pace")
 	})
 }
 

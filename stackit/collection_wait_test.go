@@ -95,14 +95,38 @@ func TestAbsenceFromAListEndsNoWait(t *testing.T) {
 	})
 }
 
-func TestAFailedListDoesNotFanOut(t *testing.T) {
+func TestAListThatFailsBrieflyDoesNotFanOut(t *testing.T) {
 	simulate(t, booting, func(t *testing.T, w *world) {
 		time.AfterFunc(10*time.Second, func() {
 			w.ClearCalls()
-			time.AfterFunc(2*time.Minute, w.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.APIError(500, "")}))
+			time.AfterFunc(15*time.Second, w.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.APIError(500, "")}))
 		})
 		w.fleet(40, func(_ int, id string) { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id))) })
 		assert.Empty(t, w.Calls(fake.OpGetServer))
+	})
+}
+
+func TestWaitsOutlastABrokenListAtABoundedPace(t *testing.T) {
+	simulateEach(t, booting, map[string]fake.Fault{
+		"servers, 500":     {Op: fake.OpListServers, Effect: fake.APIError(500, "")},
+		"servers, 400":     {Op: fake.OpListServers, Effect: fake.APIError(400, "")},
+		"servers, silence": {Op: fake.OpListServers, Effect: fake.Delay(time.Hour)},
+		"NICs":             {Op: fake.OpListProjectNICs, Effect: fake.APIError(500, "")},
+	}, func(t *testing.T, w *world, fault fake.Fault) {
+		time.AfterFunc(time.Second, func() {
+			w.ClearCalls()
+			w.Inject(fault)
+		})
+		took := elapsed(func() {
+			w.fleet(100, func(_ int, id string) {
+				if server, err := w.client.WaitServerActive(w.ctx, id); assert.NoError(t, err) {
+					assert.Len(t, server.NICs, 1)
+				}
+			})
+		})
+		assert.Less(t, took, 6*time.Minute)
+		assert.Less(t, float64(len(w.Calls(fake.OpGetServer))), 2*took.Seconds()+20)
+		assert.Less(t, len(w.Calls(fault.Op)), 50)
 	})
 }
 

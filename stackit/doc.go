@@ -51,8 +51,12 @@
 // Reads and repeatable writes get up to six attempts when the API is unavailable
 // or rate limiting, with jittered back-off that honours Retry-After, within
 // [Config.RetryTimeout] and the caller's deadline. A read-modify-write starts
-// again from the read. All callers of a Client share one back-off for each API,
-// so only a few requests are sent during an outage.
+// again from the read. All callers of a Client share its circuit breakers, so only
+// a few requests are sent during an outage. After a 429 the Client learns the rate
+// limit and keeps within it, with writes first and then the oldest call.
+//
+// A panic in a hook or a transport is raised in the goroutines of the callers that
+// were waiting for it, with its value unchanged unless it is a runtime error.
 //
 // A create is never sent again while it may have arrived. The Client looks for
 // the resource, and otherwise returns [ErrOutcomeUnknown] until the resource

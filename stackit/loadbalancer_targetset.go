@@ -41,7 +41,8 @@ func (c *Client) SetTargets(ctx context.Context, pool PoolRef, set TargetSet) (C
 // AddTargets adds targets to a pool and keeps the others, a placeholder too. Concurrent
 // changes on one Client are merged, and none is lost. The API cannot protect a write from
 // another process's, so AddTargets reads the pool back and repairs it, and returns
-// [ErrConflict] if it keeps being overwritten. In all else it works like [Client.SetTargets].
+// [ErrConflict] if it keeps being overwritten; see also [Config.VersionedTargets].
+// In all else it works like [Client.SetTargets].
 func (c *Client) AddTargets(ctx context.Context, pool PoolRef, targets []Target) (Change, error) {
 	return editOperation(ctx, c.observers, c.pools, "AddTargets", pool, func(in *check.Input) pools.Edit {
 		return pools.Edit{Add: checkTargets(in, "targets", targets)}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/internal/labels"
@@ -30,11 +29,11 @@ type serverLookup struct {
 
 type lookupCall = batch.Call[Labels, []*Server]
 
-// errListAlone tells a caller that the shared list has its servers, but not their NICs.
+// errListAlone tells a caller that the shared list does not give its servers with their NICs.
 var errListAlone = errors.New("list alone")
 
-func newServerLookup(lister serverLister) *serverLookup {
-	return &serverLookup{lister, batch.NewLane(maxDirectReads), batch.NewGroup(func(ctx context.Context, _ struct{}, calls []*lookupCall) {
+func newServerLookup(lister serverLister, isCongested func() bool) *serverLookup {
+	return &serverLookup{lister, batch.NewLane(maxDirectReads, isCongested), batch.NewGroup(func(ctx context.Context, _ struct{}, calls []*lookupCall) {
 		lookUpTogether(ctx, lister, calls)
 	})}
 }
@@ -56,7 +55,7 @@ func (l *serverLookup) servers(ctx context.Context, want Labels) ([]*Server, err
 // lookUpTogether answers one round of searches.
 func lookUpTogether(ctx context.Context, lister serverLister, calls []*lookupCall) {
 	if len(calls) <= maxDirectReads {
-		var wg sync.WaitGroup
+		var wg batch.WaitGroup
 		for _, call := range calls {
 			wg.Go(func() { call.Reply(lister.list(call.Ctx, call.Question, withNICs)) })
 		}
@@ -73,7 +72,7 @@ func lookUpTogether(ctx context.Context, lister serverLister, calls []*lookupCal
 	common := labels.Common(wanted)
 	listed, err := lister.list(onBehalfOf(ctx, calls), common, withoutNICs)
 	if err != nil {
-		batch.Fail(calls, err)
+		batch.Fail(calls, errOfSharedList(err))
 		return
 	}
 	index := indexByLabel(listed)
@@ -93,7 +92,7 @@ func lookUpTogether(ctx context.Context, lister serverLister, calls []*lookupCal
 		return
 	}
 	if listed, err = lister.list(onBehalfOf(ctx, matched), common, withNICs); err != nil {
-		batch.Fail(matched, err)
+		batch.Fail(matched, errOfSharedList(err))
 		return
 	}
 	index = indexByLabel(listed)
@@ -105,6 +104,14 @@ func lookUpTogether(ctx context.Context, lister serverLister, calls []*lookupCal
 		}
 		call.Reply(found, nil)
 	}
+}
+
+// errOfSharedList sends each caller to its own list if the shared one was too large.
+func errOfSharedList(err error) error {
+	if transport.TooLarge(err) {
+		return errListAlone
+	}
+	return err
 }
 
 func indexByLabel(servers []*Server) labels.Index[*Server] {

@@ -76,6 +76,8 @@ func (f *stubFleet) projectNICs(ctx context.Context) (nics []iaas.NIC, _ error) 
 	return nics, nil
 }
 
+func never() bool { return false }
+
 // each calls do for all servers, each a millisecond after the one before.
 func (f *stubFleet) each(do func(*Server)) {
 	var wg sync.WaitGroup
@@ -93,7 +95,7 @@ func TestServerLookupSharesAListOnlyAmongThoseWhoWouldQueue(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			fleet := newStubFleet(callers)
-			lookup := newServerLookup(fleet)
+			lookup := newServerLookup(fleet, never)
 			fleet.each(func(s *Server) {
 				found, err := lookup.servers(t.Context(), s.Labels)
 				assert.NoError(t, err)
@@ -108,7 +110,7 @@ func TestServerPollerSharesAListAndReadsWhatItLacksByID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := newStubFleet(50)
 		fleet.unlisted = "49"
-		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}), waiter{5 * time.Second, time.Minute})
+		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}), waiter{5 * time.Second, time.Minute}, never)
 		fleet.each(func(s *Server) {
 			active, err := poller.waitActive(t.Context(), s.ID)
 			if assert.NoError(t, err) {

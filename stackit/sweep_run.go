@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
@@ -101,7 +100,7 @@ func (s sweeper) sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error) 
 		return plan, err
 	}
 	for _, stage := range s.sweepStages(spec.Labels) {
-		var wg sync.WaitGroup
+		var wg batch.WaitGroup
 		failures := make([]error, len(p.selection))
 		for i, r := range p.selection {
 			if r.Kind == stage.kind && r.Reason == "" {

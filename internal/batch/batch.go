@@ -88,7 +88,8 @@ type round[Q, A any] struct {
 }
 
 // Do joins the open round for key, or opens one that waits for turn, and
-// returns the caller's answer. If ctx ends first, only this caller leaves.
+// returns the caller's answer. If ctx ends first, only this caller leaves. If the work
+// panics, so does each caller that it has not answered.
 func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (A, error) {
 	var none A
 	if err := ctx.Err(); err != nil {
@@ -99,7 +100,7 @@ func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (
 	defer g.leave(ctx, key, r)
 	select {
 	case <-call.done:
-		if call.err == nil || ctx.Err() == nil || errors.Is(call.err, ctx.Err()) {
+		if Repanic(call.err) == nil || ctx.Err() == nil || errors.Is(call.err, ctx.Err()) {
 			return call.answer, call.err
 		}
 	case <-ctx.Done():
@@ -167,7 +168,11 @@ func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], turn Tu
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	g.work(ctx, key, calls)
+	Catch(func() { g.work(ctx, key, calls) }, func(panicked error) {
+		if panicked != nil {
+			Fail(calls, panicked)
+		}
+	})
 }
 
 func latestDeadline[Q, A any](calls []*Call[Q, A]) (latest time.Time, ok bool) {

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -11,16 +12,21 @@ import (
 // A Lane lets the first few concurrent callers work alone and at once. The others
 // gather in rounds, which run one at a time. So sharing delays nobody while there
 // is little to share.
-type Lane struct{ alone, rounds *semaphore.Weighted }
+type Lane struct {
+	alone, rounds *semaphore.Weighted
+	isCongested   func() bool
+}
 
-// NewLane returns a Lane in which up to maxAlone callers work alone at a time.
-func NewLane(maxAlone int) Lane {
-	return Lane{semaphore.NewWeighted(int64(maxAlone)), semaphore.NewWeighted(1)}
+// NewLane returns a Lane in which up to maxAlone callers work alone at a time. While
+// isCongested returns true, work is slow because it waits in a queue. Starting more would
+// only lengthen that, so all callers gather behind the running round.
+func NewLane(maxAlone int, isCongested func() bool) Lane {
+	return Lane{semaphore.NewWeighted(int64(maxAlone)), semaphore.NewWeighted(1), isCongested}
 }
 
 // TryAlone reports whether the caller may work alone. If so, it must call done.
 func (l Lane) TryAlone() (done func(), ok bool) {
-	return func() { l.alone.Release(1) }, l.alone.TryAcquire(1)
+	return func() { l.alone.Release(1) }, !l.isCongested() && l.alone.TryAcquire(1)
 }
 
 // slowRound is how long a running round can keep the next one from starting.
@@ -32,8 +38,18 @@ func (l Lane) Turn(ctx context.Context) (release func(), err error) {
 		return nil, err
 	}
 	releaseOnce := sync.OnceFunc(func() { l.rounds.Release(1) })
-	overdue := time.AfterFunc(slowRound, releaseOnce)
+	var ended atomic.Bool
+	var releaseIfSlow func()
+	releaseIfSlow = func() {
+		if !ended.Load() && l.isCongested() {
+			time.AfterFunc(slowRound, releaseIfSlow)
+		} else {
+			releaseOnce()
+		}
+	}
+	overdue := time.AfterFunc(slowRound, releaseIfSlow)
 	return func() {
+		ended.Store(true)
 		overdue.Stop()
 		releaseOnce()
 	}, nil

@@ -11,7 +11,7 @@ import (
 )
 
 func TestOnlyTheFirstFewCallersWorkAlone(t *testing.T) {
-	lane := NewLane(1)
+	lane := NewLane(1, func() bool { return false })
 	done, ok := lane.TryAlone()
 	require.True(t, ok)
 	_, ok = lane.TryAlone()
@@ -23,7 +23,7 @@ func TestOnlyTheFirstFewCallersWorkAlone(t *testing.T) {
 
 func TestARoundWaitsForTheLastUnlessThatIsSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		lane, start := NewLane(1), time.Now()
+		lane, start := NewLane(1, func() bool { return false }), time.Now()
 		first, err := lane.Turn(t.Context())
 		require.NoError(t, err)
 		time.AfterFunc(time.Second, first)
@@ -46,6 +46,21 @@ func TestSleepEndsWithItsContext(t *testing.T) {
 		start := time.Now()
 		require.NoError(t, Sleep(ctx, time.Second))
 		assert.ErrorIs(t, Sleep(ctx, time.Hour), context.DeadlineExceeded)
+		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
+func TestNobodyOvertakesARoundWhileRequestsQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		lane := NewLane(1, func() bool { return time.Since(start) < time.Minute })
+		_, ok := lane.TryAlone()
+		assert.False(t, ok)
+		for range 2 {
+			release, err := lane.Turn(t.Context())
+			require.NoError(t, err)
+			defer release()
+		}
 		assert.Equal(t, time.Minute, time.Since(start))
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"time"
@@ -49,7 +50,19 @@ type baselineServer struct{ ID, Status string }
 
 var errNotFound = errors.New("absent")
 
-func (b baseline) call(ctx context.Context, method, path string, body map[string]any) (s baselineServer, err error) {
+var errRefused = errors.New("rate limited")
+
+// call repeats a refused request after about a second.
+func (b baseline) call(ctx context.Context, method, path string, body map[string]any) (baselineServer, error) {
+	for {
+		if s, err := b.send(ctx, method, path, body); !errors.Is(err, errRefused) {
+			return s, err
+		}
+		time.Sleep(time.Second/2 + rand.N(time.Second))
+	}
+}
+
+func (b baseline) send(ctx context.Context, method, path string, body map[string]any) (s baselineServer, err error) {
 	var payload []byte
 	if body != nil {
 		if payload, err = json.Marshal(body); err != nil {
@@ -72,6 +85,8 @@ func (b baseline) call(ctx context.Context, method, path string, body map[string
 		return s, json.NewDecoder(resp.Body).Decode(&s)
 	case http.StatusNoContent:
 		return s, nil
+	case http.StatusTooManyRequests:
+		return s, errRefused
 	case http.StatusNotFound:
 		return s, errNotFound
 	}

@@ -12,18 +12,19 @@ import (
 
 var report = flag.Bool("report", false, "print the tables of docs/performance.md")
 
+func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
+
+func header(cells ...string) {
+	fmt.Println()
+	row(cells...)
+	row(slices.Repeat([]string{"---"}, len(cells))...)
+}
+
 // TestReport asserts nothing about time. It marks a figure that misses its target.
 func TestReport(t *testing.T) {
 	if !*report {
 		t.Skip("make bench runs this")
 	}
-	row := func(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
-	header := func(cells ...string) {
-		fmt.Println()
-		row(cells...)
-		row(slices.Repeat([]string{"---"}, len(cells))...)
-	}
-
 	header("Work", "Machines", "Requests a machine", "Baseline", "KB received a machine", "Baseline")
 	for _, work := range []struct {
 		name string

@@ -3,7 +3,9 @@
 //
 // The API replaces a pool whole, and without a version. So an [Editor] merges
 // concurrent edits of a pool into one read-modify-write under the balancer's lock,
-// keeps whatever the edits do not name, and reads back to notice another writer.
+// keeps whatever the edits do not name, and reads back to notice another writer. A
+// versioned Editor writes the whole balancer instead, which the API refuses if that has
+// changed since it was read.
 package pools
 
 import (
@@ -31,6 +33,7 @@ type Ref struct {
 type API interface {
 	Get(ctx context.Context, name string) (*nlb.Balancer, error)
 	ReplacePool(ctx context.Context, try *transport.Try, balancer string, pool nlb.Pool) error
+	Replace(ctx context.Context, try *transport.Try, edited *nlb.Balancer) (*nlb.Balancer, error)
 	Retry(ctx context.Context, f func(*transport.Try) error) error
 }
 
@@ -48,9 +51,9 @@ type Editor struct {
 
 type call = batch.Call[Edit, Result]
 
-// NewEditor returns an Editor.
-func NewEditor(api API, locks Locker) *Editor {
-	return &Editor{api, locks, batch.NewGroup(writer{api}.run)}
+// NewEditor returns an Editor, which is a versioned one if lost is not nil.
+func NewEditor(api API, locks Locker, lost *LostWrites) *Editor {
+	return &Editor{api, locks, batch.NewGroup(writer{api, lost}.run)}
 }
 
 // gatherTime is how long a round of edits waits for more. Each write sends the balancer
@@ -86,7 +89,11 @@ func read(ctx context.Context, api API, ref Ref) (nlb.Pool, *nlb.Balancer, error
 }
 
 // A writer runs rounds of edits.
-type writer struct{ api API }
+type writer struct {
+	api API
+	// lost is nil unless writes are versioned.
+	lost *LostWrites
+}
 
 // maxSplits lets a round isolate a bad edit or two among hundreds, without a request
 // for each caller if the API refuses them all.

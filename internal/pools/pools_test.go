@@ -2,6 +2,7 @@ package pools
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"sync"
 	"testing"
@@ -42,6 +43,10 @@ func (s *stub) ReplacePool(_ context.Context, _ *transport.Try, _ string, pool n
 	return nil
 }
 
+func (s *stub) Replace(context.Context, *transport.Try, *nlb.Balancer) (*nlb.Balancer, error) {
+	return nil, errors.ErrUnsupported
+}
+
 func (s *stub) targets() []Target { return ReadTargets(s.pool.Targets) }
 
 func target(name string, n byte) Target { return Target{name, netip.AddrFrom4([4]byte{10, 0, 0, n})} }
@@ -55,7 +60,7 @@ func withEditor(t *testing.T, test func(*testing.T, *Editor, *stub)) {
 			Pipeline: transport.New(transport.Options{RetryTimeout: time.Minute}),
 			pool:     nlb.Pool{Name: &ref.Pool, Targets: []nlb.Target{b.ApplyTo(nlb.Target{}), a.ApplyTo(nlb.Target{})}},
 		}
-		test(t, NewEditor(s, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{})), s)
+		test(t, NewEditor(s, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{}), nil), s)
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/internal/nlb"
@@ -40,18 +39,19 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		return err
 	}
 	have := readState(pool)
-	if r.written != nil && r.showsWrite(have) {
+	mustWrite := r.lost.mayLand(balancer)
+	if r.written != nil && r.showsWrite(have) && !mustWrite {
 		return nil
 	}
-	want := r.plan(have, nlb.NetworkID(balancer))
-	if want.equal(have) {
+	want := r.plan(have, nlb.NetworkID(balancer), mustWrite)
+	if want.equal(have) && !mustWrite {
 		return nil
 	}
 	if nlb.IsTerminating(balancer) {
 		return nlb.ErrTerminating
 	}
 
-	err = r.api.ReplacePool(ctx, try, r.ref.LoadBalancer, want.applyTo(pool))
+	err = r.send(ctx, try, balancer, want.applyTo(pool))
 	if sentinel.IsAny(err, sentinel.ErrNotFound, sentinel.ErrConflict) {
 		// The next read says whether the balancer or the pool is gone, if either is.
 		try.Again()
@@ -64,7 +64,7 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		}
 	}
 	// An exact set is not read back: if another writer's came later, that one should win.
-	if err != nil || !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact }) {
+	if err != nil || r.lost != nil || !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact }) {
 		return err
 	}
 	if pool, _, err = read(ctx, r.api, r.ref); err != nil || r.showsWrite(readState(pool)) {
@@ -76,10 +76,10 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 
 // plan applies the edits of the callers who are still waiting, in order, and records
 // what each did.
-func (r *round) plan(have state, networkID string) state {
+func (r *round) plan(have state, networkID string, mustWrite bool) state {
 	calls := batch.Present(r.calls)
 	edits, failures := make([]Edit, len(calls)), make([]error, len(calls))
-	var wg sync.WaitGroup
+	var wg batch.WaitGroup
 	for i, c := range calls {
 		if edits[i] = c.Question; edits[i].Confirm != nil {
 			wg.Go(func() { edits[i], failures[i] = confirmed(c.Ctx, edits[i], have, networkID) })
@@ -100,7 +100,7 @@ func (r *round) plan(have state, networkID string) state {
 			o.Changed = want.apply(edit) || o.Changed
 			r.written = append(r.written, edit)
 		}
-		o.needsNoWrite = o.err != nil || !o.Changed && !o.KeptLast && !new(have.clone()).apply(edit)
+		o.needsNoWrite = o.err != nil || !mustWrite && !o.Changed && !o.KeptLast && !new(have.clone()).apply(edit)
 		r.outcomes[c] = o
 	}
 	return want

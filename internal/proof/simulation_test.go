@@ -43,6 +43,7 @@ var stories = []story{
 	{"overlap", overlapStory, 1},
 	{"snatch", snatchStory, 1},
 	{"twins", twinsStory, 1},
+	{"writers", writersStory, 1},
 	{"stuck", stuckStory, 1},
 	{"sweep", sweepStory, 4},
 	{"attachments", attachmentsStory, 2},

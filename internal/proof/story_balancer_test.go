@@ -2,9 +2,11 @@ package proof
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"time"
 
+	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -81,4 +83,35 @@ func (a *actor) editBalancer(spec stackit.LoadBalancerSpec, serverID string) {
 		))
 	})
 	all(releases[:]...)()
+}
+
+// writersStory has several processes add to one pool, through versioned writes that may land late.
+func writersStory(a *actor) func() {
+	network := a.seedNetwork("10.5.0.0/24", nil)
+	at := func(n int) stackit.Target {
+		return stackit.Target{Name: fmt.Sprint("t", n), IP: netip.AddrFrom4([4]byte{10, 5, 0, byte(100 + n)})}
+	}
+	pool := poolsOf(a.cloud.SeedLoadBalancer(twoPools(a.name, network, at(0))).Name)[0]
+	config := a.cloud.Config()
+	config.VersionedTargets, config.Observer.OperationEnd = true, a.observe
+
+	var writers []func(*actor)
+	for i := range 2 + a.IntN(3) {
+		client, err := stackit.New(config)
+		if err != nil {
+			panic(err)
+		}
+		writers = append(writers, func(a *actor) {
+			for _, target := range []stackit.Target{at(1 + i), at(11 + i)} {
+				a.pause(time.Second)
+				a.retry(func(ctx context.Context, _ *stackit.Client) error { return addTarget(pool, target)(ctx, client) })
+				a.referee.Serving(pool, target.IP)
+			}
+		})
+	}
+	return func() {
+		a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Count: 3, Probability: 0.3, Effect: fake.LandLate(a.upTo(maxLate))})
+		a.together(writers...)
+		time.Sleep(maxLate)
+	}
 }

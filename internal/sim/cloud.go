@@ -33,6 +33,7 @@ type Cloud struct {
 	zoneLimit map[string]int
 	zoneUse   map[string]int
 
+	bucket        tokenBucket
 	auth          authority
 	restrictions  registry[[]string]
 	faults        registry[activeFault]
@@ -60,6 +61,7 @@ func (c *Cloud) reset() {
 	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(c.cfg.Seed, n)) }
 	c.idRand, c.bootRand, c.nicOrderRand, c.faultRand = stream(1), stream(2), stream(3), stream(4)
 	c.clock = clock{}
+	c.bucket = tokenBucket{rate: c.cfg.RequestsPerSecond, size: float64(max(1, c.cfg.RequestBurst))}
 	c.publicIPs = newAddrPool(publicRange)
 	c.zoneLimit, c.zoneUse = map[string]int{}, map[string]int{}
 	maps.Copy(c.zoneLimit, c.cfg.ZoneCapacity)

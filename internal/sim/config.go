@@ -17,6 +17,9 @@ type Config struct {
 
 	UnfilledNICs bool
 
+	RequestsPerSecond float64
+	RequestBurst      int
+
 	RequireAuth   bool
 	TokenLifetime time.Duration
 

@@ -71,6 +71,9 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 // latency passes before the commit and half after it, so that a reply can be
 // stale when it arrives, or be lost to a timeout.
 func (c *Cloud) serveWithFaults(ctx context.Context, r *request, call *Call) (reply, error) {
+	if !c.withinRateLimit() {
+		return Effect{Kind: RateLimit}.replaceReply(r.route.service, reply{}), sleep(ctx, c.cfg.Latency)
+	}
 	hit := c.matchFaults(r)
 	call.Faulted = hit.fired
 	inbound := c.cfg.Latency / 2

@@ -2,7 +2,7 @@
 // formats, and none of their resources' fields. Each request goes down a chain:
 //
 //	retry         repeats it after a transient failure
-//	throttle      holds it for the shared back-off, the rate limit and a free slot
+//	throttle      holds it for the circuit breakers, the pacers and a free slot
 //	authenticate  adds the access token
 //	observe       reports the attempt
 //	send          exchanges it, and tells the API's own answer from anything else
@@ -32,5 +32,5 @@
 // Retry-After, within [Options.RetryTimeout] and the context's deadline.
 //
 // Errors carry no instructions, and neither does the context. The context only
-// carries a [Tally], which counts.
+// carries a [Tally], which counts, and knows when its work began.
 package transport

@@ -34,6 +34,8 @@ type Error struct {
 	sent bool
 	// tokenRejected is whether the request may succeed with a new access token.
 	tokenRejected bool
+	// tokenHadWorked is whether that token was accepted earlier, so that it has merely ended.
+	tokenHadWorked bool
 }
 
 // Unusable returns the error for a reply that cannot be trusted to be the API's answer.
@@ -71,6 +73,9 @@ func (e *Error) Unwrap() error { return e.Cause }
 func Transient(err error) bool {
 	return errors.Is(err, sentinel.ErrUnavailable) || errors.Is(err, sentinel.ErrRateLimited)
 }
+
+// TooLarge reports whether a reply was past a limit, so that a repeat would be too.
+func TooLarge(err error) bool { return errors.Is(err, errTooLarge) }
 
 // MayHaveApplied reports whether the request that failed with err may still
 // have taken effect: it was sent, and the API did not refuse it.

@@ -66,6 +66,8 @@ type Tally struct {
 	mu     sync.Mutex
 	totals Totals
 	shares []*Tally
+	// beganAt is when the work began: for shared work, that of its oldest caller.
+	beganAt time.Time
 }
 
 type tallyKey struct{}
@@ -73,9 +75,9 @@ type tallyKey struct{}
 // WithTally returns a context whose requests are counted in a new Tally. For work
 // that callers share, they are also counted in the Tally of each caller's context.
 func WithTally(ctx context.Context, callers ...context.Context) context.Context {
-	t := &Tally{}
+	t := &Tally{beganAt: time.Now()}
 	for _, caller := range callers {
-		t.shares = append(t.shares, TallyOf(caller))
+		t.shares, t.beganAt = append(t.shares, TallyOf(caller)), earlier(t.beganAt, TallyOf(caller).began())
 	}
 	return context.WithValue(ctx, tallyKey{}, t)
 }
@@ -84,6 +86,13 @@ func WithTally(ctx context.Context, callers ...context.Context) context.Context 
 func TallyOf(ctx context.Context) *Tally {
 	t, _ := ctx.Value(tallyKey{}).(*Tally)
 	return t
+}
+
+func (t *Tally) began() time.Time {
+	if t == nil {
+		return time.Now()
+	}
+	return t.beganAt
 }
 
 // Totals returns the sums so far.

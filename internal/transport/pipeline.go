@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/auth"
 	"github.com/stackit-machinery/machinery/internal/kind"
+	"github.com/stackit-machinery/machinery/internal/pacer"
 )
 
 // A Service is one of the APIs. Each has its own error format and back-off.
@@ -64,6 +65,8 @@ type Options struct {
 	MaxInFlight int
 	// RequestsPerSecond spaces requests evenly. It is zero for no limit.
 	RequestsPerSecond float64
+	// Pacer, if set, learns the rate limit for all the Pipelines that share an address.
+	Pacer *pacer.Pacer
 	// OnAttempt, if set, is called after each HTTP exchange.
 	OnAttempt func(context.Context, Attempt)
 }
@@ -72,6 +75,7 @@ type Options struct {
 type Pipeline struct {
 	retryTimeout time.Duration
 	attempt      handler
+	throttle     *throttle
 }
 
 // A handler makes one attempt at a request, as part of a retry loop.
@@ -90,5 +94,11 @@ func New(o Options) *Pipeline {
 	if o.Flow != nil {
 		h = authenticate(&tokenSource{flow: o.Flow, send: h}, h)
 	}
-	return &Pipeline{retryTimeout: o.RetryTimeout, attempt: newThrottle(o).wrap(h)}
+	t := newThrottle(o)
+	return &Pipeline{o.RetryTimeout, t.wrap(h), t}
+}
+
+// IsCongested reports whether a request would now have to wait for the rate limit.
+func (p *Pipeline) IsCongested() bool {
+	return p.throttle.learned.IsBusy() || p.throttle.configured.IsBusy()
 }

@@ -146,6 +146,11 @@ func TestRetryAfterHoldsEveryCaller(t *testing.T) {
 	}
 }
 
+func TestARetryAfterDateIsByTheSendersClock(t *testing.T) {
+	header := http.Header{"Date": {"Mon, 01 Jan 2001 00:00:00 GMT"}, "Retry-After": {"Mon, 01 Jan 2001 00:00:07 GMT"}}
+	assert.Equal(t, 7*time.Second, parseRetryAfter(header))
+}
+
 func TestOneServiceBeingDownDoesNotHoldTheOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, _ := scripted(func(_ int64, req *http.Request) (*http.Response, error) {

@@ -13,8 +13,7 @@ import (
 const (
 	maxAttempts = 6
 	firstDelay  = 200 * time.Millisecond
-	// maxDelay also limits how long a service that has recovered goes unnoticed.
-	maxDelay = 10 * time.Second
+	maxDelay    = 10 * time.Second
 )
 
 // backoff returns the jittered pause after the given number of earlier pauses.
@@ -68,8 +67,8 @@ type retryState struct {
 	deadline time.Time
 	// throttled is the time spent waiting since the last attempt.
 	throttled time.Duration
-	// reserved is a pass that a write won, and that it keeps while it reads again.
-	reserved pass
+	// reserved holds the passes that a write won, and that it keeps while it reads again.
+	reserved *passes
 }
 
 func (p *Pipeline) retry(ctx context.Context, state *retryState, f func(*Try) error) error {
@@ -112,7 +111,7 @@ func (s *retryState) pause(ctx context.Context, err error, failure *Error) error
 	if failure != nil {
 		delay = max(delay, failure.RetryAfter)
 	}
-	if ctx.Err() == nil && (s.retries+1 >= maxAttempts || !s.canWaitUntil(ctx, time.Now().Add(delay))) {
+	if ctx.Err() == nil && (s.retries+1 >= maxAttempts || time.Now().Add(delay).After(s.lastStart(ctx))) {
 		return err
 	}
 	start := time.Now()
@@ -123,10 +122,19 @@ func (s *retryState) pause(ctx context.Context, err error, failure *Error) error
 	return nil
 }
 
-// canWaitUntil reports whether an attempt could still start at t.
-func (s *retryState) canWaitUntil(ctx context.Context, t time.Time) bool {
-	deadline, limited := ctx.Deadline()
-	return !t.After(s.deadline) && (!limited || t.Before(deadline))
+// lastStart returns the latest time at which an attempt could start.
+func (s *retryState) lastStart(ctx context.Context) time.Time {
+	if deadline, limited := ctx.Deadline(); limited {
+		return earlier(s.deadline, deadline.Add(-1))
+	}
+	return s.deadline
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // addThrottled counts time for which the client itself kept the caller waiting.

@@ -54,7 +54,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 		return r, nil
 	}
 	failure.Status, failure.RequestID, failure.TraceID = r.status, r.requestID, r.traceID
-	failure.RetryAfter = parseRetryAfter(resp.Header.Get("Retry-After"))
+	failure.RetryAfter = parseRetryAfter(resp.Header)
 	failure.Message = redact(failure.Message, append([]string{req.token}, req.Secrets...)...)
 	return r, failure
 }
@@ -125,13 +125,20 @@ func exchangeError(ctx context.Context, err error) *Error {
 	return failure
 }
 
-// parseRetryAfter reads both forms of the header: seconds, and a date.
-func parseRetryAfter(value string) time.Duration {
+// parseRetryAfter reads both forms of the header: seconds, and a date. A date is by the
+// sender's clock, which the reply's own Date tells.
+func parseRetryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second
 	}
-	if at, err := http.ParseTime(value); err == nil {
-		return max(0, time.Until(at))
+	at, err := http.ParseTime(value)
+	if err != nil {
+		return 0
 	}
-	return 0
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(0, at.Sub(now))
 }

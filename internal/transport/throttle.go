@@ -1,112 +1,193 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
+	"github.com/stackit-machinery/machinery/internal/breaker"
+	"github.com/stackit-machinery/machinery/internal/pacer"
+	"github.com/stackit-machinery/machinery/internal/sentinel"
 )
 
-// A throttle decides when a request may start.
+// A throttle decides when a request starts: the circuit breakers hold it during an outage,
+// the pacers keep it within the rate limit, and the slots bound the requests in flight.
 type throttle struct {
-	gates   map[Service]*gates
-	slots   *semaphore.Weighted
-	limiter *rate.Limiter
+	// credential trips while the credential is refused, whatever the request.
+	credential breaker.Breaker
+	services   map[Service]*serviceBreakers
+	// configured has the rate that the user has set, if any. learned follows the 429s.
+	configured, learned *pacer.Pacer
+	slots               slotPool
 }
 
-// gates are apart for reads and writes. When only writes fail, the read that
+// serviceBreakers are apart for reads and writes. When only writes fail, the read that
 // comes before each must not pass for a recovery.
-type gates struct{ reads, writes gate }
+type serviceBreakers struct{ reads, writes breaker.Breaker }
+
+func (s *serviceBreakers) of(req Request) *breaker.Breaker {
+	if req.Method == http.MethodGet {
+		return &s.reads
+	}
+	return &s.writes
+}
 
 func newThrottle(o Options) *throttle {
-	a := &throttle{
-		gates: map[Service]*gates{IaaS: {}, LoadBalancer: {}},
-		slots: semaphore.NewWeighted(int64(o.MaxInFlight)),
+	t := &throttle{
+		services:   map[Service]*serviceBreakers{IaaS: {}, LoadBalancer: {}},
+		configured: pacer.Fixed(o.RequestsPerSecond), learned: cmp.Or(o.Pacer, &pacer.Pacer{}),
+		slots: newSlotPool(o.MaxInFlight),
 	}
-	if o.RequestsPerSecond > 0 {
-		a.limiter = rate.NewLimiter(rate.Limit(o.RequestsPerSecond), 1)
+	trials := &breaker.Trials{}
+	for _, s := range t.services {
+		s.reads.Trials, s.writes.Trials = trials, trials
 	}
-	return a
+	return t
 }
 
-func (a *throttle) wrap(next handler) handler {
+// passes are a request's permissions from both of its breakers.
+type passes struct{ credential, service breaker.Pass }
+
+func (t *throttle) wrap(next handler) handler {
 	return func(ctx context.Context, state *retryState, req Request) (reply, error) {
-		g, other := &a.gates[req.Service].writes, &a.gates[req.Service].reads
-		if req.Method == http.MethodGet {
-			g, other = other, g
-		}
-		p, err := a.await(ctx, state, g, req)
+		p, turn, err := t.await(ctx, state, req)
 		if err != nil {
 			return reply{}, err
 		}
-		defer a.slots.Release(1)
-
+		defer t.slots.of(req.Service).release()
 		r, err := next(ctx, state, req)
-		switch {
-		case ctx.Err() != nil && r.status == 0:
-			// A service that swallows requests shows only as expired deadlines.
-			if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-				g.failed(p, err)
-			}
-		case Transient(err) && !errors.Is(err, errTooLarge):
-			g.failed(p, err)
-			other.overheard(err)
-		default:
-			g.answered(p)
-		}
+		t.record(ctx, req, p, turn, r, err)
 		return r, err
 	}
 }
 
-// errStaleRead makes Retry start over at once, without counting an attempt.
-var errStaleRead = errors.New("the write was held back, so what was read before it is out of date")
-
-// await returns holding a slot. A request that queued for it while the gate
-// closed goes back, or a long queue would drain into the outage.
-func (a *throttle) await(ctx context.Context, r *retryState, g *gate, req Request) (pass, error) {
+// await returns holding a slot.
+func (t *throttle) await(ctx context.Context, state *retryState, req Request) (passes, pacer.Turn, error) {
 	start := time.Now()
-	defer func() { r.addThrottled(ctx, time.Since(start)) }()
+	defer func() { state.addThrottled(ctx, time.Since(start)) }()
 	for {
-		p, kept := r.reserved, r.reserved != pass{}
-		if r.reserved = (pass{}); !kept {
-			var waited bool
-			var err error
-			if p, waited, err = g.enter(ctx, r, route{req.Method, req.URL}); err != nil {
-				return p, err
-			}
-			if waited && r.writeNeedsFreshRead {
-				r.reserved = p
-				return p, errStaleRead
-			}
+		p, err := t.awaitBreakers(ctx, state, req)
+		if err != nil {
+			return p, pacer.Turn{}, err
 		}
-		if err := a.queue(ctx, r); err != nil {
-			return p, err
+		// Queueing is the client's own choice, so it does not use up the time for retries.
+		queuedAt := time.Now()
+		turn, started, err := t.awaitTurn(ctx, req, p)
+		if state.deadline = state.deadline.Add(time.Since(queuedAt)); started || err != nil {
+			return p, turn, err
 		}
-		if g.valid(p) {
-			return p, nil
-		}
-		a.slots.Release(1)
 	}
 }
 
-// queue waits for a slot and the rate limit. That time is the client's own
-// choice, so it does not use up the time for retries.
-func (a *throttle) queue(ctx context.Context, r *retryState) error {
-	start := time.Now()
-	defer func() { r.deadline = r.deadline.Add(time.Since(start)) }()
-	if err := a.slots.Acquire(ctx, 1); err != nil {
-		return err
+var (
+	// errStaleRead makes Retry start over at once, without counting an attempt.
+	errStaleRead  = errors.New("the write was held back, so what was read before it is out of date")
+	errBackingOff = errors.New("the client is backing off after failed requests")
+)
+
+// credentialPatience is how long a request waits while the credential is refused. That seldom
+// mends itself, so the caller should learn of it soon.
+const credentialPatience = 2 * time.Second
+
+func (t *throttle) awaitBreakers(ctx context.Context, state *retryState, req Request) (p passes, err error) {
+	if state.reserved != nil {
+		p, state.reserved = *state.reserved, nil
+		return p, nil
 	}
-	if a.limiter == nil || a.limiter.Wait(ctx) == nil {
-		return nil
+	var waited, waitedForCredential bool
+	if p.service, waited, err = t.services[req.Service].of(req).Wait(ctx, req.Method+" "+req.URL, state.lastStart(ctx)); err == nil {
+		p.credential, waitedForCredential, err = t.credential.Wait(ctx, "", earlier(state.lastStart(ctx), time.Now().Add(credentialPatience)))
 	}
-	a.slots.Release(1)
-	if err := ctx.Err(); err != nil {
-		return err
+	if tripped, ok := errors.AsType[*breaker.TrippedError](err); ok {
+		return p, backingOff(tripped)
 	}
-	return fmt.Errorf("the client's rate limit allows no request in time: %w", context.DeadlineExceeded)
+	if err == nil && (waited || waitedForCredential) && state.writeNeedsFreshRead {
+		state.reserved = &p
+		return p, errStaleRead
+	}
+	return p, err
+}
+
+// awaitTurn waits for the pacers and a slot. It returns false if a breaker has tripped
+// meanwhile, or a long queue would drain into the outage.
+func (t *throttle) awaitTurn(ctx context.Context, req Request, p passes) (turn pacer.Turn, started bool, err error) {
+	priority := pacer.Priority{Urgent: req.Method != http.MethodGet, Began: TallyOf(ctx).began()}
+	isValid := func() bool {
+		return t.credential.IsValid(p.credential) && t.services[req.Service].of(req).IsValid(p.service)
+	}
+	slots, hasSlot := t.slots.of(req.Service), false
+	setSlot := func(wanted bool) bool {
+		if wanted && !hasSlot {
+			hasSlot = slots.tryAcquire()
+		} else if !wanted && hasSlot {
+			slots.release()
+			hasSlot = false
+		}
+		return hasSlot
+	}
+	canStart := func() bool { return setSlot(isValid()) }
+	for {
+		if _, started, err = t.configured.Wait(ctx, priority, canStart); started {
+			// Nobody holds a slot while waiting for a turn, or the slots would decide the order.
+			setSlot(!t.learned.IsBusy())
+			turn, started, err = t.learned.Wait(ctx, priority, canStart)
+		}
+		if started || err != nil || !isValid() {
+			setSlot(started)
+			return turn, started, err
+		}
+		if err := slots.acquire(ctx); err != nil {
+			return turn, false, err
+		}
+		hasSlot = true
+		setSlot(!t.configured.IsBusy())
+	}
+}
+
+// maxHold bounds how long one Retry-After header can stop every caller.
+const maxHold = 15 * time.Minute
+
+// record tells the breakers and the pacer what became of a request.
+func (t *throttle) record(ctx context.Context, req Request, p passes, turn pacer.Turn, r reply, err error) {
+	breakers := t.services[req.Service]
+	service := breakers.of(req)
+	failure, _ := errors.AsType[*Error](err)
+	switch {
+	case ctx.Err() != nil && r.status == 0:
+		// A service that swallows requests shows only as expired deadlines.
+		if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+			service.Failed(p.service, err)
+		}
+	case Transient(err) && !errors.Is(err, errTooLarge):
+		// A 429 is an outage only if it keeps coming however far the rate is cut.
+		if !errors.Is(err, sentinel.ErrRateLimited) || t.learned.Refused(turn) {
+			service.Failed(p.service, err)
+		}
+		if failure != nil && failure.RetryAfter > 0 {
+			breakers.reads.Hold(min(failure.RetryAfter, maxHold), err)
+			breakers.writes.Hold(min(failure.RetryAfter, maxHold), err)
+		}
+	case errors.Is(err, sentinel.ErrUnauthenticated):
+		if failure == nil || !failure.tokenHadWorked {
+			t.credential.Failed(p.credential, err)
+		}
+	default:
+		t.learned.Served(turn)
+		t.credential.Succeeded(p.credential)
+		service.Succeeded(p.service)
+	}
+}
+
+// backingOff returns the error for a request that a breaker does not let pass in time.
+func backingOff(tripped *breaker.TrippedError) *Error {
+	e := &Error{Kinds: []error{sentinel.ErrUnavailable}, RetryAfter: tripped.RetryAfter, Cause: errBackingOff}
+	if failure, ok := errors.AsType[*Error](tripped.Cause); ok {
+		e.Status, e.Message = failure.Status, failure.Message
+		if sentinel.IsAny(failure, sentinel.ErrRateLimited, sentinel.ErrUnauthenticated) {
+			e.Kinds = failure.Kinds
+		}
+	}
+	return e
 }

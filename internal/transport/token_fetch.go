@@ -21,13 +21,13 @@ const (
 )
 
 // fetchToken runs flow, with its token request going through send.
-func fetchToken(ctx context.Context, flow auth.Flow, send handler) (token string, renewAt time.Time, err error) {
+func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken, error) {
 	var grant struct {
 		AccessToken string `json:"access_token"`
 		ExpiresIn   int32  `json:"expires_in"`
 	}
 	start := time.Now()
-	token, err = flow(Bridge(func(req Request) (body []byte, err error) {
+	token, err := flow(Bridge(func(req Request) (body []byte, err error) {
 		req.Service, req.Name, req.Secrets = Token, "CreateToken", []string{string(req.Body)}
 		req.Decode = func(b []byte) error {
 			if body = b; json.Unmarshal(b, &grant) != nil || grant.AccessToken == "" {
@@ -42,13 +42,13 @@ func fetchToken(ctx context.Context, flow auth.Flow, send handler) (token string
 		// Whatever became of the token request, the caller's own was not sent.
 		unsent := *failure
 		unsent.sent = false
-		return "", time.Time{}, fmt.Errorf("fetching an access token: %w", &unsent)
+		return nil, fmt.Errorf("fetching an access token: %w", &unsent)
 	}
 	if err != nil {
-		return "", time.Time{}, &Error{Kinds: []error{sentinel.ErrUnauthenticated}, Cause: err}
+		return nil, &Error{Kinds: []error{sentinel.ErrUnauthenticated}, Cause: err}
 	}
 	life := lifetime(token, time.Duration(grant.ExpiresIn)*time.Second)
-	return token, start.Add(life - min(renewEarly, life/10)), nil
+	return &accessToken{value: token, renewAt: start.Add(life - min(renewEarly, life/10)), expiresAt: start.Add(life)}, nil
 }
 
 // lifetime returns the shorter of what the reply and the token itself state. An
