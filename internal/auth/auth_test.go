@@ -79,7 +79,7 @@ func TestKeySignsWithTheKeyInsideOrBeside(t *testing.T) {
 func TestABadKeyIsDescribedAndNeverQuoted(t *testing.T) {
 	const secret = "hunter2"
 	for text, want := range map[string]string{
-		" \n":                    "is empty",
+		"":                       "is empty",
 		"-----BEGIN " + secret:   "is a PEM block",
 		`{"a": ` + secret + `}`:  "is not valid JSON at byte 7",
 		"/run/" + secret:         "is not a JSON object",

@@ -27,5 +27,5 @@ func TestAPanicReachesTheCaller(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(recover()), "panic_test.go", "a runtime error says where it was")
 	}()
 	var none []int
-	_ = inRound(t.Context(), func() { _ = none[len(none)] })
+	_ = inRound(t.Context(), func() { _ = [1]int(none) })
 }
