@@ -2,6 +2,7 @@ package proof
 
 import (
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -47,8 +48,10 @@ func (w *world) inject(f fake.Fault) (remove func()) {
 }
 
 func (w *world) injectRandomFaults() {
+	// Refused three times, a teardown takes it for the role, and may leave a failed server's target.
+	denyNICReads := sync.OnceFunc(w.denyNICReads)
 	for range w.dice.IntN(5) {
-		pick(w.dice, w.breakRequests, w.breakRequests, w.slowReplies, w.spoilDeletes, w.landLate, w.misshapeLists, w.denyNICReads)()
+		pick(w.dice, w.breakRequests, w.breakRequests, w.slowReplies, w.spoilDeletes, w.landLate, w.misshapeLists, denyNICReads)()
 	}
 }
 
