@@ -27,8 +27,8 @@ mutate: ## Show that the simulation catches each of a set of removed guards
 	go test ./internal/mutation -v -count=1 -timeout 0 -seeds $(SEEDS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
-	for target in $$(go test ./stackit -list '^Fuzz' | grep '^Fuzz'); do \
-		go test ./stackit -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done
+	for package in ./stackit ./internal/iaas; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
+		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; done
 
 bench: ## Print the table of requests, bytes and speed
 	@cd internal/bench && go test -run Report -timeout 30m -report

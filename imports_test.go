@@ -41,7 +41,7 @@ func under(path string, roots ...string) bool {
 
 func TestImportsPointOneWay(t *testing.T) {
 	lower := []string{
-		"internal/auth", "internal/batch", "internal/breaker", "internal/pacer", "internal/check", "internal/iaas", "internal/keylock", "internal/kind", "internal/labels",
+		"internal/auth", "internal/batch", "internal/jsonlimit", "internal/breaker", "internal/pacer", "internal/check", "internal/iaas", "internal/keylock", "internal/kind", "internal/labels",
 		"internal/ledger", "internal/netaddr", "internal/nlb", "internal/pasted", "internal/pools", "internal/sentinel", "internal/transport",
 	}
 	const sdk = "github.com/stackitcloud"

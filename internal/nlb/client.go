@@ -77,11 +77,20 @@ func (c *Client) call(ctx context.Context, send func(context.Context, transport.
 	return err
 }
 
+// maxReplyBytes limits a reply, and all the pages of a list. It is lower than the transport's
+// limit, because the SDK's models take much more memory than those for IaaS.
+const maxReplyBytes = 8 << 20
+
+var errTooManyBytes = fmt.Errorf("larger than %d MiB of load balancers", maxReplyBytes>>20)
+
 var oneBalancer = []*kind.Kind{kind.LoadBalancer}
 
 // decodeBalancer returns a Decode function that sets *out to the named balancer.
 func decodeBalancer(name string, out **Balancer) func([]byte) error {
 	return func(body []byte) error {
+		if len(body) > maxReplyBytes {
+			return transport.PastLimit(errTooManyBytes)
+		}
 		var lb Balancer
 		if err := json.Unmarshal(body, &lb); err != nil {
 			return err
@@ -171,6 +180,9 @@ func (c *Client) GetQuota(ctx context.Context) (limit, used int, err error) {
 // decodeOptional reads a reply whose every field is optional, which almost any
 // other JSON would pass for.
 func decodeOptional[T any](body []byte, out *T) error {
+	if len(body) > maxReplyBytes {
+		return transport.PastLimit(errTooManyBytes)
+	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(body, &fields); err != nil {
 		return err

@@ -3,6 +3,7 @@ package nlb
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
@@ -23,12 +24,16 @@ func (c *Client) List(ctx context.Context) (all []Balancer, err error) {
 	return all, err
 }
 
+const maxPages = 1000
+
 func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 	var all []Balancer
-	seen := map[string]bool{}
+	seen, bytesLeft := map[string]bool{}, maxReplyBytes
 	for pageID := ""; !seen[pageID]; {
-		seen[pageID] = true
-		page, err := c.listPage(ctx, pageID)
+		if seen[pageID] = true; len(seen) > maxPages {
+			return nil, transport.PastLimit(fmt.Errorf("more than %d pages", maxPages))
+		}
+		page, err := c.listPage(ctx, pageID, &bytesLeft)
 		if errors.Is(err, transport.ErrNotEnabled) && pageID == "" {
 			return nil, c.explainNotEnabled(ctx, err)
 		}
@@ -43,8 +48,12 @@ func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 	return nil, transport.Unusable(errors.New("the list's pages form a loop"))
 }
 
-func (c *Client) listPage(ctx context.Context, pageID string) (page v2api.ListLoadBalancersResponse, err error) {
+func (c *Client) listPage(ctx context.Context, pageID string, bytesLeft *int) (page v2api.ListLoadBalancersResponse, err error) {
+	size := 0
 	spec := transport.Request{Name: "ListLoadBalancers", Decode: func(body []byte) error {
+		if size = len(body); size > *bytesLeft {
+			return transport.PastLimit(errTooManyBytes)
+		}
 		if err := decodeOptional(body, &page); err != nil {
 			return err
 		}
@@ -67,5 +76,6 @@ func (c *Client) listPage(ctx context.Context, pageID string) (page v2api.ListLo
 		_, err := req.Execute()
 		return err
 	})
+	*bytesLeft -= size
 	return page, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -119,5 +120,17 @@ func TestAForeignOrLoopingReplyIsNoList(t *testing.T) {
 			_, err := newClient(nil, func(*http.Request) (int, string) { return http.StatusOK, body }).List(t.Context())
 			assert.ErrorIs(t, err, sentinel.ErrUnavailable, body)
 		})
+	}
+}
+
+func TestEndlessPagesEnd(t *testing.T) {
+	for want, padding := range map[string]int{"more than 1000 pages": 1, "larger than 8 MiB": 1 << 20} {
+		pages := 0
+		_, err := newClient(nil, func(*http.Request) (int, string) {
+			pages++
+			return http.StatusOK, fmt.Sprintf(`{"loadBalancers":[{"name":%q}],"nextPageId":"%d"}`, strings.Repeat("a", padding), pages)
+		}).List(t.Context())
+		assert.ErrorContains(t, err, want)
+		assert.Equal(t, min(maxPages, maxReplyBytes/padding), pages, "it is not retried")
 	}
 }

@@ -1,7 +1,7 @@
 package transport
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,14 +14,22 @@ const (
 	// maxReceivedBytes limits a reply before trimming: 10,000 servers with 64 KiB of
 	// user data each fit.
 	maxReceivedBytes = 1 << 30
-	// maxValues limits what a reply decodes into, which for a list of empty objects
-	// is a hundred times its size. A server has about 40 values.
-	maxValues = 2_000_000
+	// A Pipeline reads only one reply at a time beyond largeBodyBytes, and decodes only one at
+	// a time of more than costlyBodyBytes. So concurrent replies cost little more than one.
+	largeBodyBytes, costlyBodyBytes = 4 << 20, 256 << 10
 	// maxErrorBytes is how much is read of an error reply.
 	maxErrorBytes = 64 << 10
 )
 
-var errTooLarge = fmt.Errorf("the reply is larger than %d MiB or %d values", maxReplyBytes>>20, maxValues)
+var errTooLarge = errors.New("the reply is past a limit")
+
+// PastLimit returns the error for a reply that is refused for the given limit. It is not retried.
+func PastLimit(limit error) *Error { return Unusable(fmt.Errorf("%w: %w", errTooLarge, limit)) }
+
+var (
+	errKeptTooMuch     = fmt.Errorf("%w: larger than %d MiB", errTooLarge, maxReplyBytes>>20)
+	errReceivedTooMuch = fmt.Errorf("%w: larger than %d MiB, or %d MiB with user data", errTooLarge, maxReplyBytes>>20, maxReceivedBytes>>20)
+)
 
 // A Trimmer removes, in place, what is not needed from body[from:], which is the
 // part of a reply that it has not dealt with yet. It returns the shortened body, and
@@ -29,12 +37,18 @@ var errTooLarge = fmt.Errorf("the reply is larger than %d MiB or %d values", max
 type Trimmer func(body []byte, from int) (trimmed []byte, resume int)
 
 // readBody reads a reply of limited size. trim may be nil. The stated length is
-// negative if it is unknown, and only saves growing the buffer.
-func readBody(r io.Reader, stated int64, trim Trimmer) (body []byte, received int64, err error) {
-	body = make([]byte, 0, min(max(stated+1, 512), 4<<20))
-	scanned := 0
+// negative if it is unknown, and only saves growing the buffer. beforeLarge is called
+// once, before the body grows beyond largeBodyBytes.
+func readBody(r io.Reader, stated int64, trim Trimmer, beforeLarge func() error) (body []byte, received int64, err error) {
+	body = make([]byte, 0, min(max(stated+1, 512), largeBodyBytes))
+	scanned, isLarge := 0, false
 	for {
 		if len(body) == cap(body) {
+			if !isLarge && 2*len(body) > largeBodyBytes {
+				if isLarge, err = true, beforeLarge(); err != nil {
+					return nil, received, err
+				}
+			}
 			body = slices.Grow(body, min(len(body), maxReplyBytes+1-len(body)))
 		}
 		n, err := r.Read(body[len(body):cap(body)])
@@ -43,10 +57,10 @@ func readBody(r io.Reader, stated int64, trim Trimmer) (body []byte, received in
 			body, scanned = trim(body, scanned)
 		}
 		switch {
-		case len(body) > maxReplyBytes || received > maxReceivedBytes:
-			return nil, received, errTooLarge
-		case err == io.EOF && bytes.Count(body, []byte(",")) > maxValues:
-			return nil, received, errTooLarge
+		case len(body) > maxReplyBytes:
+			return nil, received, errKeptTooMuch
+		case received > maxReceivedBytes:
+			return nil, received, errReceivedTooMuch
 		case err == io.EOF:
 			return body, received, nil
 		case err != nil:

@@ -2,13 +2,21 @@ package transport
 
 import (
 	"bytes"
+	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/internal/batch"
 )
+
+func atOnce() error { return nil }
 
 func dropAll(body []byte, _ int) ([]byte, int) { return body[:0], 0 }
 
@@ -17,7 +25,7 @@ func TestReadBodyTrimsAsItReads(t *testing.T) {
 		body = append(body[:from], bytes.ReplaceAll(body[from:], []byte("-"), nil)...)
 		return body, len(body)
 	}
-	got, received, err := readBody(iotest.OneByteReader(strings.NewReader("a--b-c")), -1, dropDashes)
+	got, received, err := readBody(iotest.OneByteReader(strings.NewReader("a--b-c")), -1, dropDashes, atOnce)
 	require.NoError(t, err)
 	assert.Equal(t, "abc", string(got))
 	assert.EqualValues(t, 6, received)
@@ -44,13 +52,34 @@ func TestReadBodyRefusesAnEndlessReply(t *testing.T) {
 		"kept":    {nil, maxReplyBytes},
 		"trimmed": {dropAll, maxReceivedBytes},
 	} {
-		_, received, err := readBody(&endless{text: filler}, -1, c.trim)
+		_, received, err := readBody(&endless{text: filler}, -1, c.trim, atOnce)
 		assert.ErrorIs(t, err, errTooLarge, name)
 		assert.InDelta(t, c.limit, received, 1<<20, name)
 	}
 }
 
-func TestReadBodyRefusesWhatWouldDecodeIntoTooMuch(t *testing.T) {
-	_, _, err := readBody(strings.NewReader("["+strings.Repeat("{},", maxValues+1)+"{}]"), -1, nil)
-	assert.ErrorIs(t, err, errTooLarge)
+func TestWhatWouldDecodeIntoTooMuchIsRefusedUnreadAndOnce(t *testing.T) {
+	p, s := scripted(func(int64, *http.Request) (*http.Response, error) {
+		return respond(200, "["+strings.Repeat("{},", 10_000)+"{}]")
+	})
+	req := read
+	req.Decode = func([]byte) error { return nil }
+	assert.ErrorIs(t, p.Do(t.Context(), req), errTooLarge)
+	assert.EqualValues(t, 1, s.sent.Load())
+}
+
+func TestCostlyRepliesAreDecodedOneAtATime(t *testing.T) {
+	for size, took := range map[int]time.Duration{1000: time.Second, costlyBodyBytes + 1: 3 * time.Second, 2 * largeBodyBytes: 3 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			p, _ := scripted(func(int64, *http.Request) (*http.Response, error) { return respond(200, strings.Repeat("A", size)) })
+			req, start := read, time.Now()
+			req.Decode = func([]byte) error { return batch.Sleep(t.Context(), time.Second) }
+			var wg sync.WaitGroup
+			for range 3 {
+				wg.Go(func() { assert.NoError(t, p.Do(t.Context(), req)) })
+			}
+			wg.Wait()
+			assert.Equal(t, took, time.Since(start))
+		})
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/stackit-machinery/machinery/internal/auth"
 	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/pacer"
@@ -90,7 +92,7 @@ type reply struct {
 
 // New builds a Pipeline. It sends nothing.
 func New(o Options) *Pipeline {
-	h := observe(o.OnAttempt, sender{o.Transport, o.UserAgent, o.RequestTimeout})
+	h := observe(o.OnAttempt, sender{o.Transport, o.UserAgent, o.RequestTimeout, semaphore.NewWeighted(1), semaphore.NewWeighted(1)})
 	if o.Flow != nil {
 		h = authenticate(&tokenSource{flow: o.Flow, send: h}, h)
 	}

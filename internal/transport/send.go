@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/stackit-machinery/machinery/internal/jsonlimit"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 )
 
@@ -20,6 +23,8 @@ type sender struct {
 	transport http.RoundTripper
 	userAgent string
 	timeout   time.Duration
+	// largeBody and costlyBody are each held for one reply at a time.
+	largeBody, costlyBody *semaphore.Weighted
 }
 
 func (s sender) send(ctx context.Context, req Request) (reply, error) {
@@ -44,7 +49,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	r := reply{status: resp.StatusCode, requestID: resp.Header.Get("X-Request-Id"), traceID: resp.Header.Get("X-Trace-Id")}
 	var failure *Error
 	if r.status/100 == 2 {
-		r.received, failure = readSuccess(ctx, req, resp)
+		r.received, failure = s.readSuccess(ctx, limited, req, resp)
 	} else {
 		// A body that is cut off is classified as any other that is not the API's own.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
@@ -77,14 +82,30 @@ func (s sender) build(ctx context.Context, req Request) (*http.Request, error) {
 	return httpReq, nil
 }
 
-// readSuccess reads and checks a 2xx reply, which a gateway can send as well.
-func readSuccess(ctx context.Context, req Request, resp *http.Response) (received int64, failure *Error) {
+// readSuccess reads and checks a 2xx reply, which a gateway can send as well. limited is
+// ctx with the request's timeout.
+func (s sender) readSuccess(ctx, limited context.Context, req Request, resp *http.Response) (received int64, failure *Error) {
 	if resp.ContentLength > maxReceivedBytes {
-		return 0, Unusable(errTooLarge)
+		return 0, Unusable(errReceivedTooMuch)
 	}
-	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim)
+	var held slots
+	defer func() { held.release() }()
+	hold := func(sem *semaphore.Weighted) error {
+		err := sem.Acquire(limited, 1)
+		if err == nil {
+			held = append(held, sem)
+		}
+		return err
+	}
+	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim, func() error { return hold(s.largeBody) })
+	if err == nil && len(body) > costlyBodyBytes {
+		err = hold(s.costlyBody)
+	}
 	if err != nil {
 		return received, exchangeError(ctx, err)
+	}
+	if err := jsonlimit.Check(body); err != nil {
+		return received, PastLimit(err)
 	}
 	if req.Decode != nil {
 		err = req.Decode(body)
@@ -93,6 +114,9 @@ func readSuccess(ctx context.Context, req Request, resp *http.Response) (receive
 	}
 	if err == nil {
 		return received, nil
+	}
+	if TooLarge(err) {
+		return received, Unusable(errors.Unwrap(err))
 	}
 	failure = Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
 	// Whatever else fails to decode may be a token, or a server with its user data.

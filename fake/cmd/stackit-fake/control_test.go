@@ -71,4 +71,5 @@ func TestFaultsOverHTTP(t *testing.T) {
 func TestOversizedRequestIsRefused(t *testing.T) {
 	s := newServed(t, fake.Options{})
 	s.expect(413, "POST", s.networks, strings.Repeat(" ", maxBodyBytes)+`{"name":"net"}`)
+	s.expect(413, "POST", s.networks, `{"name":"net","x":[`+strings.Repeat("{},", 50_000)+`{}]}`)
 }

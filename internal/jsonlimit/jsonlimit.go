@@ -1,0 +1,62 @@
+// Package jsonlimit refuses JSON that would decode into far more memory than it takes as text.
+// Three bytes of an empty object become a struct of hundreds.
+package jsonlimit
+
+import "fmt"
+
+// The limits leave room for a list of 50,000 servers with their NICs.
+const (
+	maxDepth = 32
+	// maxItems limits the members of one array or object.
+	maxItems   = 100_000
+	maxObjects = 500_000
+	maxValues  = 3_000_000
+
+	// Beyond the first few thousand, objects and values must be no denser than in the APIs'
+	// own documents, where the densest is a list of load balancer targets.
+	bytesPerObject, freeObjects = 32, 2_000
+	bytesPerValue, freeValues   = 8, 20_000
+)
+
+// Check returns an error that names the first limit which text is past. It makes one pass and
+// allocates nothing. It does not check that text is valid JSON.
+func Check(text []byte) error {
+	var items [maxDepth + 1]int
+	var depth, objects, values, spaces int
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			for i++; i < len(text) && text[i] != '"'; i++ {
+				if text[i] == '\\' {
+					i++
+				}
+			}
+		case ' ', '\t', '\r', '\n':
+			spaces++
+		case '{', '[':
+			if text[i] == '{' {
+				objects++
+			}
+			if depth++; depth > maxDepth {
+				return fmt.Errorf("nested more than %d deep", maxDepth)
+			}
+			items[depth] = 1
+			values++
+		case '}', ']':
+			depth = max(0, depth-1)
+		case ',':
+			values++
+			if items[depth]++; items[depth] > maxItems {
+				return fmt.Errorf("more than %d items in one array or object", maxItems)
+			}
+		}
+	}
+	size := len(text) - spaces
+	if limit := min(maxObjects, freeObjects+size/bytesPerObject); objects > limit {
+		return fmt.Errorf("more than %d objects in %d bytes", limit, size)
+	}
+	if limit := min(maxValues, freeValues+size/bytesPerValue); values > limit {
+		return fmt.Errorf("more than %d values in %d bytes", limit, size)
+	}
+	return nil
+}
