@@ -111,9 +111,9 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	}
 
 	poller := newServerPoller(servers, servers.book, waiter, pipeline.IsCongested)
-	var lostWrites *pools.LostWrites
+	var lostWrites pools.LostWrites
 	if config.VersionedTargets {
-		lostWrites = &pools.LostWrites{}
+		lostWrites = balancers.book
 	}
 	editor := pools.NewEditor(balancerAPI, balancers.book, lostWrites)
 	balancer := balancerManager{balancers, networks, publicIPs.book, &shared.balancerTeardowns, waiter}
@@ -125,7 +125,7 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		provisioner: provisioner{api, all.servers, poller, nics, groups, networks.book, volumes.book},
 		attacher:    attacher{api, servers, nics, publicIPs, groups.book},
 		teardowns: teardownRunner{
-			servers: all.servers, inspector: inspector, poller: poller, nics: all.nics, volumes: all.volumes,
+			servers: all.servers, inspector: inspector, poller: poller, nics: all.nics, volumes: all.volumes, networks: networks.book,
 			pools: editor, book: book("teardown"), records: &shared.teardowns, waiter: waiter,
 		},
 		sweeper: sweeper{all, inspector, poller, balancer, waiter},

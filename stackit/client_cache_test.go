@@ -1,6 +1,8 @@
 package stackit_test
 
 import (
+	"context"
+	"net/netip"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -68,5 +70,27 @@ func TestRotationAndEvictionForgetNoCreate(t *testing.T) {
 		spec.NetworkID = other.SeedNetwork(stackit.NetworkSpec{}).ID
 		w.client, _ = cache.Get(absentID, "eu01", w.Config().ServiceAccountKey)
 		w.ensure(spec, stackit.Created)
+	})
+}
+
+func TestALostVersionedWriteIsRememberedAcrossCredentials(t *testing.T) {
+	simulate(t, fake.Options{RequireAuth: true}, func(t *testing.T, w *world) {
+		a := target("a", 1)
+		w.SeedLoadBalancer(w.balancerSpec(a, target("b", 2)))
+		config := w.Config()
+		config.VersionedTargets = true
+		cache := &stackit.ClientCache{Base: config}
+		old, err := cache.Get(config.ProjectID, config.Region, config.ServiceAccountKey)
+		require.NoError(t, err)
+		rotated, err := cache.Get(config.ProjectID, config.Region, w.IssueKey())
+		require.NoError(t, err)
+
+		w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Count: 1, Effect: fake.LandLate(time.Minute)})
+		ctx, cancel := context.WithTimeout(w.ctx, 50*time.Millisecond)
+		defer cancel()
+		require.Error(t, errOf(old.RemoveTargets(ctx, pool, []netip.Addr{a.IP})))
+		require.NoError(t, errOf(rotated.AddTargets(w.ctx, pool, []stackit.Target{a})))
+		time.Sleep(time.Hour)
+		assert.Contains(t, w.targets(), a)
 	})
 }

@@ -14,7 +14,8 @@ type store[R resource] interface {
 	// list returns the resources that match, ordered by ID.
 	list(ctx context.Context, q query) ([]R, error)
 	// remove starts a deletion, under the resource's lock. It may return ErrNotFound.
-	remove(ctx context.Context, try *transport.Try, id string) error
+	// read returns the resource, and makes at most one request in each attempt.
+	remove(ctx context.Context, try *transport.Try, id string, read func() (R, error)) error
 }
 
 // A recaller is a store whose get a narrow role may forbid.
@@ -28,6 +29,8 @@ type query struct {
 	labels Labels
 	// parent, if set, is the ID of the resource that contains them: a NIC's network.
 	parent string
+	// name, if set, selects by name in place of labels. No store filters by it: see findWith.
+	name string
 }
 
 // A collection adds to a store what is the same for every kind: finding, ensuring,

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
+	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 	"github.com/stackit-machinery/machinery/internal/transport"
@@ -12,22 +14,34 @@ import (
 
 // delete starts a deletion, and succeeds if the resource does not exist.
 func (c collection[R]) delete(ctx context.Context, id string) error {
-	return c.deleteNamed(ctx, id, "")
+	return c.deleteIf(ctx, ledger.Summary{ID: id}, nil)
 }
 
-// deleteNamed is delete for a resource to which a spec may also refer by name.
-func (c collection[R]) deleteNamed(ctx context.Context, id, name string) error {
+// deleteIf is delete with a condition, which may be nil. Before each attempt, under the
+// resource's lock, it reads the resource and gives up if confirm returns an error.
+func (c collection[R]) deleteIf(ctx context.Context, known ledger.Summary, confirm func(R) error) error {
+	id := known.ID
 	_, getMayBeForbidden := c.store.(recaller[R])
-	if c.book.ReadLagLeft(id) > 0 || c.book.HasLost() && !getMayBeForbidden {
-		// The API may deny a new resource, and a delete would then pass for done. And if a
-		// create's response was lost, this may be its resource, which only a read resolves.
-		_, _ = c.reread(ctx, ledger.Summary{ID: id})
-	}
 	err := ignoreNotFound(readModifyWrite(ctx, c.retrier, c.book, id, func(try *transport.Try) error {
-		if err := c.requireUnclaimed(ctx, id, name); err != nil {
+		read := sync.OnceValues(func() (R, error) { return c.reread(ctx, known) })
+		if c.book.ReadLagLeft(id) > 0 || c.book.HasLost() && !getMayBeForbidden {
+			// The API may deny a new resource, and a delete would then pass for done. And if a
+			// create's response was lost, this may be its resource, which only a read resolves.
+			_, _ = read()
+		}
+		if confirm != nil {
+			r, err := read()
+			if err != nil {
+				return err
+			}
+			if err := confirm(r); err != nil {
+				return err
+			}
+		}
+		if err := c.requireUnclaimed(ctx, id); err != nil {
 			return err
 		}
-		return c.remove(ctx, try, id)
+		return c.remove(ctx, try, id, read)
 	}))
 	if err == nil {
 		c.book.MarkDeleting(id)
@@ -35,10 +49,33 @@ func (c collection[R]) deleteNamed(ctx context.Context, id, name string) error {
 	return err
 }
 
+// usersOf returns the resources whose remembered creates use this one. A spec can refer to a
+// security group by its name, and to a public IP by its address.
+func (c collection[R]) usersOf(ctx context.Context, id string) ([]ledger.Summary, error) {
+	users := c.book.Users(id)
+	if !c.book.IsUsed(func(name string) bool { return !check.IsUUID(name) }) {
+		return users, nil
+	}
+	all, err := c.list(ctx, query{})
+	for _, r := range all {
+		if r.summary().ID == id {
+			return append(users, c.book.Users(nameOrAddress(r))...), nil
+		}
+	}
+	if created, _, ok := c.book.Recent(id); ok {
+		users = append(users, c.book.Users(created.Name)...)
+	}
+	return users, ignoreHidden(err)
+}
+
 // requireUnclaimed returns ErrInUse if this process is creating something that uses the
 // resource. The cloud need not show that use, nor refuse the delete, until a server has booted.
-func (c collection[R]) requireUnclaimed(ctx context.Context, id, name string) error {
-	for _, user := range append(c.book.Users(id), c.book.Users(name)...) {
+func (c collection[R]) requireUnclaimed(ctx context.Context, id string) error {
+	users, err := c.usersOf(ctx, id)
+	if err != nil {
+		return err
+	}
+	for _, user := range users {
 		if user.ID == "" {
 			return fmt.Errorf("%w: %w, and would use it", ErrInUse, errCreatePending)
 		}

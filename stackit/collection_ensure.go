@@ -79,7 +79,7 @@ func (c collection[R]) ensure(ctx context.Context, req ensureRequest[R]) (none R
 
 // findOrCreate is retried, from the look-up, only if its create was refused or not sent.
 func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req ensureRequest[R]) (r R, created bool, err error) {
-	q, list := query{req.identity, req.parent}, req.lookUp
+	q, list := query{labels: req.identity, parent: req.parent}, req.lookUp
 	if list == nil {
 		list = c.list
 	}

@@ -27,9 +27,13 @@ func (c collection[R]) find(ctx context.Context, q query) (found []R, pending bo
 
 func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) (found []R, pending bool, err error) {
 	recentCreates := c.book.BeforeList(q.parent, q.labels)
+	if q.name != "" {
+		recentCreates = c.book.BeforeListNamed(q.name)
+	}
 	if found, err = list(ctx, q); err != nil {
 		return nil, false, err
 	}
+	found = keepNamed(found, q.name)
 	listed := make(map[string]bool, len(found))
 	for _, r := range found {
 		listed[r.summary().ID] = true

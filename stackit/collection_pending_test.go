@@ -258,3 +258,42 @@ func TestALabelThatWasJustAddedFindsItsServer(t *testing.T) {
 		assert.NoError(t, errOf(w.client.FindServer(w.ctx, spec.Labels)))
 	})
 }
+
+func TestReadLagIsCountedFromWhenALateCreateIsFirstListed(t *testing.T) {
+	simulateEach(t, fake.Options{BootTime: 90 * time.Second, ReadLag: 8 * time.Second, DeleteTime: 16 * time.Second}, map[string]func(*world) error{
+		"teardown": func(w *world) error { return w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a")}) },
+		"sweep":    func(w *world) error { return errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: identity("a")})) },
+	}, func(t *testing.T, w *world, remove func(*world) error) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, Effect: fake.LandLate(20 * time.Second)})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), stackit.ErrOutcomeUnknown)
+		time.Sleep(21 * time.Second)
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.APIError(404, "resource not found: server")})
+		require.NoError(t, remove(w))
+		time.Sleep(time.Hour)
+		assert.Empty(t, w.Servers(), "success, and the server runs an hour later")
+	})
+}
+
+func TestAPendingCreateKeepsItsGroups(t *testing.T) {
+	simulateEach(t, fake.Options{BootTime: time.Minute}, map[string]bool{"by ID": true, "by name": false}, func(t *testing.T, w *world, byID bool) {
+		g := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "g"})
+		spec := w.spec("a")
+		spec.SecurityGroups = []string{map[bool]string{true: g.ID, false: "g"}[byID]}
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, Effect: fake.LandLate(20 * time.Second)})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrOutcomeUnknown)
+		assert.ErrorIs(t, w.client.DeleteSecurityGroup(w.ctx, g.ID), stackit.ErrInUse)
+		assert.Len(t, w.SecurityGroups(), 1)
+	})
+}
+
+func TestAPendingBalancerKeepsItsStaticIP(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		ip := w.SeedPublicIP(stackit.PublicIPSpec{})
+		spec := w.balancerSpec(target("x", 1))
+		spec.StaticIP = ip.IP
+		w.Inject(fake.Fault{Op: fake.OpCreateLoadBalancer, Count: 1, Effect: fake.LandLate(20 * time.Second)})
+		require.ErrorIs(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec)), stackit.ErrOutcomeUnknown)
+		assert.ErrorIs(t, w.client.DeletePublicIP(w.ctx, ip.ID), stackit.ErrInUse)
+		assert.Len(t, w.PublicIPs(), 1)
+	})
+}

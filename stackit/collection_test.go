@@ -39,7 +39,7 @@ func (s *stubStore) list(_ context.Context, q query) ([]*PublicIP, error) {
 	}), nil
 }
 
-func (s *stubStore) remove(ctx context.Context, _ *transport.Try, id string) error {
+func (s *stubStore) remove(ctx context.Context, _ *transport.Try, id string, _ func() (*PublicIP, error)) error {
 	_, err := s.get(ctx, id)
 	delete(s.byID, id)
 	return err

@@ -18,6 +18,8 @@ type deletion struct {
 	// sentAt is when the last attempt was made, and status is the resource's before it.
 	sentAt time.Time
 	status string
+	// failedAt is when the attempts were last used up.
+	failedAt time.Time
 }
 
 // deleteGrace is how long each attempt has to show an effect. The later ones outlast a
@@ -40,14 +42,17 @@ func (d deletion) isDue(r resource) bool {
 	}
 }
 
-// advance calls send if an attempt is due. Once they are used up it returns ErrFailed, and
-// the next call starts over.
-func (d *deletion) advance(r resource, send func() error) error {
+// advance calls send if an attempt is due, for a caller that began at the given time. Once the
+// attempts are used up it returns ErrFailed to all who had begun, and later callers start over.
+func (d *deletion) advance(r resource, began time.Time, send func() error) error {
+	if d.failedAt.After(began) {
+		return notDeleted(r)
+	}
 	if !d.isDue(r) {
 		return nil
 	}
 	if d.attempts == len(deleteGrace) {
-		*d = deletion{}
+		*d = deletion{failedAt: time.Now()}
 		return notDeleted(r)
 	}
 	// Another process's deletion counts as the first attempt.
@@ -56,7 +61,7 @@ func (d *deletion) advance(r resource, send func() error) error {
 			return err
 		}
 	}
-	*d = deletion{d.attempts + 1, time.Now(), r.summary().Status}
+	d.attempts, d.sentAt, d.status = d.attempts+1, time.Now(), r.summary().Status
 	return nil
 }
 
@@ -73,7 +78,7 @@ func notDeleted(r resource) error {
 func deleteAndWait[R resource](ctx context.Context, r R, send func() error, pollUntil pollFunc[R]) (err error) {
 	id := r.summary().ID
 	for d := (deletion{}); ; {
-		if err := d.advance(r, send); err != nil {
+		if err := d.advance(r, time.Now(), send); err != nil {
 			return err
 		}
 		if r, err = pollUntil(ctx, id, func(r R) bool { return d.isDue(r) }); errors.Is(err, ErrNotFound) {

@@ -104,3 +104,17 @@ func TestAVolumeThatFailsToGoIsNamedWithItsStatus(t *testing.T) {
 		assert.ErrorContains(t, err, "volume "+volume+": it is still ERROR_DELETING")
 	})
 }
+
+func TestConcurrentTeardownsShareTheirAttemptsAndTheirFailure(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		s := w.SeedServer(w.spec("a"))
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Effect: fake.IgnoreDelete()})
+		concurrently(4, func(int) {
+			var err error
+			took := elapsed(func() { err = w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: s.ID}) })
+			assert.ErrorIs(t, err, stackit.ErrFailed)
+			assert.Less(t, took, 5*time.Minute)
+		})
+		assert.Len(t, w.Calls(fake.OpDeleteServer), 3)
+	})
+}

@@ -23,8 +23,8 @@ func (s balancerStore) list(ctx context.Context, q query) ([]*LoadBalancer, erro
 	return readList(s.book, q.labels, newLoadBalancer, func(string) ([]nlb.Balancer, error) { return s.api.List(ctx) })
 }
 
-func (s balancerStore) remove(ctx context.Context, try *transport.Try, name string) error {
-	lb, err := s.get(ctx, name)
+func (s balancerStore) remove(ctx context.Context, try *transport.Try, name string, read func() (*LoadBalancer, error)) error {
+	lb, err := read()
 	if err != nil || lb.summary().Deleting {
 		return err
 	}

@@ -3,6 +3,7 @@ package stackit
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/labels"
@@ -30,7 +31,7 @@ func (c *Client) AdvanceLoadBalancerTeardown(ctx context.Context, name string, i
 	if identity, err = checkedBalancer(name, identity); err != nil {
 		return progress, err
 	}
-	progress.Done, err = c.balancer.advanceTeardown(ctx, name, identity)
+	progress.Done, err = c.balancer.advanceTeardown(ctx, name, identity, time.Now())
 	return progress, err
 }
 
@@ -44,10 +45,11 @@ func checkedBalancer(name string, identity Labels) (Labels, error) {
 }
 
 func (m balancerManager) teardown(ctx context.Context, name string, identity Labels) error {
-	return m.waiter.until(ctx, func(ctx context.Context) (bool, error) { return m.advanceTeardown(ctx, name, identity) })
+	began := time.Now()
+	return m.waiter.until(ctx, func(ctx context.Context) (bool, error) { return m.advanceTeardown(ctx, name, identity, began) })
 }
 
-func (m balancerManager) advanceTeardown(ctx context.Context, name string, identity Labels) (done bool, err error) {
+func (m balancerManager) advanceTeardown(ctx context.Context, name string, identity Labels, began time.Time) (done bool, err error) {
 	api, book := m.balancers.api, m.balancers.book
 	// A create that ends during the read may have been too late for it.
 	wasPending := book.HasPending("", identity)
@@ -62,7 +64,7 @@ func (m balancerManager) advanceTeardown(ctx context.Context, name string, ident
 		if err != nil {
 			return err
 		}
-		return m.deletions.Open(key, func() *deletion { return &deletion{} }).advance(lb, func() error {
+		return m.deletions.Open(key, func() *deletion { return &deletion{} }).advance(lb, began, func() error {
 			if lb.summary().Deleting {
 				return nil
 			}

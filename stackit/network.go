@@ -151,7 +151,7 @@ func (s networkStore) list(ctx context.Context, q query) ([]*Network, error) {
 	return readList(s.book, q.labels, newNetwork, func(selector string) ([]iaas.Network, error) { return s.api.ListNetworks(ctx, selector) })
 }
 
-func (s networkStore) remove(ctx context.Context, _ *transport.Try, id string) error {
+func (s networkStore) remove(ctx context.Context, _ *transport.Try, id string, _ func() (*Network, error)) error {
 	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteNetwork(ctx, id))
 }
 

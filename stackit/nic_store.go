@@ -46,8 +46,8 @@ func (s nicStore) listBy(ctx context.Context, f NICFilter) ([]*NIC, error) {
 }
 
 // remove reads first, because the API may delete an attached NIC, and so cut its server off.
-func (s nicStore) remove(ctx context.Context, try *transport.Try, id string) error {
-	nic, err := s.get(ctx, id)
+func (s nicStore) remove(ctx context.Context, try *transport.Try, id string, read func() (*NIC, error)) error {
+	nic, err := read()
 	switch {
 	case err != nil:
 		return err

@@ -47,16 +47,16 @@ func TestADeletionIsDueWhenItsGraceEndsOrTheStatusChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		active, deleting, failed := &Server{Status: ServerStatusActive}, &Server{Status: ServerStatusDeleting}, &Server{Status: ServerStatusError}
 		var d deletion
-		require.ErrorIs(t, d.advance(active, func() error { return ErrUnavailable }), ErrUnavailable)
+		require.ErrorIs(t, d.advance(active, time.Now(), func() error { return ErrUnavailable }), ErrUnavailable)
 		assert.True(t, d.isDue(active), "a request that failed is no attempt")
 
-		require.NoError(t, d.advance(active, func() error { return nil }))
+		require.NoError(t, d.advance(active, time.Now(), func() error { return nil }))
 		assert.Equal(t, []bool{false, false, true}, []bool{d.isDue(active), d.isDue(deleting), d.isDue(failed)})
 		time.Sleep(deleteGrace[0])
 		assert.Equal(t, []bool{true, false}, []bool{d.isDue(active), d.isDue(deleting)})
 
 		d = deletion{}
-		assert.NoError(t, d.advance(deleting, func() error { return errors.New("another's deletion is under way") }))
+		assert.NoError(t, d.advance(deleting, time.Now(), func() error { return errors.New("another's deletion is under way") }))
 	})
 }
 

@@ -82,8 +82,8 @@ func (s publicIPStore) list(ctx context.Context, q query) ([]*PublicIP, error) {
 
 // remove reads first, because the API also deletes an attached address, and an address
 // that has been given up cannot be had back.
-func (s publicIPStore) remove(ctx context.Context, try *transport.Try, id string) error {
-	ip, err := s.get(ctx, id)
+func (s publicIPStore) remove(ctx context.Context, try *transport.Try, id string, read func() (*PublicIP, error)) error {
+	ip, err := read()
 	if err != nil {
 		return err
 	}

@@ -106,7 +106,7 @@ func (s securityGroupStore) list(ctx context.Context, q query) ([]*SecurityGroup
 	})
 }
 
-func (s securityGroupStore) remove(ctx context.Context, _ *transport.Try, id string) error {
+func (s securityGroupStore) remove(ctx context.Context, _ *transport.Try, id string, _ func() (*SecurityGroup, error)) error {
 	return s.api.DeleteSecurityGroup(ctx, id)
 }
 

@@ -28,6 +28,8 @@ type nicSearch struct {
 	listed  []*NIC
 	listErr error
 	hasList bool
+	// isProjectList is whether listed holds the NICs of every network.
+	isProjectList bool
 }
 
 func (i inspector) searchNICs(networkID string) *nicSearch {
@@ -73,13 +75,14 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, comple
 		return all(), true, nil
 	}
 
+	showsNICs := len(found) > 0
+
 	// A NIC names its server from the start.
 	listed, err := s.list(ctx)
 	if err := ignoreHidden(err); err != nil {
 		return nil, false, err
 	}
 	add(listed...)
-	complete = !errors.Is(err, ErrForbidden)
 
 	// It may be too new for the list.
 	supplied, isOurCreate := s.servers.book.Uses(server.ID, s.nics.book)
@@ -97,13 +100,13 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, comple
 			return nil, false, err
 		}
 	}
-	return all(), complete || areFilledIn(all()) || isOurCreate && len(supplied) == 0, nil
+	return all(), s.isProjectList || areFilledIn(all()) && (showsNICs || isOurCreate) || isOurCreate && len(supplied) == 0, nil
 }
 
 func (s *nicSearch) list(ctx context.Context) ([]*NIC, error) {
 	if !s.hasList {
 		s.listed, s.listErr = s.nics.list(ctx, query{})
-		if errors.Is(s.listErr, ErrForbidden) && s.networkID != "" {
+		if s.isProjectList = !errors.Is(s.listErr, ErrForbidden); !s.isProjectList && s.networkID != "" {
 			s.listed, s.listErr = s.nics.list(ctx, query{parent: s.networkID})
 		}
 		s.hasList = true

@@ -205,3 +205,15 @@ func TestUserDataStaysOutOfErrorsThatTheCloudPutItIn(t *testing.T) {
 		assert.NotContains(t, errOf(w.client.GetServer(w.ctx, id)).Error(), base64.StdEncoding.EncodeToString(spec.UserData))
 	})
 }
+
+func TestAServerWithAnotherNICInPlaceOfOneIsAMismatch(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		n1, n2, n3 := w.nic("", nil), w.nic("", nil), w.nic("", nil)
+		spec := w.spec("a")
+		spec.NetworkID, spec.NICIDs = "", []string{n1, n2}
+		w.ensure(spec, stackit.Created)
+		spec.NICIDs = []string{n1, n3}
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrSpecMismatch)
+		assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, spec)), stackit.ErrSpecMismatch)
+	})
+}

@@ -180,8 +180,11 @@ func (s ServerSpec) compare(server *Server, d *differences) {
 	compareField(d, "MachineType", server.MachineType, s.MachineType)
 	compareField(d, "Zone", server.Zone, s.Zone)
 	compareField(d, "ImageID", server.ImageID, s.ImageID)
-	if len(server.NICs) > 0 && !slices.ContainsFunc(server.NICs, s.usesNIC) {
-		compareField(d, "NetworkID", server.NICs[0].NetworkID, s.NetworkID)
-		compareField(d, "NICIDs", server.NICs[0].ID, strings.Join(s.NICIDs, ", "))
+	// A server may not show all its NICs yet, and may have been given more since. So it differs
+	// only if it has another NIC in place of one that the spec names.
+	other := slices.IndexFunc(server.NICs, func(nic NIC) bool { return !s.usesNIC(nic) })
+	if other >= 0 && (!slices.ContainsFunc(server.NICs, s.usesNIC) || len(missing(server.partIDs(), s.NICIDs)) > 0) {
+		compareField(d, "NetworkID", server.NICs[other].NetworkID, s.NetworkID)
+		compareField(d, "NICIDs", server.NICs[other].ID, strings.Join(s.NICIDs, ", "))
 	}
 }

@@ -56,6 +56,6 @@ func (s serverStore) list(ctx context.Context, q query) ([]*Server, error) {
 	return s.lookup.servers(ctx, q.labels)
 }
 
-func (s serverStore) remove(ctx context.Context, _ *transport.Try, id string) error {
+func (s serverStore) remove(ctx context.Context, _ *transport.Try, id string, _ func() (*Server, error)) error {
 	return ignoreIfDeleting(ctx, id, s.reader.getWithoutNICs, s.reader.api.DeleteServer(ctx, id))
 }

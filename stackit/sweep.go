@@ -19,11 +19,11 @@ type SweepSpec struct {
 	// Labels must not be empty. A resource is selected if it carries them all.
 	Labels Labels
 	// Kinds, if set, limits the sweep to those kinds, so that it fits a role that cannot
-	// list the others. Servers that stay for this reason still spare what they use, and so
-	// do kept load balancers, if the role allows listing them.
+	// list the others. Servers that stay for this reason still spare what they use.
 	Kinds []ResourceKind
 	// Keep spares resources, by ID or by name. It also spares a server whose NIC or volume
 	// it names, whatever that part's labels, or may name if the role cannot read the part.
+	// A load balancer that it names spares what it uses, whatever its labels, if the role can list it.
 	Keep []string
 	// MinAge, if set, spares what is younger, and what has no known age: NICs,
 	// public IPs and load balancers.
@@ -124,9 +124,10 @@ func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, e
 // It carries on past a failure among resources of one kind, then stops and
 // returns those errors joined; it can be called again. What stays in use by
 // something that is not selected is [ErrInUse], and the message names that if it can.
-// What outlasts three attempts to delete it is [ErrFailed]. While a create with the
-// labels, or one that would use what is selected, may still appear, it ends with
-// [ErrOutcomeUnknown].
+// What outlasts three attempts to delete it is [ErrFailed]. What the spec no longer selects
+// when its turn comes stays, and is [ErrConflict]. While a create with the labels, or one
+// that would use what is selected, may still appear, it ends with [ErrOutcomeUnknown], and
+// with [ErrNotReady] if it comes upon a server with the labels that is not listed yet.
 func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err error) {
 	ctx, end := c.observers.begin(ctx, "Sweep", ResourceKind("labels").describe(labels.String(spec.Labels)))
 	defer end(&err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/labels"
 	"github.com/stackit-machinery/machinery/internal/ledger"
 )
 
@@ -20,17 +21,21 @@ type sweepPlanner struct {
 	graph  *sweepGraph
 	// selection is in the order of deletion. Those to spare have a Reason.
 	selection []*selected
-	// sawPending is whether a create may still add to the selection, or use some of it.
-	sawPending bool
+	// incomplete, if set, says why a later sweep may find more to delete.
+	incomplete error
 	// names holds the names of the project's NICs and volumes by ID, once they are needed.
 	names map[string]string
+}
+
+func (s sweeper) newPlanner(spec SweepSpec) *sweepPlanner {
+	return &sweepPlanner{sweeper: s, spec: spec, search: s.inspector.searchNICs(""), graph: newSweepGraph()}
 }
 
 func (s sweeper) plan(ctx context.Context, spec SweepSpec) (*SweepPlan, *sweepPlanner, error) {
 	if _, err := spec.checked(); err != nil {
 		return nil, nil, err
 	}
-	p := &sweepPlanner{sweeper: s, spec: spec, search: s.inspector.searchNICs(""), graph: newSweepGraph()}
+	p := s.newPlanner(spec)
 	if err := p.selectAll(ctx); err != nil {
 		return nil, nil, err
 	}
@@ -63,28 +68,79 @@ func (s sweeper) plan(ctx context.Context, spec SweepSpec) (*SweepPlan, *sweepPl
 func (p *sweepPlanner) selectAll(ctx context.Context) error {
 	for _, stage := range p.sweepStages(p.spec.Labels) {
 		covered := p.spec.covers(stage.kind)
-		if !covered && stage.kind != KindServer && (stage.kind != KindLoadBalancer || len(p.spec.Keep) == 0) {
+		if !covered && stage.kind != KindServer {
 			continue
 		}
 		found, pending, err := stage.find(ctx)
 		if err != nil && (covered || !errors.Is(err, ErrForbidden)) {
 			return fmt.Errorf("listing each %s: %w", stage.kind, err)
 		}
-		p.selection, p.sawPending = append(p.selection, found...), p.sawPending || pending && covered
+		if p.selection = append(p.selection, found...); pending && covered {
+			p.incomplete = errCreatePending
+		}
 	}
 	for _, r := range p.selection {
-		if server, ok := r.resource.(*Server); ok {
-			nics, complete, err := p.search.nicsOf(ctx, server)
-			if err != nil {
-				return withResource(r.Kind, r.ID, err)
-			}
-			if server.NICs = nics; !complete {
-				p.graph.link(anyAddress, server.ID)
-			}
+		if err := p.addToGraph(ctx, r); err != nil {
+			return withResource(r.Kind, r.ID, err)
 		}
-		p.graph.add(r)
+	}
+	return p.spareKeptBalancers(ctx)
+}
+
+func (p *sweepPlanner) addToGraph(ctx context.Context, r *selected) error {
+	if server, ok := r.resource.(*Server); ok {
+		nics, complete, err := p.search.nicsOf(ctx, server)
+		if err != nil {
+			return err
+		}
+		if server.NICs = nics; !complete {
+			p.graph.link(anyAddress, server.ID)
+		}
+	}
+	p.graph.add(r)
+	return nil
+}
+
+// spareKeptBalancers spares what a balancer on the keep list uses, whatever its labels.
+func (p *sweepPlanner) spareKeptBalancers(ctx context.Context) error {
+	if len(p.spec.Keep) == 0 {
+		return nil
+	}
+	all, _, err := p.balancers.findWith(ctx, query{labels: labels.ForBalancer(p.spec.Labels)}, func(ctx context.Context, _ query) ([]*LoadBalancer, error) {
+		return p.balancers.list(ctx, query{})
+	})
+	if err := ignoreHidden(err); err != nil {
+		return fmt.Errorf("listing each %s: %w", KindLoadBalancer, err)
+	}
+	for _, lb := range all {
+		if p.spec.keeps(lb.Name) && p.graph.byID[lb.Name] == nil {
+			p.graph.add(&selected{resource: lb, SweepItem: SweepItem{Kind: KindLoadBalancer, ID: lb.Name, Name: lb.Name}})
+			p.graph.spare(lb.Name, "on the keep list")
+		}
 	}
 	return nil
+}
+
+// confirm returns ErrConflict if a resource, as it has just been read, is no longer one to
+// delete. A sweep can take many minutes from its plan to a delete. It changes nothing in p.
+func (p *sweepPlanner) confirm(ctx context.Context, now resource) (err error) {
+	var reason string
+	server, isServer := now.(*Server)
+	switch {
+	case !labels.Contain(now.summary().Labels, p.spec.Labels):
+		reason = "no longer selected"
+	case p.spec.keeps(nameOrAddress(now)):
+		reason = "on the keep list"
+	case isServer && len(p.spec.Keep) > 0 && len(missing(p.graph.uses[server.ID], server.partIDs())) > 0:
+		again := p.newPlanner(p.spec)
+		if err = again.addToGraph(ctx, &selected{resource: server}); err == nil {
+			reason, err = again.holdsKeptPart(ctx, server)
+		}
+	}
+	if reason != "" {
+		return fmt.Errorf("%w: it has changed since the plan was made, and stays: %s", ErrConflict, reason)
+	}
+	return err
 }
 
 // reasonToSpare returns a resource's own reason to stay, or "".
@@ -93,8 +149,6 @@ func (p *sweepPlanner) reasonToSpare(ctx context.Context, item *selected) (strin
 	switch {
 	case p.spec.keeps(item.ID, item.Name):
 		return "on the keep list", nil
-	case !p.spec.covers(item.Kind) && item.Kind != KindServer:
-		return "", nil
 	case !p.spec.covers(item.Kind):
 		return "of another kind", nil
 	case p.spec.MinAge > 0 && createdAt.IsZero():
@@ -102,7 +156,7 @@ func (p *sweepPlanner) reasonToSpare(ctx context.Context, item *selected) (strin
 	case p.spec.MinAge > 0 && time.Since(createdAt) < p.spec.MinAge:
 		return "younger than " + p.spec.MinAge.String(), nil
 	case slices.ContainsFunc(append(item.book.Users(item.ID), item.book.Users(item.Name)...), func(user ledger.Summary) bool { return user.ID == "" }):
-		p.sawPending = true
+		p.incomplete = errCreatePending
 		return "used by a create that may still appear", nil
 	}
 	switch r := item.resource.(type) {
@@ -192,9 +246,12 @@ func (p *sweepPlanner) heldOutside(ctx context.Context, serverID string) (string
 	}
 	server, verdict, err := owner{labels: p.spec.Labels}.judgeHolder(ctx, p.search, serverID)
 	switch {
+	case errors.Is(err, ErrForbidden):
+		return "attached to " + KindServer.describe(serverID) + ", which is not selected", nil
 	case server == nil || server.Status == ServerStatusDeleting:
 		return "", err
-	case verdict == owned:
+	case verdict == owned && p.spec.covers(KindServer):
+		p.incomplete = cmp.Or(p.incomplete, fmt.Errorf("%w: server %s carries the labels, and is not listed yet", ErrNotReady, server.summary()))
 		return "attached to " + KindServer.describe(server.Name) + ", which is not listed yet", nil
 	}
 	return "attached to " + KindServer.describe(server.Name) + ", which is not selected", err

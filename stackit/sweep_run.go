@@ -34,15 +34,20 @@ type selected struct {
 	SweepItem
 	book ledger.Book
 	// delete returns once the resource is gone.
-	delete func(context.Context) error
+	delete func(context.Context, confirmFunc) error
 }
+
+// A confirmFunc returns an error if a resource, as it has just been read, must stay after all.
+type confirmFunc func(ctx context.Context, now resource) error
 
 // sweepStages puts each kind before those that it can use.
 func (s sweeper) sweepStages(want Labels) []sweepStage {
 	dotted := labels.ForBalancer(want)
 	return []sweepStage{
 		// Unlike an ID, a name can pass to another's balancer after the plan is made.
-		stageOf(s.balancers, dotted, func(ctx context.Context, lb *LoadBalancer) error { return s.balancer.teardown(ctx, lb.Name, dotted) }),
+		stageOf(s.balancers, dotted, func(ctx context.Context, lb *LoadBalancer, _ confirmFunc) error {
+			return s.balancer.teardown(ctx, lb.Name, dotted)
+		}),
 		stageOf(s.servers, want, sweepDelete(s.servers, s.poller.pollUntil)),
 		stageOf(s.nics, want, sweepDelete(s.nics, s.nics.pollUntil)),
 		stageOf(s.publicIPs, want, sweepDelete(s.publicIPs, s.publicIPs.pollUntil)),
@@ -52,12 +57,12 @@ func (s sweeper) sweepStages(want Labels) []sweepStage {
 	}
 }
 
-func stageOf[R resource](c collection[R], want Labels, remove func(context.Context, R) error) sweepStage {
+func stageOf[R resource](c collection[R], want Labels, remove func(context.Context, R, confirmFunc) error) sweepStage {
 	return sweepStage{c.kind, func(ctx context.Context) (all []*selected, pending bool, err error) {
 		found, pending, err := c.find(ctx, query{labels: want})
 		for _, r := range found {
 			item := SweepItem{Kind: c.kind, ID: r.summary().ID, Name: nameOrAddress(r)}
-			all = append(all, &selected{r, item, c.book, func(ctx context.Context) error { return remove(ctx, r) }})
+			all = append(all, &selected{r, item, c.book, func(ctx context.Context, confirm confirmFunc) error { return remove(ctx, r, confirm) }})
 		}
 		return all, pending, err
 	}}
@@ -75,12 +80,12 @@ func nameOrAddress(r resource) string {
 const releaseTimeout = time.Minute
 
 // sweepDelete returns a function that deletes a resource and waits until it is gone.
-func sweepDelete[R resource](c collection[R], pollUntil pollFunc[R]) func(context.Context, R) error {
-	return func(ctx context.Context, r R) error {
+func sweepDelete[R resource](c collection[R], pollUntil pollFunc[R]) func(context.Context, R, confirmFunc) error {
+	return func(ctx context.Context, r R, confirm confirmFunc) error {
 		giveUp := time.Now().Add(releaseTimeout)
 		return deleteAndWait(ctx, r, func() error {
 			for {
-				err := c.deleteNamed(ctx, r.summary().ID, nameOrAddress(r))
+				err := c.deleteIf(ctx, r.summary(), func(now R) error { return confirm(ctx, now) })
 				if !errors.Is(err, ErrInUse) || time.Now().After(giveUp) {
 					return err
 				}
@@ -104,7 +109,7 @@ func (s sweeper) sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error) 
 		failures := make([]error, len(p.selection))
 		for i, r := range p.selection {
 			if r.Kind == stage.kind && r.Reason == "" {
-				wg.Go(func() { failures[i] = withResource(r.Kind, r.ID, s.nameUsers(ctx, r.ID, r.delete(ctx))) })
+				wg.Go(func() { failures[i] = withResource(r.Kind, r.ID, s.nameUsers(ctx, r.ID, r.delete(ctx, p.confirm))) })
 			}
 		}
 		wg.Wait()
@@ -112,10 +117,7 @@ func (s sweeper) sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error) 
 			return plan, err
 		}
 	}
-	if p.sawPending {
-		return plan, errCreatePending
-	}
-	return plan, nil
+	return plan, p.incomplete
 }
 
 // maxNamedUsers limits the length of a message.

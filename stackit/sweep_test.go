@@ -232,3 +232,66 @@ func TestSweepNamesWhatBlocksADeletion(t *testing.T) {
 		assert.ErrorContains(t, err, "used by "+strings.ReplaceAll(path.Base(t.Name()), "_", " "))
 	})
 }
+
+func TestASweepSparesWhatHasChangedSinceItsPlan(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]bool{"relabelled": true, "kept NIC attached": false}, func(t *testing.T, w *world, relabel bool) {
+		spec := w.spec("a")
+		spec.Labels = cluster
+		s := w.ensure(spec, stackit.Created)
+		kept := w.nic("kept", nil)
+		w.SeedLoadBalancer(w.balancerSpec(target("x", 1)))
+		w.Inject(fake.Fault{Op: fake.OpDeleteLoadBalancer, Count: 1, Effect: fake.IgnoreDelete()})
+		concurrently(2, func(i int) {
+			if i == 0 {
+				_, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, Keep: []string{kept}})
+				assert.ErrorIs(t, err, stackit.ErrConflict)
+				return
+			}
+			time.Sleep(10 * time.Second)
+			if relabel {
+				spec.Labels = stackit.Labels{"x.io/cluster": "b"}
+				assert.NoError(t, errOf(w.client.EnsureServer(w.ctx, spec)))
+				assert.Equal(t, "b", w.Servers()[0].Labels["x.io/cluster"])
+			} else {
+				assert.NoError(t, errOf(w.client.AttachNIC(w.ctx, s.ID, kept)))
+			}
+		})
+		assert.Len(t, w.Servers(), 1)
+	})
+}
+
+func TestASweepReportsASelectedServerThatIsNotListedYet(t *testing.T) {
+	simulate(t, fake.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.Labels, spec.VolumeIDs = cluster, []string{w.volume("data", cluster)}
+		time.Sleep(time.Minute)
+		w.ensure(spec, stackit.Created)
+		w.reconfigure(func(*stackit.Config) {})
+		assert.ErrorIs(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})), stackit.ErrNotReady)
+	})
+}
+
+func TestASweepOfVolumesFitsARoleThatSeesNoServer(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.server("a", nil, w.nic("", nil), w.volume("used", cluster))
+		w.volume("free", cluster)
+		w.AllowOnly(fake.OpListVolumes, fake.OpGetVolume, fake.OpDeleteVolume)
+		assert.NoError(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, Kinds: []stackit.ResourceKind{stackit.KindVolume}})))
+		require.Len(t, w.Volumes(), 2)
+		assert.NotContains(t, []string{w.Volumes()[0].Name, w.Volumes()[1].Name}, "free")
+	})
+}
+
+func TestAKeptBalancerSparesItsTargetsWhateverItsLabels(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.Labels = cluster
+		s := w.ensure(spec, stackit.Created)
+		lb := w.balancerSpec(targetOf(s))
+		lb.Identity = stackit.Labels{"other": "b"}
+		w.SeedLoadBalancer(lb)
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, Keep: []string{"lb"}})
+		assert.NoError(t, err)
+		assert.Len(t, w.Servers(), 1, "%s", plan)
+	})
+}

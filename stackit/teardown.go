@@ -3,6 +3,7 @@ package stackit
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/labels"
@@ -123,6 +124,6 @@ func (c *Client) AdvanceServerTeardown(ctx context.Context, t Teardown) (progres
 	if t, err = t.checked(); err != nil {
 		return progress, err
 	}
-	progress, _, err = c.teardowns.advance(ctx, t, nil)
+	progress, _, err = c.teardowns.advance(ctx, t, time.Now(), nil)
 	return progress, err
 }

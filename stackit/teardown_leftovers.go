@@ -56,7 +56,7 @@ func (p *teardownPass) removeLeftover(ctx context.Context, l leftover, hasNamesa
 			return err
 		}
 	}
-	err := p.deletionOf(id).advance(l.resource, func() error { return l.delete(ctx, id) })
+	err := p.deletionOf(id).advance(l.resource, p.began, func() error { return l.delete(ctx, id) })
 	if errors.Is(err, ErrInUse) && p.mayWaitFor(id) {
 		// It has just been attached or claimed, or is not released yet. The next pass sees which.
 		p.waiting = true
@@ -99,22 +99,22 @@ func (p *teardownPass) hasNamesake(ctx context.Context) (bool, error) {
 	}
 	others, pending, err := p.servers.find(ctx, query{labels: p.Identity})
 	if err == nil && p.Name != "" {
-		var all []*Server
-		all, err = p.inspector.servers.list(ctx, nil, withoutNICs)
-		others = append(others, keepNamed(all, p.Name)...)
+		var named []*Server
+		named, err = p.serversNamed(ctx)
+		others = append(others, named...)
 	}
 	if err != nil {
 		return false, err
 	}
 	p.sawPending = p.sawPending || pending
-	return pending || slices.ContainsFunc(others, func(s *Server) bool { return p.tracked[s.ID] != serverGone && s.ID != p.ServerID }), nil
+	return p.sawPending || slices.ContainsFunc(others, func(s *Server) bool { return p.tracked[s.ID] != serverGone && s.ID != p.ServerID }), nil
 }
 
 func (p *teardownPass) leftoverNICs(ctx context.Context) (found []leftover, err error) {
 	if p.NetworkID == "" || len(p.Identity) == 0 {
 		return nil, nil
 	}
-	nics, pending, err := p.nics.findWith(ctx, query{p.Identity, p.NetworkID}, func(ctx context.Context, q query) ([]*NIC, error) {
+	nics, pending, err := p.nics.findWith(ctx, query{labels: p.Identity, parent: p.NetworkID}, func(ctx context.Context, q query) ([]*NIC, error) {
 		if p.Migrated {
 			q.labels = nil // One list serves both the Identity and the name.
 		}

@@ -21,6 +21,7 @@ type teardownRunner struct {
 	poller    *serverPoller
 	nics      collection[*NIC]
 	volumes   collection[*Volume]
+	networks  ledger.Book
 	pools     *pools.Editor
 	book      ledger.Book
 	records   *ledger.Records[teardownRecord]
@@ -81,6 +82,8 @@ type teardownPass struct {
 	Teardown
 	*teardownRecord
 	search *nicSearch
+	// began is when the caller's call did.
+	began time.Time
 
 	// deleting holds the progress of the servers whose deletion is under way.
 	deleting map[string]deletion
@@ -97,8 +100,8 @@ func (r teardownRunner) run(ctx context.Context, t Teardown) error {
 	ctx, cancel := context.WithTimeout(ctx, r.waiter.timeout)
 	defer cancel()
 	var gone []string
-	for {
-		progress, deleting, err := r.advance(ctx, t, gone)
+	for began := time.Now(); ; {
+		progress, deleting, err := r.advance(ctx, t, began, gone)
 		if progress.Done || err != nil {
 			return err
 		}
@@ -122,7 +125,7 @@ func (r teardownRunner) run(ctx context.Context, t Teardown) error {
 }
 
 // advance makes one pass, knowing some servers to be gone. It returns those that are being deleted.
-func (r teardownRunner) advance(ctx context.Context, t Teardown, gone []string) (progress TeardownProgress, deleting map[string]deletion, err error) {
+func (r teardownRunner) advance(ctx context.Context, t Teardown, began time.Time, gone []string) (progress TeardownProgress, deleting map[string]deletion, err error) {
 	name := fmt.Sprint(t.ServerID, "?", labels.String(t.Identity), "?", t.Name, "?", t.Migrated, "?", t.NetworkID, "?", t.Pools)
 	unlock, err := r.book.Lock(ctx, name)
 	if err != nil {
@@ -131,7 +134,7 @@ func (r teardownRunner) advance(ctx context.Context, t Teardown, gone []string) 
 	defer unlock()
 	p := &teardownPass{
 		teardownRunner: r, Teardown: t, teardownRecord: r.records.Open(r.book.Key(name), newTeardownRecord),
-		search: r.inspector.searchNICs(t.NetworkID), deleting: map[string]deletion{},
+		search: r.inspector.searchNICs(t.NetworkID), began: began, deleting: map[string]deletion{},
 	}
 	for _, id := range gone {
 		p.tracked[id] = serverGone

@@ -30,7 +30,7 @@ func (p *teardownPass) removeServers(ctx context.Context) (remaining int, err er
 	var failures []error
 	for _, server := range due {
 		d := p.deletionOf(server.ID)
-		err := d.advance(server, func() error { return p.servers.delete(ctx, server.ID) })
+		err := d.advance(server, p.began, func() error { return p.servers.delete(ctx, server.ID) })
 		p.deleting[server.ID], failures = *d, append(failures, withResource(KindServer, server.ID, err))
 	}
 	return len(servers), errors.Join(failures...)
@@ -113,13 +113,22 @@ func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, err
 	if err != nil || !p.Migrated {
 		return listed, err
 	}
-	all, err := p.inspector.servers.list(ctx, nil, withoutNICs)
-	for _, server := range all {
+	named, err := p.serversNamed(ctx)
+	for _, server := range named {
 		if p.owner().matchesByName(server.summary()) {
 			track(server.ID)
 		}
 	}
 	return listed, err
+}
+
+// serversNamed returns the servers that have the teardown's Name, whatever their labels.
+func (p *teardownPass) serversNamed(ctx context.Context) ([]*Server, error) {
+	named, pending, err := p.servers.findWith(ctx, query{name: p.Name}, func(ctx context.Context, _ query) ([]*Server, error) {
+		return p.inspector.servers.list(ctx, nil, withoutNICs)
+	})
+	p.sawPending = p.sawPending || pending
+	return named, err
 }
 
 // recordGone records a 404. That is final only for a server that has been read before:

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/nlb"
 	"github.com/stackit-machinery/machinery/internal/pools"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
@@ -14,7 +15,7 @@ import (
 
 // removeTargets takes the servers out of the teardown's pools.
 func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) error {
-	edit := pools.Edit{KeepLast: true, Confirm: targetCheck{p.inspector, servers, p.NetworkID}.confirm}
+	edit := pools.Edit{KeepLast: true, Confirm: targetCheck{p.inspector, p.networks, servers, p.NetworkID}.confirm}
 	for _, server := range servers {
 		edit.Remove = append(edit.Remove, addressesOf(server.NICs)...)
 	}
@@ -40,6 +41,8 @@ func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) err
 // servers. Once a server is gone, its address can pass to one that is added to the same pool.
 type targetCheck struct {
 	inspector
+	// networks is the Book in which creates claim their network.
+	networks  ledger.Book
 	machine   []*Server
 	networkID string
 }
@@ -65,11 +68,11 @@ func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addr
 			held := slices.DeleteFunc(nic.addresses(), func(addr netip.Addr) bool { return !slices.Contains(addrs, addr) })
 			if len(held) > 0 && balancerNetworkID != "" && nic.NetworkID != balancerNetworkID {
 				// Ranges can overlap, and the target is then the neighbour's.
-				taken, err := c.addressesInUse(ctx, balancerNetworkID)
+				neighbours, err := c.attachedNICs(ctx, balancerNetworkID)
 				if err != nil {
 					return nil, err
 				}
-				held = missing(taken, held)
+				held = missing(addressesOf(neighbours), held)
 			}
 			confirmed = append(confirmed, held...)
 		}
@@ -77,13 +80,36 @@ func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addr
 	return confirmed, nil
 }
 
-// addressesInUse returns the addresses of the attached NICs in a network.
-func (c targetCheck) addressesInUse(ctx context.Context, networkID string) (addrs []netip.Addr, err error) {
-	nics, err := c.nics.list(ctx, query{parent: networkID})
-	for _, nic := range nics {
-		if nic.ServerID != "" {
-			addrs = append(addrs, nic.addresses()...)
+// attachedNICs returns the NICs in a network that have a server, even those too new to be listed.
+func (c targetCheck) attachedNICs(ctx context.Context, networkID string) (found []NIC, err error) {
+	add := func(nics []*NIC, err error) error {
+		for _, nic := range nics {
+			found = append(found, *nic)
+		}
+		return ignoreNotFound(err)
+	}
+	recent := c.networks.Users(networkID)
+	if err = add(c.nics.list(ctx, query{parent: networkID})); errors.Is(err, ErrForbidden) {
+		var servers []*Server
+		servers, err = c.servers.list(ctx, nil, withNICs)
+		for _, server := range servers {
+			found = append(found, server.NICs...)
 		}
 	}
-	return addrs, ignoreNotFound(err)
+	for _, created := range recent {
+		_, _, isServer := c.servers.book.Recent(created.ID)
+		switch {
+		case err != nil || created.ID == "":
+		case slices.ContainsFunc(found, func(nic NIC) bool { return nic.ID == created.ID || nic.ServerID == created.ID }):
+		case isServer:
+			err = add(c.nics.listBy(ctx, NICFilter{ServerID: created.ID}))
+		case created.Parent == networkID:
+			var nic *NIC
+			if nic, err = c.nics.get(ctx, created.ID); err == nil {
+				found = append(found, *nic)
+			}
+			err = ignoreNotFound(err)
+		}
+	}
+	return slices.DeleteFunc(found, func(nic NIC) bool { return nic.NetworkID != networkID || nic.ServerID == "" }), err
 }

@@ -316,3 +316,15 @@ func TestATargetIsRemovedOnlyWhileItsServerHoldsTheAddress(t *testing.T) {
 		assert.Len(t, w.targets(), 2)
 	})
 }
+
+func TestAnUnlistedNamesakeSparesAMigratedMachinesVolume(t *testing.T) {
+	simulate(t, fake.Options{ListLag: 30 * time.Second, BootTime: time.Minute}, func(t *testing.T, w *world) {
+		volume := w.volume("a", nil)
+		time.Sleep(time.Minute)
+		spec := w.spec("a")
+		spec.Identity = identity("other")
+		w.ensure(spec, stackit.Created)
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Name: "a", Identity: identity("a"), Migrated: true, NetworkID: w.network}))
+		assert.Contains(t, w.ids(), volume)
+	})
+}

@@ -131,8 +131,8 @@ func (s volumeStore) list(ctx context.Context, q query) ([]*Volume, error) {
 }
 
 // remove reads first, so that no server's data depends on the API refusing the delete.
-func (s volumeStore) remove(ctx context.Context, try *transport.Try, id string) error {
-	volume, err := s.get(ctx, id)
+func (s volumeStore) remove(ctx context.Context, try *transport.Try, id string, read func() (*Volume, error)) error {
+	volume, err := read()
 	switch {
 	case err != nil || volume.summary().Deleting:
 		return err

@@ -18,13 +18,30 @@ type createLog struct {
 	begun   Mark
 	byLabel labels.Index[*Create]
 	byID    map[Key]*Create
-	byUse   map[Key]map[*Create]struct{}
+	byName  createIndex
+	byUse   createIndex
 	// inFlight counts the creates that have not ended.
 	inFlight int
 	// lost holds the creates whose response was lost, until their resource is seen.
 	lost map[*Create]struct{}
 	// ended holds the creates that are no longer in flight, oldest first.
 	ended []*Create
+}
+
+// A createIndex holds any number of creates for each key.
+type createIndex map[Key]map[*Create]struct{}
+
+func (x createIndex) add(key Key, c *Create) {
+	if x[key] == nil {
+		x[key] = map[*Create]struct{}{}
+	}
+	x[key][c] = struct{}{}
+}
+
+func (x createIndex) remove(key Key, c *Create) {
+	if delete(x[key], c); len(x[key]) == 0 {
+		delete(x, key)
+	}
 }
 
 // A Create is one create request. It is pending until the ID of its resource is known.
@@ -35,7 +52,9 @@ type Create struct {
 	resource Summary
 	uses     []Key
 	endedAt  time.Time
-	expired  bool
+	// resolvedAt is when its resource was first known to exist. It was made no later.
+	resolvedAt time.Time
+	expired    bool
 	// readable is whether a read by ID has returned the resource.
 	readable bool
 	// listedAs is the ID under which a list has shown its likely resource while it was in flight.
@@ -59,7 +78,7 @@ func (b Book) lock() *createLog {
 	log.mu.Lock()
 	if log.byID == nil {
 		log.byLabel, log.byID, log.lost = labels.Index[*Create]{}, map[Key]*Create{}, map[*Create]struct{}{}
-		log.byUse = map[Key]map[*Create]struct{}{}
+		log.byName, log.byUse = createIndex{}, createIndex{}
 	}
 	for len(log.ended) > 0 && time.Since(log.ended[0].endedAt) >= log.ended[0].book.lag.List {
 		log.drop(log.ended[0])
@@ -72,10 +91,9 @@ func (b Book) lock() *createLog {
 func (log *createLog) drop(c *Create) {
 	log.byLabel.Remove(c, c.resource.Labels)
 	delete(log.lost, c)
+	log.byName.remove(c.book.Key(c.resource.Name), c)
 	for _, key := range c.uses {
-		if delete(log.byUse[key], c); len(log.byUse[key]) == 0 {
-			delete(log.byUse, key)
-		}
+		log.byUse.remove(key, c)
 	}
 	if key := c.book.Key(c.resource.ID); log.byID[key] == c {
 		delete(log.byID, key)
@@ -93,7 +111,7 @@ func (log *createLog) land(c *Create) {
 func (log *createLog) resolve(c *Create, made Summary) {
 	delete(log.lost, c)
 	c.resource.ID, c.resource.CreatedAt, c.resource.Creating = made.ID, made.CreatedAt, made.Creating
-	log.byID[c.book.Key(made.ID)] = c
+	log.byID[c.book.Key(made.ID)], c.resolvedAt = c, time.Now()
 }
 
 // matching returns the creates of resources with the labels, within parent unless that is empty.
@@ -120,11 +138,9 @@ func (b Book) BeginCreate(lookedUp Mark, identity labels.Set, resource Summary, 
 	resource.Labels = maps.Clone(resource.Labels)
 	c := &Create{book: b, number: log.begun, identity: maps.Clone(identity), resource: resource, uses: uses}
 	log.byLabel.Add(c, resource.Labels)
+	log.byName.add(b.Key(resource.Name), c)
 	for _, key := range uses {
-		if log.byUse[key] == nil {
-			log.byUse[key] = map[*Create]struct{}{}
-		}
-		log.byUse[key][c] = struct{}{}
+		log.byUse.add(key, c)
 	}
 	return c
 }

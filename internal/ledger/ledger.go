@@ -1,5 +1,5 @@
 // Package ledger is what a process remembers about its own work on the cloud: the
-// locks that it holds, its recent creates, and its unfinished teardowns.
+// locks that it holds, its recent creates, its lost writes, and its unfinished teardowns.
 //
 // It is apart from a client so that it can outlive a credential: the clients of one
 // cache share it. It is no cache. Nothing in it reaches a caller without a read.
@@ -7,6 +7,7 @@ package ledger
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/keylock"
@@ -18,6 +19,8 @@ import (
 type Ledger struct {
 	locks   keylock.Map[Key]
 	creates createLog
+	// lostWrites holds a version by the Key of a resource.
+	lostWrites sync.Map
 }
 
 // A Scope is one kind of resource in one project and region.

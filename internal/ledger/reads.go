@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -59,7 +60,7 @@ func (b Book) MarkReadable(sent Mark, id string) {
 func (b Book) ReadLagLeft(id string) (left time.Duration) {
 	b.update(id, func(_ *createLog, c *Create) {
 		if !c.readable {
-			left = max(0, b.lag.Read-time.Since(cmp.Or(c.endedAt, time.Now())))
+			left = max(0, b.lag.Read-time.Since(cmp.Or(c.resolvedAt, time.Now())))
 		}
 	})
 	return left
@@ -71,13 +72,22 @@ func (b Book) ReadLagLeft(id string) (left time.Duration) {
 // the list was in flight. A pending one has no ID. Their labels must not be changed.
 // An empty set of labels matches no create.
 func (b Book) BeforeList(parent string, set labels.Set) (afterList func() []Summary) {
+	return b.beforeList(func(log *createLog) []*Create { return b.matching(log, parent, set) })
+}
+
+// BeforeListNamed is [Book.BeforeList] for the resources that have a name.
+func (b Book) BeforeListNamed(name string) (afterList func() []Summary) {
+	return b.beforeList(func(log *createLog) []*Create { return slices.Collect(maps.Keys(log.byName[b.Key(name)])) })
+}
+
+func (b Book) beforeList(matching func(*createLog) []*Create) (afterList func() []Summary) {
 	log := b.lock()
 	defer log.mu.Unlock()
-	before := b.matching(log, parent, set)
+	before := matching(log)
 	return func() (creates []Summary) {
 		log := b.lock()
 		defer log.mu.Unlock()
-		for _, c := range b.matching(log, parent, set) {
+		for _, c := range matching(log) {
 			creates = append(creates, c.resource)
 		}
 		for _, c := range before {
@@ -117,11 +127,19 @@ func (b Book) HasLost() bool {
 // HasRecentNamed reports whether a resource with this name was recently created, or may
 // have been, and is not being deleted.
 func (b Book) HasRecentNamed(name string) bool {
+	return slices.ContainsFunc(b.BeforeListNamed(name)(), func(c Summary) bool { return !c.Deleting })
+}
+
+// IsUsed reports whether a remembered create uses a resource under a name that matches.
+func (b Book) IsUsed(matches func(name string) bool) bool {
 	log := b.lock()
 	defer log.mu.Unlock()
-	return slices.ContainsFunc(log.ended, func(c *Create) bool {
-		return c.book.scope == b.scope && c.resource.Name == name && !c.resource.Deleting
-	})
+	for key := range log.byUse {
+		if key.scope == b.scope && matches(key.name) {
+			return true
+		}
+	}
+	return false
 }
 
 // Users returns the resources, of any kind, whose remembered creates use the named one.

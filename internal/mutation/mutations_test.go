@@ -20,7 +20,7 @@ var mutations = []mutation{
 	{"an attached NIC is deleted", "stackit/nic_store.go", `case nic.ServerID != "":`, "case false:"},
 	{"an attached public IP is deleted", "stackit/publicip.go", `if ip.NICID != "" {`, `if ip.NICID == "never" {`},
 	{"a create does not wait for deletes", "internal/ledger/creates.go", "for _, key := range c.uses {\n\t\tunlock", "for _, key := range c.uses[:0] {\n\t\tunlock"},
-	{"a create claims nothing", "internal/ledger/creates.go", "log.byUse[key][c] = struct{}{}", "_ = key"},
+	{"a create claims nothing", "internal/ledger/creates.go", "log.byUse.add(key, c)", "_ = key"},
 
 	// Targets.
 	{"a teardown empties a pool", "internal/pools/edit.go", "if len(s.targets) == 0 || len(e.Remove) < len(s.targets) {", "if true {"},
@@ -34,5 +34,5 @@ var mutations = []mutation{
 	{"a release is not awaited", "stackit/teardown_leftovers.go", "\tp.waiting = true\n\treturn nil\n}", "\treturn nil\n}"},
 	{"a leftover is not read back", "stackit/teardown_leftovers.go", "p.waiting = p.waiting || err == nil", "_ = err"},
 	{"a delete is sent only once", "stackit/deletion.go", "return s.Status != d.status || time.Since(d.sentAt) >= deleteGrace[d.attempts-1]", "return false"},
-	{"a delete is sent for ever", "stackit/deletion.go", "\t\treturn notDeleted(r)\n", ""},
+	{"a delete is sent for ever", "stackit/deletion.go", "*d = deletion{failedAt: time.Now()}\n\t\treturn notDeleted(r)", "*d = deletion{}"},
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/netaddr"
 	"github.com/stackit-machinery/machinery/internal/nlb"
@@ -31,6 +32,9 @@ type Edit struct {
 	Port uint16
 	// Health replaces the pool's health check, unless it is nil.
 	Health *HealthCheck
+
+	// confirmTime is the time that Confirm gets, if it has been slow.
+	confirmTime time.Duration
 }
 
 // keeping returns the edit without the removal of addr.

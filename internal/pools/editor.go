@@ -11,6 +11,7 @@ package pools
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -52,7 +53,7 @@ type Editor struct {
 type call = batch.Call[Edit, Result]
 
 // NewEditor returns an Editor, which is a versioned one if lost is not nil.
-func NewEditor(api API, locks Locker, lost *LostWrites) *Editor {
+func NewEditor(api API, locks Locker, lost LostWrites) *Editor {
 	return &Editor{api, locks, batch.NewGroup(writer{api, lost}.run)}
 }
 
@@ -62,6 +63,19 @@ const gatherTime = 5 * time.Millisecond
 
 // Edit applies an edit to a pool, together with those of concurrent callers.
 func (e *Editor) Edit(ctx context.Context, ref Ref, edit Edit) (Result, error) {
+	for {
+		result, err := e.joinRound(ctx, ref, edit)
+		slow, ok := errors.AsType[*slowConfirmError](err)
+		if !ok {
+			return result, err
+		}
+		if edit, err = slow.waitOut(ctx, edit); err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+func (e *Editor) joinRound(ctx context.Context, ref Ref, edit Edit) (Result, error) {
 	return e.rounds.Do(ctx, ref, edit, func(ctx context.Context) (func(), error) {
 		if err := batch.Sleep(ctx, gatherTime); err != nil {
 			return nil, err
@@ -92,7 +106,7 @@ func read(ctx context.Context, api API, ref Ref) (nlb.Pool, *nlb.Balancer, error
 type writer struct {
 	api API
 	// lost is nil unless writes are versioned.
-	lost *LostWrites
+	lost LostWrites
 }
 
 // maxSplits lets a round isolate a bad edit or two among hundreds, without a request

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
@@ -39,7 +38,7 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		return err
 	}
 	have := readState(pool)
-	mustWrite := r.lost.mayLand(balancer)
+	mustWrite := r.lost != nil && r.lost.LostWriteMayLand(balancer.GetName(), balancer.GetVersion())
 	if r.written != nil && r.showsWrite(have) && !mustWrite {
 		return nil
 	}
@@ -104,15 +103,6 @@ func (r *round) plan(have state, networkID string, mustWrite bool) state {
 		r.outcomes[c] = o
 	}
 	return want
-}
-
-// confirmed returns the edit with only the removals that its Confirm allows.
-func confirmed(ctx context.Context, edit Edit, have state, networkID string) (_ Edit, err error) {
-	edit.Remove = slices.DeleteFunc(slices.Clone(edit.Remove), func(addr netip.Addr) bool { return !have.has(addr) })
-	if len(edit.Remove) > 0 {
-		edit.Remove, err = edit.Confirm(ctx, networkID, edit.Remove)
-	}
-	return edit, err
 }
 
 // showsWrite reports whether the pool shows the edits of the last write.

@@ -10,8 +10,8 @@ import (
 
 // The limits that keep the cloud within what can be promised. A create that
 // appears later than CreateMemory (2 min) may be repeated, so maxListLag and
-// maxLate add up to less. A 404 for a new server is doubted for two poll
-// intervals (10 s), so maxReadLag is less.
+// maxLate add up to less. A 404 for a new server is doubted for three poll
+// intervals (15 s), so maxReadLag is less.
 const (
 	maxListLag = time.Minute
 	maxLate    = 20 * time.Second
@@ -100,11 +100,7 @@ func (w *world) spoilDeletes() {
 func (w *world) landLate() {
 	ops := []fake.Op{
 		fake.OpCreateNic, fake.OpCreateVolume, fake.OpCreateNetwork, fake.OpCreateSecurityGroup,
-		fake.OpCreatePublicIP, fake.OpCreateLoadBalancer, fake.OpDeleteServer,
-	}
-	// A 404 is doubted only for a short time after the request, not after its landing.
-	if w.opts.ReadLag == 0 {
-		ops = append(ops, fake.OpCreateServer)
+		fake.OpCreatePublicIP, fake.OpCreateLoadBalancer, fake.OpCreateServer, fake.OpDeleteServer,
 	}
 	for _, op := range ops {
 		w.inject(fake.Fault{Op: op, Count: 1, Probability: 0.5, Effect: fake.LandLate(w.dice.upTo(maxLate))})

@@ -1,0 +1,77 @@
+package stackit_test
+
+import (
+	"context"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestATeardownsSlowReadDoesNotHoldUpOtherEditsOfThePool(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		s := w.SeedServer(w.spec("a"))
+		w.SeedLoadBalancer(w.balancerSpec(targetOf(s), target("x", 1)))
+		w.Inject(fake.Fault{Op: fake.OpGetServer, Skip: 1, Count: 1, Effect: fake.Delay(time.Hour)})
+		concurrently(2, func(i int) {
+			if i == 0 {
+				assert.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: s.ID, Pools: []stackit.PoolRef{pool}}))
+				return
+			}
+			ctx, cancel := context.WithTimeout(w.ctx, 20*time.Second)
+			defer cancel()
+			assert.NoError(t, errOf(w.client.AddTargets(ctx, pool, []stackit.Target{target("y", 2)})))
+		})
+		assert.ElementsMatch(t, []stackit.Target{target("x", 1), target("y", 2)}, w.targets())
+	})
+}
+
+func TestATeardownKeepsTheTargetOfAnUnlistedNeighbourWithTheSameAddress(t *testing.T) {
+	simulate(t, fake.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *world) {
+		other := w.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.0.0.0/16")})
+		addr := netip.MustParseAddr("10.0.5.5")
+		old := w.server("old", identity("old"), w.SeedNIC(stackit.NICSpec{NetworkID: other.ID, IP: addr}).ID)
+		w.SeedLoadBalancer(w.balancerSpec(target("x", 1)))
+		nic, _, err := w.client.EnsureNIC(w.ctx, stackit.NICSpec{Identity: identity("b"), NetworkID: w.network, IP: addr})
+		require.NoError(t, err)
+		spec := w.spec("b")
+		spec.NetworkID, spec.NICIDs = "", []string{nic.ID}
+		b, _, err := w.client.ProvisionServer(w.ctx, spec)
+		require.NoError(t, err)
+		require.NoError(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{targetOf(b)})))
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: old, Pools: []stackit.PoolRef{pool}}))
+		assert.Contains(t, w.targets(), targetOf(b))
+	})
+}
+
+func TestANarrowRoleRemovesATargetOutsideTheBalancersNetwork(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.NetworkID = w.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.1.0.0/16")}).ID
+		s := w.SeedServer(spec)
+		w.SeedLoadBalancer(w.balancerSpec(targetOf(s), target("x", 1)))
+		w.AllowOnly(withoutNICLists...)
+		assert.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: s.ID, Pools: []stackit.PoolRef{pool}}))
+		assert.Equal(t, []stackit.Target{target("x", 1)}, w.targets())
+	})
+}
+
+func TestOneNetworksNICsAreNotAllOfABootingServers(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		second := w.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.9.0.0/16")})
+		front := w.SeedNIC(stackit.NICSpec{NetworkID: w.network})
+		back := w.SeedNIC(stackit.NICSpec{NetworkID: second.ID, Identity: identity("a")})
+		w.SeedLoadBalancer(w.balancerSpec(stackit.Target{Name: "a", IP: front.IPv4}, target("x", 1)))
+		spec := w.spec("a")
+		spec.NetworkID, spec.NICIDs = "", []string{front.ID, back.ID}
+		require.NoError(t, errOf(w.Client().EnsureServer(w.ctx, spec)))
+		w.AllowOnly(append([]fake.Op{fake.OpListNics, fake.OpGetProjectNIC, fake.OpDeleteNic}, withoutNICLists...)...)
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a"), NetworkID: second.ID, Pools: []stackit.PoolRef{pool}}))
+		assert.Equal(t, []stackit.Target{target("x", 1)}, w.targets())
+	})
+}
