@@ -8,9 +8,8 @@ import (
 	netip "net/netip"
 	reflect "reflect"
 
-	gomock "go.uber.org/mock/gomock"
-
 	stackit "github.com/stackit-machinery/machinery/stackit"
+	gomock "go.uber.org/mock/gomock"
 )
 
 // MockServers is a mock of Servers interface.
