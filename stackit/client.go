@@ -27,6 +27,9 @@ type Client struct {
 	nlb  *nlb.Client
 	collections
 
+	// bareServers are without their NICs, and so come without user data.
+	bareServers collection[*Server]
+
 	serverReader serverReader
 	nicStore     nicStore
 	groupStore   securityGroupStore
@@ -100,8 +103,10 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	groups := securityGroupStore{api, book(KindSecurityGroup)}
 	publicIPs := publicIPStore{api, book(KindPublicIP)}
 	balancers := balancerStore{balancerAPI, book(KindLoadBalancer)}
+	newStats := func() *listStats { return newListStats(config.PollInterval, pipeline.IsCongested) }
+	serverLists := newStats()
 	all := collections{
-		collection[*Server]{serverStore{servers, newServerLookup(servers, pipeline.IsCongested)}, KindServer, servers.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*Server]{newServerStore(servers, withNICs, serverLists), KindServer, servers.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*NIC]{nics, KindNIC, nics.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*Network]{networks, KindNetwork, networks.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*Volume]{volumes, KindVolume, volumes.book, pipeline, waiter, servers.getWithoutNICs},
@@ -110,7 +115,10 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter, servers.getWithoutNICs},
 	}
 
-	poller := newServerPoller(servers, servers.book, waiter, pipeline.IsCongested)
+	bareServers := all.servers
+	bareServers.store = newServerStore(servers, withoutNICs, serverLists)
+
+	poller := newServerPoller(servers, servers.book, waiter, serverLists)
 	var lostWrites pools.LostWrites
 	if config.VersionedTargets {
 		lostWrites = balancers.book
@@ -120,12 +128,13 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	inspector := inspector{servers, nics}
 	return &Client{
 		projectID: config.ProjectID, region: config.Region, observers: observers,
-		iaas: api, nlb: balancerAPI, collections: all,
+		iaas: api, nlb: balancerAPI, collections: all, bareServers: bareServers,
 		serverReader: servers, nicStore: nics, groupStore: groups, poller: poller, balancer: balancer, pools: editor,
 		provisioner: provisioner{api, all.servers, poller, nics, groups, networks.book, volumes.book},
 		attacher:    attacher{api, servers, nics, publicIPs, groups.book},
 		teardowns: teardownRunner{
-			servers: all.servers, inspector: inspector, poller: poller, nics: all.nics, volumes: all.volumes, networks: networks.book,
+			servers: bareServers, inspector: inspector, poller: poller, networks: networks.book,
+			nics: newLeftoverSource(all.nics, newStats()), volumes: newLeftoverSource(all.volumes, newStats()),
 			pools: editor, book: book("teardown"), records: &shared.teardowns, waiter: waiter,
 		},
 		sweeper: sweeper{all, inspector, poller, balancer, waiter},

@@ -29,7 +29,7 @@ type query struct {
 	labels Labels
 	// parent, if set, is the ID of the resource that contains them: a NIC's network.
 	parent string
-	// name, if set, selects by name in place of labels. No store filters by it: see findWith.
+	// name, if set, selects by name in place of labels. A store need not filter by it: see findWith.
 	name string
 }
 

@@ -92,14 +92,14 @@ func waitReady[R asyncResource](c collection[R]) func(context.Context, string) (
 }
 
 // A pollFunc polls a resource that is expected to go, until stop returns true for it. It
-// returns ErrNotFound once the resource is gone.
-type pollFunc[R resource] func(ctx context.Context, id string, stop func(R) bool) (R, error)
+// returns ErrNotFound once the resource is gone. Of known, only the ID is required.
+type pollFunc[R resource] func(ctx context.Context, known ledger.Summary, stop func(R) bool) (R, error)
 
 // pollUntil is a pollFunc.
-func (c collection[R]) pollUntil(ctx context.Context, id string, stop func(R) bool) (r R, err error) {
+func (c collection[R]) pollUntil(ctx context.Context, known ledger.Summary, stop func(R) bool) (r R, err error) {
 	err = c.waiter.until(ctx, func(ctx context.Context) (_ bool, err error) {
-		r, err = c.reread(ctx, ledger.Summary{ID: id})
-		return err == nil && stop(r), forgetIfGone(c.book, id, err)
+		r, err = c.reread(ctx, known)
+		return err == nil && stop(r), forgetIfGone(c.book, known.ID, err)
 	})
 	return r, err
 }
@@ -110,7 +110,7 @@ func (c collection[R]) pollUntil(ctx context.Context, id string, stop func(R) bo
 func waitDeleted[R asyncResource](pollUntil pollFunc[R]) func(context.Context, string) error {
 	return func(ctx context.Context, id string) error {
 		begun := false
-		r, err := pollUntil(ctx, id, func(r R) bool {
+		r, err := pollUntil(ctx, ledger.Summary{ID: id}, func(r R) bool {
 			begun = begun || r.summary().Deleting
 			return begun && r.failure() != nil
 		})

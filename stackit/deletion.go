@@ -76,12 +76,12 @@ func notDeleted(r resource) error {
 
 // deleteAndWait follows a deletion to its end, from a read of the resource.
 func deleteAndWait[R resource](ctx context.Context, r R, send func() error, pollUntil pollFunc[R]) (err error) {
-	id := r.summary().ID
+	known := r.summary()
 	for d := (deletion{}); ; {
 		if err := d.advance(r, time.Now(), send); err != nil {
 			return err
 		}
-		if r, err = pollUntil(ctx, id, func(r R) bool { return d.isDue(r) }); errors.Is(err, ErrNotFound) {
+		if r, err = pollUntil(ctx, known, func(r R) bool { return d.isDue(r) }); errors.Is(err, ErrNotFound) {
 			return nil
 		} else if err != nil {
 			return err

@@ -37,6 +37,18 @@ func (s nicStore) readerVia(serverID, networkID string) nicReader {
 	}
 }
 
+// readerOfNew is readerVia for a NIC that was made with a new server, and has just been read. It
+// reads again only if there is something to lose: allowed addresses as the API spells them, or
+// a write by this process.
+func (s nicStore) readerOfNew(seen NIC) nicReader {
+	return func(ctx context.Context, id string) (*iaas.NIC, error) {
+		if len(seen.AllowedAddresses) > 0 || s.book.WasWritten(id) {
+			return s.readerVia(seen.ServerID, seen.NetworkID)(ctx, id)
+		}
+		return &iaas.NIC{Meta: iaas.Meta{ID: id}, Port: iaas.Port{NetworkID: seen.NetworkID, SecurityGroups: seen.SecurityGroupIDs}}, nil
+	}
+}
+
 // edit is the read-modify-write for a NIC's lists, which the API replaces whole.
 func (s nicStore) edit(ctx context.Context, id string, read nicReader, edits ...nicEdit) (_ *NIC, wrote bool, _ error) {
 	var nic *iaas.NIC
@@ -60,6 +72,7 @@ func (s nicStore) edit(ctx context.Context, id string, read nicReader, edits ...
 			nic.SecurityGroups = update.SecurityGroups
 		}
 		wrote = true
+		s.book.MarkWritten(id)
 		return s.api.ReplaceNICLists(ctx, try, nic.NetworkID, id, update)
 	})
 	if err != nil {

@@ -38,7 +38,8 @@ func (o owner) matchesByName(s ledger.Summary) bool {
 	return o.name != "" && s.Name == o.name && !labels.ShareKey(s.Labels, o.labels)
 }
 
-// judge decides whose a server is. It searches for its NICs only if that depends on them.
+// judge decides whose a server is. It searches for its NICs only if that depends on them, and
+// then leaves them in server.
 func (o owner) judge(ctx context.Context, search *nicSearch, server *Server) (ownership, error) {
 	switch s := server.summary(); {
 	case s.ID == o.serverID, o.serverID == "" && o.matchesByLabels(s):
@@ -49,7 +50,7 @@ func (o owner) judge(ctx context.Context, search *nicSearch, server *Server) (ow
 		return owned, nil
 	}
 	nics, _, err := search.nicsOf(ctx, server)
-	switch {
+	switch server.NICs = nics; {
 	case err != nil:
 		return undecided, err
 	case slices.ContainsFunc(nics, func(n NIC) bool { return n.NetworkID == o.networkID }):

@@ -66,6 +66,11 @@ type Server struct {
 // Ready reports whether the server is active.
 func (s *Server) Ready() bool { return s.Status == ServerStatusActive }
 
+// hasBooted reports whether the server can be trusted to show its NICs.
+func (s *Server) hasBooted() bool {
+	return s.Status != ServerStatusCreating && s.Status != ServerStatusError
+}
+
 // NICIn returns the server's NIC in the given network, and false if it has none
 // there, or none with an address yet. Of several, it returns the first by ID.
 func (s *Server) NICIn(networkID string) (NIC, bool) {
@@ -154,6 +159,12 @@ func (c *Client) GetServer(ctx context.Context, id string) (*Server, error) {
 	return getOperation(ctx, c.observers, "GetServer", uuidOf(KindServer, id), c.servers.get)
 }
 
+// GetServerWithoutNICs is [Client.GetServer] for callers that need no NICs. The API sends those
+// only together with the user data, so this reply is many times smaller.
+func (c *Client) GetServerWithoutNICs(ctx context.Context, id string) (*Server, error) {
+	return getOperation(ctx, c.observers, "GetServerWithoutNICs", uuidOf(KindServer, id), c.bareServers.get)
+}
+
 // FindServer returns the one server that carries the identity, whatever its status, even
 // if it is too new to be listed. It returns [ErrServerNotFound] if there is none,
 // [ErrAmbiguous] if there are several, and [ErrOutcomeUnknown] if there is none while a
@@ -185,7 +196,7 @@ func (c *Client) ListServers(ctx context.Context, filter ServerFilter) ([]*Serve
 // or is already being deleted. The server's targets and separately made NICs stay: see
 // [Client.TeardownServer].
 func (c *Client) DeleteServer(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeleteServer", uuidOf(KindServer, id), c.servers.delete)
+	return idOperation(ctx, c.observers, "DeleteServer", uuidOf(KindServer, id), c.bareServers.delete)
 }
 
 // WaitServerActive blocks until the server is active, and returns it with its NICs. It

@@ -44,7 +44,7 @@ func errNICsUnknown(server *Server) error {
 // nicsOf returns the NICs that the server has now, and false if it may have others that the
 // role cannot see yet. It makes no request for a server that has booted and shows its NICs.
 func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, complete bool, _ error) {
-	booted := server.Status != ServerStatusCreating && server.Status != ServerStatusError
+	booted := server.hasBooted()
 	if booted && areFilledIn(server.NICs) {
 		return server.NICs, true, nil
 	}
@@ -63,8 +63,7 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, comple
 		add(&nic)
 	}
 
-	// Every role allows this list.
-	own, err := s.nics.listBy(ctx, NICFilter{ServerID: server.ID})
+	own, err := s.shownNICs(ctx, server.ID)
 	if errors.Is(err, ErrNotFound) && booted {
 		return nil, true, nil
 	}
@@ -101,6 +100,23 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, comple
 		}
 	}
 	return all(), s.isProjectList || areFilledIn(all()) && (showsNICs || isOurCreate) || isOurCreate && len(supplied) == 0, nil
+}
+
+// shownNICs returns the NICs that a server shows. They come with its user data only if the role
+// forbids listing them, which neither provider's does.
+func (i inspector) shownNICs(ctx context.Context, serverID string) ([]*NIC, error) {
+	nics, err := i.nics.listBy(ctx, NICFilter{ServerID: serverID})
+	if !errors.Is(err, ErrForbidden) {
+		return nics, err
+	}
+	server, err := i.servers.get(ctx, serverID, withNICs)
+	if err != nil {
+		return nil, err
+	}
+	for i := range server.NICs {
+		nics = append(nics, &server.NICs[i])
+	}
+	return nics, nil
 }
 
 func (s *nicSearch) list(ctx context.Context) ([]*NIC, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
@@ -14,13 +15,13 @@ import (
 
 // A pollSource makes the requests of a serverPoller, as a serverReader does.
 type pollSource interface {
-	serverLister
+	list(ctx context.Context, want Labels, nics bool) ([]*Server, error)
 	get(ctx context.Context, id string, nics bool) (*Server, error)
 	serverNICs(ctx context.Context, id string) ([]iaas.NIC, error)
 	projectNICs(ctx context.Context) ([]iaas.NIC, error)
 }
 
-// A serverPoller polls servers for all of a Client's waits. A few servers are read by ID.
+// A serverPoller polls servers for all of a Client's waits and watches. A few servers are read by ID.
 // Many are listed together, without their user data.
 type serverPoller struct {
 	source pollSource
@@ -29,7 +30,9 @@ type serverPoller struct {
 	// isCongested reports whether requests are scarce, so that sharing is worth a delay.
 	isCongested func() bool
 	lane        batch.Lane
-	rounds      *batch.Group[pollRound, polled, *Server]
+	rounds      *batch.Group[pollRound, polled, []*Server]
+	// busyTickAt is when a tick last served more than a few polls.
+	busyTickAt atomic.Pointer[time.Time]
 }
 
 // A pollRound is one of the two rounds that a poll can join.
@@ -42,8 +45,9 @@ const (
 	immediate
 )
 
-// polled is the server that one wait polls.
+// polled is the server that one wait polls, or the labels that one watch does.
 type polled struct {
+	// id is empty for a watch.
 	id string
 	// labels are those that the server was last known to carry, or nil if they are not
 	// known. Rounds share the map, so it is replaced and never changed.
@@ -54,35 +58,66 @@ type polled struct {
 	seenAt time.Time
 }
 
-type pollCall = batch.Call[polled, *Server]
+// A pollCall is answered with the wait's own copy of its server, or with a shared list that
+// holds the watch's servers.
+type pollCall = batch.Call[polled, []*Server]
 
 // errNotListed means that a list did not show the server, which proves nothing.
 var errNotListed = errors.New("not listed")
 
-func newServerPoller(source pollSource, book ledger.Book, w waiter, isCongested func() bool) *serverPoller {
-	return &serverPoller{source, book, w, isCongested, batch.NewLane(maxDirectReads, isCongested), batch.NewGroup(newSharedPoll(source, w.interval, isCongested).run)}
+func newServerPoller(source pollSource, book ledger.Book, w waiter, lists *listStats) *serverPoller {
+	p := &serverPoller{source: source, book: book, waiter: w, isCongested: lists.isCongested, lane: batch.NewLane(maxDirectReads, lists.isCongested)}
+	shared := newSharedPoll(source, lists)
+	p.rounds = batch.NewGroup(func(ctx context.Context, round pollRound, calls []*pollCall) {
+		if round == nextTick && len(calls) > maxDirectReads {
+			p.busyTickAt.Store(new(time.Now()))
+		}
+		shared.run(ctx, calls)
+	})
+	return p
 }
 
 // poll returns the server after at most the given delay, or errNotListed. Without a delay
 // it polls at once, unless a list for many waits is due soon anyway, or requests are scarce.
 func (p *serverPoller) poll(ctx context.Context, s *polled, delay time.Duration) (*Server, error) {
-	if p.isCongested() {
+	if p.isCongested() || p.isBusy() {
 		delay = p.waiter.interval
 	}
-	round, turn := nextTick, batch.Turn(func(ctx context.Context) (func(), error) {
+	if delay == 0 {
+		if done, ok := p.lane.TryAlone(); ok {
+			defer done()
+			return p.pollByID(ctx, s)
+		}
+	}
+	answer, err := p.join(ctx, *s, delay)
+	if err != nil {
+		return nil, err
+	}
+	return s.record(answer[0], nil)
+}
+
+// isBusy reports whether many waits poll on every tick.
+func (p *serverPoller) isBusy() bool {
+	last := p.busyTickAt.Load()
+	return p.rounds.Waiting(nextTick) > maxDirectReads || last != nil && time.Since(*last) < p.waiter.interval
+}
+
+// pollList returns, after at most the given delay, a list that holds at least the servers with
+// the labels. It is shared, and must not be changed.
+func (p *serverPoller) pollList(ctx context.Context, want Labels, delay time.Duration) ([]*Server, error) {
+	return p.join(ctx, polled{labels: want}, delay)
+}
+
+func (p *serverPoller) join(ctx context.Context, question polled, delay time.Duration) ([]*Server, error) {
+	if delay == 0 {
+		return p.rounds.Do(ctx, immediate, question, p.lane.Turn)
+	}
+	return p.rounds.Do(ctx, nextTick, question, func(ctx context.Context) (func(), error) {
 		if err := batch.Sleep(ctx, delay); err != nil || !p.isCongested() {
 			return func() {}, err
 		}
 		return p.lane.Turn(ctx)
 	})
-	if delay == 0 && p.rounds.Waiting(nextTick) <= maxDirectReads {
-		if done, ok := p.lane.TryAlone(); ok {
-			defer done()
-			return p.pollByID(ctx, s)
-		}
-		round, turn = immediate, p.lane.Turn
-	}
-	return s.record(p.rounds.Do(ctx, round, *s, turn))
 }
 
 func (p *serverPoller) pollByID(ctx context.Context, s *polled) (*Server, error) {

@@ -28,7 +28,7 @@ func (p provisioner) provision(ctx context.Context, spec ServerSpec) (*Server, C
 	if err != nil {
 		return nil, Unchanged, err
 	}
-	completed, wrote, err := p.waitAndComplete(ctx, server, spec)
+	completed, wrote, err := p.waitAndComplete(ctx, server, spec, change == Created)
 	if failure, ok := errors.AsType[*transport.Error](err); ok && errors.Is(err, ErrServerFailed) {
 		err = transport.Failure(ErrServerFailed, failure.Message, iaas.Secrets(spec.UserData)...)
 	}
@@ -41,7 +41,7 @@ func (p provisioner) provision(ctx context.Context, spec ServerSpec) (*Server, C
 	return completed, change, nil
 }
 
-func (p provisioner) waitAndComplete(ctx context.Context, server *Server, spec ServerSpec) (_ *Server, wrote bool, err error) {
+func (p provisioner) waitAndComplete(ctx context.Context, server *Server, spec ServerSpec, isNew bool) (_ *Server, wrote bool, err error) {
 	if err := server.failure(); err != nil {
 		return nil, false, err
 	}
@@ -58,7 +58,7 @@ func (p provisioner) waitAndComplete(ctx context.Context, server *Server, spec S
 	if err != nil {
 		return nil, false, err
 	}
-	if wrote, err = p.completeNICs(ctx, server, spec, groupIDs); err == nil && !server.Satisfies(spec) {
+	if wrote, err = p.completeNICs(ctx, server, spec, groupIDs, isNew); err == nil && !server.Satisfies(spec) {
 		err = fmt.Errorf("%w: it is active, but does not show its NIC", ErrNotReady)
 	}
 	return server, wrote, err
@@ -97,13 +97,13 @@ func (p provisioner) ensure(ctx context.Context, spec ServerSpec) (*Server, Chan
 			return converted(w, err, newServer)
 		},
 		compare:  spec.compare,
-		complete: func(ctx context.Context, s *Server) (bool, error) { return p.completeNICs(ctx, s, spec, nil) },
+		complete: func(ctx context.Context, s *Server) (bool, error) { return p.completeNICs(ctx, s, spec, nil, false) },
 	})
 }
 
 // completeNICs adds the spec's allowed addresses, and the given groups, to those
-// of the server's NICs that the spec names. It updates s.
-func (p provisioner) completeNICs(ctx context.Context, s *Server, spec ServerSpec, groupIDs []string) (wrote bool, err error) {
+// of the server's NICs that the spec names. It updates s. isNew is whether the caller created s.
+func (p provisioner) completeNICs(ctx context.Context, s *Server, spec ServerSpec, groupIDs []string, isNew bool) (wrote bool, err error) {
 	if s.Status == ServerStatusError {
 		return false, nil
 	}
@@ -111,7 +111,11 @@ func (p provisioner) completeNICs(ctx context.Context, s *Server, spec ServerSpe
 		if !spec.usesNIC(nic) || !spec.lacksAddresses(nic) && len(missing(nic.SecurityGroupIDs, groupIDs)) == 0 {
 			continue
 		}
-		updated, edited, err := p.nics.edit(ctx, nic.ID, p.nics.readerVia(s.ID, nic.NetworkID), addAddresses(spec.AllowedAddresses), addGroups(groupIDs))
+		read := p.nics.readerVia(s.ID, nic.NetworkID)
+		if isNew && len(spec.NICIDs) == 0 {
+			read = p.nics.readerOfNew(nic)
+		}
+		updated, edited, err := p.nics.edit(ctx, nic.ID, read, addAddresses(spec.AllowedAddresses), addGroups(groupIDs))
 		if errors.Is(err, ErrNotFound) {
 			// The caller would take ErrNotFound to be about the server.
 			return false, fmt.Errorf("%w: NIC %s has just gone", ErrNotReady, nic.ID)

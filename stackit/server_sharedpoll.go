@@ -1,29 +1,25 @@
 package stackit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A sharedPoll answers rounds of polls.
 type sharedPoll struct {
-	source      pollSource
-	isCongested func() bool
+	source                pollSource
+	serverLists, nicLists *listStats
 	// nicListForbidden is set once the credential has been refused the project's NICs.
-	nicListForbidden    atomic.Bool
-	serverList, nicList sharedList
+	nicListForbidden atomic.Bool
 	// directReads bounds the reads that stand in for a list that keeps failing.
 	directReads *rate.Limiter
 }
@@ -31,58 +27,141 @@ type sharedPoll struct {
 // maxFallbackReads is how many servers are read by ID in a poll interval while a list keeps failing.
 const maxFallbackReads = 10
 
-func newSharedPoll(source pollSource, interval time.Duration, isCongested func() bool) *sharedPoll {
+func newSharedPoll(source pollSource, serverLists *listStats) *sharedPoll {
 	return &sharedPoll{
-		source: source, isCongested: isCongested, serverList: sharedList{interval: interval}, nicList: sharedList{interval: interval},
-		directReads: rate.NewLimiter(rate.Every(interval/maxFallbackReads), maxFallbackReads),
+		source: source, serverLists: serverLists, nicLists: newListStats(serverLists.interval, serverLists.isCongested),
+		directReads: rate.NewLimiter(rate.Every(serverLists.interval/maxFallbackReads), maxFallbackReads),
 	}
 }
 
-// A sharedList remembers whether a list keeps failing. Then it is tried only now and then.
-type sharedList struct {
-	interval time.Duration
-
-	mu sync.Mutex
-	// failingSince is when the first of the tries began that have failed in a row, or zero.
-	failingSince time.Time
-	lastErr      error
-	// brokenUntil is when a broken list is tried again.
-	brokenUntil time.Time
+// run makes the lists that the watches need. The waits that those cover need no other request.
+func (p *sharedPoll) run(ctx context.Context, calls []*pollCall) {
+	watches, waits := partition(calls, func(call *pollCall) bool { return call.Question.id == "" })
+	slices.SortStableFunc(watches, func(a, b *pollCall) int { return len(a.Question.labels) - len(b.Question.labels) })
+	var wg batch.WaitGroup
+	for len(watches) > 0 {
+		q := query{labels: labels.Selectable(watches[0].Question.labels)}
+		isCovered := func(call *pollCall) bool { return labels.Contain(call.Question.labels, q.labels) }
+		var coveredWatches, coveredWaits []*pollCall
+		coveredWatches, watches = partition(watches, isCovered)
+		if p.serverLists.whyBroken(q) == nil {
+			coveredWaits, waits = partition(waits, isCovered)
+		}
+		wg.Go(func() { p.answerFromList(ctx, q, coveredWatches, coveredWaits) })
+	}
+	p.answerWaits(ctx, waits)
+	wg.Wait()
 }
 
-const (
-	// brokenAfterPolls is for how many poll intervals a list must have failed to be broken.
-	brokenAfterPolls = 6
-	// brokenPolls is for how many it is then left alone, at least.
-	brokenPolls = 12
-)
+// answerWaits lists by the labels that the servers share. If that list is too long for so few
+// waits, it tries the narrower one that serves most of them, and so on. The rest are read by ID.
+func (p *sharedPoll) answerWaits(ctx context.Context, waits []*pollCall) {
+	q := query{labels: commonLabels(waits)}
+	if p.serverLists.isWorthSharing(q, len(groupByID(waits))) {
+		if err := p.serverLists.whyBroken(q); err != nil {
+			p.getEach(ctx, p.rationed(waits, err))
+		} else {
+			p.answerFromList(ctx, q, nil, waits)
+		}
+		return
+	}
+	label := mostSharedLabel(waits, q.labels)
+	with, without := partition(waits, func(call *pollCall) bool { return labels.Contain(call.Question.labels, label) })
+	if label == nil || len(groupByID(with)) <= maxDirectReads {
+		p.getEach(ctx, waits)
+		return
+	}
+	var wg batch.WaitGroup
+	wg.Go(func() { p.answerWaits(ctx, with) })
+	p.answerWaits(ctx, without)
+	wg.Wait()
+}
 
-// try calls list unless it is broken, and reports whether it is broken now.
-func (l *sharedList) try(ctx context.Context, list func() error) (broken bool, err error) {
-	start := time.Now()
-	l.mu.Lock()
-	broken, err = start.Before(l.brokenUntil), l.lastErr
-	l.mu.Unlock()
-	if broken {
-		return true, err
+func (p *sharedPoll) answerFromList(ctx context.Context, q query, watches, waits []*pollCall) {
+	listed, err := measureList(onBehalfOf(ctx, slices.Concat(watches, waits)), p.serverLists, q, func(ctx context.Context, q query) ([]*Server, error) {
+		return p.source.list(ctx, q.labels, withoutNICs)
+	})
+	for _, call := range watches {
+		call.Reply(listed, err)
+	}
+	if err != nil && p.serverLists.whyBroken(q) != nil {
+		p.getEach(ctx, p.rationed(waits, err))
+		return
+	} else if err != nil {
+		batch.Fail(waits, err)
+		return
 	}
 
-	err = list()
-	if err != nil && (ctx.Err() != nil || errors.Is(err, ErrRateLimited)) {
-		return false, err // More requests would not help.
+	byID, active := groupByID(waits), map[string]*Server{}
+	var needNICs []*pollCall
+	for _, server := range listed {
+		for _, call := range byID[server.ID] {
+			if call.Question.needsNICs && server.Ready() {
+				active[server.ID], needNICs = server.clone(), append(needNICs, call)
+			} else {
+				replyWith(call, server)
+			}
+		}
+		delete(byID, server.ID)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err == nil {
-		l.failingSince = time.Time{}
-		return false, nil
+	for _, calls := range byID {
+		batch.Fail(calls, errNotListed)
 	}
-	l.lastErr, l.failingSince = err, cmp.Or(l.failingSince, start)
-	if broken = !transport.Transient(err) || transport.TooLarge(err) || time.Since(l.failingSince) >= brokenAfterPolls*l.interval; broken {
-		// A try holds up its round, so a slow failure is repeated less often.
-		l.brokenUntil = time.Now().Add(max(brokenPolls*l.interval, 4*time.Since(start)))
+	// A wait whose server comes without NICs fetches them itself.
+	if err := p.addNICs(onBehalfOf(ctx, needNICs), active, listed); err != nil && p.nicLists.whyBroken(query{}) != nil {
+		needNICs = p.rationed(needNICs, err)
+	} else if err != nil {
+		batch.Fail(needNICs, err)
+		return
 	}
-	return broken, err
+	for _, call := range needNICs {
+		replyWith(call, active[call.Question.id])
+	}
+}
+
+// addNICs gives the servers their NICs if one request for all is worth its size: for the
+// project's NICs or, if the credential may not list those, for the servers' details.
+func (p *sharedPoll) addNICs(ctx context.Context, servers map[string]*Server, listed []*Server) error {
+	if !p.nicLists.isWorthSharing(query{}, len(servers)) {
+		return nil
+	}
+	if err := p.nicLists.whyBroken(query{}); err != nil {
+		return err
+	}
+	return p.nicLists.measure(ctx, query{}, func() (int, error) {
+		if !p.nicListForbidden.Load() {
+			nics, err := p.source.projectNICs(ctx)
+			for _, nic := range nics {
+				if server := servers[nic.Device]; server != nil {
+					server.addNIC(nic.ID, nic.Port)
+				}
+			}
+			if !errors.Is(err, ErrForbidden) {
+				return len(nics), err
+			}
+			p.nicListForbidden.Store(true)
+		}
+		return 0, p.addNICsFromDetails(ctx, servers, listed)
+	})
+}
+
+func (p *sharedPoll) addNICsFromDetails(ctx context.Context, servers map[string]*Server, listed []*Server) error {
+	var sets []labels.Set
+	for _, server := range servers {
+		sets = append(sets, server.Labels)
+	}
+	common := labels.Selectable(labels.Common(sets))
+	matching, _ := partition(listed, func(s *Server) bool { return labels.Contain(s.Labels, common) })
+	if !isWorthDetails(len(servers), len(matching)) {
+		return nil
+	}
+	detailed, err := p.source.list(ctx, common, withNICs)
+	for _, d := range detailed {
+		if server := servers[d.ID]; server != nil {
+			server.NICs = d.NICs
+		}
+	}
+	return err
 }
 
 // rationed returns the calls that may read by ID in place of a broken list: those that have
@@ -97,69 +176,9 @@ func (p *sharedPoll) rationed(calls []*pollCall, listErr error) []*pollCall {
 	return calls[:n]
 }
 
-// isWorthAList reports whether one list is better than a request for each of n servers.
-func (p *sharedPoll) isWorthAList(n int) bool { return n > maxDirectReads || n > 1 && p.isCongested() }
-
-func groupByID(calls []*pollCall) map[string][]*pollCall {
-	byID := map[string][]*pollCall{}
-	for _, call := range calls {
-		byID[call.Question.id] = append(byID[call.Question.id], call)
-	}
-	return byID
-}
-
-func (p *sharedPoll) run(ctx context.Context, _ pollRound, calls []*pollCall) {
-	byID := groupByID(calls)
-	if !p.isWorthAList(len(byID)) {
-		p.getEach(ctx, byID)
-		return
-	}
-
-	var listed []*Server
-	broken, err := p.serverList.try(ctx, func() (err error) {
-		listed, err = p.source.list(onBehalfOf(ctx, calls), commonLabels(calls), withoutNICs)
-		return err
-	})
-	if broken {
-		p.getEach(ctx, groupByID(p.rationed(calls, err)))
-		return
-	} else if err != nil {
-		batch.Fail(calls, err)
-		return
-	}
-	active := map[string]*Server{}
-	var needNICs []*pollCall
-	for _, server := range listed {
-		for _, call := range byID[server.ID] {
-			if call.Question.needsNICs && server.Ready() {
-				active[server.ID], needNICs = server, append(needNICs, call)
-			} else {
-				call.Reply(server.clone(), nil)
-			}
-		}
-		delete(byID, server.ID)
-	}
-	for _, calls := range byID {
-		batch.Fail(calls, errNotListed)
-	}
-	// A wait whose server comes without NICs fetches them itself.
-	if p.isWorthAList(len(active)) {
-		broken, err := p.nicList.try(ctx, func() error { return p.addNICs(onBehalfOf(ctx, needNICs), active) })
-		if broken {
-			needNICs = p.rationed(needNICs, err)
-		} else if err != nil {
-			batch.Fail(needNICs, err)
-			return
-		}
-	}
-	for _, call := range needNICs {
-		call.Reply(active[call.Question.id].clone(), nil)
-	}
-}
-
-func (p *sharedPoll) getEach(ctx context.Context, byID map[string][]*pollCall) {
+func (p *sharedPoll) getEach(ctx context.Context, waits []*pollCall) {
 	var wg batch.WaitGroup
-	for id, calls := range byID {
+	for id, calls := range groupByID(waits) {
 		wg.Go(func() {
 			server, err := p.source.get(onBehalfOf(ctx, calls), id, withoutNICs)
 			if err != nil {
@@ -167,52 +186,61 @@ func (p *sharedPoll) getEach(ctx context.Context, byID map[string][]*pollCall) {
 				return
 			}
 			for _, call := range calls {
-				call.Reply(server.clone(), nil)
+				replyWith(call, server)
 			}
 		})
 	}
 	wg.Wait()
 }
 
+func replyWith(wait *pollCall, server *Server) { wait.Reply([]*Server{server.clone()}, nil) }
+
+func groupByID(waits []*pollCall) map[string][]*pollCall {
+	byID := map[string][]*pollCall{}
+	for _, call := range waits {
+		byID[call.Question.id] = append(byID[call.Question.id], call)
+	}
+	return byID
+}
+
 // commonLabels returns the labels that all the polled servers carry. A few servers whose
 // labels are not known do not widen the list: their waits read them by ID.
-func commonLabels(calls []*pollCall) Labels {
+func commonLabels(waits []*pollCall) Labels {
 	var known []labels.Set
-	for _, call := range calls {
+	for _, call := range waits {
 		if call.Question.labels != nil {
 			known = append(known, call.Question.labels)
 		}
 	}
-	if len(calls)-len(known) > maxDirectReads {
+	if len(waits)-len(known) > maxDirectReads {
 		return nil
 	}
-	return labels.Common(known)
+	return labels.Selectable(labels.Common(known))
 }
 
-// addNICs gives the servers their NICs with one request: for the project's NICs or, if
-// the credential may not list those, for the servers' details.
-func (p *sharedPoll) addNICs(ctx context.Context, servers map[string]*Server) error {
-	if !p.nicListForbidden.Load() {
-		nics, err := p.source.projectNICs(ctx)
-		for _, nic := range nics {
-			if server := servers[nic.Device]; server != nil {
-				server.addNIC(nic.ID, nic.Port)
+// mostSharedLabel returns the one label, other than the common ones, that most of the polled
+// servers carry. It returns nil if they have none.
+func mostSharedLabel(waits []*pollCall, common Labels) (best Labels) {
+	counts, most := map[[2]string]int{}, 0
+	for _, call := range waits {
+		further := labels.Selectable(labels.Missing(common, call.Question.labels))
+		for _, key := range slices.Sorted(maps.Keys(further)) {
+			label := [2]string{key, further[key]}
+			if counts[label]++; counts[label] > most {
+				best, most = Labels{key: further[key]}, counts[label]
 			}
 		}
-		if !errors.Is(err, ErrForbidden) {
-			return err
-		}
-		p.nicListForbidden.Store(true)
 	}
-	var sets []labels.Set
-	for _, server := range servers {
-		sets = append(sets, server.Labels)
-	}
-	detailed, err := p.source.list(ctx, labels.Common(sets), withNICs)
-	for _, d := range detailed {
-		if server := servers[d.ID]; server != nil {
-			server.NICs = d.NICs
+	return best
+}
+
+func partition[T any](all []T, matches func(T) bool) (matching, rest []T) {
+	for _, v := range all {
+		if matches(v) {
+			matching = append(matching, v)
+		} else {
+			rest = append(rest, v)
 		}
 	}
-	return err
+	return matching, rest
 }

@@ -95,9 +95,12 @@ func TestServerLookupSharesAListOnlyAmongThoseWhoWouldQueue(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			fleet := newStubFleet(callers)
-			lookup := newServerLookup(fleet, never)
+			listing := func(nics bool) listFunc[*Server] {
+				return func(ctx context.Context, q query) ([]*Server, error) { return fleet.list(ctx, q.labels, nics) }
+			}
+			lookup := newLookup(lookupSource[*Server]{direct: listing(withNICs), preview: listing(withoutNICs), stats: newListStats(time.Second, never)})
 			fleet.each(func(s *Server) {
-				found, err := lookup.servers(t.Context(), s.Labels)
+				found, err := lookup.list(t.Context(), query{labels: s.Labels})
 				assert.NoError(t, err)
 				assert.Equal(t, []*Server{s}, found)
 			})
@@ -110,7 +113,7 @@ func TestServerPollerSharesAListAndReadsWhatItLacksByID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := newStubFleet(50)
 		fleet.unlisted = "49"
-		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}), waiter{5 * time.Second, time.Minute}, never)
+		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}), waiter{5 * time.Second, time.Minute}, newListStats(5*time.Second, never))
 		fleet.each(func(s *Server) {
 			active, err := poller.waitActive(t.Context(), s.ID)
 			if assert.NoError(t, err) {

@@ -42,18 +42,30 @@ func (r serverReader) projectNICs(ctx context.Context) ([]iaas.NIC, error) {
 	return r.api.ListNICs(ctx, "", "")
 }
 
-// A serverStore returns servers with their NICs. Concurrent lists share requests.
+// A serverStore returns servers with their NICs, or without. Concurrent lists share requests.
 type serverStore struct {
 	reader serverReader
-	lookup *serverLookup
+	nics   bool
+	lookup *lookup[*Server]
+}
+
+func newServerStore(reader serverReader, nics bool, lists *listStats) serverStore {
+	listing := func(nics bool) listFunc[*Server] {
+		return func(ctx context.Context, q query) ([]*Server, error) { return reader.list(ctx, q.labels, nics) }
+	}
+	source := lookupSource[*Server]{direct: listing(nics), clone: (*Server).clone, stats: lists}
+	if nics {
+		source.preview = listing(withoutNICs)
+	}
+	return serverStore{reader, nics, newLookup(source)}
 }
 
 func (s serverStore) get(ctx context.Context, id string) (*Server, error) {
-	return s.reader.get(ctx, id, withNICs)
+	return s.reader.get(ctx, id, s.nics)
 }
 
 func (s serverStore) list(ctx context.Context, q query) ([]*Server, error) {
-	return s.lookup.servers(ctx, q.labels)
+	return s.lookup.list(ctx, q)
 }
 
 func (s serverStore) remove(ctx context.Context, _ *transport.Try, id string, _ func() (*Server, error)) error {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/stackit-machinery/machinery/internal/ledger"
 )
 
 // listLagAllowance is how long a server that is still being created may be missing from a
@@ -64,10 +66,13 @@ func (p *serverPoller) fetchNICs(ctx context.Context, server *Server) error {
 	return err
 }
 
-// pollUntil is a pollFunc.
-func (p *serverPoller) pollUntil(ctx context.Context, id string, stop func(*Server) bool) (server *Server, err error) {
-	created, _, _ := p.book.Recent(id)
-	target := polled{id: id, labels: created.Labels}
+// pollUntil is a pollFunc. The server's labels, if they are known, narrow a shared list.
+func (p *serverPoller) pollUntil(ctx context.Context, known ledger.Summary, stop func(*Server) bool) (server *Server, err error) {
+	id := known.ID
+	target := polled{id: id, labels: known.Labels}
+	if created, _, ok := p.book.Recent(id); ok && known.Labels == nil {
+		target.labels = created.Labels
+	}
 	err = p.waiter.wait(ctx, func(ctx context.Context, delay time.Duration) (_ bool, err error) {
 		if server, err = p.poll(ctx, &target, delay); errors.Is(err, errNotListed) {
 			server, err = p.pollByID(ctx, &target)

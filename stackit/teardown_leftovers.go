@@ -41,12 +41,35 @@ type leftover struct {
 	read func(context.Context) error
 }
 
-func newLeftover[R resource](c collection[R], r R, holder string) leftover {
-	id := r.summary().ID
-	return leftover{r, c.kind, holder, c.delete, func(ctx context.Context) error {
-		_, err := c.get(ctx, id)
-		return forgetIfGone(c.book, id, err)
-	}}
+// A leftoverSource finds the leftovers of one kind, in lists that teardowns share.
+type leftoverSource[R resource] struct {
+	collection[R]
+	shared *lookup[R]
+}
+
+func newLeftoverSource[R resource](c collection[R], lists *listStats) leftoverSource[R] {
+	return leftoverSource[R]{c, newLookup(lookupSource[R]{direct: c.list, stats: lists})}
+}
+
+// leftover describes a resource that was found with q.
+func (s leftoverSource[R]) leftover(q query, r R, holder string) leftover {
+	return leftover{r, s.kind, holder, s.delete, func(ctx context.Context) error { return s.readBack(ctx, q, r.summary().ID) }}
+}
+
+// readBack returns ErrNotFound if a resource whose deletion was accepted is gone. While many
+// teardowns share a list, that which has shown the resource is asked first.
+func (s leftoverSource[R]) readBack(ctx context.Context, q query, id string) error {
+	if _, _, mayBeUnlisted := s.book.Recent(id); !mayBeUnlisted && s.shared.wasShared.Load() {
+		listed, err := s.shared.list(ctx, q)
+		i := slices.IndexFunc(listed, func(r R) bool { return r.summary().ID == id })
+		if err == nil && i < 0 {
+			return ErrNotFound
+		} else if err == nil && listed[i].summary().Deleting {
+			return nil
+		}
+	}
+	_, err := s.get(ctx, id)
+	return forgetIfGone(s.book, id, err)
 }
 
 func (p *teardownPass) removeLeftover(ctx context.Context, l leftover, hasNamesake func() (bool, error)) error {
@@ -114,16 +137,18 @@ func (p *teardownPass) leftoverNICs(ctx context.Context) (found []leftover, err 
 	if p.NetworkID == "" || len(p.Identity) == 0 {
 		return nil, nil
 	}
-	nics, pending, err := p.nics.findWith(ctx, query{labels: p.Identity, parent: p.NetworkID}, func(ctx context.Context, q query) ([]*NIC, error) {
-		if p.Migrated {
-			q.labels = nil // One list serves both the Identity and the name.
-		}
-		return p.nics.list(ctx, q)
+	byIdentity := query{labels: p.Identity, parent: p.NetworkID}
+	listed := byIdentity
+	if p.Migrated {
+		listed.labels = nil // One list serves both the Identity and the name.
+	}
+	nics, pending, err := p.nics.findWith(ctx, byIdentity, func(ctx context.Context, _ query) ([]*NIC, error) {
+		return p.nics.shared.list(ctx, listed)
 	})
 	p.sawPending = p.sawPending || pending
 	for _, nic := range nics {
 		if s := nic.summary(); !nic.belongsToNetwork() && (p.owner().matchesByLabels(s) || p.owner().matchesByName(s)) {
-			found = append(found, newLeftover(p.nics, nic, nic.ServerID))
+			found = append(found, p.nics.leftover(listed, nic, nic.ServerID))
 		}
 	}
 	return found, ignoreNotFound(err)
@@ -133,10 +158,10 @@ func (p *teardownPass) leftoverVolumes(ctx context.Context) (found []leftover, e
 	if !p.Migrated {
 		return nil, nil
 	}
-	volumes, err := p.volumes.list(ctx, query{})
+	volumes, err := p.volumes.shared.list(ctx, query{})
 	for _, volume := range volumes {
 		if p.owner().matchesByName(volume.summary()) {
-			found = append(found, newLeftover(p.volumes, volume, volume.ServerID))
+			found = append(found, p.volumes.leftover(query{}, volume, volume.ServerID))
 		}
 	}
 	return found, err

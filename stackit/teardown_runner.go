@@ -16,11 +16,12 @@ import (
 
 // A teardownRunner removes machines.
 type teardownRunner struct {
+	// servers come without NICs, which are read only where they are needed.
 	servers   collection[*Server]
 	inspector inspector
 	poller    *serverPoller
-	nics      collection[*NIC]
-	volumes   collection[*Volume]
+	nics      leftoverSource[*NIC]
+	volumes   leftoverSource[*Volume]
 	networks  ledger.Book
 	pools     *pools.Editor
 	book      ledger.Book
@@ -85,8 +86,7 @@ type teardownPass struct {
 	// began is when the caller's call did.
 	began time.Time
 
-	// deleting holds the progress of the servers whose deletion is under way.
-	deleting map[string]deletion
+	deleting []serverDeletion
 	// waiting is whether anything is left for a later pass.
 	waiting bool
 	// sawPending is whether a create was pending during a search. That it is resolved a
@@ -94,6 +94,12 @@ type teardownPass struct {
 	sawPending bool
 	// undecided holds an error for each server that could not be judged in time.
 	undecided []error
+}
+
+// A serverDeletion is a server whose deletion is under way, with its progress.
+type serverDeletion struct {
+	server *Server
+	deletion
 }
 
 func (r teardownRunner) run(ctx context.Context, t Teardown) error {
@@ -106,15 +112,15 @@ func (r teardownRunner) run(ctx context.Context, t Teardown) error {
 			return err
 		}
 		goneBefore := len(gone)
-		for id, d := range deleting {
-			_, err := r.poller.pollUntil(ctx, id, func(s *Server) bool { return d.isDue(s) })
+		for _, d := range deleting {
+			_, err := r.poller.pollUntil(ctx, d.server.summary(), func(s *Server) bool { return d.isDue(s) })
 			if err == nil {
 				break // The next pass tries again.
 			}
 			if !errors.Is(err, ErrNotFound) {
 				return err
 			}
-			gone = append(gone, id)
+			gone = append(gone, d.server.ID)
 		}
 		if len(gone) == goneBefore {
 			if err := batch.Sleep(ctx, r.waiter.interval); err != nil {
@@ -125,7 +131,7 @@ func (r teardownRunner) run(ctx context.Context, t Teardown) error {
 }
 
 // advance makes one pass, knowing some servers to be gone. It returns those that are being deleted.
-func (r teardownRunner) advance(ctx context.Context, t Teardown, began time.Time, gone []string) (progress TeardownProgress, deleting map[string]deletion, err error) {
+func (r teardownRunner) advance(ctx context.Context, t Teardown, began time.Time, gone []string) (progress TeardownProgress, deleting []serverDeletion, err error) {
 	name := fmt.Sprint(t.ServerID, "?", labels.String(t.Identity), "?", t.Name, "?", t.Migrated, "?", t.NetworkID, "?", t.Pools)
 	unlock, err := r.book.Lock(ctx, name)
 	if err != nil {
@@ -134,7 +140,7 @@ func (r teardownRunner) advance(ctx context.Context, t Teardown, began time.Time
 	defer unlock()
 	p := &teardownPass{
 		teardownRunner: r, Teardown: t, teardownRecord: r.records.Open(r.book.Key(name), newTeardownRecord),
-		search: r.inspector.searchNICs(t.NetworkID), began: began, deleting: map[string]deletion{},
+		search: r.inspector.searchNICs(t.NetworkID), began: began,
 	}
 	for _, id := range gone {
 		p.tracked[id] = serverGone

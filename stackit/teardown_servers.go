@@ -17,7 +17,7 @@ func (p *teardownPass) removeServers(ctx context.Context) (remaining int, err er
 	var due []*Server
 	for _, server := range servers {
 		if d := p.deletionOf(server.ID); !d.isDue(server) {
-			p.deleting[server.ID] = *d
+			p.deleting = append(p.deleting, serverDeletion{server, *d})
 		} else if ready, err := p.recordParts(ctx, server); err != nil {
 			return 0, err
 		} else if ready {
@@ -31,7 +31,7 @@ func (p *teardownPass) removeServers(ctx context.Context) (remaining int, err er
 	for _, server := range due {
 		d := p.deletionOf(server.ID)
 		err := d.advance(server, p.began, func() error { return p.servers.delete(ctx, server.ID) })
-		p.deleting[server.ID], failures = *d, append(failures, withResource(KindServer, server.ID, err))
+		p.deleting, failures = append(p.deleting, serverDeletion{server, *d}), append(failures, withResource(KindServer, server.ID, err))
 	}
 	return len(servers), errors.Join(failures...)
 }
@@ -92,7 +92,7 @@ func (p *teardownPass) findServers(ctx context.Context) (servers []*Server, err 
 }
 
 // listServers tracks the servers that may be the machine's. It returns those that it has
-// read with their NICs, by ID.
+// found by their labels, by ID.
 func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, error) {
 	track := func(id string) {
 		if _, known := p.tracked[id]; !known {
@@ -124,9 +124,7 @@ func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, err
 
 // serversNamed returns the servers that have the teardown's Name, whatever their labels.
 func (p *teardownPass) serversNamed(ctx context.Context) ([]*Server, error) {
-	named, pending, err := p.servers.findWith(ctx, query{name: p.Name}, func(ctx context.Context, _ query) ([]*Server, error) {
-		return p.inspector.servers.list(ctx, nil, withoutNICs)
-	})
+	named, pending, err := p.servers.find(ctx, query{name: p.Name})
 	p.sawPending = p.sawPending || pending
 	return named, err
 }

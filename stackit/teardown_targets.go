@@ -51,7 +51,7 @@ type targetCheck struct {
 func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addrs []netip.Addr) (confirmed []netip.Addr, err error) {
 	search := c.searchNICs(c.networkID)
 	for _, was := range c.machine {
-		server, err := c.servers.get(ctx, was.ID, withNICs)
+		server, err := c.reread(ctx, was)
 		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
@@ -78,6 +78,15 @@ func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addr
 		}
 	}
 	return confirmed, nil
+}
+
+// reread returns the server without NICs, so that a search reads them anew. That read proves
+// that a server which had booted still exists, so it needs no other.
+func (c targetCheck) reread(ctx context.Context, was *Server) (*Server, error) {
+	if !was.hasBooted() {
+		return c.servers.getWithoutNICs(ctx, was.ID)
+	}
+	return &Server{ID: was.ID, Name: was.Name, Status: was.Status}, nil
 }
 
 // attachedNICs returns the NICs in a network that have a server, even those too new to be listed.

@@ -75,14 +75,17 @@ func String(set Set) string {
 	return strings.Join(pairs, ",")
 }
 
-// Selector returns a label selector that matches at least what set matches, so the
-// results must still be compared with set. The selector's grammar has no escapes and
-// is known only for plain pairs, so any other label is left out.
-func Selector(set Set) string {
+// Selectable returns the labels of set that a selector can name. Its grammar has no escapes,
+// and is known only for plain pairs.
+func Selectable(set Set) Set {
 	plain := maps.Clone(set)
 	maps.DeleteFunc(plain, func(key, value string) bool { return !keyRule.Accepts(key) || !valueRule.Accepts(value) })
-	return String(plain)
+	return plain
 }
+
+// Selector returns a label selector for the [Selectable] labels. It matches at least what set
+// matches, so the results must still be compared with set.
+func Selector(set Set) string { return String(Selectable(set)) }
 
 // ForBalancer returns set with its keys as a load balancer needs them: "." for "/".
 func ForBalancer(set Set) Set {

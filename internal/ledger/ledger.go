@@ -21,6 +21,7 @@ type Ledger struct {
 	creates createLog
 	// lostWrites holds a version by the Key of a resource.
 	lostWrites sync.Map
+	written    Records[struct{}]
 }
 
 // A Scope is one kind of resource in one project and region.

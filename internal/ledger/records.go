@@ -49,3 +49,9 @@ func (r *Records[T]) Close(key Key) {
 	defer r.mu.Unlock()
 	delete(r.byKey, key)
 }
+
+func (r *Records[T]) has(key Key) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byKey[key] != nil
+}

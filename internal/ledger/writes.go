@@ -11,3 +11,11 @@ func (b Book) LostWriteMayLand(name, version string) bool {
 	}
 	return lost == version
 }
+
+// MarkWritten records that a write to the named resource is about to be sent.
+func (b Book) MarkWritten(name string) {
+	b.ledger.written.Open(b.Key(name), func() *struct{} { return &struct{}{} })
+}
+
+// WasWritten reports whether this process may have written to the named resource in the last hour.
+func (b Book) WasWritten(name string) bool { return b.ledger.written.has(b.Key(name)) }

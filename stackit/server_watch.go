@@ -1,0 +1,79 @@
+package stackit
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/labels"
+)
+
+// A WatchSpec says which servers to watch.
+type WatchSpec struct {
+	// Labels must all be on a server. They are required, so that a variable left unset
+	// cannot select a whole project.
+	Labels Labels
+	// Interval is the longest time from one list to the next. If it is zero, it is
+	// [Config.PollInterval] while a watched server is being created or deleted, and four
+	// times that otherwise: by default 5 s and 20 s.
+	Interval time.Duration
+}
+
+// A ServerEvent is the latest that a watch knows of a server.
+type ServerEvent struct {
+	// Server has no NICs: see [Client.ListNICs]. It is the receiver's to keep.
+	Server *Server
+	// Deleted is whether the server is gone. Server is then as it was last seen.
+	Deleted bool
+}
+
+// WatchServers yields each matching server once, and then each change of its status, power
+// status, error message or labels, until ctx ends. One list in each interval serves all
+// the servers, and the waits for them too. It fetches no user data.
+//
+// A server is reported as deleted only when a read by ID finds it gone, so never because of an
+// outage or a lagging list. One that has lost a label of the spec is yielded once more, with
+// its new labels, and is then no longer watched.
+//
+// An error is yielded with an empty event, and the watch goes on. Only a bad spec, which is
+// [ErrInvalid], ends it. The end of ctx yields no error.
+//
+// The work is done within the loop, so nothing runs or piles up while the loop's body does. A
+// slow loop skips states, and gets each server as it was at most an interval ago. It may miss
+// a server that both comes and goes in the meantime.
+func (c *Client) WatchServers(ctx context.Context, spec WatchSpec) iter.Seq2[ServerEvent, error] {
+	spec.Labels = maps.Clone(spec.Labels)
+	return func(yield func(ServerEvent, error) bool) {
+		operation := func(do func(context.Context) error) (err error) {
+			ctx, end := c.observers.begin(ctx, "WatchServers", KindServer.describe(labels.String(spec.Labels)))
+			defer end(&err)
+			return do(ctx)
+		}
+		if invalid := spec.check(); invalid != nil {
+			yield(ServerEvent{}, operation(func(context.Context) error { return invalid }))
+			return
+		}
+		w := newWatcher(spec, c.poller)
+		for w.awaitWork(ctx) == nil {
+			if w.needsList() {
+				if err := operation(w.refresh); err != nil && (ctx.Err() != nil || !yield(ServerEvent{}, err)) {
+					return
+				}
+			}
+			if event, ok := w.next(); ok && (ctx.Err() != nil || !yield(event, nil)) {
+				return
+			}
+		}
+	}
+}
+
+func (s WatchSpec) check() error {
+	var in check.Input
+	labels.CheckNotEmpty(&in, "Labels", s.Labels)
+	if s.Interval < 0 {
+		in.Fail("Interval", "must not be negative")
+	}
+	return in.Err()
+}

@@ -1,0 +1,179 @@
+package stackit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/batch"
+	"github.com/stackit-machinery/machinery/internal/labels"
+)
+
+// A watcher is the state of one watch: the servers that it knows, and those yet to be yielded.
+type watcher struct {
+	spec   WatchSpec
+	poller *serverPoller
+
+	servers map[string]*watched
+	// queue holds each server that has changed since it was yielded, once.
+	queue []*watched
+	// deletedAt holds recent deletions, which a lagging list must not undo.
+	deletedAt map[string]time.Time
+	// listedAt is when the last list ended, whatever its outcome.
+	listedAt time.Time
+	// isBusy is whether a server was then being created or deleted.
+	isBusy bool
+}
+
+type watched struct {
+	ServerEvent
+	// yielded is what the consumer last got, or nil.
+	yielded             *Server
+	isQueued            bool
+	firstSeenAt, seenAt time.Time
+}
+
+const (
+	// idlePolls is the default interval, in poll intervals, while no server is busy.
+	idlePolls = 4
+	// deletionMemory is how long a deleted server is ignored if a list still shows it.
+	deletionMemory = 10 * time.Minute
+)
+
+func newWatcher(spec WatchSpec, poller *serverPoller) *watcher {
+	return &watcher{spec: spec, poller: poller, servers: map[string]*watched{}, deletedAt: map[string]time.Time{}}
+}
+
+func (w *watcher) interval() time.Duration {
+	if w.isBusy {
+		return cmp.Or(w.spec.Interval, w.poller.waiter.interval)
+	}
+	return cmp.Or(w.spec.Interval, idlePolls*w.poller.waiter.interval)
+}
+
+// untilDue returns how long it is until the next list is due.
+func (w *watcher) untilDue() time.Duration { return max(0, time.Until(w.listedAt.Add(w.interval()))) }
+
+// awaitWork returns when there is an event to yield, or it is time to join a round of polls.
+func (w *watcher) awaitWork(ctx context.Context) error {
+	if len(w.queue) > 0 {
+		return ctx.Err()
+	}
+	// A round starts within a poll interval, which is too late for a watch with a shorter one.
+	if lead := w.poller.waiter.interval; lead <= w.interval() {
+		return batch.Sleep(ctx, w.untilDue()-lead)
+	}
+	return batch.Sleep(ctx, w.untilDue())
+}
+
+func (w *watcher) needsList() bool { return len(w.queue) == 0 || w.untilDue() == 0 }
+
+// refresh lists the servers, and reads by ID those that the list has stopped showing.
+func (w *watcher) refresh(ctx context.Context) error {
+	listed, err := w.poller.pollList(ctx, w.spec.Labels, w.untilDue())
+	if w.listedAt = time.Now(); err != nil {
+		return err
+	}
+	maps.DeleteFunc(w.deletedAt, func(_ string, at time.Time) bool { return time.Since(at) > deletionMemory })
+	unlisted := maps.Clone(w.servers)
+	for _, server := range listed {
+		if _, isDeleted := w.deletedAt[server.ID]; !isDeleted && labels.Contain(server.Labels, w.spec.Labels) {
+			w.record(ServerEvent{Server: server})
+			delete(unlisted, server.ID)
+		}
+	}
+	err = w.confirm(ctx, slices.DeleteFunc(slices.Collect(maps.Values(unlisted)), func(s *watched) bool {
+		// A read by ID may deny a new server too.
+		mayBeDenied := s.Server.Status == ServerStatusCreating && time.Since(s.firstSeenAt) < readLagPolls*w.poller.waiter.interval
+		return mayBeDenied || w.hasLeft(s)
+	}))
+	w.queue = slices.DeleteFunc(w.queue, func(s *watched) bool { return !s.isQueued })
+	w.isBusy = false
+	for _, s := range w.servers {
+		w.isBusy = w.isBusy || !w.hasLeft(s) && (s.Server.Status == ServerStatusCreating || s.Server.Status == ServerStatusDeleting)
+	}
+	return err
+}
+
+// confirm reads servers by ID, a few at a time, starting with those not seen for longest. It
+// stops once maxFallbackReads of them have told nothing new, since it is then the list that is
+// wrong or the reads that fail.
+func (w *watcher) confirm(ctx context.Context, unlisted []*watched) (firstErr error) {
+	slices.SortFunc(unlisted, func(a, b *watched) int { return cmp.Or(a.seenAt.Compare(b.seenAt), compareIDs(a.Server, b.Server)) })
+	wasted := 0
+	for chunk := range slices.Chunk(unlisted, maxFallbackReads) {
+		servers, errs := make([]*Server, len(chunk)), make([]error, len(chunk))
+		var wg batch.WaitGroup
+		for i, s := range chunk {
+			wg.Go(func() { servers[i], errs[i] = w.poller.source.get(ctx, s.Server.ID, withoutNICs) })
+		}
+		wg.Wait()
+		for i, s := range chunk {
+			switch id := s.Server.ID; {
+			case errs[i] == nil:
+				w.record(ServerEvent{Server: servers[i]})
+			case errors.Is(forgetIfGone(w.poller.book, id, errs[i]), ErrNotFound):
+				w.deletedAt[id] = time.Now()
+				w.record(ServerEvent{Server: s.Server, Deleted: true})
+			default:
+				s.seenAt, firstErr = time.Now(), cmp.Or(firstErr, withResource(KindServer, id, errs[i]))
+			}
+			if !w.hasLeft(s) {
+				wasted++
+			}
+		}
+		if wasted >= maxFallbackReads {
+			break
+		}
+	}
+	return firstErr
+}
+
+// hasLeft reports whether the server is deleted or no longer matches.
+func (w *watcher) hasLeft(s *watched) bool {
+	return s.Deleted || !labels.Contain(s.Server.Labels, w.spec.Labels)
+}
+
+// record notes the latest state of a server, and whether the consumer has yet to get it.
+func (w *watcher) record(latest ServerEvent) {
+	s := w.servers[latest.Server.ID]
+	if s == nil {
+		s = &watched{firstSeenAt: time.Now()}
+		w.servers[latest.Server.ID] = s
+	}
+	s.ServerEvent, s.seenAt = latest, time.Now()
+	wasQueued := s.isQueued
+	switch {
+	case s.yielded != nil:
+		s.isQueued = s.Deleted || hasChanged(s.yielded, s.Server)
+	case w.hasLeft(s):
+		// The consumer never knew of it.
+		s.isQueued = false
+		delete(w.servers, s.Server.ID)
+	default:
+		s.isQueued = true
+	}
+	if s.isQueued && !wasQueued {
+		w.queue = append(w.queue, s)
+	}
+}
+
+func hasChanged(a, b *Server) bool {
+	return a.Status != b.Status || a.PowerStatus != b.PowerStatus || a.ErrorMessage != b.ErrorMessage || !maps.Equal(a.Labels, b.Labels)
+}
+
+// next returns the event that has waited longest, if there is one.
+func (w *watcher) next() (ServerEvent, bool) {
+	if len(w.queue) == 0 {
+		return ServerEvent{}, false
+	}
+	s := w.queue[0]
+	w.queue, s.isQueued, s.yielded = w.queue[1:], false, s.Server
+	if w.hasLeft(s) {
+		delete(w.servers, s.Server.ID)
+	}
+	return ServerEvent{Server: s.Server.clone(), Deleted: s.Deleted}, true
+}
