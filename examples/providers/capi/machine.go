@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
@@ -14,24 +15,47 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-type machineReconciler struct{ provider }
+// A MachineReconciler gives each StackitMachine a server. [Setup] adds one to a manager.
+type MachineReconciler struct {
+	provider
+	watches *serverWatches
+}
+
+// watchTrustPolls is for how many poll intervals a machine waits for the watch, before it asks
+// for itself. With the defaults that outlasts the pause of an idle watch.
+const watchTrustPolls = 3
+
+// NewMachineReconciler returns a reconciler that reads Secrets from secrets, and all else from kube.
+func NewMachineReconciler(kube client.Client, secrets client.Reader, opts Options) (*MachineReconciler, error) {
+	p, err := newProvider(kube, secrets, opts)
+	return &MachineReconciler{p, newServerWatches(watchTrustPolls * p.poll)}, err
+}
+
+// Servers returns the source that queues a machine when its server changes.
+func (r *MachineReconciler) Servers() source.Source { return r.watches }
 
 // setup does not watch Clusters: a machine polls while its Cluster is paused or
 // not yet provisioned.
-func (r machineReconciler) setup(mgr ctrl.Manager) error {
+func (r *MachineReconciler) setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&StackitMachine{}).
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(util.MachineToInfrastructureMapFunc(GroupVersion.WithKind(MachineKind)))).
+		WatchesRawSource(r.Servers()).
 		Complete(r)
 }
 
-func (r machineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ ctrl.Result, err error) {
-	s := machineScope{provider: r.provider, infra: &StackitMachine{}}
-	if err := r.kube.Get(ctx, req.NamespacedName, s.infra); err != nil {
+// Reconcile does what can be done now for one StackitMachine.
+func (r *MachineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ ctrl.Result, err error) {
+	s := &machineScope{MachineReconciler: r, key: req.NamespacedName, infra: &StackitMachine{}}
+	if err := r.kube.Get(ctx, s.key, s.infra); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.watches.forget(s.key)
+		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if s.machine, err = util.GetOwnerMachine(ctx, r.kube, s.infra.ObjectMeta); s.machine == nil {
@@ -40,15 +64,22 @@ func (r machineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ c
 	if s.cluster, err = util.GetClusterByName(ctx, r.kube, s.machine.Namespace, s.machine.Spec.ClusterName); err != nil {
 		return ctrl.Result{}, err
 	}
-	return r.reconcile(ctx, s.cluster, s.infra, clusterv1.ReadyCondition, s.ensure, s.teardown)
+	result, err := r.reconcile(ctx, s.cluster, s.infra, clusterv1.ReadyCondition, s.ensure, s.teardown)
+	if err == nil && s.result != nil {
+		result = *s.result
+	}
+	return result, err
 }
 
 // A machineScope is one reconcile of a StackitMachine.
 type machineScope struct {
-	provider
+	*MachineReconciler
+	key     client.ObjectKey
 	cluster *clusterv1.Cluster
 	machine *clusterv1.Machine
 	infra   *StackitMachine
+	// result, if set, replaces the usual poll, because the watch brings the next reconcile.
+	result *ctrl.Result
 }
 
 // uidAnnotation holds the Machine's UID as it is in the server's label. clusterctl
@@ -56,7 +87,7 @@ type machineScope struct {
 const uidAnnotation = "infrastructure.machinery.example/machine-uid"
 
 // identity uses the UID, so a Machine never adopts an earlier namesake's server.
-func (s machineScope) identity() stackit.Labels {
+func (s *machineScope) identity() stackit.Labels {
 	identity := clusterIdentity(s.cluster)
 	identity[machineUIDLabel] = cmp.Or(s.infra.Annotations[uidAnnotation], string(s.machine.UID))
 	return identity
@@ -70,7 +101,7 @@ type placement struct {
 	zone      string // empty until one is chosen or published
 }
 
-func (s machineScope) placement(ctx context.Context) (at placement, err error) {
+func (s *machineScope) placement(ctx context.Context) (at placement, err error) {
 	if s.infra.Spec.ProviderID != "" {
 		id, err := stackit.ParseProviderID(s.infra.Spec.ProviderID)
 		if err != nil {
@@ -91,14 +122,14 @@ func (s machineScope) placement(ctx context.Context) (at placement, err error) {
 	return at, err
 }
 
-func (s machineScope) ensure(ctx context.Context) (waitingFor string, err error) {
+func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error) {
 	at, err := s.placement(ctx)
 	var server *stackit.Server
 	switch {
 	case err != nil:
 	case at.serverID != "":
 		// If it is gone it stays gone: replacing a machine is Cluster API's decision.
-		server, err = at.cloud.GetServer(ctx, at.serverID)
+		server, err = s.server(ctx, at)
 	case !ptr.Deref(s.cluster.Status.Initialization.InfrastructureProvisioned, false):
 		return "the cluster's infrastructure", nil
 	case s.machine.Spec.Bootstrap.DataSecretName == nil:
@@ -119,16 +150,41 @@ func (s machineScope) ensure(ctx context.Context) (waitingFor string, err error)
 
 	if at.serverID == "" {
 		s.infra.Spec.ProviderID = stackit.ClusterAPIProviderID(server.ID)
+		s.watches.follow(s.key, server.ID, s.cluster, at.cloud)
+		s.watches.noteRead(s.key, server)
 	}
-	s.infra.Status.Addresses = addresses(server, at.networkID)
+	if server.Ready() && len(s.infra.Status.Addresses) == 0 {
+		if s.infra.Status.Addresses, err = addresses(ctx, at, server); len(s.infra.Status.Addresses) == 0 {
+			s.result = nil // The watch does not report NICs.
+		}
+	}
 	if !server.Ready() || len(s.infra.Status.Addresses) == 0 {
-		return fmt.Sprintf("server %s, which is %s, to be active with an address", server.ID, server.Status), server.Err()
+		return fmt.Sprintf("server %s, which is %s, to be active with an address", server.ID, server.Status), cmp.Or(err, server.Err())
 	}
 	s.infra.Status.Initialization.Provisioned = true
 	return "", nil
 }
 
-func (s machineScope) ensureServer(ctx context.Context, at placement) (*stackit.Server, error) {
+// server returns the machine's server without its NICs. It makes a request only if the watch
+// has not reported the server, and then again until it does.
+func (s *machineScope) server(ctx context.Context, at placement) (server *stackit.Server, err error) {
+	view := s.watches.follow(s.key, at.serverID, s.cluster, at.cloud)
+	switch server = view.Server; {
+	case view.Deleted:
+		return nil, fmt.Errorf("%w: %s", stackit.ErrServerNotFound, at.serverID)
+	case server == nil:
+		if server, err = at.cloud.GetServerWithoutNICs(ctx, at.serverID); err != nil {
+			return nil, err
+		}
+		s.watches.noteRead(s.key, server)
+	}
+	if s.result = (&ctrl.Result{}); !view.isWatched {
+		s.result.RequeueAfter = s.watches.trustFor
+	}
+	return server, nil
+}
+
+func (s *machineScope) ensureServer(ctx context.Context, at placement) (*stackit.Server, error) {
 	secretName := *s.machine.Spec.Bootstrap.DataSecretName
 	bootstrap, err := s.secret(ctx, s.machine.Namespace, secretName)
 	if err != nil {
@@ -158,26 +214,50 @@ func shorten(name string) string {
 
 // addresses leaves out other networks, which the balancer could not reach. IPv4
 // comes first, and so becomes the target.
-func addresses(server *stackit.Server, networkID string) (found []clusterv1.MachineAddress) {
-	nic, _ := server.NICIn(networkID)
+func addresses(ctx context.Context, at placement, server *stackit.Server) (found []clusterv1.MachineAddress, _ error) {
+	withNICs := stackit.Server{NICs: server.NICs}
+	if len(server.NICs) == 0 {
+		nics, err := at.cloud.ListNICs(ctx, stackit.NICFilter{ServerID: server.ID})
+		if err != nil {
+			return nil, err
+		}
+		for _, nic := range nics {
+			withNICs.NICs = append(withNICs.NICs, *nic)
+		}
+	}
+	nic, _ := withNICs.NICIn(at.networkID)
 	for _, addr := range []netip.Addr{nic.IPv4, nic.IPv6} {
 		if addr.IsValid() {
 			found = append(found, clusterv1.MachineAddress{Type: clusterv1.MachineInternalIP, Address: addr.String()})
 		}
 	}
-	return found
+	return found, nil
 }
 
 // teardown names no pool, which is the cluster's reconciler's to write, and no
 // network, whose NICs a least-privilege role may not list.
-func (s machineScope) teardown(ctx context.Context) (waitingFor string, err error) {
+func (s *machineScope) teardown(ctx context.Context) (waitingFor string, err error) {
 	at, err := s.placement(ctx)
 	if err != nil {
 		return "", err
 	}
-	progress, err := at.cloud.AdvanceServerTeardown(ctx, stackit.Teardown{ServerID: at.serverID, Identity: s.identity()})
-	if !progress.Done {
-		return "the server to be deleted", err
+	var view serverView
+	if at.serverID != "" {
+		view = s.watches.follow(s.key, at.serverID, s.cluster, at.cloud)
 	}
-	return "", err
+	if view.Deleted {
+		return "", nil // The watch has confirmed it by ID, and this teardown has no leftovers.
+	}
+	if !view.isTearingDown {
+		progress, err := at.cloud.AdvanceServerTeardown(ctx, stackit.Teardown{ServerID: at.serverID, Identity: s.identity()})
+		if progress.Done || err != nil {
+			return "", err
+		}
+		s.watches.noteTeardown(s.key)
+	}
+	if view.isWatched {
+		// The timer is for a delete that the cloud does not carry out.
+		s.result = &ctrl.Result{RequeueAfter: s.watches.trustFor}
+	}
+	return "the server to be deleted", nil
 }

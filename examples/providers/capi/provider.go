@@ -2,7 +2,7 @@
 // a server for each Machine, and a load balancer for each Cluster's API servers.
 //
 // A reconcile never waits for the cloud. It makes calls that are safe to repeat,
-// reports what it saw, and asks to be run again.
+// reports what it saw, and is run again when its server changes, or after a pause.
 package capi
 
 import (
@@ -30,22 +30,19 @@ type Options struct {
 	// Clients is required. Give its Base a short RetryTimeout and RequestTimeout:
 	// together they are how long an outage can hold a worker in one request.
 	Clients *stackit.ClientCache
-	// PollInterval is the pause before another look at what is not finished. The
-	// default is 10 s.
+	// PollInterval is the pause before another look at what is not finished, other than
+	// a server, which is watched. The default is 10 s.
 	PollInterval time.Duration
 }
 
 // Setup adds both reconcilers to mgr, whose scheme must have the core, Cluster
 // API and [AddToScheme] kinds.
 func Setup(mgr ctrl.Manager, opts Options) error {
-	if opts.Clients == nil || opts.PollInterval < 0 {
-		return errors.New("capi: Options need Clients, and a PollInterval that is not negative")
+	machines, err := NewMachineReconciler(mgr.GetClient(), mgr.GetAPIReader(), opts)
+	if err != nil {
+		return err
 	}
-	p := provider{
-		kube: mgr.GetClient(), secrets: mgr.GetAPIReader(),
-		clients: opts.Clients, poll: cmp.Or(opts.PollInterval, 10*time.Second),
-	}
-	return errors.Join(clusterReconciler{p}.setup(mgr), machineReconciler{p}.setup(mgr))
+	return errors.Join(clusterReconciler{machines.provider}.setup(mgr), machines.setup(mgr))
 }
 
 const finalizer = "infrastructure.machinery.example/teardown"
@@ -74,6 +71,13 @@ type provider struct {
 	secrets client.Reader
 	clients *stackit.ClientCache
 	poll    time.Duration
+}
+
+func newProvider(kube client.Client, secrets client.Reader, opts Options) (provider, error) {
+	if opts.Clients == nil || opts.PollInterval < 0 {
+		return provider{}, errors.New("capi: Options need Clients, and a PollInterval that is not negative")
+	}
+	return provider{kube: kube, secrets: secrets, clients: opts.Clients, poll: cmp.Or(opts.PollInterval, 10*time.Second)}, nil
 }
 
 func (p provider) secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {

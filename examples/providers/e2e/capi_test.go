@@ -57,8 +57,7 @@ func TestCAPIPoolFollowsTheControlPlane(t *testing.T) {
 	t.Log("a status-only update is reconciled, and writes nothing")
 	w.cloud.ClearCalls()
 	w.setStatus(c.Machine, func() { c.Status.NodeInfo = &corev1.NodeSystemInfo{KubeletVersion: "v1.34.0"} })
-	w.await("both reconcilers to look", func(c *assert.CollectT) {
-		assert.NotEmpty(c, w.cloud.Calls(fake.OpGetServer))
+	w.await("the cluster's reconciler to look", func(c *assert.CollectT) {
 		assert.GreaterOrEqual(c, len(w.cloud.Calls(fake.OpGetLoadBalancer)), 2, "one read for the balancer, one for its pool")
 	})
 	assert.Empty(t, w.cloud.Writes())
@@ -130,9 +129,8 @@ func TestCAPIReportsWhatItCannotMend(t *testing.T) {
 	w.cloud.ClearCalls()
 	require.NoError(t, w.cloud.Remove(server.ID))
 	require.NoError(t, w.cloud.Remove(infraName+"-apiserver"))
-	w.poke(first.infra)
 	w.poke(w.infra)
-	w.awaitReason(first.infra, clusterv1.ReadyCondition, "Gone")
+	w.awaitReason(first.infra, clusterv1.ReadyCondition, "Gone") // Only the watch tells it.
 	w.awaitReason(w.infra, capi.LoadBalancerReadyCondition, "Gone")
 	assert.Empty(t, w.cloud.Writes())
 

@@ -103,7 +103,7 @@ func (w capiWorld) start() (stop func()) {
 	require.NoError(w, machines.SetupWithManager(ctx, mgr, defaults))
 
 	clients := &stackit.ClientCache{Base: w.cloud.Config()}
-	clients.Base.RetryTimeout = 2 * time.Second
+	clients.Base.RetryTimeout, clients.Base.PollInterval = 2*time.Second, 250*time.Millisecond
 	require.NoError(w, capi.Setup(mgr, capi.Options{Clients: clients, PollInterval: 500 * time.Millisecond}))
 
 	stopped := make(chan error)

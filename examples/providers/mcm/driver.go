@@ -85,7 +85,7 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *driver.GetMachineSta
 	if err != nil {
 		return nil, coded(err)
 	}
-	server, err := m.client.GetServer(ctx, m.id.ServerID())
+	server, err := m.server(ctx)
 	if err != nil {
 		return nil, coded(err)
 	}

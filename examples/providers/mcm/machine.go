@@ -80,6 +80,23 @@ func (m machine) providerID(server *stackit.Server) string {
 	return cmp.Or(m.id.String(), stackit.GardenerProviderID(m.client.ProjectID(), server.ID))
 }
 
+// server returns the ID and the NICs of the machine's server, without fetching its user data.
+// A NIC shows that the server exists. That it does not is believed only of a read by ID.
+func (m machine) server(ctx context.Context) (*stackit.Server, error) {
+	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{ServerID: m.id.ServerID()})
+	if err != nil && !errors.Is(err, stackit.ErrNotFound) {
+		return nil, err
+	}
+	if len(nics) == 0 {
+		return m.client.GetServerWithoutNICs(ctx, m.id.ServerID())
+	}
+	server := &stackit.Server{ID: m.id.ServerID()}
+	for _, nic := range nics {
+		server.NICs = append(server.NICs, *nic)
+	}
+	return server, nil
+}
+
 // fitsLabel reports whether a server's label can hold the value. STACKIT's rule is
 // that of Kubernetes, whose names can be longer.
 func fitsLabel(value string) bool { return len(validation.IsValidLabelValue(value)) == 0 }
