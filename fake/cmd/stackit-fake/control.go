@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -11,10 +10,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
-	"github.com/stackit-machinery/machinery/internal/jsonlimit"
 )
-
-const maxBodyBytes = 4 << 20
 
 // newHandler serves the control routes under /fake/, and the cloud elsewhere.
 func newHandler(cloud *fake.Cloud) http.Handler {
@@ -40,25 +36,13 @@ func newHandler(cloud *fake.Cloud) http.Handler {
 		return nil
 	}))
 
-	return http.MaxBytesHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := checkBody(r); err != nil {
-			http.Error(w, "the request is past a limit: "+err.Error(), http.StatusRequestEntityTooLarge)
-		} else if strings.HasPrefix(r.URL.Path, "/fake/") {
+	return limitBodies(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/fake/") {
 			control.ServeHTTP(w, r)
 		} else {
 			cloud.ServeHTTP(w, r)
 		}
-	}), maxBodyBytes)
-}
-
-// checkBody refuses a body that would decode into too much, and leaves it to be read again.
-func checkBody(r *http.Request) error {
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return err
-	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return jsonlimit.Check(body)
+	}))
 }
 
 // command is a control route that responds with 204, or 400 with the reason.
