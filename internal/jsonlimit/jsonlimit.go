@@ -20,9 +20,16 @@ const (
 
 // Check returns an error that names the first limit which text is past. It makes one pass and
 // allocates nothing. It does not check that text is valid JSON.
-func Check(text []byte) error {
+func Check(text []byte) error { return new(Total).Add(text) }
+
+// A Total holds texts that are kept together, such as the pages of a list, to the limits of one.
+type Total struct{ objects, values, size int }
+
+// Add is [Check] for text together with those added before. A text that is refused is not added.
+func (t *Total) Add(text []byte) error {
 	var items [maxDepth + 1]int
-	var depth, objects, values, spaces int
+	var depth, spaces int
+	objects, values := t.objects, t.values
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
@@ -51,12 +58,13 @@ func Check(text []byte) error {
 			}
 		}
 	}
-	size := len(text) - spaces
+	size := t.size + len(text) - spaces
 	if limit := min(maxObjects, freeObjects+size/bytesPerObject); objects > limit {
 		return fmt.Errorf("more than %d objects in %d bytes", limit, size)
 	}
 	if limit := min(maxValues, freeValues+size/bytesPerValue); values > limit {
 		return fmt.Errorf("more than %d values in %d bytes", limit, size)
 	}
+	*t = Total{objects, values, size}
 	return nil
 }

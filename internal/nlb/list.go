@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
 
+	"github.com/stackit-machinery/machinery/internal/jsonlimit"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
@@ -26,14 +27,28 @@ func (c *Client) List(ctx context.Context) (all []Balancer, err error) {
 
 const maxPages = 1000
 
+// A listTotal holds all the pages of a list to the limits of one reply.
+type listTotal struct {
+	bytes int
+	json  jsonlimit.Total
+}
+
+func (t *listTotal) add(page []byte) error {
+	if t.bytes += len(page); t.bytes > maxReplyBytes {
+		return errTooManyBytes
+	}
+	return t.json.Add(page)
+}
+
 func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 	var all []Balancer
-	seen, bytesLeft := map[string]bool{}, maxReplyBytes
+	var total listTotal
+	seen := map[string]bool{}
 	for pageID := ""; !seen[pageID]; {
 		if seen[pageID] = true; len(seen) > maxPages {
 			return nil, transport.PastLimit(fmt.Errorf("more than %d pages", maxPages))
 		}
-		page, err := c.listPage(ctx, pageID, &bytesLeft)
+		page, err := c.listPage(ctx, pageID, &total)
 		if errors.Is(err, transport.ErrNotEnabled) && pageID == "" {
 			return nil, c.explainNotEnabled(ctx, err)
 		}
@@ -48,11 +63,11 @@ func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 	return nil, transport.Unusable(errors.New("the list's pages form a loop"))
 }
 
-func (c *Client) listPage(ctx context.Context, pageID string, bytesLeft *int) (page v2api.ListLoadBalancersResponse, err error) {
-	size := 0
+func (c *Client) listPage(ctx context.Context, pageID string, total *listTotal) (page v2api.ListLoadBalancersResponse, err error) {
 	spec := transport.Request{Name: "ListLoadBalancers", Decode: func(body []byte) error {
-		if size = len(body); size > *bytesLeft {
-			return transport.PastLimit(errTooManyBytes)
+		withPage := *total
+		if err := withPage.add(body); err != nil {
+			return transport.PastLimit(err)
 		}
 		if err := decodeOptional(body, &page); err != nil {
 			return err
@@ -66,6 +81,7 @@ func (c *Client) listPage(ctx context.Context, pageID string, bytesLeft *int) (p
 				return errors.New("it describes a load balancer without a name")
 			}
 		}
+		*total = withPage
 		return nil
 	}}
 	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
@@ -76,6 +92,5 @@ func (c *Client) listPage(ctx context.Context, pageID string, bytesLeft *int) (p
 		_, err := req.Execute()
 		return err
 	})
-	*bytesLeft -= size
 	return page, err
 }
