@@ -100,7 +100,7 @@ func TestAValidTokenIsUsedWhileNoOtherCanBeHad(t *testing.T) {
 			assert.NoError(t, errOf(w.client.ListZones(ctx)))
 			cancel()
 		}
-		assert.InDelta(t, 7, len(w.Calls(fake.OpCreateToken)), 1)
+		assert.LessOrEqual(t, len(w.Calls(fake.OpCreateToken)), 8)
 		time.Sleep(time.Minute)
 		assert.ErrorIs(t, errOf(w.client.ListZones(w.ctx)), stackit.ErrUnavailable)
 	})

@@ -32,7 +32,7 @@ type Breaker struct {
 	failures     int
 	failedRoutes map[string]bool
 	// recovered is non-nil while the breaker is tripped. It is closed to wake the waiters when
-	// a probe succeeds.
+	// a probe succeeds, and closed and replaced when one is returned.
 	recovered chan struct{}
 	probes    int
 	nextProbe time.Time
@@ -52,7 +52,10 @@ type Trials struct{ used atomic.Int32 }
 type Pass struct {
 	route string
 	epoch int
-	probe bool
+	// tripped is whether the Breaker was, so that the Pass is a probe or a trial.
+	tripped bool
+	// probe is the number of a probe, from 1. It is zero for any other Pass.
+	probe int
 }
 
 // A TrippedError is returned in place of a Pass that would come too late.
@@ -91,17 +94,19 @@ func (b *Breaker) Wait(ctx context.Context, route string, deadline time.Time) (_
 }
 
 func (b *Breaker) tryPass(route string) (Pass, bool) {
+	pass := Pass{route: route, epoch: b.epoch, tripped: b.recovered != nil}
 	switch now := time.Now(); {
 	case b.recovered == nil:
 	case !now.Before(b.nextProbe):
 		b.probes++
+		pass.probe = b.probes
 		b.scheduleProbe()
 	case b.Trials != nil && !b.failedRoutes[route] && !now.Before(b.heldUntil) && b.Trials.used.Load() < maxTrials:
 		b.Trials.used.Add(1)
 	default:
 		return Pass{}, false
 	}
-	return Pass{route, b.epoch, b.recovered != nil}, true
+	return pass, true
 }
 
 func (b *Breaker) scheduleProbe() {
@@ -113,7 +118,28 @@ func (b *Breaker) scheduleProbe() {
 func (b *Breaker) IsValid(p Pass) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.recovered == nil || p.probe && p.epoch == b.epoch
+	return b.recovered == nil || p.tripped && p.epoch == b.epoch
+}
+
+// IsFailing reports whether enough requests in a row have failed to trip the Breaker. A Hold
+// alone does not count.
+func (b *Breaker) IsFailing() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.failures >= tripAfter
+}
+
+// Return takes back a Pass that has told nothing about the service. If it was the latest probe,
+// another request can probe at once.
+func (b *Breaker) Return(p Pass) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.recovered == nil || p.epoch != b.epoch || p.probe == 0 || p.probe != b.probes {
+		return
+	}
+	b.probes, b.nextProbe = b.probes-1, time.Now()
+	close(b.recovered)
+	b.recovered = make(chan struct{})
 }
 
 // Succeeded records that the service has answered.

@@ -18,6 +18,8 @@ type estimate struct {
 	// streak counts the requests served since the last cut, and streakTime adds up their gaps.
 	streak     int
 	streakTime time.Duration
+	// pacedStreak counts those of them that had to wait, and so have tried the rate.
+	pacedStreak int
 }
 
 const (
@@ -34,6 +36,8 @@ const (
 	growth, acceleration = 0.007, 0.0001
 	// outageRefusals in a row were not about the rate, so the search starts again.
 	outageRefusals = 5
+	// provenStreak requests that waited for their turn and were served show that a rate works.
+	provenStreak = 3
 	// memory is how long after the last refusal the limit is forgotten.
 	memory = 5 * time.Minute
 )
@@ -58,16 +62,19 @@ func (e *estimate) served(waited bool) {
 		return
 	}
 	if e.refusedInARow >= outageRefusals {
-		e.searching = true
+		// At the rate that the outage has left, a caller with a short deadline would never get
+		// a second turn, and so never raise it.
+		e.rate, e.searching = max(e.rate, firstRate), true
 	}
 	e.refusedInARow = 0
 	e.streak++
 	e.streakTime += e.gap()
-	switch {
-	case !waited:
-	case e.searching:
+	if !waited {
+		return
+	}
+	if e.pacedStreak++; e.searching {
 		e.rate++
-	default:
+	} else {
 		e.rate += min(1, e.rate*(growth+acceleration*float64(e.streak*e.streak)))
 	}
 }
@@ -86,5 +93,5 @@ func (e *estimate) refused() {
 	}
 	e.cuts++
 	e.refusedInARow++
-	e.cutAt, e.streak, e.streakTime = time.Now(), 0, 0
+	e.cutAt, e.streak, e.streakTime, e.pacedStreak = time.Now(), 0, 0, 0
 }

@@ -18,6 +18,8 @@ type Pacer struct {
 	// queue is in the order of service.
 	queue     []*waiter
 	lastStart time.Time
+	// reserved is whether a request has the next turn, and has not used it yet.
+	reserved bool
 }
 
 // Fixed returns a Pacer with the given number of requests a second. It must not be told of outcomes.
@@ -30,6 +32,10 @@ type Priority struct {
 	// Began is when the work began that the request is a part of.
 	Began time.Time
 }
+
+// maxHeadStart bounds how far the age of its work moves a request ahead in the queue. Without
+// it, the polls of old waits could take every turn for as long as they last.
+const maxHeadStart = 15 * time.Second
 
 func (p Priority) precedes(other Priority) bool {
 	if p.Urgent != other.Urgent {
@@ -69,6 +75,29 @@ func (p *Pacer) Wait(ctx context.Context, priority Priority, start func() bool) 
 	return Turn{p.estimate.cuts, waited}, started, nil
 }
 
+// Reserve blocks until a request may start, and keeps that turn for it while it waits for
+// something else. No other request gets a turn until done is called, so none pile up behind
+// the Pacer. If the request has not started, the next one takes its turn at once.
+func (p *Pacer) Reserve(ctx context.Context, priority Priority) (done func(started bool), _ error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.estimate.gap() == 0 {
+		return func(bool) {}, nil
+	}
+	if err := p.waitInQueue(ctx, priority); err != nil {
+		return nil, err
+	}
+	p.reserved = true
+	return func(started bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.reserved = false; started {
+			p.lastStart = time.Now()
+		}
+		p.wakeFirst()
+	}, nil
+}
+
 // IsBusy reports whether a request would have to wait now.
 func (p *Pacer) IsBusy() bool {
 	p.mu.Lock()
@@ -76,7 +105,7 @@ func (p *Pacer) IsBusy() bool {
 	return p.isBusy()
 }
 
-func (p *Pacer) isBusy() bool { return len(p.queue) > 0 || p.delay() > 0 }
+func (p *Pacer) isBusy() bool { return p.reserved || len(p.queue) > 0 || p.delay() > 0 }
 
 // delay returns how long it is until the next turn.
 func (p *Pacer) delay() time.Duration {
@@ -86,6 +115,9 @@ func (p *Pacer) delay() time.Duration {
 
 // waitInQueue is called with p.mu held, and releases it while it waits.
 func (p *Pacer) waitInQueue(ctx context.Context, priority Priority) error {
+	if earliest := time.Now().Add(-maxHeadStart); priority.Began.Before(earliest) {
+		priority.Began = earliest
+	}
 	w := &waiter{priority, make(chan struct{}, 1)}
 	p.queue = slices.Insert(p.queue, sort.Search(len(p.queue), func(i int) bool { return priority.precedes(p.queue[i].priority) }), w)
 	defer func() {
@@ -95,7 +127,7 @@ func (p *Pacer) waitInQueue(ctx context.Context, priority Priority) error {
 	}()
 	for ctx.Err() == nil {
 		var due <-chan time.Time
-		if p.queue[0] == w {
+		if p.queue[0] == w && !p.reserved {
 			delay := p.delay()
 			if delay <= 0 {
 				return nil
@@ -130,6 +162,14 @@ func (p *Pacer) Served(t Turn) {
 		p.estimate.served(t.waited)
 		p.wakeFirst()
 	}
+}
+
+// IsRateProven reports whether several requests have been served at the learned rate since
+// it was last cut.
+func (p *Pacer) IsRateProven() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.estimate.pacedStreak >= provenStreak
 }
 
 // Refused records that the rate limit refused a request. It returns false if the rate has

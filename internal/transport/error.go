@@ -34,7 +34,7 @@ type Error struct {
 	sent bool
 	// tokenRejected is whether the request may succeed with a new access token.
 	tokenRejected bool
-	// tokenHadWorked is whether that token was accepted earlier, so that it has merely ended.
+	// tokenHadWorked is whether this API accepted that token earlier, so that it has merely ended.
 	tokenHadWorked bool
 }
 

@@ -73,6 +73,11 @@ type retryState struct {
 
 func (p *Pipeline) retry(ctx context.Context, state *retryState, f func(*Try) error) error {
 	state.deadline = time.Now().Add(p.retryTimeout)
+	defer func() {
+		if state.reserved != nil {
+			state.reserved.giveBack()
+		}
+	}()
 	tokenRenewed := false
 	for {
 		try := &Try{attempt: p.attempt, state: state}

@@ -31,15 +31,15 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, err
 	}
-	limited, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
+	limited, timeout := withTimeout(ctx, s.timeout)
+	defer timeout.stop()
 	httpReq, err := s.build(limited, req)
 	if err != nil {
 		return reply{}, &Error{Kinds: []error{sentinel.ErrInvalid}, Cause: err}
 	}
 	resp, err := s.transport.RoundTrip(httpReq)
 	if err != nil {
-		return reply{}, exchangeError(ctx, err)
+		return reply{}, exchangeError(ctx, limited, err)
 	}
 	if resp.Body == nil { // http.Client tolerates such a RoundTripper too.
 		resp.Body = http.NoBody
@@ -49,7 +49,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	r := reply{status: resp.StatusCode, requestID: resp.Header.Get("X-Request-Id"), traceID: resp.Header.Get("X-Trace-Id")}
 	var failure *Error
 	if r.status/100 == 2 {
-		r.received, failure = s.readSuccess(ctx, limited, req, resp)
+		r.received, failure = s.readSuccess(ctx, limited, timeout, req, resp)
 	} else {
 		// A body that is cut off is classified as any other that is not the API's own.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
@@ -84,14 +84,16 @@ func (s sender) build(ctx context.Context, req Request) (*http.Request, error) {
 
 // readSuccess reads and checks a 2xx reply, which a gateway can send as well. limited is
 // ctx with the request's timeout.
-func (s sender) readSuccess(ctx, limited context.Context, req Request, resp *http.Response) (received int64, failure *Error) {
+func (s sender) readSuccess(ctx, limited context.Context, timeout *timeout, req Request, resp *http.Response) (received int64, failure *Error) {
 	if resp.ContentLength > maxReceivedBytes {
 		return 0, Unusable(errReceivedTooMuch)
 	}
 	var held slots
 	defer func() { held.release() }()
 	hold := func(sem *semaphore.Weighted) error {
-		err := sem.Acquire(limited, 1)
+		resume := timeout.pause()
+		defer resume()
+		err := sem.Acquire(ctx, 1)
 		if err == nil {
 			held = append(held, sem)
 		}
@@ -102,7 +104,7 @@ func (s sender) readSuccess(ctx, limited context.Context, req Request, resp *htt
 		err = hold(s.costlyBody)
 	}
 	if err != nil {
-		return received, exchangeError(ctx, err)
+		return received, exchangeError(ctx, limited, err)
 	}
 	if err := jsonlimit.Check(body); err != nil {
 		return received, PastLimit(err)
@@ -134,9 +136,12 @@ func isEmpty(body []byte) bool {
 }
 
 // exchangeError returns the error for an exchange that did not complete.
-func exchangeError(ctx context.Context, err error) *Error {
+func exchangeError(ctx, limited context.Context, err error) *Error {
 	if ctx.Err() != nil {
 		return &Error{Cause: ctx.Err(), sent: true}
+	}
+	if limited.Err() != nil && errors.Is(err, context.Canceled) {
+		err = context.Cause(limited)
 	}
 	failure := Unusable(err)
 	if op, ok := errors.AsType[*net.OpError](err); ok {

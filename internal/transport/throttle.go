@@ -15,17 +15,21 @@ import (
 // A throttle decides when a request starts: the circuit breakers hold it during an outage,
 // the pacers keep it within the rate limit, and the slots bound the requests in flight.
 type throttle struct {
-	// credential trips while the credential is refused, whatever the request.
-	credential breaker.Breaker
-	services   map[Service]*serviceBreakers
+	services map[Service]*serviceBreakers
 	// configured has the rate that the user has set, if any. learned follows the 429s.
 	configured, learned *pacer.Pacer
 	slots               slotPool
 }
 
-// serviceBreakers are apart for reads and writes. When only writes fail, the read that
-// comes before each must not pass for a recovery.
-type serviceBreakers struct{ reads, writes breaker.Breaker }
+// serviceBreakers are those of one API.
+type serviceBreakers struct {
+	// reads and writes are apart. When only writes fail, the read that comes before each must
+	// not pass for a recovery.
+	reads, writes breaker.Breaker
+	// credential trips while this API's requests are unauthenticated. The other API may still
+	// accept the token.
+	credential breaker.Breaker
+}
 
 func (s *serviceBreakers) of(req Request) *breaker.Breaker {
 	if req.Method == http.MethodGet {
@@ -48,7 +52,21 @@ func newThrottle(o Options) *throttle {
 }
 
 // passes are a request's permissions from both of its breakers.
-type passes struct{ credential, service breaker.Pass }
+type passes struct {
+	credential, service               breaker.Pass
+	credentialBreaker, serviceBreaker *breaker.Breaker
+}
+
+func (p passes) areValid() bool {
+	return p.credentialBreaker.IsValid(p.credential) && p.serviceBreaker.IsValid(p.service)
+}
+
+// giveBack is for a request that was not sent, or whose token had merely ended. A probe that is
+// lost delays the recovery by a whole interval.
+func (p passes) giveBack() {
+	p.credentialBreaker.Return(p.credential)
+	p.serviceBreaker.Return(p.service)
+}
 
 func (t *throttle) wrap(next handler) handler {
 	return func(ctx context.Context, state *retryState, req Request) (reply, error) {
@@ -75,6 +93,9 @@ func (t *throttle) await(ctx context.Context, state *retryState, req Request) (p
 		// Queueing is the client's own choice, so it does not use up the time for retries.
 		queuedAt := time.Now()
 		turn, started, err := t.awaitTurn(ctx, req, p)
+		if !started {
+			p.giveBack()
+		}
 		if state.deadline = state.deadline.Add(time.Since(queuedAt)); started || err != nil {
 			return p, turn, err
 		}
@@ -96,9 +117,14 @@ func (t *throttle) awaitBreakers(ctx context.Context, state *retryState, req Req
 		p, state.reserved = *state.reserved, nil
 		return p, nil
 	}
+	breakers := t.services[req.Service]
+	p.credentialBreaker, p.serviceBreaker = &breakers.credential, breakers.of(req)
 	var waited, waitedForCredential bool
-	if p.service, waited, err = t.services[req.Service].of(req).Wait(ctx, req.Method+" "+req.URL, state.lastStart(ctx)); err == nil {
-		p.credential, waitedForCredential, err = t.credential.Wait(ctx, "", earlier(state.lastStart(ctx), time.Now().Add(credentialPatience)))
+	if p.credential, waitedForCredential, err = p.credentialBreaker.Wait(ctx, "", earlier(state.lastStart(ctx), time.Now().Add(credentialPatience))); err == nil {
+		p.service, waited, err = p.serviceBreaker.Wait(ctx, req.Method+" "+req.URL, state.lastStart(ctx))
+	}
+	if err != nil {
+		p.giveBack()
 	}
 	if tripped, ok := errors.AsType[*breaker.TrippedError](err); ok {
 		return p, backingOff(tripped)
@@ -114,9 +140,6 @@ func (t *throttle) awaitBreakers(ctx context.Context, state *retryState, req Req
 // meanwhile, or a long queue would drain into the outage.
 func (t *throttle) awaitTurn(ctx context.Context, req Request, p passes) (turn pacer.Turn, started bool, err error) {
 	priority := pacer.Priority{Urgent: req.Method != http.MethodGet, Began: TallyOf(ctx).began()}
-	isValid := func() bool {
-		return t.credential.IsValid(p.credential) && t.services[req.Service].of(req).IsValid(p.service)
-	}
 	slots, hasSlot := t.slots.of(req.Service), false
 	setSlot := func(wanted bool) bool {
 		if wanted && !hasSlot {
@@ -127,14 +150,15 @@ func (t *throttle) awaitTurn(ctx context.Context, req Request, p passes) (turn p
 		}
 		return hasSlot
 	}
-	canStart := func() bool { return setSlot(isValid()) }
 	for {
-		if _, started, err = t.configured.Wait(ctx, priority, canStart); started {
+		var done func(started bool)
+		if done, err = t.configured.Reserve(ctx, priority); err == nil {
 			// Nobody holds a slot while waiting for a turn, or the slots would decide the order.
 			setSlot(!t.learned.IsBusy())
-			turn, started, err = t.learned.Wait(ctx, priority, canStart)
+			turn, started, err = t.learned.Wait(ctx, priority, func() bool { return setSlot(p.areValid()) })
+			done(started)
 		}
-		if started || err != nil || !isValid() {
+		if started || err != nil || !p.areValid() {
 			setSlot(started)
 			return turn, started, err
 		}
@@ -152,31 +176,34 @@ const maxHold = 15 * time.Minute
 // record tells the breakers and the pacer what became of a request.
 func (t *throttle) record(ctx context.Context, req Request, p passes, turn pacer.Turn, r reply, err error) {
 	breakers := t.services[req.Service]
-	service := breakers.of(req)
 	failure, _ := errors.AsType[*Error](err)
 	switch {
 	case ctx.Err() != nil && r.status == 0:
 		// A service that swallows requests shows only as expired deadlines.
 		if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-			service.Failed(p.service, err)
+			p.serviceBreaker.Failed(p.service, err)
 		}
 	case Transient(err) && !errors.Is(err, errTooLarge):
-		// A 429 is an outage only if it keeps coming however far the rate is cut.
-		if !errors.Is(err, sentinel.ErrRateLimited) || t.learned.Refused(turn) {
-			service.Failed(p.service, err)
+		// A 429 is an outage only if it keeps coming however far the rate is cut. If other
+		// requests are served at that rate meanwhile, further cuts would only slow those.
+		isOutage := !errors.Is(err, sentinel.ErrRateLimited) || p.serviceBreaker.IsFailing() && t.learned.IsRateProven()
+		if isOutage || t.learned.Refused(turn) {
+			p.serviceBreaker.Failed(p.service, err)
 		}
 		if failure != nil && failure.RetryAfter > 0 {
 			breakers.reads.Hold(min(failure.RetryAfter, maxHold), err)
 			breakers.writes.Hold(min(failure.RetryAfter, maxHold), err)
 		}
 	case errors.Is(err, sentinel.ErrUnauthenticated):
-		if failure == nil || !failure.tokenHadWorked {
-			t.credential.Failed(p.credential, err)
+		if failure != nil && failure.tokenHadWorked {
+			p.giveBack()
+		} else {
+			p.credentialBreaker.Failed(p.credential, err)
 		}
 	default:
 		t.learned.Served(turn)
-		t.credential.Succeeded(p.credential)
-		service.Succeeded(p.service)
+		p.credentialBreaker.Succeeded(p.credential)
+		p.serviceBreaker.Succeeded(p.service)
 	}
 }
 

@@ -6,40 +6,63 @@ import (
 	"errors"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/auth"
 	"github.com/stackit-machinery/machinery/internal/batch"
 )
 
-// authenticate adds the access token to each request, and drops a token that gets a 401.
+// authenticate adds the access token to each request, and notes what the API makes of it.
 func authenticate(tokens *tokenSource, next handler) handler {
 	return func(ctx context.Context, state *retryState, req Request) (reply, error) {
-		token, err := tokens.get(ctx)
+		token, renewal, err := tokens.get(ctx, req.Service)
 		if err != nil {
 			return reply{}, err
 		}
 		req.token = token.value
 		r, err := next(ctx, state, req)
-		if failure, ok := errors.AsType[*Error](err); ok && r.status == http.StatusUnauthorized {
-			tokens.drop(token)
-			rejected := *failure
-			rejected.tokenRejected, rejected.tokenHadWorked = true, token.hasWorked.Load()
-			return r, &rejected
+		failure, ok := errors.AsType[*Error](err)
+		if !ok || r.status != http.StatusUnauthorized {
+			if r.status != 0 && !Transient(err) {
+				tokens.noteAccepted(token, req.Service, renewal != nil)
+			}
+			return r, err
 		}
-		if r.status != 0 && !Transient(err) {
-			token.hasWorked.Store(true)
+		rejected := *failure
+		rejected.tokenRejected, rejected.tokenHadWorked = true, tokens.noteRejected(token, req.Service, renewal != nil)
+		if renewal != nil {
+			// The old token was only a fallback, so what counts is whether a new one can be had.
+			if _, err := renewal.await(ctx); err != nil {
+				return r, err
+			}
 		}
-		return r, err
+		return r, &rejected
 	}
 }
 
 type accessToken struct {
 	value              string
 	renewAt, expiresAt time.Time
-	hasWorked          atomic.Bool
+	// uses is guarded by the tokenSource's mutex.
+	uses map[Service]tokenUse
 }
+
+// A tokenUse is what one API has made of a token. A 401 can be that API's own fault, so it
+// says nothing about the other, and the token is kept until its replacement has arrived.
+type tokenUse struct {
+	hasWorked bool
+	standing  standing
+}
+
+type standing int
+
+const (
+	trusted standing = iota
+	// doubted follows a 401. The token is sent again only if no other comes in time.
+	doubted
+	// refused follows a 401 for that second try. The token is not sent again.
+	refused
+)
 
 // A tokenSource keeps the access token, and lets the callers that need a new
 // one share a single fetch.
@@ -52,38 +75,39 @@ type tokenSource struct {
 	fetch *tokenFetch
 }
 
-// A tokenFetch runs until it ends or its last caller leaves.
+// A tokenFetch runs to its end, within the request timeout, even if its callers leave. Otherwise
+// callers whose deadlines are shorter than a fetch would never get a token.
 type tokenFetch struct {
-	waiting int
-	cancel  context.CancelFunc
-	done    chan struct{}
-	token   *accessToken
-	err     error
+	done  chan struct{}
+	token *accessToken
+	err   error
 }
 
-// While the token is still valid, one caller in each renewalInterval tries to renew it, for
-// at most renewalTimeout. The others go on, and so does that one if it fails.
+// While the token is still valid, one caller in each renewalInterval waits for a new one, for
+// at most renewalTimeout. The others go on, and so does that one if none comes.
 const renewalInterval, renewalTimeout = 10 * time.Second, 2 * time.Second
 
-func (s *tokenSource) get(ctx context.Context) (*accessToken, error) {
+// get returns the token to send to a service. If that is an old one, because a fetch has failed
+// or is slow, it returns the fetch too.
+func (s *tokenSource) get(ctx context.Context, service Service) (_ *accessToken, renewal *tokenFetch, _ error) {
 	s.mu.Lock()
 	token, now := s.token, time.Now()
-	isValid := token != nil && now.Before(token.expiresAt)
-	if isValid && now.Before(token.renewAt) {
+	isValid := token != nil && now.Before(token.expiresAt) && token.uses[service].standing != refused
+	if isValid && now.Before(token.renewAt) && token.uses[service].standing == trusted {
 		s.mu.Unlock()
-		return token, nil
+		return token, nil, nil
 	}
 	if s.fetch == nil {
 		s.fetch = s.start(ctx)
 	}
 	f := s.fetch
-	f.waiting++
-	if isValid {
+	if isValid && !now.Before(token.renewAt) {
 		token.renewAt = now.Add(renewalInterval)
 	}
 	s.mu.Unlock()
 	if !isValid {
-		return s.await(ctx, f)
+		token, err := f.await(ctx)
+		return token, nil, err
 	}
 
 	timeout := renewalTimeout
@@ -92,49 +116,55 @@ func (s *tokenSource) get(ctx context.Context) (*accessToken, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if renewed, err := s.await(ctx, f); err == nil {
-		return renewed, nil
+	if renewed, err := f.await(ctx); err == nil {
+		return renewed, nil, nil
 	}
-	return token, nil
+	return token, f, nil
 }
 
-func (s *tokenSource) await(ctx context.Context, f *tokenFetch) (*accessToken, error) {
+func (f *tokenFetch) await(ctx context.Context) (*accessToken, error) {
 	select {
 	case <-f.done:
 		return f.token, batch.Repanic(f.err)
 	case <-ctx.Done():
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if f.waiting--; f.waiting == 0 && s.fetch == f {
-			s.fetch = nil
-			f.cancel()
-		}
 		return nil, ctx.Err()
 	}
 }
 
 func (s *tokenSource) start(ctx context.Context) *tokenFetch {
-	// The fetch may outlive its first caller.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	f := &tokenFetch{cancel: cancel, done: make(chan struct{})}
-	go batch.Catch(func() { f.token, f.err = fetchToken(ctx, s.flow, s.send) }, func(panicked error) {
+	f := &tokenFetch{done: make(chan struct{})}
+	go batch.Catch(func() { f.token, f.err = fetchToken(context.WithoutCancel(ctx), s.flow, s.send) }, func(panicked error) {
 		defer close(f.done)
-		defer cancel()
 		f.err = cmp.Or(panicked, f.err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.fetch == f {
-			s.fetch, s.token = nil, cmp.Or(f.token, s.token)
-		}
+		s.fetch, s.token = nil, cmp.Or(f.token, s.token)
 	})
 	return f
 }
 
-// drop forgets a token that the API refused, unless it has been replaced.
-func (s *tokenSource) drop(token *accessToken) {
+// noteAccepted lifts a doubt only if the token was sent as a fallback. Any other request may
+// have been on its way before the 401.
+func (s *tokenSource) noteAccepted(token *accessToken, service Service, wasFallback bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.token == token {
-		s.token = nil
+	use := token.uses[service]
+	if use.hasWorked = true; wasFallback {
+		use.standing = trusted
 	}
+	token.uses[service] = use
+}
+
+// noteRejected records a 401, and reports whether the service had accepted the token before.
+func (s *tokenSource) noteRejected(token *accessToken, service Service, wasFallback bool) (hadWorked bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	use := token.uses[service]
+	if use.standing == trusted {
+		use.standing = doubted
+	} else if wasFallback {
+		use.standing = refused
+	}
+	token.uses[service] = use
+	return use.hasWorked
 }

@@ -48,7 +48,10 @@ func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken
 		return nil, &Error{Kinds: []error{sentinel.ErrUnauthenticated}, Cause: err}
 	}
 	life := lifetime(token, time.Duration(grant.ExpiresIn)*time.Second)
-	return &accessToken{value: token, renewAt: start.Add(life - min(renewEarly, life/10)), expiresAt: start.Add(life)}, nil
+	return &accessToken{
+		value: token, renewAt: start.Add(life - min(renewEarly, life/10)), expiresAt: start.Add(life),
+		uses: map[Service]tokenUse{},
+	}, nil
 }
 
 // lifetime returns the shorter of what the reply and the token itself state. An
