@@ -134,3 +134,13 @@ func TestEndlessPagesEnd(t *testing.T) {
 		assert.Equal(t, min(maxPages, maxReplyBytes/padding), pages, "it is not retried")
 	}
 }
+
+func TestPagesShareOneAllowanceOfObjects(t *testing.T) {
+	pages := 0
+	_, err := newClient(nil, func(*http.Request) (int, string) {
+		pages++
+		return http.StatusOK, fmt.Sprintf(`{"loadBalancers":[{"name":"a","listeners":[%s{}]}],"nextPageId":"%d"}`, strings.Repeat("{},", 1500), pages)
+	}).List(t.Context())
+	assert.ErrorContains(t, err, "objects in")
+	assert.Equal(t, 2, pages)
+}

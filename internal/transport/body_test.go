@@ -83,3 +83,18 @@ func TestCostlyRepliesAreDecodedOneAtATime(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitingForOtherRepliesIsNoTimeout(t *testing.T) {
+	for _, size := range []int{costlyBodyBytes + 1, 2 * largeBodyBytes} {
+		synctest.Test(t, func(t *testing.T) {
+			p, _ := scripted(func(int64, *http.Request) (*http.Response, error) { return respond(200, strings.Repeat("A", size)) })
+			req := read
+			req.Decode = func([]byte) error { return batch.Sleep(t.Context(), 20*time.Second) }
+			var wg sync.WaitGroup
+			for range 3 {
+				wg.Go(func() { assert.NoError(t, sendOnce(t.Context(), p, req)) })
+			}
+			wg.Wait()
+		})
+	}
+}

@@ -112,6 +112,10 @@ var (
 // mends itself, so the caller should learn of it soon.
 const credentialPatience = 2 * time.Second
 
+// probeTime is what a caller that waits to probe must have left by then, or else half of its
+// time. A probe that its deadline cuts short counts as failed, and delays the recovery.
+const probeTime = time.Second
+
 func (t *throttle) awaitBreakers(ctx context.Context, state *retryState, req Request) (p passes, err error) {
 	if state.reserved != nil {
 		p, state.reserved = *state.reserved, nil
@@ -119,9 +123,13 @@ func (t *throttle) awaitBreakers(ctx context.Context, state *retryState, req Req
 	}
 	breakers := t.services[req.Service]
 	p.credentialBreaker, p.serviceBreaker = &breakers.credential, breakers.of(req)
+	lastProbe := state.lastStart(ctx)
+	if deadline, limited := ctx.Deadline(); limited {
+		lastProbe = earlier(lastProbe, deadline.Add(-min(probeTime, time.Until(deadline)/2)))
+	}
 	var waited, waitedForCredential bool
-	if p.credential, waitedForCredential, err = p.credentialBreaker.Wait(ctx, "", earlier(state.lastStart(ctx), time.Now().Add(credentialPatience))); err == nil {
-		p.service, waited, err = p.serviceBreaker.Wait(ctx, req.Method+" "+req.URL, state.lastStart(ctx))
+	if p.credential, waitedForCredential, err = p.credentialBreaker.Wait(ctx, "", earlier(lastProbe, time.Now().Add(credentialPatience))); err == nil {
+		p.service, waited, err = p.serviceBreaker.Wait(ctx, req.Method+" "+req.URL, lastProbe)
 	}
 	if err != nil {
 		p.giveBack()

@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -72,4 +74,18 @@ func TestOversizedRequestIsRefused(t *testing.T) {
 	s := newServed(t, fake.Options{})
 	s.expect(413, "POST", s.networks, strings.Repeat(" ", maxBodyBytes)+`{"name":"net"}`)
 	s.expect(413, "POST", s.networks, `{"name":"net","x":[`+strings.Repeat("{},", 50_000)+`{}]}`)
+}
+
+func TestLargeRequestsAreServedOneAtATime(t *testing.T) {
+	for padding, took := range map[int]time.Duration{0: time.Second, largeBodyBytes: 3 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			s, start := newServed(t, fake.Options{Latency: time.Second}), time.Now()
+			var wg sync.WaitGroup
+			for range 3 {
+				wg.Go(func() { s.expect(202, "POST", s.networks, strings.Repeat(" ", padding)+`{"name":"net"}`) })
+			}
+			wg.Wait()
+			assert.Equal(t, took, time.Since(start))
+		})
+	}
 }
