@@ -43,8 +43,10 @@
 // written, but the API can still refuse a later request as invalid.
 //
 // "Not found" and empty lists come only from the API's own well-formed
-// answer, never from a gateway's page or a broken reply. A reply of more than
-// 64 MiB, user data aside, is refused.
+// answer, never from a gateway's page or a broken reply. A reply is refused, and
+// not retried, if it has more than 64 MiB without its user data (8 MiB from the load
+// balancer API), or is past a limit of depth, items or pages. docs/configuration.md
+// lists the limits.
 //
 // # Retries
 //
@@ -52,8 +54,9 @@
 // or rate limiting, with jittered back-off that honours Retry-After, within
 // [Config.RetryTimeout] and the caller's deadline. A read-modify-write starts
 // again from the read. All callers of a Client share its circuit breakers, so only
-// a few requests are sent during an outage. After a 429 the Client learns the rate
-// limit and keeps within it, with writes first and then the oldest call.
+// a few requests are sent during an outage. [ErrForbidden] is no outage, and its
+// caller must back off by itself. After a 429 the Client learns the rate limit and
+// keeps within it. Writes go first, and older calls have a bounded head start.
 //
 // A panic in a hook or a transport is raised in the goroutines of the callers that
 // were waiting for it, with its value unchanged unless it is a runtime error.
