@@ -15,7 +15,8 @@ import (
 )
 
 // A Client acts in one project and region. Make one with [New]. It is safe for
-// concurrent use, runs no goroutine while idle, and needs no closing.
+// concurrent use, and needs no closing: while idle it runs no goroutine, except to finish
+// fetching a token.
 //
 // Keep one for the life of the process, or use a [ClientCache]. It avoids duplicates
 // by remembering its recent creates, and its concurrent callers share requests.

@@ -106,15 +106,18 @@ func TestWorkResumesSoonAfterAnAwkwardOutage(t *testing.T) {
 	})
 }
 
-func TestAShortWaitEndsAfterAnOutageOf429s(t *testing.T) {
-	simulate(t, fake.Options{Latency: 50 * time.Millisecond}, func(t *testing.T, w *world) {
-		id, recovery := w.SeedServer(w.spec("a")).ID, time.Now().Add(5*time.Minute)
+func TestShortWaitsEndAfterAnOutageOf429s(t *testing.T) {
+	simulateEach(t, fake.Options{Latency: 50 * time.Millisecond}, map[string]int{"one": 1, "many": 200}, func(t *testing.T, w *world, callers int) {
+		recovery := time.Now().Add(5 * time.Minute)
 		time.AfterFunc(5*time.Minute, w.Inject(fake.Fault{Effect: fake.RateLimit(0)}))
-		wait := func(ctx context.Context) error { return errOf(w.client.WaitServerActive(ctx, id)) }
-		for callWithin(w.ctx, 2*time.Second, wait) != nil {
-			time.Sleep(time.Second)
-		}
-		assert.LessOrEqual(t, time.Since(recovery), 30*time.Second)
+		concurrently(callers, func(i int) {
+			id := w.SeedServer(w.spec(fmt.Sprint("m", i))).ID
+			wait := func(ctx context.Context) error { return errOf(w.client.WaitServerActive(ctx, id)) }
+			for time.Sleep(time.Duration(i) * 5 * time.Millisecond); callWithin(w.ctx, 2*time.Second, wait) != nil; {
+				time.Sleep(time.Second)
+			}
+		})
+		assert.Less(t, time.Since(recovery), time.Minute)
 	})
 }
 

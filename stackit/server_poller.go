@@ -81,7 +81,12 @@ func newServerPoller(source pollSource, book ledger.Book, w waiter, lists *listS
 // it polls at once, unless a list for many waits is due soon anyway, or requests are scarce.
 func (p *serverPoller) poll(ctx context.Context, s *polled, delay time.Duration) (*Server, error) {
 	if p.isCongested() || p.isBusy() {
-		delay = p.waiter.interval
+		// Waiting to share must leave the caller time for the poll itself.
+		shared := p.waiter.interval
+		if deadline, limited := ctx.Deadline(); limited {
+			shared = min(shared, time.Until(deadline)/2)
+		}
+		delay = max(delay, shared)
 	}
 	if delay == 0 {
 		if done, ok := p.lane.TryAlone(); ok {
