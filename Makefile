@@ -30,7 +30,8 @@ fuzz: ## Run each fuzz target for FUZZTIME
 	for package in ./stackit ./internal/iaas; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
 		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; done
 
-bench: ## Print the table of requests, bytes and speed
+bench: ## Print the tables of requests, bytes and speed
+	@cd examples/providers/bench && go test -run Report -timeout 30m -report
 	@cd internal/bench && go test -run Report -timeout 30m -report
 
 vet: ## Compile and vet every module, tests too

@@ -203,3 +203,25 @@ func ExampleParseProviderID() {
 	fmt.Println(stored.Region(), stackit.ClusterAPIProviderID(stored.ServerID()))
 	// Output: eu01 stackit://7f9c1b0e-52d4-4c57-9d1a-3b6e8a2f4c10
 }
+
+// A controller runs one watch for its fleet, and queues a machine when its server changes.
+func ExampleClient_WatchServers() {
+	cloud := fake.New(fake.Options{})
+	fleet := stackit.Labels{"cluster": "prod"}
+	cloud.SeedServer(stackit.ServerSpec{Name: "worker-1", Labels: fleet, NetworkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID})
+
+	for event, err := range cloud.Client().WatchServers(context.Background(), stackit.WatchSpec{Labels: fleet, Interval: time.Millisecond}) {
+		if err != nil {
+			log.Print(err) // The watch goes on.
+			continue
+		}
+		fmt.Println(event.Server.Name, event.Server.Status, event.Deleted)
+		if event.Deleted {
+			break
+		}
+		_ = cloud.Remove(event.Server.ID) // Someone deletes it.
+	}
+	// Output:
+	// worker-1 ACTIVE false
+	// worker-1 ACTIVE true
+}

@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"context"
+	"iter"
 	"net/netip"
 )
 
@@ -22,6 +23,12 @@ type Servers interface {
 // Provisioner is the part of a [Client] that makes a server and waits for it.
 type Provisioner interface {
 	ProvisionServer(ctx context.Context, spec ServerSpec) (*Server, Change, error)
+}
+
+// Watcher is the part of a [Client] that follows servers without fetching their user data.
+type Watcher interface {
+	WatchServers(ctx context.Context, spec WatchSpec) iter.Seq2[ServerEvent, error]
+	GetServerWithoutNICs(ctx context.Context, id string) (*Server, error)
 }
 
 // Teardowns is the part of a [Client] that removes whole machines.
@@ -125,6 +132,7 @@ type ProjectInfo interface {
 var _ interface {
 	Servers
 	Provisioner
+	Watcher
 	Teardowns
 	NICs
 	Networks

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/stackit-machinery/machinery/fake"
 )
 
 var report = flag.Bool("report", false, "print the tables of docs/performance.md")
@@ -25,23 +23,6 @@ func TestReport(t *testing.T) {
 	if !*report {
 		t.Skip("make bench runs this")
 	}
-	header("Work", "Machines", "Requests a machine", "Baseline", "KB received a machine", "Baseline")
-	for _, work := range []struct {
-		name string
-		opts fake.Options
-		of   func(fleetCost) cost
-	}{
-		{"create, boot 110 s", evenBoots, func(c fleetCost) cost { return c.create }},
-		{"create, boot 75 to 145 s", spreadBoots, func(c fleetCost) cost { return c.create }},
-		{"delete", evenBoots, func(c fleetCost) cost { return c.delete }},
-	} {
-		for _, n := range []int{1, 50, 500, 5000} {
-			ours, plain := work.of(fleet{opts: work.opts, machines: n}.run(t)), work.of(fleet{opts: work.opts, machines: n, baseline: true}.run(t))
-			each := func(total int, scale float64) string { return fmt.Sprintf("%.2f", float64(total)/float64(n)/scale) }
-			row(work.name, fmt.Sprint(n), each(len(ours), 1), each(len(plain), 1), each(ours.bytes(), 1000), each(plain.bytes(), 1000))
-		}
-	}
-
 	header("Work", "Measure", "Result", "At most")
 	for _, f := range append(counts(t), timings(t)...) {
 		result := fmt.Sprintf("%.3g", f.value)

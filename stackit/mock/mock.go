@@ -5,6 +5,7 @@ package mock
 
 import (
 	context "context"
+	iter "iter"
 	netip "net/netip"
 	reflect "reflect"
 
@@ -178,6 +179,59 @@ func (m *MockProvisioner) ProvisionServer(ctx context.Context, spec stackit.Serv
 func (mr *MockProvisionerMockRecorder) ProvisionServer(ctx, spec any) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ProvisionServer", reflect.TypeOf((*MockProvisioner)(nil).ProvisionServer), ctx, spec)
+}
+
+// MockWatcher is a mock of Watcher interface.
+type MockWatcher struct {
+	ctrl     *gomock.Controller
+	recorder *MockWatcherMockRecorder
+	isgomock struct{}
+}
+
+// MockWatcherMockRecorder is the mock recorder for MockWatcher.
+type MockWatcherMockRecorder struct {
+	mock *MockWatcher
+}
+
+// NewMockWatcher creates a new mock instance.
+func NewMockWatcher(ctrl *gomock.Controller) *MockWatcher {
+	mock := &MockWatcher{ctrl: ctrl}
+	mock.recorder = &MockWatcherMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockWatcher) EXPECT() *MockWatcherMockRecorder {
+	return m.recorder
+}
+
+// GetServerWithoutNICs mocks base method.
+func (m *MockWatcher) GetServerWithoutNICs(ctx context.Context, id string) (*stackit.Server, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "GetServerWithoutNICs", ctx, id)
+	ret0, _ := ret[0].(*stackit.Server)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// GetServerWithoutNICs indicates an expected call of GetServerWithoutNICs.
+func (mr *MockWatcherMockRecorder) GetServerWithoutNICs(ctx, id any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetServerWithoutNICs", reflect.TypeOf((*MockWatcher)(nil).GetServerWithoutNICs), ctx, id)
+}
+
+// WatchServers mocks base method.
+func (m *MockWatcher) WatchServers(ctx context.Context, spec stackit.WatchSpec) iter.Seq2[stackit.ServerEvent, error] {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "WatchServers", ctx, spec)
+	ret0, _ := ret[0].(iter.Seq2[stackit.ServerEvent, error])
+	return ret0
+}
+
+// WatchServers indicates an expected call of WatchServers.
+func (mr *MockWatcherMockRecorder) WatchServers(ctx, spec any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "WatchServers", reflect.TypeOf((*MockWatcher)(nil).WatchServers), ctx, spec)
 }
 
 // MockTeardowns is a mock of Teardowns interface.

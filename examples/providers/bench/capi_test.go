@@ -60,19 +60,24 @@ func runCAPI(t *testing.T, l load) (result capiLife) {
 		const idle = 10 * time.Minute
 		time.Sleep(time.Minute)
 		result.idleRequestsAMinute = w.measure(func() { time.Sleep(idle) }).requests * float64(l.machines) / idle.Minutes()
-		// The worst moment is just after a list.
+		const spare = "spare"
+		cluster.AddMachine(spare)
+		await(func() bool { return !readyAt[spare].IsZero() })
+		// The worst moment is just after an idle watch's list.
 		w.cloud.ClearCalls()
 		await(func() bool { return len(w.cloud.Calls()) > 0 })
-		id, err := stackit.ParseProviderID(cluster.Machine(name(0)).Spec.ProviderID)
+		id, err := stackit.ParseProviderID(cluster.Machine(spare).Spec.ProviderID)
 		require.NoError(t, err)
 		require.NoError(t, w.cloud.Remove(id.ServerID()))
 		removedAt := time.Now()
-		await(func() bool { return conditions.GetReason(cluster.Machine(name(0)), clusterv1.ReadyCondition) == "Gone" })
+		await(func() bool { return conditions.GetReason(cluster.Machine(spare), clusterv1.ReadyCondition) == "Gone" })
 		result.noticed = time.Since(removedAt)
+		cluster.DeleteMachine(spare)
+		await(func() bool { return gone[spare] })
 
 		result.delete = w.measure(func() {
 			w.arrive(func(i int) { cluster.DeleteMachine(name(i)) })
-			await(func() bool { return len(gone) == l.machines })
+			await(func() bool { return len(gone) == l.machines+1 })
 		})
 		assert.Len(t, w.cloud.Servers(), l.others)
 		assert.Zero(t, w.measure(func() { time.Sleep(idle) }).requests, "the watch ends with the last machine")

@@ -79,7 +79,7 @@ func header(cells ...string) {
 func (c cost) String() string { return fmt.Sprintf("%.2f, %.0f KB", c.requests, c.kb) }
 
 func (l load) String() string {
-	s := fmt.Sprintf("%d machines, %d workers", l.machines, l.workers)
+	s := fmt.Sprintf("%d / %d", l.machines, l.workers)
 	if l.spread > 0 {
 		s += fmt.Sprintf(", over %.0f min", l.spread.Minutes())
 	}
@@ -93,7 +93,7 @@ func TestReport(t *testing.T) {
 	if !*report {
 		t.Skip("make bench runs this")
 	}
-	header("MCM", "Create", "Model", "Delete", "Model", "Delete, migrated", "Model")
+	header("MCM: machines / workers", "Create", "Model", "Delete", "Model", "Delete, migrated", "Model")
 	for _, l := range []load{
 		mcmLoad, crowdedLoad, {machines: 500, workers: 10}, {machines: 500, workers: 500}, {machines: 500, workers: 50, spread: time.Hour},
 		{machines: 1, workers: 1}, {machines: 5000, workers: 50}, {machines: 5000, workers: 500},
@@ -105,7 +105,7 @@ func TestReport(t *testing.T) {
 		}
 		row(l.String(), ours.create.String(), theirs.create.String(), ours.delete.String(), theirs.delete.String(), runMigrated(t, l, false).String(), migratedModel)
 	}
-	header("Cluster API", "Create", "Model", "Delete", "Model", "Idle: requests a minute", "A loss is noticed within")
+	header("Cluster API: machines / workers", "Create", "Model", "Delete", "Model", "Idle: requests a minute", "A loss is noticed within")
 	for _, l := range []load{
 		capiLoad, {machines: 500, workers: 10, others: 5000}, {machines: 500, workers: 1}, {machines: 500, workers: 10, spread: time.Hour},
 		{machines: 1, workers: 1}, {machines: 5000, workers: 10},

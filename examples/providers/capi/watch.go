@@ -2,6 +2,8 @@ package capi
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -135,11 +137,13 @@ func (w *serverWatches) record(c *clusterWatch, event stackit.ServerEvent, still
 	}
 }
 
-// recordFailure queues the machines that wait for a change, so that they ask for themselves.
+// recordFailure queues the machines that wait for a change, so that they ask for themselves. It
+// queues one in any case, whose reconcile reads the Secret and so notices a new key.
 func (w *serverWatches) recordFailure(c *clusterWatch) {
 	c.failedAt = time.Now()
+	first := slices.Min(slices.Collect(maps.Keys(c.machines)))
 	for id, machine := range c.machines {
-		if event, ok := c.latest[id]; ok && !event.Server.Ready() {
+		if event, ok := c.latest[id]; id == first || ok && !event.Server.Ready() {
 			w.queue.Add(ctrl.Request{NamespacedName: machine})
 		}
 	}

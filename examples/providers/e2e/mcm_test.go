@@ -196,6 +196,33 @@ func TestMCMAFullZoneIsCheapAndTheMachineComesUpOnceThereIsRoom(t *testing.T) {
 	assert.Len(t, w.cloud.Volumes(), 1)
 }
 
+var fleetSize = flag.Int("machines", 50, "how many machines the scenario that counts requests creates")
+
+func TestMCMAFleetCostsFewRequests(t *testing.T) {
+	scaled := func(d time.Duration) time.Duration { return d / time.Duration(*speed) }
+	w := mcmWorldOn(t, fake.New(fake.Options{RequireAuth: true, BootTime: scaled(75 * time.Second), BootSpread: scaled(70 * time.Second)}))
+	w.cloud.AllowOnly(mcmRole...)
+	w.patience += time.Duration(*fleetSize) * scaled(5*time.Second)
+	machines := w.createMachines(*fleetSize)
+	w.start(fmt.Sprint("--stackit-poll-interval=", scaled(5*time.Second)), fmt.Sprint("--machine-safety-orphan-vms-period=", scaled(15*time.Minute)))
+	for _, m := range machines {
+		w.await(m.Name+" to be Pending", func(c *assert.CollectT) {
+			require.NoError(c, w.refresh(m))
+			assert.Equal(c, v1alpha1.MachinePending, m.Status.CurrentStatus.Phase)
+		})
+	}
+	byOp, bytes, calls := map[fake.Op]int{}, 0, w.cloud.Calls()
+	for _, call := range calls {
+		byOp[call.Op]++
+		bytes += call.ResponseBytes
+	}
+	each := float64(len(calls)) / float64(len(machines))
+	t.Logf("%.2f requests and %d KB a machine: %v", each, bytes/1000/len(machines), byOp)
+	// A plain loop makes 27. The limit is wide, since a busy test machine adds polls.
+	assert.LessOrEqual(t, each, 10.0)
+	w.assertCompleteServers(len(machines))
+}
+
 func TestMCMAMachineInAFullZoneCanBeDeleted(t *testing.T) {
 	w := newMCMWorld(t, time.Second)
 	w.cloud.SetZoneCapacity("eu01-1", 0)

@@ -1,0 +1,94 @@
+package capi_test
+
+import (
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/conditions"
+
+	"github.com/stackit-machinery/machinery/examples/providers/internal/capitest"
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// A fleet is a running controller with the machine "m", whose server has just been created.
+type fleet struct {
+	*capitest.Cluster
+	cloud    *fake.Cloud
+	serverID string
+}
+
+func runFleet(t *testing.T, opts fake.Options, test func(*testing.T, fleet)) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(opts)
+		cluster := capitest.NewCluster(t, cloud.Config(), cloud.SeedNetwork(stackit.NetworkSpec{}).ID, []byte("bootstrap"))
+		defer cluster.Run(cloud.Config(), 1, nil)()
+		cluster.AddMachine("m")
+		time.Sleep(time.Second)
+		test(t, fleet{cluster, cloud, cloud.Servers()[0].ID})
+	})
+}
+
+func (f fleet) reasonAfter(d time.Duration) string {
+	time.Sleep(d)
+	synctest.Wait()
+	return conditions.GetReason(f.Machine("m"), clusterv1.ReadyCondition)
+}
+
+func TestAServerThatFailsLaterIsNoticed(t *testing.T) {
+	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
+		assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(time.Hour))
+		require.NoError(t, f.cloud.SetServerStatus(f.serverID, stackit.ServerStatusError, "the host has failed"))
+		assert.Equal(t, "Failed", f.reasonAfter(30*time.Second))
+		assert.Empty(t, f.cloud.Calls(fake.OpGetServer))
+	})
+}
+
+func TestAServerThatVanishesBeforeItIsListedIsNoticed(t *testing.T) {
+	runFleet(t, fake.Options{BootTime: time.Minute, ListLag: time.Minute}, func(t *testing.T, f fleet) {
+		require.NoError(t, f.cloud.Remove(f.serverID))
+		assert.Equal(t, "Gone", f.reasonAfter(time.Minute))
+	})
+}
+
+func TestAMachineComesUpWhileTheWatchFails(t *testing.T) {
+	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
+		time.Sleep(time.Minute)
+		f.cloud.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.APIError(http.StatusForbidden, "no")})
+		assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(2*time.Minute))
+	})
+}
+
+func TestAnIgnoredDeleteIsSentAgain(t *testing.T) {
+	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
+		time.Sleep(time.Hour)
+		f.cloud.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.APIError(http.StatusNotFound, "")})
+		f.DeleteMachine("m")
+		time.Sleep(2 * time.Minute)
+		assert.Nil(t, f.Machine("m"))
+		assert.Empty(t, f.cloud.Servers())
+	})
+}
+
+func TestTheWatchFollowsARotatedKey(t *testing.T) {
+	opts := fake.Realistic()
+	opts.RequireAuth = true
+	runFleet(t, opts, func(t *testing.T, f fleet) {
+		assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(time.Hour))
+		var secret corev1.Secret
+		require.NoError(t, f.Kube.Get(t.Context(), capitest.Key("cloud"), &secret))
+		require.NoError(t, f.cloud.RevokeKey(secret.Data["serviceaccount.json"]))
+		f.cloud.RevokeTokens()
+		secret.Data["serviceaccount.json"] = f.cloud.IssueKey()
+		require.NoError(t, f.Kube.Update(t.Context(), &secret))
+
+		require.NoError(t, f.cloud.Remove(f.serverID))
+		assert.Equal(t, "Gone", f.reasonAfter(2*time.Minute))
+	})
+}
