@@ -77,7 +77,7 @@ func (c *Cloud) Writes() []Call {
 	return slices.DeleteFunc(c.Calls(), func(call Call) bool { return !call.Write })
 }
 
-// ClearCalls discards the calls recorded so far.
+// ClearCalls discards the calls and bodies recorded so far.
 func (c *Cloud) ClearCalls() { c.sim.ClearCalls() }
 
 // BeforeCall runs hook as each request arrives, before faults are applied and

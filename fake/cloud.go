@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 // The default project.
@@ -34,7 +35,8 @@ type Cloud struct {
 	// make clients for that project alone.
 	*Project
 
-	sim *sim.Cloud
+	sim   *sim.Cloud
+	speed speed.Factor
 	// key returns the service account key that every Config shares. It is nil
 	// unless authentication is required. Generating a key is slow, so that is done
 	// on first use.
@@ -44,7 +46,7 @@ type Cloud struct {
 // New returns a cloud with one empty project. It panics if opts are invalid.
 func New(opts Options) *Cloud {
 	panicOnError("New", opts.check())
-	c := &Cloud{sim: sim.New(opts.config())}
+	c := &Cloud{sim: sim.New(opts.config()), speed: speed.Factor(opts.Speed)}
 	c.Project = c.AddProject(defaultProjectID, defaultRegion)
 	if opts.RequireAuth {
 		c.key = sync.OnceValue(c.IssueKey)
@@ -80,7 +82,8 @@ func (c *Cloud) Advance(d time.Duration) {
 	if d < 0 {
 		panicOnError("Advance", fmt.Errorf("duration %v is negative", d))
 	}
-	c.sim.Advance(d)
+	c.sim.Advance(c.speed.Real(d))
+	c.sim.Age(d - c.speed.Real(d)) // Ages are in real time at any speed.
 }
 
 // SetZoneCapacity changes an entry of [Options.ZoneCapacity] for servers

@@ -54,7 +54,11 @@ func (f Fault) rule() sim.Fault {
 // The first rule that applies with any other effect determines the response,
 // and later rules neither see nor count that request.
 func (c *Cloud) Inject(f Fault) (remove func()) {
-	remove, err := c.sim.Inject(f.rule())
+	rule := f.rule()
+	if rule.Effect.Kind == sim.LandLate {
+		rule.Effect.Duration = c.speed.Real(rule.Effect.Duration)
+	}
+	remove, err := c.sim.Inject(rule)
 	panicOnError("Inject", err)
 	return remove
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 // Options configure a [Cloud]. In the zero value everything is instant, nothing
@@ -18,6 +19,15 @@ type Options struct {
 	// Probability applies to. The same seed and order of requests produce the same
 	// run.
 	Seed uint64
+	// Speed makes the cloud, and the clients made from [Project.Config], run this many
+	// times faster than life. It is for tests that cannot use virtual time. Write every
+	// duration as it would be in life: those here, those in the Config, a watch's interval
+	// and [Cloud.Advance]'s. The clients' polls, back-off and memories shrink with them.
+	//
+	// What a busy test machine could upset stays in real time: RequestTimeout, a [Delay],
+	// the lifetime of tokens, the age of resources, and of course a context's deadline.
+	// Zero is the same as one.
+	Speed float64
 
 	// BootTime is how long a server is CREATING. It has no NIC or address for
 	// the first four fifths of its boot.
@@ -181,8 +191,11 @@ func (o Options) check() error {
 			errs = append(errs, fmt.Errorf("field %s is negative", name))
 		}
 	}
-	if o.RequestsPerSecond < 0 || math.IsNaN(o.RequestsPerSecond) || math.IsInf(o.RequestsPerSecond, 0) {
-		errs = append(errs, errors.New("field RequestsPerSecond is negative or not a finite number"))
+	rates := map[string]float64{"RequestsPerSecond": o.RequestsPerSecond, "Speed": o.Speed}
+	for _, name := range slices.Sorted(maps.Keys(rates)) {
+		if rate := rates[name]; rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
+			errs = append(errs, fmt.Errorf("field %s is negative or not a finite number", name))
+		}
 	}
 	if o.RequestBurst < 0 {
 		errs = append(errs, errors.New("field RequestBurst is negative"))
@@ -205,13 +218,14 @@ func (o Options) config() sim.Config {
 	for q, limit := range o.Quotas {
 		quotas[sim.Quota(q)] = limit
 	}
+	f := speed.Factor(o.Speed)
 	return sim.Config{
-		Seed: o.Seed, BootTime: o.BootTime, BootSpread: o.BootSpread, DeleteTime: o.DeleteTime,
-		NetworkTime: o.NetworkTime, VolumeTime: o.VolumeTime, BalancerTime: o.LoadBalancerTime,
-		BalancerUpdateTime: o.LoadBalancerUpdateTime, BalancerDeleteTime: o.LoadBalancerDeleteTime,
-		Latency: o.Latency, ListLag: o.ListLag, ReadLag: o.ReadLag, ReleaseLag: o.ReleaseLag, DeletedLag: o.DeletedLag,
+		Seed: o.Seed, BootTime: f.Real(o.BootTime), BootSpread: f.Real(o.BootSpread), DeleteTime: f.Real(o.DeleteTime),
+		NetworkTime: f.Real(o.NetworkTime), VolumeTime: f.Real(o.VolumeTime), BalancerTime: f.Real(o.LoadBalancerTime),
+		BalancerUpdateTime: f.Real(o.LoadBalancerUpdateTime), BalancerDeleteTime: f.Real(o.LoadBalancerDeleteTime),
+		Latency: f.Real(o.Latency), ListLag: f.Real(o.ListLag), ReadLag: f.Real(o.ReadLag), ReleaseLag: f.Real(o.ReleaseLag), DeletedLag: f.Real(o.DeletedLag),
 		UnfilledNICs: o.UnfilledNICs, RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
-		RequestsPerSecond: o.RequestsPerSecond, RequestBurst: o.RequestBurst,
+		RequestsPerSecond: f.Rate(o.RequestsPerSecond), RequestBurst: o.RequestBurst,
 
 		Images:       slices.Clone(o.Catalogue.ImageIDs),
 		MachineTypes: slices.Clone(o.Catalogue.MachineTypes),

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/speed"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -32,7 +33,7 @@ func init() { sim.ProjectOf = func(p any) *sim.Project { return p.(*Project).sim
 // Config returns the configuration of a client for this project, with the cloud
 // as its transport. It uses NoAuth, or under [Options.RequireAuth] the same
 // service account key on every call. Limits and intervals are left at the
-// client's defaults.
+// client's defaults. The Config and its copies carry [Options.Speed].
 func (p *Project) Config() stackit.Config {
 	cfg := stackit.Config{
 		ProjectID: p.sim.ID,
@@ -41,6 +42,7 @@ func (p *Project) Config() stackit.Config {
 		Transport: p.cloud,
 		NoAuth:    p.cloud.key == nil,
 	}
+	speed.SetOnConfig(&cfg, p.cloud.speed)
 	if p.cloud.key != nil {
 		cfg.ServiceAccountKey = slices.Clone(p.cloud.key())
 	}

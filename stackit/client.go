@@ -86,12 +86,13 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		RetryTimeout:      config.RetryTimeout,
 		MaxInFlight:       config.MaxInFlight,
 		RequestsPerSecond: config.RequestsPerSecond,
+		Speed:             config.speed,
 		Pacer:             &shared.pacer,
 		OnAttempt:         observers.attemptEnded,
 	})
 	api := iaas.New(pipeline, config.Endpoints.IaaS, config.ProjectID, config.Region)
 	balancerAPI := nlb.New(pipeline, config.Endpoints.LoadBalancer, config.ProjectID, config.Region, api.ConfirmProject)
-	waiter := waiter{config.PollInterval, config.WaitTimeout}
+	waiter := waiter{interval: config.PollInterval, timeout: config.WaitTimeout, speed: config.speed}
 	lag := ledger.Lag{List: config.CreateMemory, Read: readLagPolls * config.PollInterval}
 	book := func(kind ResourceKind) ledger.Book {
 		return shared.ledger.Book(ledger.Scope{ProjectID: config.ProjectID, Region: config.Region, Kind: string(kind)}, lag)
@@ -104,7 +105,7 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	groups := securityGroupStore{api, book(KindSecurityGroup)}
 	publicIPs := publicIPStore{api, book(KindPublicIP)}
 	balancers := balancerStore{balancerAPI, book(KindLoadBalancer)}
-	newStats := func() *listStats { return newListStats(config.PollInterval, pipeline.IsCongested) }
+	newStats := func() *listStats { return newListStats(waiter, pipeline.IsCongested) }
 	serverLists := newStats()
 	all := collections{
 		collection[*Server]{newServerStore(servers, withNICs, serverLists), KindServer, servers.book, pipeline, waiter, servers.getWithoutNICs},

@@ -14,6 +14,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/auth"
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/pasted"
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 // A Config describes a [Client]. It needs a project, a region and one way to
@@ -81,7 +82,12 @@ type Config struct {
 	Logger *slog.Logger `json:"-"`
 	// Observer has optional hooks for metrics and traces.
 	Observer Observer `json:"-"`
+
+	// speed is set only by the fake.
+	speed speed.Factor
 }
+
+func init() { speed.SetOnConfig = func(config any, f speed.Factor) { config.(*Config).speed = f } }
 
 // Endpoints are the URLs that a [Client] calls. An empty field means STACKIT's own.
 type Endpoints struct {
@@ -124,11 +130,11 @@ func (c Config) resolve() (Config, auth.Flow, error) {
 	if c.UserAgent = pasted.Clean(c.UserAgent); strings.ContainsFunc(c.UserAgent, unicode.IsControl) {
 		in.Fail("UserAgent", "has a control character")
 	}
-	c.PollInterval = check.OrDefault(&in, "PollInterval", c.PollInterval, 5*time.Second)
+	c.PollInterval = c.speed.Real(check.OrDefault(&in, "PollInterval", c.PollInterval, 5*time.Second))
 	c.RequestTimeout = check.OrDefault(&in, "RequestTimeout", c.RequestTimeout, 30*time.Second)
-	c.RetryTimeout = check.OrDefault(&in, "RetryTimeout", c.RetryTimeout, time.Minute)
-	c.WaitTimeout = check.OrDefault(&in, "WaitTimeout", c.WaitTimeout, defaultWaitTimeout)
-	c.CreateMemory = check.OrDefault(&in, "CreateMemory", c.CreateMemory, 2*time.Minute)
+	c.RetryTimeout = c.speed.Real(check.OrDefault(&in, "RetryTimeout", c.RetryTimeout, time.Minute))
+	c.WaitTimeout = c.speed.Real(check.OrDefault(&in, "WaitTimeout", c.WaitTimeout, defaultWaitTimeout))
+	c.CreateMemory = c.speed.Real(check.OrDefault(&in, "CreateMemory", c.CreateMemory, 2*time.Minute))
 	c.MaxInFlight = check.OrDefault(&in, "MaxInFlight", c.MaxInFlight, defaultMaxInFlight)
 	if c.RequestsPerSecond < 0 || math.IsNaN(c.RequestsPerSecond) {
 		in.Fail("RequestsPerSecond", "must be zero or a positive number")

@@ -33,7 +33,7 @@ const (
 // listStats remembers which shared lists of one kind of resource are long or keep failing. It
 // decides only how a question is asked, and never answers one.
 type listStats struct {
-	interval time.Duration
+	waiter
 	// isCongested reports whether requests are scarce, so that any list is worth its length.
 	isCongested func() bool
 
@@ -55,8 +55,8 @@ type listStat struct {
 	brokenUntil time.Time
 }
 
-func newListStats(interval time.Duration, isCongested func() bool) *listStats {
-	return &listStats{interval: interval, isCongested: isCongested, byList: map[listKey]listStat{}}
+func newListStats(w waiter, isCongested func() bool) *listStats {
+	return &listStats{waiter: w, isCongested: isCongested, byList: map[listKey]listStat{}}
 }
 
 func (s *listStats) get(q query) listStat {
@@ -69,7 +69,7 @@ func (s *listStats) get(q query) listStat {
 // or has not been tried.
 func (s *listStats) length(q query) int {
 	stat := s.get(q)
-	return stat.length >> (time.Since(stat.listedAt) / lengthHalfLife)
+	return stat.length >> (time.Since(stat.listedAt) / s.speed.Real(lengthHalfLife))
 }
 
 // isWorthSharing reports whether the list is better than a request for each of n callers.

@@ -57,7 +57,7 @@ func withCollection(t *testing.T, test func(*testing.T, collection[*PublicIP], *
 		s := &stubStore{byID: map[string]*PublicIP{}}
 		c := collection[*PublicIP]{
 			store: s, kind: KindPublicIP, book: new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}),
-			retrier: transport.New(transport.Options{RetryTimeout: time.Minute}), waiter: waiter{time.Second, time.Minute},
+			retrier: transport.New(transport.Options{RetryTimeout: time.Minute}), waiter: waiter{interval: time.Second, timeout: time.Minute},
 		}
 		test(t, c, s, ensureRequest[*PublicIP]{identity: Labels{"a": "b"}, create: s.create})
 	})
@@ -105,7 +105,7 @@ func TestWaiterOutlastsOnlyTransientErrors(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			err := waiter{7 * time.Second, time.Minute}.until(t.Context(), func(context.Context) (bool, error) { return false, c.poll })
+			err := waiter{interval: 7 * time.Second, timeout: time.Minute}.until(t.Context(), func(context.Context) (bool, error) { return false, c.poll })
 			assert.ErrorIs(t, err, c.want)
 			assert.Equal(t, c.took, time.Since(start))
 		})

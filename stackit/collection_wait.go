@@ -8,11 +8,16 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/batch"
 	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/speed"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A waiter polls until the cloud has finished something.
-type waiter struct{ interval, timeout time.Duration }
+type waiter struct {
+	interval, timeout time.Duration
+	// speed shortens the fixed times of a client of the fake. The two above already follow it.
+	speed speed.Factor
+}
 
 // wait calls poll until it is done, fails for good, or the timeout passes. It goes on
 // after transient errors. poll must itself wait for delay first, which is zero on the

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/speed"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
@@ -14,6 +15,7 @@ import (
 // may accept a delete, or answer "not found", and then not carry it out. No status has to be
 // seen in passing: whatever is still there after a while gets the request again.
 type deletion struct {
+	speed    speed.Factor
 	attempts int
 	// sentAt is when the last attempt was made, and status is the resource's before it.
 	sentAt time.Time
@@ -36,9 +38,9 @@ func (d deletion) isDue(r resource) bool {
 	case d.attempts == 0:
 		return true
 	case s.Deleting:
-		return time.Since(d.sentAt) >= deletingGrace
+		return time.Since(d.sentAt) >= d.speed.Real(deletingGrace)
 	default:
-		return s.Status != d.status || time.Since(d.sentAt) >= deleteGrace[d.attempts-1]
+		return s.Status != d.status || time.Since(d.sentAt) >= d.speed.Real(deleteGrace[d.attempts-1])
 	}
 }
 
@@ -52,7 +54,7 @@ func (d *deletion) advance(r resource, began time.Time, send func() error) error
 		return nil
 	}
 	if d.attempts == len(deleteGrace) {
-		*d = deletion{failedAt: time.Now()}
+		d.attempts, d.failedAt = 0, time.Now()
 		return notDeleted(r)
 	}
 	// Another process's deletion counts as the first attempt.
@@ -75,9 +77,9 @@ func notDeleted(r resource) error {
 }
 
 // deleteAndWait follows a deletion to its end, from a read of the resource.
-func deleteAndWait[R resource](ctx context.Context, r R, send func() error, pollUntil pollFunc[R]) (err error) {
+func deleteAndWait[R resource](ctx context.Context, d deletion, r R, send func() error, pollUntil pollFunc[R]) (err error) {
 	known := r.summary()
-	for d := (deletion{}); ; {
+	for {
 		if err := d.advance(r, time.Now(), send); err != nil {
 			return err
 		}

@@ -54,6 +54,8 @@ func TestTheManualNamesEveryMethodAndSetting(t *testing.T) {
 	page, err := os.ReadFile("../docs/configuration.md")
 	require.NoError(t, err)
 	for field := range reflect.TypeFor[stackit.Config]().Fields() {
-		assert.Contains(t, string(page), "`"+field.Name)
+		if field.IsExported() {
+			assert.Contains(t, string(page), "`"+field.Name)
+		}
 	}
 }

@@ -64,7 +64,7 @@ func (m balancerManager) advanceTeardown(ctx context.Context, name string, ident
 		if err != nil {
 			return err
 		}
-		return m.deletions.Open(key, func() *deletion { return &deletion{} }).advance(lb, began, func() error {
+		return m.deletions.Open(key, func() *deletion { return &deletion{speed: m.waiter.speed} }).advance(lb, began, func() error {
 			if lb.summary().Deleting {
 				return nil
 			}

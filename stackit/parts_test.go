@@ -87,7 +87,7 @@ func TestAttacherBelievesTheReadOverTheRefusal(t *testing.T) {
 func TestProvisionerReturnsNoServerThatFallsShortOfItsSpec(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := newStubFleet(1)
-		p := provisioner{poller: newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{}), waiter{time.Second, time.Minute}, newListStats(time.Second, never))}
+		p := provisioner{poller: newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{}), waiter{interval: time.Second, timeout: time.Minute}, newListStats(waiter{interval: time.Second}, never))}
 		_, _, err := p.waitAndComplete(t.Context(), &Server{ID: "0", Status: ServerStatusError}, ServerSpec{}, false)
 		assert.ErrorIs(t, err, ErrServerFailed)
 		assert.Empty(t, fleet.requests)

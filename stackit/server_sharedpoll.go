@@ -29,7 +29,7 @@ const maxFallbackReads = 10
 
 func newSharedPoll(source pollSource, serverLists *listStats) *sharedPoll {
 	return &sharedPoll{
-		source: source, serverLists: serverLists, nicLists: newListStats(serverLists.interval, serverLists.isCongested),
+		source: source, serverLists: serverLists, nicLists: newListStats(serverLists.waiter, serverLists.isCongested),
 		directReads: rate.NewLimiter(rate.Every(serverLists.interval/maxFallbackReads), maxFallbackReads),
 	}
 }

@@ -98,7 +98,7 @@ func TestServerLookupSharesAListOnlyAmongThoseWhoWouldQueue(t *testing.T) {
 			listing := func(nics bool) listFunc[*Server] {
 				return func(ctx context.Context, q query) ([]*Server, error) { return fleet.list(ctx, q.labels, nics) }
 			}
-			lookup := newLookup(lookupSource[*Server]{direct: listing(withNICs), preview: listing(withoutNICs), stats: newListStats(time.Second, never)})
+			lookup := newLookup(lookupSource[*Server]{direct: listing(withNICs), preview: listing(withoutNICs), stats: newListStats(waiter{interval: time.Second}, never)})
 			fleet.each(func(s *Server) {
 				found, err := lookup.list(t.Context(), query{labels: s.Labels})
 				assert.NoError(t, err)
@@ -113,7 +113,7 @@ func TestServerPollerSharesAListAndReadsWhatItLacksByID(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := newStubFleet(50)
 		fleet.unlisted = "49"
-		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}), waiter{5 * time.Second, time.Minute}, newListStats(5*time.Second, never))
+		poller := newServerPoller(fleet, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute}), waiter{interval: 5 * time.Second, timeout: time.Minute}, newListStats(waiter{interval: 5 * time.Second}, never))
 		fleet.each(func(s *Server) {
 			active, err := poller.waitActive(t.Context(), s.ID)
 			if assert.NoError(t, err) {

@@ -19,7 +19,7 @@ func (p *serverPoller) waitActive(ctx context.Context, id string) (*Server, erro
 	target := polled{id: id, labels: created.Labels, needsNICs: true}
 	var mustBeListedAt time.Time
 	if created.Creating && !created.Deleting {
-		mustBeListedAt = createdAt.Add(listLagAllowance)
+		mustBeListedAt = createdAt.Add(p.waiter.speed.Real(listLagAllowance))
 	}
 	mayMiss := notFoundBudget(p.book, id)
 

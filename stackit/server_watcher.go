@@ -44,6 +44,7 @@ const (
 )
 
 func newWatcher(spec WatchSpec, poller *serverPoller) *watcher {
+	spec.Interval = poller.waiter.speed.Real(spec.Interval)
 	return &watcher{spec: spec, poller: poller, servers: map[string]*watched{}, deletedAt: map[string]time.Time{}}
 }
 
@@ -77,7 +78,7 @@ func (w *watcher) refresh(ctx context.Context) error {
 	if w.listedAt = time.Now(); err != nil {
 		return err
 	}
-	maps.DeleteFunc(w.deletedAt, func(_ string, at time.Time) bool { return time.Since(at) > deletionMemory })
+	maps.DeleteFunc(w.deletedAt, func(_ string, at time.Time) bool { return time.Since(at) > w.poller.waiter.speed.Real(deletionMemory) })
 	unlisted := maps.Clone(w.servers)
 	for _, server := range listed {
 		if _, isDeleted := w.deletedAt[server.ID]; !isDeleted && labels.Contain(server.Labels, w.spec.Labels) {

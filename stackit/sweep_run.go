@@ -82,8 +82,8 @@ const releaseTimeout = time.Minute
 // sweepDelete returns a function that deletes a resource and waits until it is gone.
 func sweepDelete[R resource](c collection[R], pollUntil pollFunc[R]) func(context.Context, R, confirmFunc) error {
 	return func(ctx context.Context, r R, confirm confirmFunc) error {
-		giveUp := time.Now().Add(releaseTimeout)
-		return deleteAndWait(ctx, r, func() error {
+		giveUp := time.Now().Add(c.waiter.speed.Real(releaseTimeout))
+		return deleteAndWait(ctx, deletion{speed: c.waiter.speed}, r, func() error {
 			for {
 				err := c.deleteIf(ctx, r.summary(), func(now R) error { return confirm(ctx, now) })
 				if !errors.Is(err, ErrInUse) || time.Now().After(giveUp) {

@@ -60,11 +60,11 @@ func newTeardownRecord() *teardownRecord {
 	}
 }
 
-func (r *teardownRecord) deletionOf(id string) *deletion {
-	if r.deletions[id] == nil {
-		r.deletions[id] = &deletion{}
+func (p *teardownPass) deletionOf(id string) *deletion {
+	if p.deletions[id] == nil {
+		p.deletions[id] = &deletion{speed: p.waiter.speed}
 	}
-	return r.deletions[id]
+	return p.deletions[id]
 }
 
 // evidenceTimeout is how long a teardown waits for a server to show its NICs, or for an
@@ -72,9 +72,9 @@ func (r *teardownRecord) deletionOf(id string) *deletion {
 const evidenceTimeout = 5 * time.Minute
 
 // mayWaitFor reports whether the teardown has waited less than evidenceTimeout for the resource.
-func (r *teardownRecord) mayWaitFor(id string) bool {
-	r.waitingSince[id] = cmp.Or(r.waitingSince[id], time.Now())
-	return time.Since(r.waitingSince[id]) < evidenceTimeout
+func (p *teardownPass) mayWaitFor(id string) bool {
+	p.waitingSince[id] = cmp.Or(p.waitingSince[id], time.Now())
+	return time.Since(p.waitingSince[id]) < p.waiter.speed.Real(evidenceTimeout)
 }
 
 // A teardownPass does what can be done now for one Teardown, under its lock.

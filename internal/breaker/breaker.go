@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 const (
@@ -27,6 +29,8 @@ const (
 type Breaker struct {
 	// Trials, if set, lets a few requests pass at once whose route has not failed.
 	Trials *Trials
+	// Speed shortens the time between probes.
+	Speed speed.Factor
 
 	mu           sync.Mutex
 	failures     int
@@ -111,7 +115,7 @@ func (b *Breaker) tryPass(route string) (Pass, bool) {
 
 func (b *Breaker) scheduleProbe() {
 	delay := min(longestProbeDelay, firstProbeDelay<<min(b.probes, 16))
-	b.nextProbe = time.Now().Add(delay - rand.N(delay/5))
+	b.nextProbe = time.Now().Add(b.Speed.Real(delay - rand.N(delay/5)))
 }
 
 // IsValid reports whether a request may still go on a Pass that it got a while ago.

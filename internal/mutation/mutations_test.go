@@ -33,6 +33,6 @@ var mutations = []mutation{
 	{"a pending create ends a teardown", "stackit/teardown_runner.go", "case p.hasPendingCreate():", "case false:"},
 	{"a release is not awaited", "stackit/teardown_leftovers.go", "\tp.waiting = true\n\treturn nil\n}", "\treturn nil\n}"},
 	{"a leftover is not read back", "stackit/teardown_leftovers.go", "p.waiting = p.waiting || err == nil", "_ = err"},
-	{"a delete is sent only once", "stackit/deletion.go", "return s.Status != d.status || time.Since(d.sentAt) >= deleteGrace[d.attempts-1]", "return false"},
-	{"a delete is sent for ever", "stackit/deletion.go", "*d = deletion{failedAt: time.Now()}\n\t\treturn notDeleted(r)", "*d = deletion{}"},
+	{"a delete is sent only once", "stackit/deletion.go", "return s.Status != d.status || time.Since(d.sentAt) >= d.speed.Real(deleteGrace[d.attempts-1])", "return false"},
+	{"a delete is sent for ever", "stackit/deletion.go", "d.attempts, d.failedAt = 0, time.Now()\n\t\treturn notDeleted(r)", "d.attempts = 0"},
 }

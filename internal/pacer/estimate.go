@@ -1,11 +1,17 @@
 package pacer
 
-import "time"
+import (
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/speed"
+)
 
 // An estimate is the rate to send at. As in TCP, it grows fast until a first refusal, is cut
 // at each refusal, and then grows slowly until the next. So it stays just below the limit,
 // and follows when that, or another process's share of it, changes.
 type estimate struct {
+	// speed shortens the gaps and the memory on the clock. All else is as in life.
+	speed speed.Factor
 	// rate is in requests a second. Zero is no limit.
 	rate float64
 	// searching is whether nothing is known yet about how high the limit is.
@@ -51,8 +57,8 @@ func (e *estimate) gap() time.Duration {
 }
 
 func (e *estimate) expire() {
-	if !e.cutAt.IsZero() && time.Since(e.cutAt) >= memory {
-		*e = estimate{cuts: e.cuts}
+	if !e.cutAt.IsZero() && time.Since(e.cutAt) >= e.speed.Real(memory) {
+		*e = estimate{speed: e.speed, cuts: e.cuts}
 	}
 }
 

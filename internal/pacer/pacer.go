@@ -8,6 +8,8 @@ import (
 	"sort"
 	"sync"
 	"time"
+
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 // A Pacer decides when each request starts. It is safe for concurrent use. The zero Pacer
@@ -24,6 +26,13 @@ type Pacer struct {
 
 // Fixed returns a Pacer with the given number of requests a second. It must not be told of outcomes.
 func Fixed(rate float64) *Pacer { return &Pacer{estimate: estimate{rate: rate}} }
+
+// SetSpeed makes the Pacer run faster than life.
+func (p *Pacer) SetSpeed(f speed.Factor) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.estimate.speed = f
+}
 
 // A Priority orders the requests that wait: urgent ones first, and then the oldest work.
 type Priority struct {
@@ -110,12 +119,12 @@ func (p *Pacer) isBusy() bool { return p.reserved || len(p.queue) > 0 || p.delay
 // delay returns how long it is until the next turn.
 func (p *Pacer) delay() time.Duration {
 	p.estimate.expire()
-	return time.Until(p.lastStart.Add(p.estimate.gap()))
+	return time.Until(p.lastStart.Add(p.estimate.speed.Real(p.estimate.gap())))
 }
 
 // waitInQueue is called with p.mu held, and releases it while it waits.
 func (p *Pacer) waitInQueue(ctx context.Context, priority Priority) error {
-	if earliest := time.Now().Add(-maxHeadStart); priority.Began.Before(earliest) {
+	if earliest := time.Now().Add(-p.estimate.speed.Real(maxHeadStart)); priority.Began.Before(earliest) {
 		priority.Began = earliest
 	}
 	w := &waiter{priority, make(chan struct{}, 1)}

@@ -31,11 +31,11 @@ func (c *Cloud) Calls() []Call {
 	return slices.Clone(c.calls)
 }
 
-// ClearCalls discards the calls recorded so far.
+// ClearCalls discards the calls and bodies recorded so far.
 func (c *Cloud) ClearCalls() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.calls = nil
+	c.calls, c.bodies = nil, bodyLog{}
 }
 
 // BeforeCall runs hook, with no lock held, as each request arrives.

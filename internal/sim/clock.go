@@ -11,8 +11,15 @@ type clock struct {
 	now time.Time
 	// offset is how far Advance has moved the cloud past the caller's clock.
 	offset time.Duration
-	events eventQueue
-	queued uint64
+	// ageings are what Age has added to the age of earlier times, beyond offset.
+	ageings []ageing
+	events  eventQueue
+	queued  uint64
+}
+
+type ageing struct {
+	before time.Time
+	by     time.Duration
 }
 
 // runDueEvents runs the events that are due, each at its own time, so that the
@@ -33,7 +40,13 @@ func (k *clock) timestamp(t time.Time) time.Time {
 	if t.IsZero() {
 		return t
 	}
-	return t.Add(-k.offset).UTC().Truncate(time.Second)
+	age := k.offset
+	for _, a := range k.ageings {
+		if t.Before(a.before) {
+			age += a.by
+		}
+	}
+	return t.Add(-age).UTC().Truncate(time.Second)
 }
 
 // Advance moves the cloud's clock forward by d, and runs the events that become
@@ -43,6 +56,15 @@ func (c *Cloud) Advance(d time.Duration) {
 	defer c.mu.Unlock()
 	c.offset += d
 	c.runDueEvents()
+}
+
+// Age moves every reported time so far back by d, and changes nothing else.
+func (c *Cloud) Age(d time.Duration) {
+	c.lock()
+	defer c.mu.Unlock()
+	if d != 0 {
+		c.ageings = append(c.ageings, ageing{c.now, d})
+	}
 }
 
 // effectiveDuration returns d, or zero inside [Project.Direct], where nothing

@@ -39,6 +39,7 @@ type Cloud struct {
 	faults        registry[activeFault]
 	before, after registry[func(Call)]
 	calls         []Call
+	bodies        bodyLog
 	requests      uint64
 }
 
@@ -65,7 +66,7 @@ func (c *Cloud) reset() {
 	c.publicIPs = newAddrPool(publicRange)
 	c.zoneLimit, c.zoneUse = map[string]int{}, map[string]int{}
 	maps.Copy(c.zoneLimit, c.cfg.ZoneCapacity)
-	c.faults, c.calls = nil, nil
+	c.faults, c.calls, c.bodies = nil, nil, bodyLog{}
 	for _, p := range c.projects {
 		p.reset()
 	}

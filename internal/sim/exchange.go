@@ -52,6 +52,9 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 
 	c.mu.Lock()
 	c.requests++
+	if call.Write && call.Op != "" && len(body) > 0 {
+		c.bodies.add(call.Op, body)
+	}
 	requestID, hooks := c.requests, c.before
 	c.mu.Unlock()
 	for _, hook := range hooks {

@@ -24,6 +24,15 @@ func (p *Project) Server(id string) (Server, error) {
 	return p.viewServer(s, true), nil
 }
 
+// ServerRequest returns the create of one server.
+func (p *Project) ServerRequest(id string) (ServerRequest, error) {
+	s, err := p.liveServer(id)
+	if err != nil {
+		return ServerRequest{}, err
+	}
+	return s.request, nil
+}
+
 // NIC returns one NIC.
 func (p *Project) NIC(id string) (NIC, error) { return viewOne(&p.nics, id, viewNIC) }
 

@@ -80,6 +80,8 @@ type ServerNIC struct {
 
 type server struct {
 	resource
+	// request is its create, as it was received.
+	request         ServerRequest
 	status, failure string
 	// readableAt is when a read by ID stops returning 404.
 	readableAt, launched time.Time

@@ -26,6 +26,7 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 	if err != nil {
 		return Server{}, err
 	}
+	asked := req
 	if req.AvailabilityZone == "" && len(parts.volumes) > 0 {
 		req.AvailabilityZone = parts.volumes[0].zone
 	}
@@ -36,7 +37,7 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 
 	c := p.cloud
 	s := p.addServer(p.newRequestedResource(req.Name, req.Labels.apply(nil)), req, parts)
-	s.readableAt = c.now.Add(c.effectiveDuration(c.cfg.ReadLag))
+	s.request, s.readableAt = asked, c.now.Add(c.effectiveDuration(c.cfg.ReadLag))
 	if s.placed = c.hasCapacity(s.zone); s.placed {
 		c.zoneUse[s.zone]++
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/auth"
 	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/pacer"
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 // A Service is one of the APIs. Each has its own error format and back-off.
@@ -67,6 +68,9 @@ type Options struct {
 	MaxInFlight int
 	// RequestsPerSecond spaces requests evenly. It is zero for no limit.
 	RequestsPerSecond float64
+	// Speed shortens the back-off, and the pauses of the breakers and the pacers. RetryTimeout
+	// must already follow it.
+	Speed speed.Factor
 	// Pacer, if set, learns the rate limit for all the Pipelines that share an address.
 	Pacer *pacer.Pacer
 	// OnAttempt, if set, is called after each HTTP exchange.
@@ -76,6 +80,7 @@ type Options struct {
 // A Pipeline is the chain of handlers, with the state that its callers share.
 type Pipeline struct {
 	retryTimeout time.Duration
+	speed        speed.Factor
 	attempt      handler
 	throttle     *throttle
 }
@@ -97,7 +102,7 @@ func New(o Options) *Pipeline {
 		h = authenticate(&tokenSource{flow: o.Flow, send: h}, h)
 	}
 	t := newThrottle(o)
-	return &Pipeline{o.RetryTimeout, t.wrap(h), t}
+	return &Pipeline{o.RetryTimeout, o.Speed, t.wrap(h), t}
 }
 
 // IsCongested reports whether a request would now have to wait for the rate limit.

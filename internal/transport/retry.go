@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 const (
@@ -99,7 +100,7 @@ func (p *Pipeline) retry(ctx context.Context, state *retryState, f func(*Try) er
 		case failure != nil && failure.tokenRejected && !tokenRenewed:
 			tokenRenewed = true
 		case try.again || Transient(sendErr):
-			if err := state.pause(ctx, err, failure); err != nil {
+			if err := state.pause(ctx, p.speed, err, failure); err != nil {
 				return err
 			}
 		default:
@@ -111,12 +112,12 @@ func (p *Pipeline) retry(ctx context.Context, state *retryState, f func(*Try) er
 }
 
 // pause waits before the next attempt, or returns the error to give up with.
-func (s *retryState) pause(ctx context.Context, err error, failure *Error) error {
+func (s *retryState) pause(ctx context.Context, f speed.Factor, err error, failure *Error) error {
 	delay := backoff(s.retries)
 	if failure != nil {
 		delay = max(delay, failure.RetryAfter)
 	}
-	if ctx.Err() == nil && (s.retries+1 >= maxAttempts || time.Now().Add(delay).After(s.lastStart(ctx))) {
+	if delay = f.Real(delay); ctx.Err() == nil && (s.retries+1 >= maxAttempts || time.Now().Add(delay).After(s.lastStart(ctx))) {
 		return err
 	}
 	start := time.Now()

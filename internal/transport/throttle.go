@@ -10,6 +10,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/breaker"
 	"github.com/stackit-machinery/machinery/internal/pacer"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
+	"github.com/stackit-machinery/machinery/internal/speed"
 )
 
 // A throttle decides when a request starts: the circuit breakers hold it during an outage,
@@ -19,6 +20,7 @@ type throttle struct {
 	// configured has the rate that the user has set, if any. learned follows the 429s.
 	configured, learned *pacer.Pacer
 	slots               slotPool
+	speed               speed.Factor
 }
 
 // serviceBreakers are those of one API.
@@ -41,12 +43,14 @@ func (s *serviceBreakers) of(req Request) *breaker.Breaker {
 func newThrottle(o Options) *throttle {
 	t := &throttle{
 		services:   map[Service]*serviceBreakers{IaaS: {}, LoadBalancer: {}},
-		configured: pacer.Fixed(o.RequestsPerSecond), learned: cmp.Or(o.Pacer, &pacer.Pacer{}),
-		slots: newSlotPool(o.MaxInFlight),
+		configured: pacer.Fixed(o.Speed.Rate(o.RequestsPerSecond)), learned: cmp.Or(o.Pacer, &pacer.Pacer{}),
+		slots: newSlotPool(o.MaxInFlight), speed: o.Speed,
 	}
+	t.learned.SetSpeed(o.Speed)
 	trials := &breaker.Trials{}
 	for _, s := range t.services {
 		s.reads.Trials, s.writes.Trials = trials, trials
+		s.reads.Speed, s.writes.Speed, s.credential.Speed = o.Speed, o.Speed, o.Speed
 	}
 	return t
 }
@@ -128,7 +132,7 @@ func (t *throttle) awaitBreakers(ctx context.Context, state *retryState, req Req
 		lastProbe = earlier(lastProbe, deadline.Add(-min(probeTime, time.Until(deadline)/2)))
 	}
 	var waited, waitedForCredential bool
-	if p.credential, waitedForCredential, err = p.credentialBreaker.Wait(ctx, "", earlier(lastProbe, time.Now().Add(credentialPatience))); err == nil {
+	if p.credential, waitedForCredential, err = p.credentialBreaker.Wait(ctx, "", earlier(lastProbe, time.Now().Add(t.speed.Real(credentialPatience)))); err == nil {
 		p.service, waited, err = p.serviceBreaker.Wait(ctx, req.Method+" "+req.URL, lastProbe)
 	}
 	if err != nil {
@@ -199,8 +203,8 @@ func (t *throttle) record(ctx context.Context, req Request, p passes, turn pacer
 			p.serviceBreaker.Failed(p.service, err)
 		}
 		if failure != nil && failure.RetryAfter > 0 {
-			breakers.reads.Hold(min(failure.RetryAfter, maxHold), err)
-			breakers.writes.Hold(min(failure.RetryAfter, maxHold), err)
+			breakers.reads.Hold(t.speed.Real(min(failure.RetryAfter, maxHold)), err)
+			breakers.writes.Hold(t.speed.Real(min(failure.RetryAfter, maxHold)), err)
 		}
 	case errors.Is(err, sentinel.ErrUnauthenticated):
 		if failure != nil && failure.tokenHadWorked {
