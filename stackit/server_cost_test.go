@@ -133,3 +133,17 @@ func TestProvisionReadsANewNICOnceUnlessItWasWritten(t *testing.T) {
 		assert.Equal(t, len(want), reads)
 	})
 }
+
+func TestProvisionKeepsAddressesThatANewNICAlreadyHas(t *testing.T) {
+	simulate(t, fake.Options{BootTime: 52 * time.Second}, func(t *testing.T, w *world) {
+		spec, other := w.spec("a"), netip.MustParsePrefix("192.0.2.0/24")
+		spec.AllowedAddresses = []netip.Prefix{netip.MustParsePrefix("100.64.0.0/16")}
+		time.AfterFunc(53*time.Second, func() {
+			_, _, err := w.Client().EnsureAllowedAddresses(w.ctx, w.NICs()[0].ID, []netip.Prefix{other})
+			assert.NoError(t, err)
+		})
+		_, _, err := w.client.ProvisionServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.ElementsMatch(t, append(spec.AllowedAddresses, other), w.NICs()[0].AllowedAddresses)
+	})
+}

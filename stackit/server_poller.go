@@ -31,7 +31,9 @@ type serverPoller struct {
 	isCongested func() bool
 	lane        batch.Lane
 	rounds      *batch.Group[pollRound, polled, []*Server]
-	// busyTickAt is when a tick last served more than a few polls.
+	// waits counts those that are in the middle of a delayed poll.
+	waits atomic.Int32
+	// busyTickAt is when a tick last served more than a few of them.
 	busyTickAt atomic.Pointer[time.Time]
 }
 
@@ -69,7 +71,7 @@ func newServerPoller(source pollSource, book ledger.Book, w waiter, lists *listS
 	p := &serverPoller{source: source, book: book, waiter: w, isCongested: lists.isCongested, lane: batch.NewLane(maxDirectReads, lists.isCongested)}
 	shared := newSharedPoll(source, lists)
 	p.rounds = batch.NewGroup(func(ctx context.Context, round pollRound, calls []*pollCall) {
-		if round == nextTick && len(calls) > maxDirectReads {
+		if round == nextTick && p.waits.Load() > maxDirectReads {
 			p.busyTickAt.Store(new(time.Now()))
 		}
 		shared.run(ctx, calls)
@@ -80,12 +82,12 @@ func newServerPoller(source pollSource, book ledger.Book, w waiter, lists *listS
 // poll returns the server after at most the given delay, or errNotListed. Without a delay
 // it polls at once, unless a list for many waits is due soon anyway, or requests are scarce.
 func (p *serverPoller) poll(ctx context.Context, s *polled, delay time.Duration) (*Server, error) {
-	if p.isCongested() || p.isBusy() {
-		// Waiting to share must leave the caller time for the poll itself.
-		shared := p.waiter.interval
-		if deadline, limited := ctx.Deadline(); limited {
-			shared = min(shared, time.Until(deadline)/2)
-		}
+	// Waiting to share must leave the caller time for the poll itself.
+	shared := p.waiter.interval
+	if deadline, limited := ctx.Deadline(); limited {
+		shared = min(shared, time.Until(deadline)/2)
+	}
+	if p.isCongested() || p.isBusy() && shared == p.waiter.interval {
 		delay = max(delay, shared)
 	}
 	if delay == 0 {
@@ -93,6 +95,9 @@ func (p *serverPoller) poll(ctx context.Context, s *polled, delay time.Duration)
 			defer done()
 			return p.pollByID(ctx, s)
 		}
+	} else {
+		p.waits.Add(1)
+		defer p.waits.Add(-1)
 	}
 	answer, err := p.join(ctx, *s, delay)
 	if err != nil {
@@ -104,7 +109,7 @@ func (p *serverPoller) poll(ctx context.Context, s *polled, delay time.Duration)
 // isBusy reports whether many waits poll on every tick.
 func (p *serverPoller) isBusy() bool {
 	last := p.busyTickAt.Load()
-	return p.rounds.Waiting(nextTick) > maxDirectReads || last != nil && time.Since(*last) < p.waiter.interval
+	return p.waits.Load() > maxDirectReads || last != nil && time.Since(*last) < p.waiter.interval
 }
 
 // pollList returns, after at most the given delay, a list that holds at least the servers with

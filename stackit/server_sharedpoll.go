@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -26,6 +27,9 @@ type sharedPoll struct {
 
 // maxFallbackReads is how many servers are read by ID in a poll interval while a list keeps failing.
 const maxFallbackReads = 10
+
+// slowList is how long a few waits give the list of a watch.
+const slowList = 500 * time.Millisecond
 
 func newSharedPoll(source pollSource, serverLists *listStats) *sharedPoll {
 	return &sharedPoll{
@@ -47,7 +51,17 @@ func (p *sharedPoll) run(ctx context.Context, calls []*pollCall) {
 		if p.serverLists.whyBroken(q) == nil {
 			coveredWaits, waits = partition(waits, isCovered)
 		}
-		wg.Go(func() { p.answerFromList(ctx, q, coveredWatches, coveredWaits) })
+		listing, listed := context.WithCancel(ctx)
+		wg.Go(func() {
+			defer listed()
+			p.answerFromList(ctx, q, coveredWatches, coveredWaits)
+		})
+		// A few waits would have read by ID, so they do if the list is slow.
+		wg.Go(func() {
+			if len(coveredWaits) <= maxDirectReads && batch.Sleep(listing, slowList) == nil {
+				p.getEach(ctx, coveredWaits)
+			}
+		})
 	}
 	p.answerWaits(ctx, waits)
 	wg.Wait()

@@ -125,3 +125,27 @@ func TestServerPollerSharesAListAndReadsWhatItLacksByID(t *testing.T) {
 		require.ErrorIs(t, waitDeleted(poller.pollUntil)(t.Context(), fleet.unlisted), context.DeadlineExceeded)
 	})
 }
+
+// A stubNICs has one NIC, which its lists do not show.
+type stubNICs struct {
+	store[*NIC]
+	listErr error
+}
+
+func (s stubNICs) list(context.Context, query) ([]*NIC, error)  { return nil, s.listErr }
+func (stubNICs) get(_ context.Context, id string) (*NIC, error) { return &NIC{ID: id}, nil }
+
+func TestASharedListProvesALeftoverGoneOnlyIfItWouldShowIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		listErr, want error
+		isNew         bool
+	}{"it would": {want: ErrNotFound}, "it fails": {listErr: ErrUnavailable}, "the leftover is new": {isNew: true}} {
+		book := new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute})
+		if c.isNew {
+			book.BeginCreate(book.Mark(), Labels{"a": "1"}, ledger.Summary{}, nil).End(ledger.Summary{ID: "nic"})
+		}
+		source := newLeftoverSource(collection[*NIC]{store: stubNICs{listErr: c.listErr}, book: book}, newListStats(waiter{}, never))
+		source.shared.wasShared.Store(true)
+		assert.ErrorIs(t, source.readBack(t.Context(), query{}, "nic"), c.want, name)
+	}
+}

@@ -269,3 +269,75 @@ func TestAWatchOfABadSpecYieldsOneErrorAndEnds(t *testing.T) {
 			assert.Empty(t, w.Calls())
 		})
 }
+
+func TestOneFailingReadNeitherStarvesAWatchNorPassesForADeletion(t *testing.T) {
+	simulateEach(t, fake.Options{BootTime: time.Hour}, map[string]fake.Effect{"503": fake.GatewayHTML(http.StatusServiceUnavailable), "hangs": fake.Delay(time.Hour)}, func(t *testing.T, w *world, effect fake.Effect) {
+		servers := w.seedFleet(51)
+		w.ensure(w.spec("booting"), stackit.Created)
+		log := w.watch(stackit.WatchSpec{Labels: clusterA}, 0)
+		log.after(0)
+		w.Inject(fake.Fault{Op: fake.OpGetServer, Resource: servers[0].ID, Effect: effect})
+		require.NoError(t, w.Remove(servers[0].ID))
+		for _, s := range servers[1:] {
+			require.NoError(t, w.SetServerStatus(s.ID, stackit.ServerStatusError, "host"))
+		}
+		got := slices.DeleteFunc(log.after(30*time.Second), func(l string) bool { return l == "error" })
+		assert.Len(t, got, 50)
+		assert.NotContains(t, got, "m0 ACTIVE deleted")
+	})
+}
+
+func TestTheListOfAWatchDoesNotHoldUpALoneWait(t *testing.T) {
+	for name, effect := range map[string]fake.Effect{"slow": fake.Delay(25 * time.Second), "503": fake.GatewayHTML(http.StatusServiceUnavailable)} {
+		for _, watched := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, "/watched=", watched), func(t *testing.T) {
+				simulate(t, fake.Options{BootTime: 12 * time.Second}, func(t *testing.T, w *world) {
+					id := w.ensure(w.spec("a"), stackit.Created).ID
+					if watched {
+						w.watch(stackit.WatchSpec{Labels: clusterA}, 0).after(0)
+					}
+					w.Inject(fake.Fault{Op: fake.OpListServers, Effect: effect})
+					took := elapsed(func() { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id))) })
+					assert.LessOrEqual(t, took-12*time.Second, 6*time.Second)
+				})
+			})
+		}
+	}
+}
+
+func TestAWaitWithAShortDeadlineDoesNotWaitToShare(t *testing.T) {
+	for _, others := range []string{"none", "waits", "watches"} {
+		t.Run(others, func(t *testing.T) {
+			simulate(t, fake.Options{BootTime: time.Hour}, func(t *testing.T, w *world) {
+				active := w.SeedServer(w.spec("active"))
+				for i := range 5 {
+					switch others {
+					case "waits":
+						id := w.ensure(w.spec(fmt.Sprint("m", i)), stackit.Created).ID
+						go func() { _, _ = w.client.WaitServerActive(w.ctx, id) }()
+					case "watches":
+						w.watch(stackit.WatchSpec{Labels: stackit.Labels{"cluster": fmt.Sprint("c", i)}}, 0)
+					}
+				}
+				time.Sleep(15*time.Second + 500*time.Millisecond)
+				ctx, cancel := context.WithTimeout(w.ctx, 4*time.Second)
+				defer cancel()
+				assert.NoError(t, errOf(w.client.WaitServerActive(ctx, active.ID)))
+			})
+		})
+	}
+}
+
+func TestAWatchReportsANewPowerStatusOrMessage(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]string{"power": `"powerStatus":"ERROR"`, "message": `"errorMessage":"first"`}, func(t *testing.T, w *world, field string) {
+		require.NoError(t, w.SetServerStatus(w.SeedServer(w.spec("a")).ID, stackit.ServerStatusError, "first"))
+		changesAt := time.Now().Add(time.Second)
+		w.rewriteReplies(func(_ *http.Request, body string) string {
+			if time.Now().Before(changesAt) {
+				return body
+			}
+			return strings.Replace(body, field, field[:len(field)-1]+`2"`, 1)
+		})
+		assert.Equal(t, []string{"a ERROR", "a ERROR"}, w.watch(stackit.WatchSpec{Labels: clusterA}, 0).after(time.Minute))
+	})
+}

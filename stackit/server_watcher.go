@@ -22,8 +22,8 @@ type watcher struct {
 	queue []*watched
 	// deletedAt holds recent deletions, which a lagging list must not undo.
 	deletedAt map[string]time.Time
-	// listedAt is when the last list ended, whatever its outcome.
-	listedAt time.Time
+	// refreshedAt is when the last refresh ended, whatever its outcome.
+	refreshedAt time.Time
 	// isBusy is whether a server was then being created or deleted.
 	isBusy bool
 }
@@ -41,6 +41,8 @@ const (
 	idlePolls = 4
 	// deletionMemory is how long a deleted server is ignored if a list still shows it.
 	deletionMemory = 10 * time.Minute
+	// confirmTimeout is how long a read by ID can hold up the events of other servers.
+	confirmTimeout = 10 * time.Second
 )
 
 func newWatcher(spec WatchSpec, poller *serverPoller) *watcher {
@@ -56,7 +58,9 @@ func (w *watcher) interval() time.Duration {
 }
 
 // untilDue returns how long it is until the next list is due.
-func (w *watcher) untilDue() time.Duration { return max(0, time.Until(w.listedAt.Add(w.interval()))) }
+func (w *watcher) untilDue() time.Duration {
+	return max(0, time.Until(w.refreshedAt.Add(w.interval())))
+}
 
 // awaitWork returns when there is an event to yield, or it is time to join a round of polls.
 func (w *watcher) awaitWork(ctx context.Context) error {
@@ -75,7 +79,9 @@ func (w *watcher) needsList() bool { return len(w.queue) == 0 || w.untilDue() ==
 // refresh lists the servers, and reads by ID those that the list has stopped showing.
 func (w *watcher) refresh(ctx context.Context) error {
 	listed, err := w.poller.pollList(ctx, w.spec.Labels, w.untilDue())
-	if w.listedAt = time.Now(); err != nil {
+	// The interval starts after the reads too, or slow ones would leave no time to yield.
+	defer func() { w.refreshedAt = time.Now() }()
+	if err != nil {
 		return err
 	}
 	maps.DeleteFunc(w.deletedAt, func(_ string, at time.Time) bool { return time.Since(at) > w.poller.waiter.speed.Real(deletionMemory) })
@@ -109,7 +115,11 @@ func (w *watcher) confirm(ctx context.Context, unlisted []*watched) (firstErr er
 		servers, errs := make([]*Server, len(chunk)), make([]error, len(chunk))
 		var wg batch.WaitGroup
 		for i, s := range chunk {
-			wg.Go(func() { servers[i], errs[i] = w.poller.source.get(ctx, s.Server.ID, withoutNICs) })
+			wg.Go(func() {
+				ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+				defer cancel()
+				servers[i], errs[i] = w.poller.source.get(ctx, s.Server.ID, withoutNICs)
+			})
 		}
 		wg.Wait()
 		for i, s := range chunk {

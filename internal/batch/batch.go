@@ -108,16 +108,6 @@ func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (
 	return none, ctx.Err()
 }
 
-// Waiting returns the number of callers in the open round for key.
-func (g *Group[K, Q, A]) Waiting(key K) int {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if r := g.open[key]; r != nil {
-		return r.waiting
-	}
-	return 0
-}
-
 func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -61,7 +61,6 @@ func TestARoundOutlivesItsFirstCaller(t *testing.T) {
 			assert.ErrorIs(t, err, context.DeadlineExceeded)
 		}()
 		synctest.Wait()
-		assert.Equal(t, 1, g.Waiting("k"))
 		size, err := g.Do(t.Context(), "k", 0, afterASecond)
 		require.NoError(t, err)
 		assert.Equal(t, 2, size)

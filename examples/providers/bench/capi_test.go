@@ -28,7 +28,7 @@ func runCAPI(t *testing.T, l load) (result capiLife) {
 		w := newWorld(t, l, fake.Realistic())
 		cluster := capitest.NewCluster(t, w.cloud.Config(), w.networkID, userData)
 		readyAt, gone := map[string]time.Time{}, map[string]bool{}
-		defer cluster.Run(w.cloud.Config(), l.workers, func(name string) {
+		defer cluster.Run(&stackit.ClientCache{Base: w.cloud.Config()}, l.workers, func(name string) {
 			m := cluster.Machine(name)
 			w.mu.Lock()
 			defer w.mu.Unlock()

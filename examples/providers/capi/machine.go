@@ -178,9 +178,7 @@ func (s *machineScope) server(ctx context.Context, at placement) (server *stacki
 		}
 		s.watches.noteRead(s.key, server)
 	}
-	if s.result = (&ctrl.Result{}); !view.isWatched {
-		s.result.RequeueAfter = s.watches.trustFor
-	}
+	s.result = &ctrl.Result{RequeueAfter: view.staleIn}
 	return server, nil
 }
 

@@ -2,12 +2,11 @@ package capi
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -37,8 +36,9 @@ type clusterWatch struct {
 	stop  context.CancelFunc
 	// latest and machines are by server ID.
 	latest   map[string]stackit.ServerEvent
-	machines map[string]client.ObjectKey
-	failedAt time.Time
+	machines map[string]sets.Set[client.ObjectKey]
+	// queuedAllAt is when all the machines were last queued.
+	startedAt, failedAt, queuedAllAt time.Time
 }
 
 type watchedMachine struct {
@@ -57,6 +57,8 @@ type serverView struct {
 	stackit.ServerEvent
 	// isWatched is whether a change will bring a reconcile.
 	isWatched bool
+	// staleIn is for how much longer a server that is not watched stands.
+	staleIn time.Duration
 	// isTearingDown is whether the teardown was advanced so recently that the watch will tell more.
 	isTearingDown bool
 }
@@ -82,34 +84,36 @@ func (w *serverWatches) follow(machine client.ObjectKey, serverID string, cluste
 		w.forgetLocked(machine)
 	}
 	if w.clusters[key] == nil {
-		w.clusters[key] = &clusterWatch{key: key, stop: func() {}, machines: map[string]client.ObjectKey{}}
+		w.clusters[key] = &clusterWatch{key: key, stop: func() {}, machines: map[string]sets.Set[client.ObjectKey]{}}
 	}
 	c := w.clusters[key]
-	if c.cloud != cloud && w.ctx != nil {
-		w.restart(c, cloud, clusterIdentity(cluster)) // It is new, or its key was rotated.
+	isFailing := time.Since(c.failedAt) < w.trustFor
+	// Another client alone is no reason: the cache may merely have evicted the last one.
+	mayHaveNewKey := isFailing && c.cloud != cloud && time.Since(c.startedAt) >= w.trustFor
+	if w.ctx != nil && (c.cloud == nil || c.cloud.ProjectID() != cloud.ProjectID() || c.cloud.Region() != cloud.Region() || mayHaveNewKey) {
+		w.restart(c, cloud, clusterIdentity(cluster))
 	}
 	if w.machines[machine] == nil {
-		w.machines[machine], c.machines[serverID] = &watchedMachine{cluster: c, serverID: serverID}, machine
+		w.machines[machine], c.machines[serverID] = &watchedMachine{cluster: c, serverID: serverID}, c.machines[serverID].Clone().Insert(machine)
 	}
 
 	m := w.machines[machine]
-	if event, ok := c.latest[serverID]; ok && (event.Deleted || time.Since(c.failedAt) >= w.trustFor) {
-		return serverView{event, true, time.Since(m.teardownAt) < w.trustFor}
+	// A ready server stands while the watch fails, or an outage would mark every machine as not ready.
+	if event, ok := c.latest[serverID]; ok && (event.Deleted || event.Server.Ready() || !isFailing) {
+		return serverView{ServerEvent: event, isWatched: true, isTearingDown: time.Since(m.teardownAt) < w.trustFor}
 	}
-	if time.Since(m.readAt) < w.trustFor {
-		return serverView{ServerEvent: stackit.ServerEvent{Server: m.read}}
+	if staleIn := time.Until(m.readAt.Add(w.trustFor)); staleIn > 0 {
+		return serverView{ServerEvent: stackit.ServerEvent{Server: m.read}, staleIn: staleIn}
 	}
-	return serverView{}
+	return serverView{staleIn: w.trustFor}
 }
 
 // restart queues the machines, since a new watch does not report what vanished before it began.
 func (w *serverWatches) restart(c *clusterWatch, cloud *stackit.Client, identity stackit.Labels) {
 	c.stop()
 	ctx, stop := context.WithCancel(w.ctx)
-	c.cloud, c.stop, c.latest, c.failedAt = cloud, stop, map[string]stackit.ServerEvent{}, time.Time{}
-	for _, machine := range c.machines {
-		w.queue.Add(ctrl.Request{NamespacedName: machine})
-	}
+	c.cloud, c.stop, c.latest, c.startedAt, c.failedAt = cloud, stop, map[string]stackit.ServerEvent{}, time.Now(), time.Time{}
+	w.queueAll(c)
 	go func() {
 		for event, err := range cloud.WatchServers(ctx, stackit.WatchSpec{Labels: identity}) {
 			w.mu.Lock()
@@ -128,22 +132,26 @@ func (w *serverWatches) restart(c *clusterWatch, cloud *stackit.Client, identity
 
 func (w *serverWatches) record(c *clusterWatch, event stackit.ServerEvent, stillMatches bool) {
 	id := event.Server.ID
-	machine, hasMachine := c.machines[id]
-	if c.latest[id] = event; !stillMatches || event.Deleted && !hasMachine {
+	if c.latest[id] = event; !stillMatches || event.Deleted && c.machines[id] == nil {
 		delete(c.latest, id)
 	}
-	if hasMachine {
+	for machine := range c.machines[id] {
 		w.queue.Add(ctrl.Request{NamespacedName: machine})
 	}
 }
 
-// recordFailure queues the machines that wait for a change, so that they ask for themselves. It
-// queues one in any case, whose reconcile reads the Secret and so notices a new key.
+// recordFailure queues the machines now and then. Those that wait for a change ask for
+// themselves, and each reads the Secret, which may have a new key.
 func (w *serverWatches) recordFailure(c *clusterWatch) {
-	c.failedAt = time.Now()
-	first := slices.Min(slices.Collect(maps.Keys(c.machines)))
-	for id, machine := range c.machines {
-		if event, ok := c.latest[id]; id == first || ok && !event.Server.Ready() {
+	if c.failedAt = time.Now(); time.Since(c.queuedAllAt) >= w.trustFor {
+		w.queueAll(c)
+	}
+}
+
+func (w *serverWatches) queueAll(c *clusterWatch) {
+	c.queuedAllAt = time.Now()
+	for _, machines := range c.machines {
+		for machine := range machines {
 			w.queue.Add(ctrl.Request{NamespacedName: machine})
 		}
 	}
@@ -181,6 +189,9 @@ func (w *serverWatches) forgetLocked(machine client.ObjectKey) {
 	}
 	c := m.cluster
 	delete(w.machines, machine)
+	if c.machines[m.serverID].Delete(machine).Len() > 0 {
+		return
+	}
 	delete(c.machines, m.serverID)
 	if c.latest[m.serverID].Deleted {
 		delete(c.latest, m.serverID)

@@ -28,7 +28,7 @@ func runFleet(t *testing.T, opts fake.Options, test func(*testing.T, fleet)) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := fake.New(opts)
 		cluster := capitest.NewCluster(t, cloud.Config(), cloud.SeedNetwork(stackit.NetworkSpec{}).ID, []byte("bootstrap"))
-		defer cluster.Run(cloud.Config(), 1, nil)()
+		defer cluster.Run(&stackit.ClientCache{Base: cloud.Config()}, 1, nil)()
 		cluster.AddMachine("m")
 		time.Sleep(time.Second)
 		test(t, fleet{cluster, cloud, cloud.Servers()[0].ID})
@@ -53,7 +53,7 @@ func TestAServerThatFailsLaterIsNoticed(t *testing.T) {
 func TestAServerThatVanishesBeforeItIsListedIsNoticed(t *testing.T) {
 	runFleet(t, fake.Options{BootTime: time.Minute, ListLag: time.Minute}, func(t *testing.T, f fleet) {
 		require.NoError(t, f.cloud.Remove(f.serverID))
-		assert.Equal(t, "Gone", f.reasonAfter(time.Minute))
+		assert.Equal(t, "Gone", f.reasonAfter(31*time.Second))
 	})
 }
 
@@ -90,5 +90,72 @@ func TestTheWatchFollowsARotatedKey(t *testing.T) {
 
 		require.NoError(t, f.cloud.Remove(f.serverID))
 		assert.Equal(t, "Gone", f.reasonAfter(2*time.Minute))
+	})
+}
+
+func TestAnOutageMarksNoReadyMachine(t *testing.T) {
+	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
+		time.Sleep(10 * time.Minute)
+		f.cloud.Inject(fake.Fault{Effect: fake.GatewayHTML(http.StatusBadGateway)})
+		assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(time.Hour))
+		assert.Empty(t, f.cloud.Calls(fake.OpGetServer))
+	})
+}
+
+func TestAMachineWaitsForAnAddressThatComesLate(t *testing.T) {
+	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
+		f.cloud.Inject(fake.Fault{Op: fake.OpListServerNICs, Count: 10, Effect: fake.GatewayHTML(http.StatusBadGateway)})
+		assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(10*time.Minute))
+	})
+}
+
+func TestAServerThatLosesTheClustersLabelsIsStillFollowed(t *testing.T) {
+	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
+		time.Sleep(10 * time.Minute)
+		_, _, err := f.cloud.Client().EnsureServer(t.Context(), stackit.ServerSpec{
+			Name: "m", Identity: stackit.Labels{"cluster.x-k8s.io/machine-name": "m"}, Labels: stackit.Labels{"cluster.x-k8s.io/cluster-name": "other"},
+			MachineType: fake.MachineType, ImageID: fake.ImageID, NetworkID: f.cloud.Networks()[0].ID,
+		})
+		require.NoError(t, err)
+		time.Sleep(time.Minute)
+		require.NoError(t, f.cloud.Remove(f.serverID))
+		assert.Equal(t, "Gone", f.reasonAfter(30*time.Second))
+	})
+}
+
+// A restore from a backup can make a second StackitMachine with the same provider ID.
+func TestTheWatchOutlivesACopyOfAMachine(t *testing.T) {
+	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
+		time.Sleep(10 * time.Minute)
+		twin := f.Machine("m")
+		twin.Name, twin.ResourceVersion, twin.UID = "twin", "", ""
+		require.NoError(t, f.Kube.Create(t.Context(), twin))
+		time.Sleep(time.Minute)
+		twin = f.Machine("twin")
+		twin.Finalizers = nil
+		require.NoError(t, f.Kube.Update(t.Context(), twin))
+		f.DeleteMachine("twin")
+		time.Sleep(time.Minute)
+		require.NoError(t, f.cloud.Remove(f.serverID))
+		assert.Equal(t, "Gone", f.reasonAfter(30*time.Second))
+	})
+}
+
+func TestAnotherClientDoesNotRestartAWatchThatWorks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Options{})
+		cluster := capitest.NewCluster(t, cloud.Config(), cloud.SeedNetwork(stackit.NetworkSpec{}).ID, []byte("bootstrap"))
+		clients := &stackit.ClientCache{Base: cloud.Config(), Size: 1}
+		reconciles := 0
+		defer cluster.Run(clients, 1, func(string) {
+			if reconciles++; reconciles < 1000 {
+				_, err := clients.Get(cloud.Config().ProjectID, "eu02", nil) // It evicts the cluster's.
+				assert.NoError(t, err)
+			}
+		})()
+		cluster.AddMachine("m")
+		cluster.AddMachine("n")
+		time.Sleep(time.Minute)
+		assert.Less(t, reconciles, 50)
 	})
 }

@@ -116,8 +116,8 @@ func (c *Cluster) Machine(name string) *capi.StackitMachine {
 
 // Run starts a controller with a work queue, and calls reconciled, which may be nil, after each
 // reconcile. The controller runs until stop is called.
-func (c *Cluster) Run(config stackit.Config, workers int, reconciled func(name string)) (stop func()) {
-	r, err := capi.NewMachineReconciler(c.Kube, c.Kube, capi.Options{Clients: &stackit.ClientCache{Base: config}})
+func (c *Cluster) Run(clients *stackit.ClientCache, workers int, reconciled func(name string)) (stop func()) {
+	r, err := capi.NewMachineReconciler(c.Kube, c.Kube, capi.Options{Clients: clients})
 	require.NoError(c.t, err)
 	ctx, cancel := context.WithCancel(c.t.Context())
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[ctrl.Request]())
