@@ -57,6 +57,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		// The fake checks the client only as long as it shares no code with it.
 		{[]string{"internal/sim"}, slices.Concat(above, heavy, lower, []string{"stackit", "fake", sdk})},
 		{[]string{"fake"}, slices.Concat(above, heavy)},
+		{[]string{"fake/faketest"}, slices.Concat(above, slices.DeleteFunc(slices.Clone(heavy), func(path string) bool { return path == "testing" }))},
 		{[]string{"stackit/metrics", "stackit/mock"}, slices.Concat(above, []string{"fake", "internal/sim"})},
 		{[]string{"conformance"}, []string{"examples", "k8s.io", "sigs.k8s.io"}},
 	} {

@@ -3,14 +3,15 @@ package proof
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/fake/faketest"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -55,72 +56,34 @@ var scenarios = map[string]scenario{
 	},
 }
 
-// A failureMode is one way for a request to fail.
-type failureMode struct {
-	effect fake.Effect
-	// lag is the list lag under which the flow must still recover from the failure.
-	lag time.Duration
-	// restart kills the process at the failure, and starts another.
-	restart bool
-}
-
-var failureModes = map[string]failureMode{
-	"reset":                {effect: fake.ConnReset()},
-	"reset, lagging lists": {effect: fake.ConnReset(), lag: time.Minute},
-	"refusal":              {effect: fake.APIError(403, "")},
-	"restart":              {effect: fake.ConnReset(), restart: true},
-}
-
 func TestEveryRequestFailsInTurn(t *testing.T) {
 	for name, s := range scenarios {
-		for how, a := range failureModes {
-			for _, afterCommit := range []bool{false, true} {
-				t.Run(fmt.Sprintf("%s/%s/afterCommit=%t", name, how, afterCommit), func(t *testing.T) {
-					n := 0
-					for hit := true; hit && !t.Failed(); n++ {
-						synctest.Test(t, func(t *testing.T) {
-							hit = converge(t, s, a, fake.Fault{Skip: n, Count: 1, AfterCommit: afterCommit, Effect: a.effect})
-						})
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			faketest.Explore(t, faketest.Scenario[flow]{
+				Options: &fake.Options{
+					BootTime: 8 * time.Second, DeleteTime: 4 * time.Second, NetworkTime: time.Second, VolumeTime: time.Second,
+					LoadBalancerTime: time.Minute, LoadBalancerDeleteTime: 4 * time.Second, ReleaseLag: 4 * time.Second,
+				},
+				Lag:        time.Minute,
+				Faults:     map[string]fake.Effect{"refusal": fake.APIError(http.StatusForbidden, "")},
+				RandomRuns: 50,
+				Seed: func(t *testing.T, cloud *fake.Cloud) flow {
+					other := cloud.SeedNetwork(stackit.NetworkSpec{Name: "other"})
+					cloud.SeedServer(stackit.ServerSpec{Name: "old-1", NetworkID: other.ID})
+					return s.prepare(t, cloud)
+				},
+				Start: func(_ context.Context, config stackit.Config, run flow) (faketest.Step, error) {
+					client, err := stackit.New(config)
+					return func(ctx context.Context) (bool, error) { return true, run(ctx, client) }, err
+				},
+				Check: func(cloud *fake.Cloud, _ flow) error {
+					if got := describe(cloud); !slices.Equal(got, slices.Sorted(slices.Values(s.want))) {
+						return fmt.Errorf("the project has %q", got)
 					}
-					require.Greater(t, n, 15, "the flow has many requests")
-				})
-			}
-		}
+					return nil
+				},
+			})
+		})
 	}
-}
-
-// converge runs a scenario to its end, and reports whether the fault hit.
-func converge(t *testing.T, s scenario, a failureMode, fault fake.Fault) (hit bool) {
-	cloud := fake.New(fake.Options{
-		BootTime: 8 * time.Second, DeleteTime: 4 * time.Second, NetworkTime: time.Second, VolumeTime: time.Second,
-		LoadBalancerTime: time.Minute, LoadBalancerDeleteTime: 4 * time.Second, ReleaseLag: 4 * time.Second, ListLag: a.lag,
-	})
-	other := cloud.SeedNetwork(stackit.NetworkSpec{Name: "other"})
-	cloud.SeedServer(stackit.ServerSpec{Name: "old-1", NetworkID: other.ID})
-	run := s.prepare(t, cloud)
-	time.Sleep(time.Hour)
-
-	client := cloud.Client()
-	process, kill := context.WithCancel(t.Context())
-	defer kill()
-	var failed fake.Call
-	cloud.AfterCall(func(call fake.Call) {
-		if call.Faulted {
-			if failed = call; a.restart {
-				kill()
-			}
-		}
-	})
-	cloud.Inject(fault)
-	err := run(process, client)
-	for retries := 0; err != nil; retries++ {
-		require.Less(t, retries, 20, "no convergence after request %d, %s: %v", fault.Skip, failed, err)
-		time.Sleep(10 * time.Second)
-		if a.restart {
-			client = cloud.Client()
-		}
-		err = run(t.Context(), client)
-	}
-	require.ElementsMatch(t, s.want, describe(cloud), "after request %d, %s", fault.Skip, failed)
-	return failed.Faulted
 }

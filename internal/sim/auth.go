@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -35,6 +36,8 @@ type authority struct {
 	// Tokens have serial numbers. issued is the latest, and those up to and
 	// including revoked are invalid.
 	issued, revoked uint64
+	// reusesKeyPair is whether the first key has the key pair that such clouds share.
+	reusesKeyPair bool
 }
 
 type account struct {
@@ -63,9 +66,27 @@ type keyCredentials struct {
 	PrivateKey    string `json:"privateKey"`
 }
 
+func newKeyPair() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, keyBits) }
+
+var sharedKeyPair = sync.OnceValues(newKeyPair)
+
+// ReuseKeyPair spares the project's cloud the generation of its first key, which would take most
+// of the time of a test that makes hundreds of clouds. It is called outside [Project.Direct].
+func (p *Project) ReuseKeyPair() {
+	p.cloud.mu.Lock()
+	defer p.cloud.mu.Unlock()
+	p.cloud.auth.reusesKeyPair = true
+}
+
 // IssueKey returns the key file of a new service account.
 func (c *Cloud) IssueKey(tokenURL string) ([]byte, error) {
-	private, err := rsa.GenerateKey(rand.Reader, keyBits)
+	keyPair := newKeyPair
+	c.mu.Lock()
+	if c.auth.reusesKeyPair && c.auth.accounts == nil {
+		keyPair = sharedKeyPair
+	}
+	c.mu.Unlock()
+	private, err := keyPair()
 	if err != nil {
 		return nil, fmt.Errorf("generate key: %w", err)
 	}

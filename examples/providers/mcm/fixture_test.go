@@ -50,20 +50,21 @@ type fixture struct {
 func run(t *testing.T, test func(*fixture)) { runWith(t, fake.Realistic(), test) }
 
 func runWith(t *testing.T, opts fake.Options, test func(*fixture)) {
-	synctest.Test(t, func(t *testing.T) {
-		cloud := fake.New(opts)
-		config := cloud.Config()
-		f := &fixture{
-			T: t, cloud: cloud, driver: mcm.NewDriver(&stackit.ClientCache{Base: config}),
-			class: &v1alpha1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: "workers"}, Provider: "stackit"},
-			secret: &corev1.Secret{Data: map[string][]byte{
-				"project-id": []byte(config.ProjectID), "serviceaccount.json": config.ServiceAccountKey, "userData": []byte("from the Secret"),
-			}},
-			networkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID,
-		}
-		f.setSpec(nil)
-		test(f)
-	})
+	synctest.Test(t, func(t *testing.T) { test(newFixture(t, fake.New(opts))) })
+}
+
+func newFixture(t *testing.T, cloud *fake.Cloud) *fixture {
+	config := cloud.Config()
+	f := &fixture{
+		T: t, cloud: cloud, driver: mcm.NewDriver(&stackit.ClientCache{Base: config}),
+		class: &v1alpha1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: "workers"}, Provider: "stackit"},
+		secret: &corev1.Secret{Data: map[string][]byte{
+			"project-id": []byte(config.ProjectID), "serviceaccount.json": config.ServiceAccountKey, "userData": []byte("from the Secret"),
+		}},
+		networkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID,
+	}
+	f.setSpec(nil)
+	return f
 }
 
 // setSpec gives the class a valid providerSpec with some fields replaced.

@@ -135,7 +135,7 @@ func (c *Cluster) Run(clients *stackit.ClientCache, workers int, reconciled func
 	var wg sync.WaitGroup
 	for range workers {
 		wg.Go(func() {
-			for req, ended := queue.Get(); !ended; req, ended = queue.Get() {
+			for req, ended := queue.Get(); !ended && ctx.Err() == nil; req, ended = queue.Get() {
 				result, err := r.Reconcile(ctx, req)
 				if err != nil {
 					queue.AddRateLimited(req)

@@ -1,0 +1,78 @@
+package mcm_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+
+	"github.com/stackit-machinery/machinery/examples/providers/mcm"
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/fake/faketest"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// objects are what MCM keeps in Kubernetes.
+type objects struct {
+	*fixture
+	machine *v1alpha1.Machine
+}
+
+func TestCreateSurvivesEveryFault(t *testing.T) {
+	t.Parallel()
+	faketest.Explore(t, faketest.Scenario[objects]{
+		Lag: time.Minute, RandomRuns: 50,
+		Seed: func(t *testing.T, cloud *fake.Cloud) objects {
+			cloud.AllowOnly(providerRole...)
+			return objects{newFixture(t, cloud), machine("")}
+		},
+		Start: func(_ context.Context, config stackit.Config, o objects) (faketest.Step, error) {
+			d := mcm.NewDriver(&stackit.ClientCache{Base: config})
+			// MCM creates until it has stored an ID, and then asks for the status.
+			return func(ctx context.Context) (bool, error) {
+				if o.machine.Spec.ProviderID != "" {
+					_, err := d.GetMachineStatus(ctx, &driver.GetMachineStatusRequest{Machine: o.machine, MachineClass: o.class, Secret: o.secret})
+					return true, err
+				}
+				created, err := d.CreateMachine(ctx, &driver.CreateMachineRequest{Machine: o.machine, MachineClass: o.class, Secret: o.secret})
+				if err == nil {
+					o.machine.Spec.ProviderID = created.ProviderID
+				}
+				return false, err
+			}, nil
+		},
+	})
+}
+
+func TestDeleteSurvivesEveryFault(t *testing.T) {
+	for name, seed := range map[string]func(*fixture) *v1alpha1.Machine{
+		"by ID":    func(f *fixture) *v1alpha1.Machine { return machine(f.providerID(f.seed("worker-1"))) },
+		"by label": func(f *fixture) *v1alpha1.Machine { f.seed("worker-1"); return machine("") },
+		"migrated": func(f *fixture) *v1alpha1.Machine {
+			m := machine("openstack:///" + f.cloud.SeedMigratedMachine("worker-1", f.networkID).Server.ID)
+			m.Annotations = map[string]string{"stackit.cloud/migrated-machine": "true"}
+			return m
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			faketest.Explore(t, faketest.Scenario[objects]{
+				Faults: map[string]fake.Effect{"ignored": fake.IgnoreDelete()}, RandomRuns: 50,
+				Seed: func(t *testing.T, cloud *fake.Cloud) objects {
+					f := newFixture(t, cloud)
+					return objects{f, seed(f)}
+				},
+				Start: func(_ context.Context, config stackit.Config, o objects) (faketest.Step, error) {
+					d := mcm.NewDriver(&stackit.ClientCache{Base: config})
+					return func(ctx context.Context) (bool, error) {
+						_, err := d.DeleteMachine(ctx, &driver.DeleteMachineRequest{Machine: o.machine, MachineClass: o.class, Secret: o.secret})
+						return true, err
+					}, nil
+				},
+				Check: func(cloud *fake.Cloud, o objects) error { return faketest.CheckNothingLeft(cloud.Project, o.networkID) },
+			})
+		})
+	}
+}

@@ -1,0 +1,151 @@
+package faketest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+var uuidPattern = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// title names a resource in a way that is the same in every run. A name or a label may hold
+// another resource's ID, which is not.
+func title(kind, name string, labels map[string]string) string {
+	text := strings.TrimSpace(kind + " " + name)
+	if len(labels) > 0 {
+		var pairs []string
+		for _, key := range slices.Sorted(maps.Keys(labels)) {
+			pairs = append(pairs, key+"="+labels[key])
+		}
+		text += " {" + strings.Join(pairs, ",") + "}"
+	}
+	return uuidPattern.ReplaceAllString(text, "<ID>")
+}
+
+func truthOf(project *fake.Project) (truth sim.Truth) {
+	p := sim.ProjectOf(project)
+	p.Direct(func() { truth = p.Truth() })
+	return truth
+}
+
+// A describer writes a line for each resource and target of a project, without the IDs and
+// addresses that differ between runs.
+type describer struct {
+	// titles and refs are by ID. A ref is a shorter title, for other resources to refer by.
+	titles, refs map[string]string
+	// holders holds the ref of what has each address.
+	holders map[addressIn]string
+	lines   []string
+}
+
+type addressIn struct {
+	networkID string
+	addr      netip.Addr
+}
+
+func describeProject(project *fake.Project) []string {
+	d := describer{titles: map[string]string{}, refs: map[string]string{}, holders: map[addressIn]string{}}
+	for _, f := range truthOf(project) {
+		d.titles[f.ID], d.refs[f.ID] = title(f.Kind, f.Name, f.Labels), title(f.Kind, f.Name, nil)
+		if f.Name == "" {
+			d.refs[f.ID] = d.titles[f.ID]
+		}
+	}
+	for _, s := range project.Servers() {
+		d.add(s.ID, string(s.Status), s.MachineType, s.Zone)
+	}
+	for _, n := range project.NICs() {
+		d.add(n.ID, d.refer("in", n.NetworkID), d.refer("of", n.ServerID), d.refer("with", n.SecurityGroupIDs...), listed("allows", n.AllowedAddresses))
+		d.refs[n.ID] = cmp.Or(d.refs[n.ServerID], d.refs[n.ID])
+		d.holders[addressIn{n.NetworkID, n.IPv4}], d.holders[addressIn{n.NetworkID, n.IPv6}] = d.refs[n.ID], d.refs[n.ID]
+	}
+	for _, v := range project.Volumes() {
+		d.add(v.ID, v.Status, fmt.Sprint(v.SizeGB, " GB"), d.refer("of", v.ServerID))
+	}
+	for _, n := range project.Networks() {
+		d.add(n.ID, n.Status)
+	}
+	for _, ip := range project.PublicIPs() {
+		d.add(ip.ID, d.refer("on", ip.NICID))
+	}
+	for _, g := range project.SecurityGroups() {
+		d.add(g.ID)
+		for _, rule := range g.Rules {
+			d.addRule(g.ID, rule)
+		}
+	}
+	for _, lb := range project.LoadBalancers() {
+		d.addBalancer(lb)
+	}
+	slices.Sort(d.lines)
+	return d.lines
+}
+
+func (d *describer) add(id string, details ...string) { d.addLine(d.titles[id], details...) }
+
+func (d *describer) addLine(subject string, details ...string) {
+	if details = slices.DeleteFunc(details, func(s string) bool { return s == "" }); len(details) > 0 {
+		subject += ": " + strings.Join(details, ", ")
+	}
+	d.lines = append(d.lines, subject)
+}
+
+// refer names resources after a preposition. It leaves out those that the cloud made for itself.
+func (d *describer) refer(preposition string, ids ...string) string {
+	var refs []string
+	for _, id := range ids {
+		if d.refs[id] != "" {
+			refs = append(refs, d.refs[id])
+		}
+	}
+	return listed(preposition, refs)
+}
+
+// listed returns a word and the values in order, or "" if there are none.
+func listed[T any](word string, values []T) string {
+	if len(values) == 0 {
+		return ""
+	}
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = fmt.Sprint(v)
+	}
+	slices.Sort(texts)
+	return word + " " + strings.Join(texts, " and ")
+}
+
+func (d *describer) addRule(groupID string, rule stackit.Rule) {
+	details := []string{string(rule.Direction), rule.Protocol, d.refer("for", rule.RemoteGroupID)}
+	if rule.Ports != (stackit.PortRange{}) {
+		details = append(details, fmt.Sprint("ports ", rule.Ports.Min, "-", rule.Ports.Max))
+	}
+	if rule.ICMP != nil {
+		details = append(details, fmt.Sprintf("%+v", *rule.ICMP))
+	}
+	if rule.Remote.IsValid() {
+		details = append(details, "for "+rule.Remote.String())
+	}
+	d.addLine("rule of "+d.refs[groupID], details...)
+}
+
+func (d *describer) addBalancer(lb *stackit.LoadBalancer) {
+	d.add(lb.Name, lb.Status, lb.Plan, d.refer("in", lb.NetworkID), listed("listeners", lb.Listeners), listed("open to", lb.SourceRanges))
+	for _, pool := range lb.Pools {
+		subject := title("pool", lb.Name+"/"+pool.Name, nil)
+		d.addLine(subject, fmt.Sprint("port ", pool.Port), fmt.Sprint("health check ", pool.HealthCheck))
+		for _, target := range pool.Targets {
+			at := cmp.Or(d.holders[addressIn{lb.NetworkID, target.IP}], target.IP.String()+", which nothing has")
+			// A target is often named after its address.
+			name := strings.NewReplacer(target.IP.String(), "<IP>", strings.ReplaceAll(target.IP.String(), ".", "-"), "<IP>").Replace(target.Name)
+			d.addLine(title("target", name, nil)+" in "+subject, "at "+at)
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package faketest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/fake"
+)
+
+// An entry is one line of a run's timeline.
+type entry struct {
+	at   time.Duration
+	text string
+	// write is the operation of a write.
+	write   fake.Op
+	isFault bool
+}
+
+// compare adds to the problems how the run differs from the clean one, and reports whether it has any.
+func (o *outcome) compare(clean outcome) (hasProblems bool) {
+	o.problems = append(o.problems, o.history.compare(clean.history)...)
+	extra, missing := without(o.final, clean.final), without(clean.final, o.final)
+	for _, line := range extra {
+		// One subject with other details is one resource that differs.
+		subject, _, _ := strings.Cut(line, ": ")
+		i := slices.IndexFunc(missing, func(other string) bool { return other == subject || strings.HasPrefix(other, subject+": ") })
+		if i < 0 {
+			o.problems = append(o.problems, "leaked: "+line)
+			continue
+		}
+		o.problems = append(o.problems, fmt.Sprintf("differs: %s\n  and after the clean run: %s", line, missing[i]))
+		missing = slices.Delete(missing, i, i+1)
+	}
+	for _, line := range missing {
+		o.problems = append(o.problems, "missing: "+line)
+	}
+	return len(o.problems) > 0
+}
+
+// without returns the lines of a that are left once each line of b has taken one away.
+func without(a, b []string) []string {
+	a = slices.Clone(a)
+	for _, line := range b {
+		if i := slices.Index(a, line); i >= 0 {
+			a = slices.Delete(a, i, i+1)
+		}
+	}
+	return a
+}
+
+const (
+	maxProblems = 10
+	// A story shows this many entries before and after a fault, and at the end of the run.
+	entriesBefore, entriesAfter, entriesAtEnd = 3, 6, 3
+	// maxRepeats is how many other writes it shows that have the operation of a failed one.
+	maxRepeats = 4
+)
+
+// story tells what went wrong in the named test.
+func (o *outcome) story(cause, testName string) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "\n%s\n\nWhat is wrong:\n", cause)
+	for i, problem := range o.problems {
+		if i == maxProblems {
+			fmt.Fprintf(&b, "  and %d more\n", len(o.problems)-i)
+			break
+		}
+		fmt.Fprintf(&b, "  %s\n", strings.ReplaceAll(problem, "\n", "\n  "))
+	}
+	b.WriteString("\nWhat happened:\n")
+	for _, line := range excerpt(collapse(o.timeline)) {
+		fmt.Fprintln(&b, line)
+	}
+	fmt.Fprintf(&b, "\nTo repeat it:\n  go test -run '%s'", runPattern(testName))
+	return b.String()
+}
+
+// collapse joins each run of equal entries.
+func collapse(timeline []entry) (collapsed []entry) {
+	for len(timeline) > 0 {
+		e, n := timeline[0], 1
+		for n < len(timeline) && timeline[n].text == e.text {
+			n++
+		}
+		if n > 1 {
+			e.text += fmt.Sprintf(" (%d times)", n)
+		}
+		collapsed, timeline = append(collapsed, e), timeline[n:]
+	}
+	return collapsed
+}
+
+// excerpt formats the entries around each fault, the repeats of a failed write, and the end.
+func excerpt(timeline []entry) (lines []string) {
+	repeats, skipped := 0, false
+	for i, e := range timeline {
+		near := timeline[max(0, i-entriesAfter):min(len(timeline), i+entriesBefore+1)]
+		isShown := i >= len(timeline)-entriesAtEnd || slices.ContainsFunc(near, func(e entry) bool { return e.isFault })
+		if !isShown && e.write != "" && slices.ContainsFunc(timeline[:i], func(f entry) bool { return f.isFault && f.write == e.write }) {
+			repeats++
+			isShown = repeats <= maxRepeats
+		}
+		if !isShown {
+			if !skipped {
+				lines = append(lines, "           ...")
+			}
+			skipped = true
+			continue
+		}
+		mark := " "
+		if skipped = false; e.isFault {
+			mark = ">"
+		}
+		lines = append(lines, fmt.Sprintf("%s %8s %s", mark, e.at.Round(100*time.Millisecond), e.text))
+	}
+	return lines
+}
+
+// runPattern returns the argument of -run that selects one test alone, ready for single quotes.
+func runPattern(testName string) string {
+	parts := strings.Split(testName, "/")
+	for i, part := range parts {
+		parts[i] = "^" + strings.ReplaceAll(regexp.QuoteMeta(part), "'", `\x27`) + "$"
+	}
+	return strings.Join(parts, "/")
+}
