@@ -118,6 +118,25 @@ type activeFault struct {
 	seen, fired int
 }
 
+// FaultUse is a rule that can still apply, with the number of requests that it has been applied to.
+type FaultUse struct {
+	Fault
+	Applied int
+}
+
+// ActiveFaults lists the rules that have not used up their Count, oldest first. Every
+// project of a cloud has the same rules.
+func (p *Project) ActiveFaults() (active []FaultUse) {
+	for _, f := range p.cloud.faults {
+		if !f.usedUp() {
+			active = append(active, FaultUse{f.Fault, f.fired})
+		}
+	}
+	return active
+}
+
+func (f *activeFault) usedUp() bool { return f.Count > 0 && f.fired >= f.Count }
+
 func (f *activeFault) matches(r *request) bool {
 	return (f.Op == "" || f.Op == r.route.op) && (!f.WritesOnly || r.isWrite()) && f.Effect.appliesTo(r.route) &&
 		(f.Resource == "" || r.refersTo(f.Resource))
@@ -136,7 +155,7 @@ func (c *Cloud) matchFaults(r *request) (hit faultHit) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, f := range c.faults {
-		if f.Count > 0 && f.fired >= f.Count || !f.matches(r) {
+		if f.usedUp() || !f.matches(r) {
 			continue
 		}
 		f.seen++

@@ -13,11 +13,19 @@ import (
 )
 
 // newHandler serves the control routes under /fake/, and the cloud elsewhere.
-func newHandler(cloud *fake.Cloud) http.Handler {
-	control := http.NewServeMux()
+func newHandler(world *world) http.Handler {
+	cloud, control := world.cloud, http.NewServeMux()
+	control.HandleFunc("GET /fake/{$}", world.servePage)
+	control.HandleFunc("GET /fake/state", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(world.state()) // this fails only if the caller has gone
+	})
 	control.HandleFunc("GET /fake/health", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	control.HandleFunc("GET /fake/dump", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, cloud.Dump()) })
-	control.Handle("POST /fake/reset", command(func(*http.Request) error { cloud.Reset(); return nil }))
+	control.HandleFunc("GET /fake/dump", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		fmt.Fprint(w, cloud.Dump())
+	})
+	control.Handle("POST /fake/reset", command(func(*http.Request) error { return world.reset() }))
 	control.Handle("DELETE /fake/faults", command(func(*http.Request) error { cloud.ClearFaults(); return nil }))
 	control.Handle("POST /fake/faults", command(func(r *http.Request) error {
 		fault, err := decodeFault(r.Body)
@@ -38,6 +46,8 @@ func newHandler(cloud *fake.Cloud) http.Handler {
 
 	return limitBodies(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/fake/") {
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			w.Header().Set("Cache-Control", "no-store")
 			control.ServeHTTP(w, r)
 		} else {
 			cloud.ServeHTTP(w, r)
@@ -58,18 +68,18 @@ func (c command) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // faultRequest is a [fake.Fault] as JSON.
 type faultRequest struct {
-	Op          fake.Op `json:"op"`
-	Resource    string  `json:"resource"`
-	WritesOnly  bool    `json:"writesOnly"`
-	Skip        int     `json:"skip"`
-	Count       int     `json:"count"`
-	Probability float64 `json:"probability"`
-	AfterCommit bool    `json:"afterCommit"`
+	Op          fake.Op `json:"op,omitzero"`
+	Resource    string  `json:"resource,omitzero"`
+	WritesOnly  bool    `json:"writesOnly,omitzero"`
+	Skip        int     `json:"skip,omitzero"`
+	Count       int     `json:"count,omitzero"`
+	Probability float64 `json:"probability,omitzero"`
+	AfterCommit bool    `json:"afterCommit,omitzero"`
 
-	Effect   string `json:"effect"`
-	Status   int    `json:"status"`
-	Message  string `json:"message"`
-	Duration string `json:"duration"`
+	Effect   string `json:"effect,omitzero"`
+	Status   int    `json:"status,omitzero"`
+	Message  string `json:"message,omitzero"`
+	Duration string `json:"duration,omitzero"`
 }
 
 func decodeFault(body io.Reader) (fake.Fault, error) {

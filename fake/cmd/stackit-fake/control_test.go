@@ -10,19 +10,20 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stretchr/testify/require"
 )
 
 type served struct {
 	t        *testing.T
+	world    *world
 	handler  http.Handler
 	networks string
 }
 
-func newServed(t *testing.T, opts fake.Options) served {
-	cloud := fake.New(opts)
-	return served{t, newHandler(cloud), "/v2/projects/" + cloud.Config().ProjectID + "/regions/eu01/networks"}
+func newServed(t *testing.T, config string) served {
+	w, err := newWorld(writeConfig(t, config), overrides{noAuth: true})
+	require.NoError(t, err)
+	return served{t, w, newHandler(w), "/v2/projects/" + w.cloud.Config().ProjectID + "/regions/eu01/networks"}
 }
 
 // expect sends a request, checks the status and returns the body.
@@ -35,7 +36,7 @@ func (s served) expect(status int, method, path, body string) string {
 }
 
 func TestControlRoutesDumpAdvanceAndReset(t *testing.T) {
-	s := newServed(t, fake.Options{NetworkTime: time.Hour})
+	s := newServed(t, v1(`"timings":{"networkTime":"1h"}`))
 	s.expect(200, "GET", "/fake/health", "")
 	s.expect(202, "POST", s.networks, `{"name":"net"}`)
 	assert.Contains(t, s.expect(200, "GET", "/fake/dump", ""), `"net" status=CREATING`)
@@ -49,7 +50,7 @@ func TestControlRoutesDumpAdvanceAndReset(t *testing.T) {
 }
 
 func TestFaultsOverHTTP(t *testing.T) {
-	s := newServed(t, fake.Options{})
+	s := newServed(t, bare)
 	s.expect(204, "POST", "/fake/faults", `{"op":"ListNetworks","skip":1,"effect":"apiError","status":500,"message":"boom"}`)
 	s.expect(200, "GET", s.networks, "")
 	assert.Contains(t, s.expect(500, "GET", s.networks, ""), "boom")
@@ -71,7 +72,7 @@ func TestFaultsOverHTTP(t *testing.T) {
 }
 
 func TestOversizedRequestIsRefused(t *testing.T) {
-	s := newServed(t, fake.Options{})
+	s := newServed(t, bare)
 	s.expect(413, "POST", s.networks, strings.Repeat(" ", maxBodyBytes)+`{"name":"net"}`)
 	s.expect(413, "POST", s.networks, `{"name":"net","x":[`+strings.Repeat("{},", 50_000)+`{}]}`)
 }
@@ -79,7 +80,7 @@ func TestOversizedRequestIsRefused(t *testing.T) {
 func TestLargeRequestsAreServedOneAtATime(t *testing.T) {
 	for padding, took := range map[int]time.Duration{0: time.Second, largeBodyBytes: 3 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
-			s, start := newServed(t, fake.Options{Latency: time.Second}), time.Now()
+			s, start := newServed(t, v1(`"timings":{"latency":"1s"}`)), time.Now()
 			var wg sync.WaitGroup
 			for range 3 {
 				wg.Go(func() { s.expect(202, "POST", s.networks, strings.Repeat(" ", padding)+`{"name":"net"}`) })

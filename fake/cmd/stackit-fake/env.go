@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // publish writes the key and tells clients how to reach the cloud at url. Call
 // cleanUp even after an error: it removes the files, which are of no use once
 // this process has gone.
-func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser) (cleanUp func(), err error) {
+func publish(w *world, url string, set settings, stdout io.WriteCloser) (cleanUp func(), err error) {
 	var written []string
 	cleanUp = func() {
 		for _, path := range written {
@@ -31,14 +32,15 @@ func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser)
 		return path, err
 	}
 
-	cfg := cloud.Config()
+	cfg := w.projects[0].Config()
 	tokenURL := url + "/token"
-	key := bytes.Replace(cloud.IssueKey(), []byte(cfg.Endpoints.Token), []byte(tokenURL), 1)
+	key := bytes.Replace(w.cloud.IssueKey(), []byte(cfg.Endpoints.Token), []byte(tokenURL), 1)
 	keyFile, err := write(set.keyFile, key)
 	if err != nil {
 		return cleanUp, fmt.Errorf("write the key: %w", err)
 	}
 
+	catalogue := w.config.Catalogue
 	env := exports([][2]string{
 		{"STACKIT_PROJECT_ID", cfg.ProjectID},
 		{"STACKIT_REGION", cfg.Region},
@@ -49,8 +51,8 @@ func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser)
 		// contact the real identity provider.
 		{"STACKIT_IDP_TOKEN_ENDPOINT", tokenURL},
 		{"STACKIT_SERVICE_ACCOUNT_KEY_PATH", keyFile},
-		{"STACKIT_IMAGE_ID", fake.ImageID},
-		{"STACKIT_MACHINE_TYPE", fake.MachineType},
+		{"STACKIT_IMAGE_ID", preferred(fake.ImageID, catalogue.ImageIDs)},
+		{"STACKIT_MACHINE_TYPE", preferred(fake.MachineType, catalogue.MachineTypes)},
 		{"STACKIT_ZONE", cfg.Region + "-1"},
 		{"STACKIT_FAKE_URL", url},
 		{"STACKIT_FAKE_PID", strconv.Itoa(os.Getpid())},
@@ -64,6 +66,14 @@ func publish(cloud *fake.Cloud, url string, set settings, stdout io.WriteCloser)
 	// keeps running.
 	_, err = stdout.Write(env)
 	return cleanUp, errors.Join(err, stdout.Close())
+}
+
+// preferred returns usual, or the first entry of a catalogue that leaves it out.
+func preferred(usual string, catalogue []string) string {
+	if len(catalogue) == 0 || slices.Contains(catalogue, usual) {
+		return usual
+	}
+	return catalogue[0]
 }
 
 // exports renders variables for a POSIX shell.

@@ -5,15 +5,16 @@ import (
 	"flag"
 	"fmt"
 	"io"
-
-	"github.com/stackit-machinery/machinery/fake"
+	"math"
+	"strconv"
 )
 
 type settings struct {
 	addr             string
 	keyFile, envFile string
 	quiet            bool
-	options          fake.Options
+	configFile       string
+	overrides        overrides
 }
 
 // parseFlags parses the command line. It prints any error to stderr as well as
@@ -26,19 +27,20 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.StringVar(&set.keyFile, "key-file", "", "write the service account key to this `path` (default: a temporary file)")
 	flags.StringVar(&set.envFile, "env-file", "", "also write the environment to this `path`, which appears once the server listens")
 	flags.BoolVar(&set.quiet, "quiet", false, "do not log requests")
+	flags.StringVar(&set.configFile, "config", "", "read projects, limits, timings and resources from this JSON `file`; other flags win over it")
 	flags.Func("profile", "timing: `instant` or realistic (default instant)", func(name string) error {
-		switch name {
-		case "instant":
-			set.options = fake.Options{}
-		case "realistic":
-			set.options = fake.Realistic()
-		default:
-			return errors.New("want instant or realistic")
+		return set.overrides.profile.UnmarshalText([]byte(name))
+	})
+	flags.Func("speed", "run the cloud `n` times faster than life (default 1)", func(text string) error {
+		speed, err := strconv.ParseFloat(text, 64)
+		if err != nil || speed <= 0 || math.IsNaN(speed) || math.IsInf(speed, 0) {
+			return errors.New("want " + wantSpeed)
 		}
+		set.overrides.speed = &speed
 		return nil
 	})
 	seed := flags.Uint64("seed", 0, "seed for IDs, boot times and random faults")
-	noAuth := flags.Bool("no-auth", false, "also serve requests that carry no token")
+	flags.BoolVar(&set.overrides.noAuth, "no-auth", false, "also serve requests that carry no token")
 	if err := flags.Parse(args); err != nil {
 		return settings{}, err
 	}
@@ -48,6 +50,10 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 		flags.Usage()
 		return settings{}, err
 	}
-	set.options.Seed, set.options.RequireAuth = *seed, !*noAuth
+	flags.Visit(func(given *flag.Flag) {
+		if given.Name == "seed" { // even -seed=0 wins over the file
+			set.overrides.seed = seed
+		}
+	})
 	return set, nil
 }

@@ -9,7 +9,8 @@
 //	kill "$STACKIT_FAKE_PID"
 //
 // Requests are logged to standard error. SIGTERM or SIGINT ends it with status
-// 0. Run it with -h for the flags; docs/fake.md lists the control routes.
+// 0. Run it with -h for the flags; docs/fake-server.md describes the file for
+// -config and the control routes.
 package main
 
 import (
@@ -57,14 +58,16 @@ func main() {
 
 // run serves until ctx ends.
 func run(ctx context.Context, set settings, stdout io.WriteCloser, stderr io.Writer) error {
+	world, err := newWorld(set.configFile, set.overrides)
+	if err != nil {
+		return err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", set.addr)
 	if err != nil {
 		return err
 	}
 	logger := slog.New(slog.NewTextHandler(stderr, nil))
-	cloud := fake.New(set.options)
-	cloud.AfterCall(func(call fake.Call) {
-		cloud.ClearCalls() // nothing reads the record, which would grow for ever
+	world.cloud.AfterCall(func(call fake.Call) {
 		if !set.quiet {
 			logger.Info("request", "op", call.Op, "method", call.Method, "path", call.Path, "status", call.Status,
 				"fault", call.Faulted, "bytes", call.ResponseBytes, "took", time.Since(call.Time))
@@ -72,14 +75,14 @@ func run(ctx context.Context, set settings, stdout io.WriteCloser, stderr io.Wri
 	})
 
 	url := baseURL(listener.Addr().(*net.TCPAddr))
-	cleanUp, err := publish(cloud, url, set, stdout)
+	cleanUp, err := publish(world, url, set, stdout)
 	defer cleanUp()
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	logger.Info("listening", "url", url)
 	return serve(ctx, listener, &http.Server{
-		Handler:           newHandler(cloud),
+		Handler:           newHandler(world),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       readTimeout,

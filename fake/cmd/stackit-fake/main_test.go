@@ -108,11 +108,15 @@ func createServer(ctx context.Context, cfg stackit.Config, env map[string]string
 func TestFlags(t *testing.T) {
 	set, err := parseFlags([]string{"-seed=7", "-no-auth", "-profile=realistic"}, io.Discard)
 	require.NoError(t, err)
-	assert.EqualValues(t, 7, set.options.Seed)
-	assert.False(t, set.options.RequireAuth)
-	assert.Positive(t, set.options.BootTime)
+	options := config{}.options(set.overrides)
+	assert.EqualValues(t, 7, options.Seed)
+	assert.False(t, options.RequireAuth)
+	assert.Positive(t, options.BootTime)
 
-	for arg, want := range map[string]string{"-profile=slow": "instant or realistic", "serve": `unexpected argument "serve"`} {
+	for arg, want := range map[string]string{
+		"-profile=slow": "instant or realistic", "serve": `unexpected argument "serve"`,
+		"-speed=0": "above zero", "-speed=-1": "above zero", "-speed=NaN": "above zero", "-speed=Inf": "above zero", "-speed=fast": "above zero",
+	} {
 		var stderr strings.Builder
 		_, err := parseFlags([]string{arg}, &stderr)
 		assert.Error(t, err)
