@@ -56,6 +56,7 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		`{"new":1,"version":2}`:               "version: this program reads version 1, not version 2",
 		`{"version":"1"}`:                     ":1:12: version: want a whole number",
 		"\n\n{\"version\":1,\r\n  }":          ":4:3: not JSON",
+		"// note\n" + bare:                    "JSON has no comments",
 		bare + bare:                           ":1:14: not JSON",
 		v1("\"é\xfc\":1"):                     ":1:16: not UTF-8",
 		v1("\n  \"Seed\":1"):                  ":2:3: Seed: unknown key; want one of version,",
@@ -138,7 +139,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 			return
 		}
 		for i, key := range knownKeys(typ) {
-			assert.True(t, strings.Contains(string(doc), "`"+key+"`"), key)
+			assert.Contains(t, string(doc), "`"+key+"`")
 			if typ.Kind() == reflect.Struct {
 				visit(typ.Field(i).Type)
 			}

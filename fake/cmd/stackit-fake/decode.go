@@ -23,7 +23,11 @@ func (s *source) members() (map[string]json.RawMessage, error) {
 	var members map[string]json.RawMessage
 	err := json.Unmarshal(s.text, &members)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, s.errorAt(max(0, int(syntax.Offset)-1), "", "not JSON: "+quotedCharacter.ReplaceAllString(syntax.Error(), ""))
+		reason := quotedCharacter.ReplaceAllString(syntax.Error(), "")
+		if strings.Contains(reason, "looking for beginning") {
+			reason += " (JSON has no comments, trailing commas or unquoted words)"
+		}
+		return nil, s.errorAt(max(0, int(syntax.Offset)-1), "", "not JSON: "+reason)
 	}
 	if err != nil {
 		return nil, s.errorf("", "want an object")
@@ -176,9 +180,9 @@ func describe(t reflect.Type) string {
 	case uint16:
 		return fmt.Sprintf("a whole number from 0 to %d", 1<<16-1)
 	case int, uint64:
-		return "a whole number, not negative"
+		return "a whole number, not negative, without quotes or a decimal point"
 	case float64:
-		return "a number, not negative"
+		return "a number, not negative, without quotes"
 	}
 	return "a string"
 }

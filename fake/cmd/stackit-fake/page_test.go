@@ -50,6 +50,6 @@ func TestThePageAndTheRecordOfCallsAreBounded(t *testing.T) {
 	page := s.expect(200, "GET", "/fake/", "")
 	assert.Less(t, len(page), 100<<10)
 	for _, want := range []string{"The newest 100 of 2000", "newest\n", "/call-299/", "Projects not shown: 2"} {
-		assert.True(t, strings.Contains(page, want), want)
+		assert.Contains(t, page, want)
 	}
 }
