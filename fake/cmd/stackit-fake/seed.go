@@ -14,7 +14,7 @@ import (
 type seeder struct {
 	src     *source
 	project *fake.Project
-	// err is the first mistake. Nothing is seeded after it.
+	// err is the first mistake. No later entry is seeded.
 	err error
 
 	networks, groups, volumes, nics names[string]
