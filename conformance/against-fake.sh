@@ -24,4 +24,5 @@ pid=$!
 eval "$(<"$work/env")"
 : "${STACKIT_IAAS_ENDPOINT:?stackit-fake did not start}"
 
+go test ./conformance -real -read-only
 go test ./conformance -real "$@"

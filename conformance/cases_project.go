@@ -16,6 +16,7 @@ func projectCases() []testCase {
 		{name: "project/zones", run: projectZones},
 		{name: "project/quotas_count_what_exists", run: projectQuotas},
 		{name: "project/wrong_one_is_not_absence", run: wrongProject},
+		{name: "project/read_only_client_writes_nothing", run: readOnlyClient},
 	}
 }
 
@@ -66,4 +67,13 @@ func wrongProject(t *scope) {
 			t.fails(err, stackit.ErrProjectUnavailable)
 		}
 	}
+}
+
+func readOnlyClient(t *scope) {
+	config := t.Config
+	config.ReadOnly = true
+	client, spec := must(stackit.New(config)), stackit.SecurityGroupSpec{Name: t.named("read-only"), Identity: t.labels()}
+	_, _, err := client.EnsureSecurityGroup(t.ctx, spec)
+	t.fails(err, stackit.ErrReadOnly)
+	assert.Empty(t, must(client.ListSecurityGroups(t.ctx, stackit.Filter{Labels: t.labels()})))
 }

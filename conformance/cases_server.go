@@ -14,6 +14,7 @@ func serverCases() []testCase {
 	return []testCase{
 		{name: "server/is_as_specified", run: serverAsSpecified},
 		{name: "server/is_found_by_identity", run: serverFound},
+		{name: "server/is_watched_and_read_without_nics", run: serverWatched},
 		{name: "server/that_differs_is_a_mismatch", run: serverMismatch},
 		{name: "server/gets_allowed_addresses_once_active", run: serverCompleted},
 		{name: "server/leaves_what_it_was_given", run: serverLeavesParts},
@@ -52,6 +53,22 @@ func serverFound(t *scope) {
 	// A bootstrap token differs from one call to the next.
 	m.spec.UserData = []byte(userData + "# again\n")
 	assert.Equal(t, m.ID, ensureUnchanged(t, t.client.EnsureServer, m.spec).ID)
+}
+
+func serverWatched(t *scope) {
+	m := t.sharedServer()
+	bare := must(t.client.GetServerWithoutNICs(t.ctx, m.ID))
+	assert.True(t, bare.Ready())
+	assert.Empty(t, bare.NICs)
+	t.eventually("the server is listed", func() bool {
+		return len(must(t.client.ListServers(t.ctx, stackit.ServerFilter{Labels: m.spec.Identity, OmitNICs: true}))) > 0
+	})
+	for event, err := range t.client.WatchServers(t.ctx, stackit.WatchSpec{Labels: m.spec.Identity}) {
+		require.NoError(t, err)
+		assert.Equal(t, m.ID, event.Server.ID)
+		return
+	}
+	require.NoError(t, t.ctx.Err())
 }
 
 func serverMismatch(t *scope) {

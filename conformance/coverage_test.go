@@ -66,6 +66,7 @@ var sentinelsByName = map[string]error{
 	"ErrPublicIPNotFound":      stackit.ErrPublicIPNotFound,
 	"ErrQuotaExceeded":         stackit.ErrQuotaExceeded,
 	"ErrRateLimited":           stackit.ErrRateLimited,
+	"ErrReadOnly":              stackit.ErrReadOnly,
 	"ErrResourceExhausted":     stackit.ErrResourceExhausted,
 	"ErrSecurityGroupNotFound": stackit.ErrSecurityGroupNotFound,
 	"ErrServerFailed":          stackit.ErrServerFailed,

@@ -20,7 +20,7 @@ import (
 
 // realFlags are the flags of a run on the project in the environment.
 type realFlags struct {
-	real                     bool
+	real, readOnly           bool
 	image, machineType, zone string
 	report, sweep            string
 }
@@ -34,6 +34,7 @@ var (
 
 func TestMain(m *testing.M) {
 	flag.BoolVar(&flags.real, "real", false, "run on the project in the environment, which costs money")
+	flag.BoolVar(&flags.readOnly, "read-only", false, "with -real: only read the project, which is safe and costs nothing")
 	flag.StringVar(&flags.image, "image", "", "with -real: the servers' image `ID` (default $STACKIT_IMAGE_ID)")
 	flag.StringVar(&flags.machineType, "machine-type", "", "with -real: the servers' `type` (default $STACKIT_MACHINE_TYPE)")
 	flag.StringVar(&flags.zone, "zone", "", "with -real: the availability `zone` (default $STACKIT_ZONE)")
@@ -56,7 +57,7 @@ func TestMain(m *testing.M) {
 func prepareRealRun() (err error) {
 	if !flags.real {
 		if flags != (realFlags{}) {
-			return errors.New("-image, -machine-type, -zone, -report and -sweep need -real")
+			return errors.New("-read-only, -image, -machine-type, -zone, -report and -sweep need -real")
 		}
 		return nil
 	}
@@ -95,7 +96,11 @@ func (f realFlags) backend() (Backend, error) {
 	}
 
 	b := Backend{Config: config}
-	if f.sweep == "" {
+	if f.readOnly {
+		if f.sweep != "" {
+			problems = append(problems, "-sweep deletes, and so excludes -read-only")
+		}
+	} else if f.sweep == "" {
 		b.ImageID = setting(f.image, "STACKIT_IMAGE_ID", ", nor -image")
 		b.MachineType = setting(f.machineType, "STACKIT_MACHINE_TYPE", ", nor -machine-type")
 		b.Zone = setting(f.zone, "STACKIT_ZONE", ", nor -zone")
@@ -114,6 +119,10 @@ func TestReal(t *testing.T) {
 	}
 	realTestRan = true
 	log := liveOutput(t)
+	if flags.readOnly {
+		surveyReal(t, realBackend.Config, flags.report, log)
+		return
+	}
 	if flags.sweep != "" {
 		require.NoError(t, sweepKilledRun(t.Context(), realBackend.Config, flags.sweep, log))
 		return

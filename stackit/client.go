@@ -84,6 +84,7 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		Flow:              flow,
 		RequestTimeout:    config.RequestTimeout,
 		RetryTimeout:      config.RetryTimeout,
+		ReadOnly:          config.ReadOnly,
 		MaxInFlight:       config.MaxInFlight,
 		RequestsPerSecond: config.RequestsPerSecond,
 		Speed:             config.speed,

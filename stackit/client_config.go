@@ -71,6 +71,11 @@ type Config struct {
 	// stay within STACKIT's rate limit, which the Client learns from the first 429 on.
 	RequestsPerSecond float64
 
+	// ReadOnly refuses every write with [ErrReadOnly], before it is sent. A call that finds
+	// all as it should be still succeeds, so new code can run beside the old and show that it
+	// would change nothing. A call stops at its first write.
+	ReadOnly bool
+
 	// VersionedTargets writes pools through the versioned update of the whole load balancer,
 	// so that neither another process nor a late request can overwrite a change. Every writer
 	// of the balancer must set it, and its role must allow that update. A balancer that

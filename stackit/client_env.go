@@ -1,6 +1,7 @@
 package stackit
 
 import (
+	"cmp"
 	"os"
 	"strconv"
 
@@ -17,6 +18,7 @@ import (
 //	STACKIT_LOADBALANCER_ENDPOINT  Endpoints.LoadBalancer
 //	STACKIT_TOKEN_BASEURL          Endpoints.Token
 //	STACKIT_NO_AUTH                NoAuth ("true" or "false")
+//	STACKIT_READ_ONLY              ReadOnly ("true" or "false")
 //
 // A variable may be unset. A malformed one is [ErrInvalid], and the message names it.
 func ConfigFromEnv() (Config, error) {
@@ -46,7 +48,6 @@ func NewFromEnv() (*Client, error) {
 const (
 	envProjectID = "STACKIT_PROJECT_ID"
 	envRegion    = "STACKIT_REGION"
-	envNoAuth    = "STACKIT_NO_AUTH"
 )
 
 func readEnv(in *check.Input) Config {
@@ -56,7 +57,14 @@ func readEnv(in *check.Input) Config {
 		}
 		return ""
 	}
-	config := Config{
+	readBool := func(name string) bool {
+		value, err := strconv.ParseBool(cmp.Or(pasted.Clean(os.Getenv(name)), "false"))
+		if err != nil {
+			in.Fail(name, `must be "true" or "false"`)
+		}
+		return value
+	}
+	return Config{
 		ProjectID: read(envProjectID, (*check.Input).ProjectID),
 		Region:    read(envRegion, (*check.Input).Region),
 		Endpoints: Endpoints{
@@ -64,12 +72,7 @@ func readEnv(in *check.Input) Config {
 			LoadBalancer: read("STACKIT_LOADBALANCER_ENDPOINT", checkBaseURL),
 			Token:        read("STACKIT_TOKEN_BASEURL", checkURL),
 		},
+		NoAuth:   readBool("STACKIT_NO_AUTH"),
+		ReadOnly: readBool("STACKIT_READ_ONLY"),
 	}
-	if value := pasted.Clean(os.Getenv(envNoAuth)); value != "" {
-		var err error
-		if config.NoAuth, err = strconv.ParseBool(value); err != nil {
-			in.Fail(envNoAuth, `must be "true" or "false"`)
-		}
-	}
-	return config
 }

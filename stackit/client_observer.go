@@ -86,6 +86,7 @@ var errorClasses = []struct {
 	{ErrFailed, "failed"},
 	{ErrUnauthenticated, "unauthenticated"},
 	{ErrForbidden, "forbidden"},
+	{ErrReadOnly, "read_only"},
 	{ErrProjectUnavailable, "project_unavailable"},
 	{ErrMissingReference, "missing_reference"},
 	{ErrNotFound, "not_found"},

@@ -72,6 +72,9 @@ var (
 	ErrUnauthenticated = sentinel.ErrUnauthenticated
 	// ErrForbidden means that the credential lacks a permission.
 	ErrForbidden = sentinel.ErrForbidden
+	// ErrReadOnly means that the call needs a write, and [Config.ReadOnly] is set. The
+	// message describes the request, without user data. Nothing was sent.
+	ErrReadOnly = sentinel.ErrReadOnly
 )
 
 // These errors mean that the call is worth trying again: see [IsRetryable].

@@ -72,7 +72,7 @@ type Agent struct {
 // CreateServer sends one create.
 func (c *Client) CreateServer(ctx context.Context, try *transport.Try, s NewServer) (*Server, error) {
 	req := c.request("CreateServer", http.MethodPost, all(kind.Server))
-	req.Secrets = Secrets(s.UserData)
+	req.Secrets, req.SecretFields = Secrets(s.UserData), []string{"userData"}
 	return create[Server](ctx, try, req, s)
 }
 

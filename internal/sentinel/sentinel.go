@@ -23,6 +23,7 @@ var (
 	ErrServerFailed       = Narrow(ErrFailed, "server failed")
 	ErrUnauthenticated    = errors.New("unauthenticated")
 	ErrForbidden          = errors.New("forbidden")
+	ErrReadOnly           = errors.New("the client is read-only")
 )
 
 // Repeating the call may succeed.

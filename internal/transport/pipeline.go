@@ -43,6 +43,8 @@ type Request struct {
 	TooLargeIsQuota bool
 	// Secrets are removed from the error, should the API repeat them.
 	Secrets []string
+	// SecretFields are the fields of Body whose values a description of it leaves out.
+	SecretFields []string
 	// Trim, if set, shortens a successful reply while it arrives.
 	Trim Trimmer
 	// Decode reads a successful reply. If it fails, the reply is not the API's own.
@@ -68,6 +70,8 @@ type Options struct {
 	MaxInFlight int
 	// RequestsPerSecond spaces requests evenly. It is zero for no limit.
 	RequestsPerSecond float64
+	// ReadOnly refuses every request but a GET, and those for tokens.
+	ReadOnly bool
 	// Speed shortens the back-off, and the pauses of the breakers and the pacers. RetryTimeout
 	// must already follow it.
 	Speed speed.Factor
@@ -102,7 +106,10 @@ func New(o Options) *Pipeline {
 		h = authenticate(&tokenSource{flow: o.Flow, send: h}, h)
 	}
 	t := newThrottle(o)
-	return &Pipeline{o.RetryTimeout, o.Speed, t.wrap(h), t}
+	if h = t.wrap(h); o.ReadOnly {
+		h = refuseWrites(h)
+	}
+	return &Pipeline{o.RetryTimeout, o.Speed, h, t}
 }
 
 // IsCongested reports whether a request would now have to wait for the rate limit.

@@ -137,7 +137,7 @@ func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error
 	case at.zone == "":
 		// A server without a zone would go to the costlier metro zone.
 		return "the cluster's failure domains", nil
-	case s.infra.Annotations[uidAnnotation] == "":
+	case s.infra.Annotations[uidAnnotation] == "" && !s.isShadow():
 		// It is stored before the create, so that a move at any later point finds the server.
 		metav1.SetMetaDataAnnotation(&s.infra.ObjectMeta, uidAnnotation, string(s.machine.UID))
 		return "the Machine's UID to be stored", nil

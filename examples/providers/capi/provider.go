@@ -29,6 +29,9 @@ import (
 type Options struct {
 	// Clients is required. Give its Base a short RetryTimeout and RequestTimeout:
 	// together they are how long an outage can hold a worker in one request.
+	//
+	// If its Base is ReadOnly, the reconcilers make a shadow run: they write neither to the
+	// cloud nor to Kubernetes, and log what they find. So they can run beside the real ones.
 	Clients *stackit.ClientCache
 	// PollInterval is the pause before another look at what is not finished, other than
 	// a server, which is watched. The default is 10 s.
@@ -119,6 +122,13 @@ func (p provider) reconcile(ctx context.Context, cluster *clusterv1.Cluster, obj
 	if deleting && !controllerutil.ContainsFinalizer(obj, finalizer) {
 		return ctrl.Result{}, nil
 	}
+	run := ensure
+	if deleting {
+		run = teardown
+	}
+	if p.isShadow() {
+		return p.shadow(ctx, run)
+	}
 	before, err := patch.NewHelper(obj, p.kube)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -128,10 +138,6 @@ func (p provider) reconcile(ctx context.Context, cluster *clusterv1.Cluster, obj
 		return ctrl.Result{}, before.Patch(ctx, obj)
 	}
 
-	run := ensure
-	if deleting {
-		run = teardown
-	}
 	waitingFor, failure := run(ctx)
 	if deleting && failure == nil && waitingFor == "" {
 		controllerutil.RemoveFinalizer(obj, finalizer)
@@ -143,6 +149,25 @@ func (p provider) reconcile(ctx context.Context, cluster *clusterv1.Cluster, obj
 		return ctrl.Result{}, errors.Join(failure, err)
 	}
 	return p.requeue(waitingFor, failure)
+}
+
+func (p provider) isShadow() bool { return p.clients != nil && p.clients.Base.ReadOnly }
+
+// shadow runs a step, and logs its outcome in place of storing it.
+func (p provider) shadow(ctx context.Context, run step) (ctrl.Result, error) {
+	log := ctrl.LoggerFrom(ctx)
+	switch waitingFor, err := run(ctx); {
+	case errors.Is(err, stackit.ErrReadOnly):
+		log.Info("Shadow run: would write", "write", err.Error())
+	case err != nil:
+		log.Info("Shadow run: would fail", "error", err.Error())
+		return p.requeue("", err)
+	case waitingFor != "":
+		log.Info("Shadow run: would wait", "for", waitingFor)
+	default:
+		log.Info("Shadow run: would change nothing")
+	}
+	return ctrl.Result{}, nil
 }
 
 func outcome(condition, waitingFor string, failure error) metav1.Condition {

@@ -76,16 +76,7 @@ type controller struct {
 // start runs the controller. Its flags win over the usual ones.
 func (w mcmWorld) start(flags ...string) controller {
 	port := w.freePort()
-	cmd := exec.CommandContext(w.Context(), workFile("machine-controller"),
-		"--control-kubeconfig="+workFile("kubeconfig"), "--target-kubeconfig="+workFile("kubeconfig"),
-		"--namespace="+w.namespace, "--leader-elect=false", "--address=127.0.0.1", "--port="+port,
-		"--kube-api-qps=200", "--kube-api-burst=200", "--machine-safety-orphan-vms-period=2s")
-	cmd.Args = append(cmd.Args, flags...)
-	// Nothing is inherited, so no endpoint or credential of the developer's applies.
-	cmd.Env = []string{
-		"STACKIT_IAAS_ENDPOINT=" + w.cloudURL, "STACKIT_LOADBALANCER_ENDPOINT=" + w.cloudURL,
-		"STACKIT_TOKEN_BASEURL=" + w.cloudURL + "/token",
-	}
+	cmd := w.command(append([]string{"--port=" + port}, flags...)...)
 	log := w.newLog()
 	cmd.Stdout, cmd.Stderr = log, log
 	require.NoError(w, cmd.Start())
@@ -95,6 +86,20 @@ func (w mcmWorld) start(flags ...string) controller {
 	})
 	w.Cleanup(kill)
 	return controller{log, port, kill}
+}
+
+func (w mcmWorld) command(flags ...string) *exec.Cmd {
+	cmd := exec.CommandContext(w.Context(), workFile("machine-controller"),
+		"--control-kubeconfig="+workFile("kubeconfig"), "--target-kubeconfig="+workFile("kubeconfig"),
+		"--namespace="+w.namespace, "--leader-elect=false", "--address=127.0.0.1",
+		"--kube-api-qps=200", "--kube-api-burst=200", "--machine-safety-orphan-vms-period=2s")
+	cmd.Args = append(cmd.Args, flags...)
+	// Nothing is inherited, so no endpoint or credential of the developer's applies.
+	cmd.Env = []string{
+		"STACKIT_IAAS_ENDPOINT=" + w.cloudURL, "STACKIT_LOADBALANCER_ENDPOINT=" + w.cloudURL,
+		"STACKIT_TOKEN_BASEURL=" + w.cloudURL + "/token",
+	}
+	return cmd
 }
 
 var portsTried atomic.Int32

@@ -24,6 +24,7 @@ var codeTable = []struct {
 	{stackit.ErrInvalid, codes.InvalidArgument},
 	{stackit.ErrMissingReference, codes.InvalidArgument},
 	{stackit.ErrProjectUnavailable, codes.FailedPrecondition},
+	{stackit.ErrReadOnly, codes.FailedPrecondition},
 	{stackit.ErrUnauthenticated, codes.Unauthenticated},
 	{stackit.ErrForbidden, codes.PermissionDenied},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},

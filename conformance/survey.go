@@ -1,0 +1,172 @@
+package conformance
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// A survey reads a project, and compares the replies with what the client can read and what the
+// fake produces. It writes nothing, and records no value that a user has chosen.
+type survey struct {
+	client *stackit.Client
+	next   http.RoundTripper
+	// body is that of the latest reply. The survey makes one request at a time.
+	body     *bytes.Buffer
+	reads    []surveyRead
+	findings map[finding]int
+}
+
+// A surveyRead is the outcome of the calls of one method.
+type surveyRead struct {
+	Method string `json:"method"`
+	Calls  int    `json:"calls"`
+	// Failure has the error's class and status, since its message may quote a user's value.
+	Failure string `json:"failure,omitempty"`
+	// isRefusal is whether the failure is only that the role does not allow the call.
+	isRefusal bool
+}
+
+// maxSamples is how many resources of a kind are also read one by one.
+const maxSamples = 20
+
+// runSurvey returns an error, beside the report, if the client could not read something.
+func runSurvey(ctx context.Context, config stackit.Config) (surveyReport, error) {
+	s := &survey{next: cmp.Or(config.Transport, http.DefaultTransport), findings: map[finding]int{}}
+	config.ReadOnly, config.Transport = true, s
+	config.Observer = stackit.Observer{OperationEnd: s.recordRead, AttemptEnd: s.inspectReply}
+	var err error
+	if s.client, err = stackit.New(config); err != nil {
+		return surveyReport{}, err
+	}
+	c, all := s.client, stackit.Filter{All: true}
+
+	// Both providers' roles allow this list. With the details it would hold all the user data.
+	servers, err := c.ListServers(ctx, stackit.ServerFilter{All: true, OmitNICs: true})
+	if errors.Is(err, stackit.ErrUnauthenticated) {
+		return s.report(), fmt.Errorf("the credentials are refused; check the service account key: %w", err)
+	} else if errors.Is(err, stackit.ErrProjectUnavailable) {
+		return s.report(), fmt.Errorf("the project is not found; check STACKIT_PROJECT_ID and STACKIT_REGION: %w", err)
+	} else if len(servers) == 0 && errors.Is(err, stackit.ErrUnavailable) && s.body == nil {
+		return s.report(), fmt.Errorf("the API does not answer: %w", err)
+	}
+	// The observer records what becomes of each call.
+	for _, server := range sample(servers, func(r *stackit.Server) string { return string(r.Status) + r.MachineType }) {
+		_, _ = c.GetServer(ctx, server.ID)
+		_, _ = c.ListNICs(ctx, stackit.NICFilter{ServerID: server.ID})
+	}
+	nics, _ := c.ListNICs(ctx, stackit.NICFilter{All: true})
+	readEach(ctx, nics, c.GetNIC, func(r *stackit.NIC) (string, string) { return r.ID, r.Type })
+	networks, _ := c.ListNetworks(ctx, all)
+	readEach(ctx, networks, c.GetNetwork, func(r *stackit.Network) (string, string) { return r.ID, r.Status })
+	volumes, _ := c.ListVolumes(ctx, all)
+	readEach(ctx, volumes, c.GetVolume, func(r *stackit.Volume) (string, string) { return r.ID, r.Status })
+	groups, _ := c.ListSecurityGroups(ctx, all)
+	readEach(ctx, groups, c.GetSecurityGroup, func(r *stackit.SecurityGroup) (string, string) { return r.ID, "" })
+	ips, _ := c.ListPublicIPs(ctx, all)
+	readEach(ctx, ips, c.GetPublicIP, func(r *stackit.PublicIP) (string, string) { return r.ID, "" })
+	balancers, _ := c.ListLoadBalancers(ctx, all)
+	readEach(ctx, balancers, c.GetLoadBalancer, func(r *stackit.LoadBalancer) (string, string) { return r.Name, r.Status })
+	_, _ = c.ListZones(ctx)
+	_, _ = c.GetQuotas(ctx)
+	return s.report(), s.failure()
+}
+
+func readEach[R any](ctx context.Context, listed []R, get func(context.Context, string) (R, error), idAndState func(R) (string, string)) {
+	for _, r := range sample(listed, func(r R) string { _, state := idAndState(r); return state }) {
+		id, _ := idAndState(r)
+		_, _ = get(ctx, id)
+	}
+}
+
+// sample returns at most maxSamples resources, first one in each state.
+func sample[R any](all []R, state func(R) string) []R {
+	var first, rest []R
+	seen := map[string]bool{}
+	for _, r := range all {
+		if seen[state(r)] {
+			rest = append(rest, r)
+		} else {
+			first, seen[state(r)] = append(first, r), true
+		}
+	}
+	return append(first, rest...)[:min(len(all), maxSamples)]
+}
+
+// RoundTrip implements [http.RoundTripper]. It keeps what the client reads of the reply, which the
+// client bounds.
+func (s *survey) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := s.next.RoundTrip(req)
+	if s.body = nil; err == nil && req.Method == http.MethodGet && resp.StatusCode == http.StatusOK {
+		s.body = &bytes.Buffer{}
+		resp.Body = struct {
+			io.Reader
+			io.Closer
+		}{io.TeeReader(resp.Body, s.body), resp.Body}
+	}
+	return resp, err
+}
+
+func (s *survey) inspectReply(_ context.Context, a stackit.Attempt) {
+	reply, isKnown := sim.Replies[a.Name]
+	if s.body == nil || !isKnown {
+		return
+	}
+	compareShape(reply.Subject, s.body.Bytes(), reply.Type, func(f finding) { s.findings[f]++ })
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](a.Err); ok {
+		// Past a map, the path could hold one of a user's keys.
+		path, _, _ := strings.Cut(mismatch.Field, "labels.")
+		s.findings[finding{reply.Subject + "." + strings.TrimPrefix(path, "items."), "the client cannot read it"}]++
+	}
+}
+
+func (s *survey) recordRead(_ context.Context, op stackit.Operation) {
+	i := slices.IndexFunc(s.reads, func(r surveyRead) bool { return r.Method == op.Name })
+	if i < 0 {
+		i, s.reads = len(s.reads), append(s.reads, surveyRead{Method: op.Name})
+	}
+	read := &s.reads[i]
+	// In a live project, a resource can go between the list and its read.
+	if read.Calls++; op.Err == nil || errors.Is(op.Err, stackit.ErrNotFound) || read.Failure != "" && !read.isRefusal {
+		return
+	}
+	read.Failure, read.isRefusal = op.ErrorClass, errors.Is(op.Err, stackit.ErrForbidden)
+	if e, ok := errors.AsType[*stackit.Error](op.Err); ok && e.StatusCode != 0 {
+		read.Failure += fmt.Sprint(", HTTP ", e.StatusCode)
+	}
+}
+
+// failure returns an error if a read has failed, or if the role allows none.
+func (s *survey) failure() error {
+	var errs []error
+	for _, r := range s.reads {
+		if r.Failure != "" && !r.isRefusal {
+			errs = append(errs, fmt.Errorf("the client could not read the reply to %s (%s)", r.Method, r.Failure))
+		}
+	}
+	if s.reads[0].isRefusal {
+		errs = append(errs, errors.New("the service account may not list servers; give it a role in the project that may read"))
+	}
+	return errors.Join(errs...)
+}
+
+func (s *survey) report() surveyReport {
+	r := surveyReport{Format: surveyFormat, Version: surveyVersion, Reads: s.reads, Findings: []countedFinding{}}
+	for _, f := range slices.SortedFunc(maps.Keys(s.findings), func(a, b finding) int {
+		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Problem, b.Problem))
+	}) {
+		r.Findings = append(r.Findings, countedFinding{f, s.findings[f]})
+	}
+	return r
+}

@@ -1,0 +1,44 @@
+package sim
+
+import "reflect"
+
+// A Reply describes what the cloud can answer to one read.
+type Reply struct {
+	// Type is that of the JSON body.
+	Type reflect.Type
+	// Subject names Type, or the items of a list.
+	Subject string
+}
+
+func one[T any](subject string) Reply { return Reply{reflect.TypeFor[T](), subject} }
+
+func many[T any](subject string) Reply {
+	return one[struct {
+		Items []T `json:"items"`
+	}](subject)
+}
+
+// Replies describes the reply to each operation that the client reads with.
+var Replies = map[string]Reply{
+	"ListServers": many[Server]("server"), "GetServer": one[Server]("server"),
+	"ListProjectNICs": many[NIC]("NIC"), "ListNics": many[NIC]("NIC"), "ListServerNICs": many[NIC]("NIC"), "GetProjectNIC": one[NIC]("NIC"),
+	"ListNetworks": many[Network]("network"), "GetNetwork": one[Network]("network"),
+	"ListVolumes": many[Volume]("volume"), "GetVolume": one[Volume]("volume"),
+	"ListSecurityGroups": many[Group]("security group"), "GetSecurityGroup": one[Group]("security group"),
+	"ListPublicIPs": many[PublicIP]("public IP"), "GetPublicIP": one[PublicIP]("public IP"),
+	"ListLoadBalancers": one[balancerPage]("load balancer"), "GetLoadBalancer": one[Balancer]("load balancer"),
+	"ListAvailabilityZones": many[string]("zones"), "ListQuotas": one[quotaList]("quotas"), "GetQuota": one[balancerQuota]("load balancer quota"),
+}
+
+// States holds the values that the cloud gives by itself to each field that tells a state, by
+// the subject and the field's path.
+var States = map[string][]string{
+	"server.status":               {statusCreating, statusActive, statusError, statusDeleting, statusDeleted},
+	"server.powerStatus":          {powerStatus[statusActive], powerStatus[statusError]},
+	"NIC.status":                  {"ACTIVE", "DOWN"},
+	"NIC.type":                    {"none", "server", "gateway", "metadata"},
+	"network.status":              {"CREATING", "CREATED", "DELETING"},
+	"volume.status":               {statusCreating, statusAvailable, "ATTACHED", statusError, statusDeleting, statusDeleted},
+	"load balancer.status":        {balancerPending, balancerReady, balancerError, balancerTerminating},
+	"load balancer.errors[].type": {"TYPE_TARGET_NOT_ACTIVE", "TYPE_IP_EXHAUSTED", "TYPE_FIP_NOT_CONFIGURED", "TYPE_FIP_NOT_FOUND", "TYPE_INTERNAL"},
+}
