@@ -76,10 +76,11 @@ func workerSpec(cloud *fake.Cloud) stackit.ServerSpec {
 func TestSpeedLeavesRequestsTheirTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud, start := fake.New(fake.Options{Speed: 1000}), time.Now()
-		cloud.Inject(fake.Fault{Effect: fake.Delay(20 * time.Second)})
+		cloud.Inject(fake.Fault{Effect: fake.Delay(20 * time.Second), Count: 1})
+		cloud.Inject(fake.Fault{Effect: fake.ConnReset(), Count: 1})
 		_, err := cloud.Client().ListZones(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, 20*time.Second, time.Since(start))
+		assert.InDelta(t, 20, time.Since(start).Seconds(), 0.01, "and it is still retried")
 	})
 }
 

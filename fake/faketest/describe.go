@@ -41,7 +41,7 @@ func truthOf(project *fake.Project) (truth sim.Truth) {
 type describer struct {
 	// titles and refs are by ID. A ref is a shorter title, for other resources to refer by.
 	titles, refs map[string]string
-	// holders holds the ref of what has each address.
+	// holders holds the ref of what has each address, in its network and in any.
 	holders map[addressIn]string
 	lines   []string
 }
@@ -60,21 +60,31 @@ func describeProject(project *fake.Project) []string {
 		}
 	}
 	for _, s := range project.Servers() {
-		d.add(s.ID, string(s.Status), s.MachineType, s.Zone)
+		spec, _ := project.ServerSpec(s.ID) // It has just been listed.
+		d.add(s.ID, string(s.Status), s.MachineType, s.Zone, optional("image", spec.ImageID), optional("key pair", spec.KeyPairName),
+			flag("user data", len(spec.UserData) > 0), flag("config drive", spec.ConfigDrive), optional("affinity group", spec.AffinityGroupID),
+			listed("metadata", slices.Collect(maps.Keys(spec.Metadata))), listed("service account", spec.ServiceAccountMails))
 	}
 	for _, n := range project.NICs() {
 		d.add(n.ID, d.refer("in", n.NetworkID), d.refer("of", n.ServerID), d.refer("with", n.SecurityGroupIDs...), listed("allows", n.AllowedAddresses))
 		d.refs[n.ID] = cmp.Or(d.refs[n.ServerID], d.refs[n.ID])
-		d.holders[addressIn{n.NetworkID, n.IPv4}], d.holders[addressIn{n.NetworkID, n.IPv6}] = d.refs[n.ID], d.refs[n.ID]
+		for _, addr := range []netip.Addr{n.IPv4, n.IPv6} {
+			d.holders[addressIn{n.NetworkID, addr}], d.holders[addressIn{addr: addr}] = d.refs[n.ID], d.refs[n.ID]
+		}
 	}
 	for _, v := range project.Volumes() {
 		d.add(v.ID, v.Status, fmt.Sprint(v.SizeGB, " GB"), d.refer("of", v.ServerID))
 	}
 	for _, n := range project.Networks() {
-		d.add(n.ID, n.Status)
+		var sizes []string // The cloud may choose the range.
+		for _, prefix := range n.Prefixes {
+			sizes = append(sizes, fmt.Sprint("/", prefix.Bits()))
+		}
+		d.add(n.ID, n.Status, listed("size", sizes))
 	}
 	for _, ip := range project.PublicIPs() {
 		d.add(ip.ID, d.refer("on", ip.NICID))
+		d.holders[addressIn{addr: ip.IP}] = d.refs[ip.ID]
 	}
 	for _, g := range project.SecurityGroups() {
 		d.add(g.ID)
@@ -109,6 +119,23 @@ func (d *describer) refer(preposition string, ids ...string) string {
 	return listed(preposition, refs)
 }
 
+// rangeOf names a single address after its holder.
+func (d *describer) rangeOf(prefix netip.Prefix) string {
+	if holder := d.holders[addressIn{addr: prefix.Addr()}]; holder != "" && prefix.IsSingleIP() {
+		return holder
+	}
+	return prefix.String()
+}
+
+func optional(word, value string) string { return flag(word+" "+value, value != "") }
+
+func flag(text string, isSet bool) string {
+	if isSet {
+		return text
+	}
+	return ""
+}
+
 // listed returns a word and the values in order, or "" if there are none.
 func listed[T any](word string, values []T) string {
 	if len(values) == 0 {
@@ -131,13 +158,17 @@ func (d *describer) addRule(groupID string, rule stackit.Rule) {
 		details = append(details, fmt.Sprintf("%+v", *rule.ICMP))
 	}
 	if rule.Remote.IsValid() {
-		details = append(details, "for "+rule.Remote.String())
+		details = append(details, "for "+d.rangeOf(rule.Remote))
 	}
 	d.addLine("rule of "+d.refs[groupID], details...)
 }
 
 func (d *describer) addBalancer(lb *stackit.LoadBalancer) {
-	d.add(lb.Name, lb.Status, lb.Plan, d.refer("in", lb.NetworkID), listed("listeners", lb.Listeners), listed("open to", lb.SourceRanges))
+	var ranges []string
+	for _, prefix := range lb.SourceRanges {
+		ranges = append(ranges, d.rangeOf(prefix))
+	}
+	d.add(lb.Name, lb.Status, lb.Plan, d.refer("in", lb.NetworkID), listed("listeners", lb.Listeners), listed("open to", ranges))
 	for _, pool := range lb.Pools {
 		subject := title("pool", lb.Name+"/"+pool.Name, nil)
 		d.addLine(subject, fmt.Sprint("port ", pool.Port), fmt.Sprint("health check ", pool.HealthCheck))

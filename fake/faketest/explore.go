@@ -27,7 +27,7 @@ type Scenario[State any] struct {
 	Check func(cloud *fake.Cloud, state State) error
 
 	// Options are those of each run's cloud. The default is [fake.Realistic]. Most bugs need
-	// operations that take time.
+	// operations that take time. Speed is ignored, as time is virtual.
 	Options *fake.Options
 	// Lag, if set, repeats every run with a cloud whose lists show a new resource that much later.
 	// A restart then takes as long, since no controller can find what it has forgotten and the
@@ -54,14 +54,16 @@ const maxFailures = 3
 //   - reset: the connection breaks.
 //   - outage: the reply is 503, and so is that to each repeat of the request, until the step
 //     returns or two minutes have passed. So the error gets past a client's retries.
-//   - crash: the controller stops dead, without running another line of the step, and is started again.
+//   - crash: the controller stops dead, as each of its goroutines freezes at its request, and is
+//     started again. Deferred calls and error paths run only after the run has been judged.
 //   - failed-delete: the cloud accepts the delete of a server or volume, which ends in ERROR.
 //
 // A write gets the first three both before and after the cloud acts. Each run must be done within
 // three hours, and meet these conditions once the cloud has settled:
 //
 //   - The default project has the same resources as after the clean run, with the same names,
-//     labels, settings and connections. IDs and addresses may differ.
+//     labels, statuses, main settings and connections. IDs and addresses may differ, and user data
+//     counts only as present or absent.
 //   - It never had more resources of one name and labels than the clean run had.
 //   - It never lost a seeded resource or target that the clean run kept throughout.
 //   - A [Referee] has found nothing, and the scenario's Check returns nil.
@@ -143,5 +145,7 @@ func (s Scenario[State]) options() fake.Options {
 	if s.Options == nil {
 		return fake.Realistic()
 	}
-	return *s.Options
+	opts := *s.Options
+	opts.Speed = 0 // It would shorten the lags, and not the pause between steps.
+	return opts
 }

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -23,16 +24,21 @@ var errCrashed = errors.New("crashed")
 // step go on, and store what a real crash loses.
 type process struct {
 	cloud *fake.Cloud
-	// runCtx ends with the run.
-	runCtx context.Context //nolint:containedctx // It is the lifetime of the frozen goroutines.
+	// stepCtx ends when the process is released.
+	stepCtx context.Context //nolint:containedctx // It is the lifetime of the frozen goroutines.
+	release context.CancelFunc
+	// lateRequests counts those that were made after the release.
+	lateRequests atomic.Int32
 
 	once  sync.Once
 	ended chan struct{}
 	err   error
 }
 
-func newProcess(runCtx context.Context, cloud *fake.Cloud) *process {
-	return &process{cloud: cloud, runCtx: runCtx, ended: make(chan struct{})}
+func newProcess(cloud *fake.Cloud) *process {
+	p := &process{cloud: cloud, ended: make(chan struct{})}
+	p.stepCtx, p.release = context.WithCancel(context.Background())
+	return p
 }
 
 // end ends the process, with nil if it is done. Only the first call counts.
@@ -66,7 +72,7 @@ func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 		}
 		p.end(errors.New("the step has ended its goroutine, as t.Fatal does"))
 	}()
-	ctx, cancel := context.WithCancel(p.runCtx)
+	ctx, cancel := context.WithCancel(p.stepCtx)
 	go func() {
 		<-p.ended
 		cancel()
@@ -87,7 +93,7 @@ func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 			}
 		}
 		if step != nil {
-			done, err = step(p.runCtx)
+			done, err = step(p.stepCtx)
 		}
 		if p.hasEnded() {
 			return
@@ -105,15 +111,22 @@ func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 
 // RoundTrip implements [http.RoundTripper].
 func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
-	p.freezeIfEnded()
+	if p.hasEnded() {
+		return nil, p.freeze()
+	}
 	resp, err := p.cloud.RoundTrip(req)
-	p.freezeIfEnded()
+	if p.hasEnded() {
+		return nil, p.freeze()
+	}
 	return resp, err
 }
 
-func (p *process) freezeIfEnded() {
-	if p.hasEnded() {
-		<-p.runCtx.Done()
+// maxLateRequests ends a goroutine that retries for ever, whatever its context says.
+const maxLateRequests = 100
+
+func (p *process) freeze() error {
+	if <-p.stepCtx.Done(); p.lateRequests.Add(1) > maxLateRequests {
 		runtime.Goexit()
 	}
+	return context.Canceled
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -46,8 +47,9 @@ type runner struct {
 
 	mu sync.Mutex
 	outcome
-	counts  map[fake.Op]int
-	process *process
+	counts map[fake.Op]int
+	// processes holds each life of the controller so far.
+	processes []*process
 	// crashAt is the operation whose fault is to crash the controller.
 	crashAt fake.Op
 	// outages holds when the outage of a request ends, by method and path.
@@ -60,6 +62,12 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 	if p.lags {
 		opts.ListLag = s.Lag
 	}
+	defer func() {
+		// A goroutine of the controller's that never ends is no reason to lose the result.
+		if value := recover(); value != nil && (result.history == nil || !strings.HasPrefix(fmt.Sprint(value), "deadlock")) {
+			panic(value)
+		}
+	}()
 	synctest.Test(t, func(t *testing.T) {
 		cloud := fake.New(opts)
 		sim.ProjectOf(cloud.Project).ReuseKeyPair()
@@ -72,12 +80,14 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 		referee := NewReferee(cloud.Project)
 		stopBefore, stopAfter := cloud.BeforeCall(r.beforeCall), cloud.AfterCall(r.afterCall)
 		// Deferred, so that a Check that calls t.Fatal leaves no goroutine behind.
-		runCtx, endRun := context.WithCancel(t.Context())
-		defer endRun()
-		isDone := r.converge(runCtx, max(stepPause, opts.ListLag+opts.ReadLag), func(ctx context.Context, config stackit.Config) (Step, error) {
+		defer r.releaseProcesses()
+		isDone := r.converge(max(stepPause, opts.ListLag+opts.ReadLag), func(ctx context.Context, config stackit.Config) (Step, error) {
 			return s.Start(ctx, config, state)
 		})
-		time.Sleep(settleTime)
+		// Little time passes for the controller, or a frozen one would wake at its time-outs.
+		time.Sleep(opts.Latency)
+		synctest.Wait()
+		cloud.Advance(settleTime)
 		stopBefore()
 		stopAfter()
 
@@ -98,12 +108,12 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 }
 
 // converge runs one process after another, until one is done or none will be.
-func (r *runner) converge(ctx context.Context, restartTime time.Duration, start startFunc) (isDone bool) {
+func (r *runner) converge(restartTime time.Duration, start startFunc) (isDone bool) {
 	giveUp := time.After(runLimit)
 	for {
-		p := newProcess(ctx, r.cloud)
+		p := newProcess(r.cloud)
 		r.mu.Lock()
-		r.process = p
+		r.processes = append(r.processes, p)
 		r.mu.Unlock()
 		go p.run(start, r.stepEnded)
 		select {
@@ -124,12 +134,21 @@ func (r *runner) converge(ctx context.Context, restartTime time.Duration, start 
 	}
 }
 
+// releaseProcesses lets the frozen goroutines end. One life goes at a time, as they share the state.
+func (r *runner) releaseProcesses() {
+	for _, p := range r.processes {
+		p.release()
+		synctest.Wait()
+	}
+	time.Sleep(settleTime) // Time stops when the run returns, and some may be asleep.
+}
+
 // beforeCall injects the fault, if any, that the plan has for a request that has just arrived.
 func (r *runner) beforeCall(call fake.Call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.requests = append(r.requests, call); len(r.requests) > maxRequests {
-		r.process.end(fmt.Errorf("not done after %d requests", maxRequests))
+		r.processes[len(r.processes)-1].end(fmt.Errorf("not done after %d requests", maxRequests))
 	}
 	r.counts[call.Op]++
 	key := call.Method + " " + call.Path
@@ -162,7 +181,7 @@ func (r *runner) afterCall(call fake.Call) {
 	if call.Faulted && call.Op == r.crashAt {
 		r.crashAt = ""
 		clear(r.outages)
-		r.process.end(errCrashed)
+		r.processes[len(r.processes)-1].end(errCrashed)
 	}
 }
 

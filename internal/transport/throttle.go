@@ -79,7 +79,11 @@ func (t *throttle) wrap(next handler) handler {
 			return reply{}, err
 		}
 		defer t.slots.of(req.Service).release()
+		sentAt := time.Now()
 		r, err := next(ctx, state, req)
+		// A request is no faster than life, so it must not use up a time for retries that is.
+		took := time.Since(sentAt)
+		state.deadline = state.deadline.Add(took - t.speed.Real(took))
 		t.record(ctx, req, p, turn, r, err)
 		return r, err
 	}

@@ -1,0 +1,127 @@
+package faketest_test
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/fake/faketest"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// These are ways to write a controller that must neither fail a correct one nor hide a bug.
+
+func quickly(seed func(*testing.T, *fake.Cloud) *machine, step func(context.Context, *controller, *machine) (bool, error)) faketest.Scenario[*machine] {
+	s := scenario(seed, func(ctx context.Context, c *controller, m *machine, _ bool) (bool, error) { return step(ctx, c, m) }, false)
+	s.Options = quick
+	return s
+}
+
+func assertCaught(t *testing.T, s faketest.Scenario[*machine]) {
+	t.Helper()
+	assert.NotEmpty(t, faketest.Stories(t, s))
+}
+
+func TestAStepMayWaitForAGoroutineThatIsFrozen(t *testing.T) {
+	faketest.Explore(t, quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		results := make(chan error, 1)
+		go func() { _, _, err := c.ProvisionServer(ctx, m.spec()); results <- err }()
+		return true, <-results
+	}))
+}
+
+func TestDeferredCallsOfCrashedStepsDoNotRace(t *testing.T) {
+	s := quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		defer func() { m.deleteSent = true }() // As CAPI's deferred patch of the status.
+		_, _, err := c.ProvisionServer(ctx, m.spec())
+		return true, err
+	})
+	s.RandomRuns = 30
+	faketest.Explore(t, s)
+}
+
+func TestACrashedStepDoesNotWakeBeforeTheCheck(t *testing.T) {
+	type obj struct {
+		*machine
+		status string
+	}
+	faketest.Explore(t, faketest.Scenario[*obj]{
+		Options: quick,
+		Seed:    func(t *testing.T, c *fake.Cloud) *obj { return &obj{machine: newMachine(t, c)} },
+		Start: func(_ context.Context, cfg stackit.Config, o *obj) (faketest.Step, error) {
+			c, err := stackit.New(cfg)
+			return func(ctx context.Context) (bool, error) {
+				if _, _, err := c.ProvisionServer(ctx, o.spec()); err != nil {
+					o.status = "failed: " + err.Error()
+					return false, err
+				}
+				o.status = "ready"
+				return true, nil
+			}, err
+		},
+		Check: func(_ *fake.Cloud, o *obj) error {
+			if o.status != "ready" {
+				return errors.New(o.status)
+			}
+			return nil
+		},
+	})
+}
+
+func TestAnAddressInARuleMayDiffer(t *testing.T) {
+	faketest.Explore(t, quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		var errs []error
+		var rules []stackit.Rule
+		for i, name := range []string{"a", "b"} {
+			nic, _, err := c.EnsureNIC(ctx, stackit.NICSpec{Name: name, Identity: stackit.Labels{"n": name}, NetworkID: m.networkID})
+			if errs = append(errs, err); err == nil {
+				rules = append(rules, stackit.Rule{Direction: "ingress", Protocol: "tcp", Ports: stackit.PortRange{Min: uint16(22 + i), Max: uint16(22 + i)}, Remote: netip.PrefixFrom(nic.IPv4, 32)})
+			}
+		}
+		if err := errors.Join(errs...); err != nil {
+			return false, err
+		}
+		g, _, err := c.EnsureSecurityGroup(ctx, stackit.SecurityGroupSpec{Name: "g", Identity: identity})
+		if err != nil {
+			return false, err
+		}
+		_, err = c.SetSecurityGroupRules(ctx, g.ID, stackit.RuleSet{Rules: rules})
+		return true, err
+	}))
+}
+
+func TestAServerThatLosesItsUserDataIsCaught(t *testing.T) {
+	assertCaught(t, quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		spec := m.spec()
+		if !m.deleteSent {
+			spec.UserData = []byte("a token that is used once")
+			m.deleteSent = true
+		}
+		_, _, err := c.ProvisionServer(ctx, spec)
+		return true, err
+	}))
+}
+
+func TestSpeedHidesNoBug(t *testing.T) {
+	s := scenario(newMachine, clientMadeForEachPass, true)
+	o := *quick
+	o.Speed = 500
+	s.Options, s.Lag = &o, time.Minute
+	assertCaught(t, s)
+}
+
+func TestAStepThatHangsIsCaught(t *testing.T) {
+	assertCaught(t, quickly(runningMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		gone := make(chan struct{}, 1)
+		if c.DeleteServer(ctx, m.serverID) == nil {
+			gone <- struct{}{}
+		}
+		<-gone
+		return true, nil
+	}))
+}
