@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -54,17 +55,22 @@ func TestEveryKindIsComplete(t *testing.T) {
 			}
 		}
 		for path, pattern := range map[string]string{
-			"stackit/resource.go":      `Kind` + name + ` +ResourceKind = "` + k.Name + `"`,
-			"stackit/errors.go":        `NotFound = kind\.` + name + `\.NotFound`,
-			"stackit/roles.go":         `\tEnsure` + name + `\(`,
-			"stackit/mock/mock.go":     `\) Ensure` + name + `\(`,
-			"stackit/sweep_graph.go":   `case \*` + name + `:`,
-			"internal/sim/handlers.go": `case (` + name + `|` + strings.TrimPrefix(name, "Load") + `|` + strings.TrimPrefix(name, "Security") + `):`,
-			"docs/errors.md":           `(?i)Err` + name + `NotFound`,
+			"stackit/resource.go":  `Kind` + name + ` +ResourceKind = "` + k.Name + `"`,
+			"stackit/errors.go":    `NotFound = kind\.` + name + `\.NotFound`,
+			"stackit/roles.go":     `\tEnsure` + name + `\(`,
+			"stackit/mock/mock.go": `\) Ensure` + name + `\(`,
+			"docs/errors.md":       `(?i)Err` + name + `NotFound`,
 		} {
 			found := regexp.MustCompile(pattern).MatchString(readFile(t, path))
 			assert.True(t, found, "%s lacks the kind %s", path, k.Name)
 		}
+		// The fake's types have shorter names.
+		assert.Regexp(t, `case (\w+, )*(`+name+`|`+strings.TrimPrefix(name, "Load")+`|`+name[strings.LastIndexFunc(name, unicode.IsUpper):]+`\w*)[:,]`,
+			readFile(t, "internal/sim/handlers.go"), "createdID lacks the kind %s", k.Name)
+		if !k.IsSwept {
+			continue
+		}
+		assert.Contains(t, readFile(t, "stackit/sweep_graph.go"), "case *"+name+":")
 		swept := slices.ContainsFunc(cloud.Calls(), func(c fake.Call) bool { return strings.HasSuffix(string(c.Op), name+"s") })
 		assert.True(t, swept, "a sweep does not list each %s", k.Name)
 	}

@@ -31,28 +31,32 @@ type Client struct {
 	// bareServers are without their NICs, and so come without user data.
 	bareServers collection[*Server]
 
-	serverReader serverReader
-	nicStore     nicStore
-	groupStore   securityGroupStore
-	poller       *serverPoller
-	provisioner  provisioner
-	attacher     attacher
-	balancer     balancerManager
-	pools        *pools.Editor
-	teardowns    teardownRunner
-	sweeper      sweeper
-	auditor      auditor
+	serverReader    serverReader
+	nicStore        nicStore
+	groupStore      securityGroupStore
+	keyPairStore    keyPairStore
+	credentialStore credentialStore
+	poller          *serverPoller
+	provisioner     provisioner
+	attacher        attacher
+	balancer        balancerManager
+	pools           *pools.Editor
+	teardowns       teardownRunner
+	sweeper         sweeper
+	auditor         auditor
 }
 
 // collections holds the collection of each kind of resource.
 type collections struct {
-	servers   collection[*Server]
-	nics      collection[*NIC]
-	networks  collection[*Network]
-	volumes   collection[*Volume]
-	groups    collection[*SecurityGroup]
-	publicIPs collection[*PublicIP]
-	balancers collection[*LoadBalancer]
+	servers     collection[*Server]
+	nics        collection[*NIC]
+	networks    collection[*Network]
+	volumes     collection[*Volume]
+	groups      collection[*SecurityGroup]
+	publicIPs   collection[*PublicIP]
+	balancers   collection[*LoadBalancer]
+	keyPairs    collection[*KeyPair]
+	credentials collection[*LoadBalancerCredential]
 }
 
 // sharedState is what must outlive a credential: the Clients of a ClientCache share it.
@@ -106,6 +110,8 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	groups := securityGroupStore{api, book(KindSecurityGroup)}
 	publicIPs := publicIPStore{api, book(KindPublicIP)}
 	balancers := balancerStore{balancerAPI, book(KindLoadBalancer)}
+	keyPairs := keyPairStore{api, book(KindKeyPair)}
+	credentials := credentialStore{balancerAPI, book(KindLoadBalancerCredential), balancers}
 	newStats := func() *listStats { return newListStats(waiter, pipeline.IsCongested) }
 	serverLists := newStats()
 	all := collections{
@@ -116,6 +122,8 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		collection[*SecurityGroup]{groups, KindSecurityGroup, groups.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*PublicIP]{publicIPs, KindPublicIP, publicIPs.book, pipeline, waiter, servers.getWithoutNICs},
 		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*KeyPair]{keyPairs, KindKeyPair, keyPairs.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*LoadBalancerCredential]{credentials, KindLoadBalancerCredential, credentials.book, pipeline, waiter, servers.getWithoutNICs},
 	}
 
 	bareServers := all.servers
@@ -127,14 +135,15 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		lostWrites = balancers.book
 	}
 	editor := pools.NewEditor(balancerAPI, balancers.book, lostWrites)
-	balancer := balancerManager{balancers, networks, publicIPs.book, &shared.balancerTeardowns, waiter}
+	balancer := balancerManager{balancers, networks, publicIPs.book, credentials.book, &shared.balancerTeardowns, waiter}
 	inspector := inspector{servers, nics}
 	return &Client{
 		projectID: config.ProjectID, region: config.Region, observers: observers,
 		iaas: api, nlb: balancerAPI, collections: all, bareServers: bareServers,
-		serverReader: servers, nicStore: nics, groupStore: groups, poller: poller, balancer: balancer, pools: editor,
+		serverReader: servers, nicStore: nics, groupStore: groups, keyPairStore: keyPairs, credentialStore: credentials,
+		poller: poller, balancer: balancer, pools: editor,
 		provisioner: provisioner{api, all.servers, poller, nics, groups, networks.book, volumes.book},
-		attacher:    attacher{api, servers, nics, publicIPs, groups.book},
+		attacher:    attacher{api, servers, nics, publicIPs, volumes, groups.book},
 		teardowns: teardownRunner{
 			servers: bareServers, inspector: inspector, poller: poller, networks: networks.book,
 			nics: newLeftoverSource(all.nics, newStats()), volumes: newLeftoverSource(all.volumes, newStats()),

@@ -19,7 +19,8 @@ type ensureRequest[R resource] struct {
 	id   string
 	name string
 	// parent is as in query.
-	parent           string
+	parent string
+	// identity is empty for a resource that is found by its name.
 	identity, labels Labels
 	// uses holds the resources that must not be deleted while this one is being created.
 	uses []ledger.Key
@@ -38,9 +39,16 @@ type ensureRequest[R resource] struct {
 	complete func(context.Context, R) (wrote bool, err error)
 }
 
+func (r ensureRequest[R]) query() query {
+	if len(r.identity) == 0 {
+		return query{name: r.name, parent: r.parent}
+	}
+	return query{labels: r.identity, parent: r.parent}
+}
+
 // ensure is the one find-or-create routine.
 func (c collection[R]) ensure(ctx context.Context, req ensureRequest[R]) (none R, _ Change, _ error) {
-	unlock, err := c.book.Lock(ctx, req.parent+"?"+labels.String(req.identity))
+	unlock, err := c.book.Lock(ctx, req.parent+"?"+labels.String(req.identity)+"?"+req.query().name)
 	if err != nil {
 		return none, Unchanged, err
 	}
@@ -79,7 +87,7 @@ func (c collection[R]) ensure(ctx context.Context, req ensureRequest[R]) (none R
 
 // findOrCreate is retried, from the look-up, only if its create was refused or not sent.
 func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req ensureRequest[R]) (r R, created bool, err error) {
-	q, list := query{labels: req.identity, parent: req.parent}, req.lookUp
+	q, list := req.query(), req.lookUp
 	if list == nil {
 		list = c.list
 	}
@@ -157,7 +165,7 @@ func (c collection[R]) adopt(ctx context.Context, r R, req ensureRequest[R]) (wr
 	// A resource given by ID may lack the identity: it predates labels, or is someone
 	// else's. Labelling it would hand it to whoever deletes by those labels.
 	toAdd := labels.Missing(s.Labels, req.labels)
-	if len(toAdd) == 0 || !labels.Contain(s.Labels, req.identity) || req.addLabels == nil {
+	if len(toAdd) == 0 || !s.HasIdentity(req.identity, req.name) || req.addLabels == nil {
 		return false, nil
 	}
 	if err := req.addLabels(ctx, s.ID, toAdd); err != nil {

@@ -30,6 +30,10 @@ var (
 	ErrPublicIPNotFound = kind.PublicIP.NotFound
 	// ErrLoadBalancerNotFound means that the load balancer does not exist.
 	ErrLoadBalancerNotFound = kind.LoadBalancer.NotFound
+	// ErrKeyPairNotFound means that the key pair does not exist.
+	ErrKeyPairNotFound = kind.KeyPair.NotFound
+	// ErrLoadBalancerCredentialNotFound means that the credential does not exist.
+	ErrLoadBalancerCredentialNotFound = kind.LoadBalancerCredential.NotFound
 	// ErrTargetPoolNotFound means that the load balancer has no such pool.
 	ErrTargetPoolNotFound = kind.TargetPool.NotFound
 )

@@ -5,11 +5,11 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/netaddr"
 	"github.com/stackit-machinery/machinery/internal/nlb"
-	"github.com/stackit-machinery/machinery/internal/pools"
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
@@ -32,6 +32,8 @@ type LoadBalancer struct {
 	Private bool
 	// ExternalIP is its public address. It is zero until that is assigned.
 	ExternalIP netip.Addr
+	// EphemeralIP is whether ExternalIP is lost when the balancer is deleted.
+	EphemeralIP bool
 	// PrivateIP is its address in its network. It is zero until that is assigned, and can change.
 	PrivateIP netip.Addr
 	// SourceRanges are the addresses that may connect. If there are none, all may.
@@ -40,6 +42,10 @@ type LoadBalancer struct {
 	Listeners []Listener
 	// Pools are ordered by name.
 	Pools []TargetPool
+	// NoTargetSecurityGroup is whether the cloud leaves the security groups of its targets alone.
+	NoTargetSecurityGroup bool
+	// Observability is where it pushes its metrics and logs.
+	Observability Observability
 }
 
 // A LoadBalancerProblem is one reason for a balancer's "ERROR".
@@ -72,19 +78,9 @@ type Listener struct {
 	Protocol ListenerProtocol
 	// Pool is the name of the pool that gets the connections.
 	Pool string
-}
-
-// A TargetPool is a set of targets that serve one port.
-type TargetPool struct {
-	// Name is unique within the balancer.
-	Name string
-	// Port is the port on the targets.
-	Port uint16
-	// Targets may be empty in a spec. A pool cannot be, so it is then made with one target
-	// named [PlaceholderTarget], for the first [Client.SetTargets] to replace.
-	Targets []Target
-	// HealthCheck decides which targets get connections.
-	HealthCheck HealthCheck
+	// IdleTimeout is how long an idle connection lasts: at most 2 min for UDP, and otherwise 1 h.
+	// Zero leaves it to the cloud, and in an update as it is.
+	IdleTimeout time.Duration
 }
 
 const protocolPrefix = "PROTOCOL_"
@@ -124,7 +120,8 @@ func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {
 		Name: w.GetName(), Status: strings.TrimPrefix(nlb.Enum(w.GetStatus()), "STATUS_"), Labels: w.GetLabels(), Plan: w.GetPlanId(),
 		NetworkID: nlb.NetworkID(w), Private: w.Options.GetPrivateNetworkOnly(),
 		ExternalIP: netaddr.ParseAddr(w.GetExternalAddress()), PrivateIP: netaddr.ParseAddr(w.GetPrivateAddress()),
-		SourceRanges: netaddr.ParseSet(access.AllowedSourceRanges),
+		SourceRanges: netaddr.ParseSet(access.AllowedSourceRanges), EphemeralIP: w.Options.GetEphemeralAddress(),
+		NoTargetSecurityGroup: w.GetDisableTargetSecurityGroupAssignment(), Observability: newObservability(w.Options.GetObservability()),
 	}
 	for _, e := range w.Errors {
 		lb.Problems = append(lb.Problems, LoadBalancerProblem{nlb.Enum(e.GetType()), e.GetDescription()})
@@ -144,12 +141,11 @@ func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {
 
 func newListener(w nlb.Listener) Listener {
 	protocol := cmp.Or(strings.TrimPrefix(nlb.Enum(w.GetProtocol()), protocolPrefix), "UNKNOWN")
-	return Listener{Name: w.GetDisplayName(), Port: uint16(w.GetPort()), Protocol: ListenerProtocol(protocol), Pool: w.GetTargetPool()}
-}
-
-func newTargetPool(w nlb.Pool) TargetPool {
-	return TargetPool{
-		Name: w.GetName(), Port: uint16(w.GetTargetPort()), Targets: newTargets(w.Targets),
-		HealthCheck: HealthCheck(pools.ReadHealthCheck(w.ActiveHealthCheck)),
+	l := Listener{Name: w.GetDisplayName(), Port: uint16(w.GetPort()), Protocol: ListenerProtocol(protocol), Pool: w.GetTargetPool()}
+	timeout := w.Tcp.GetIdleTimeout()
+	if l.Protocol == ListenerUDP {
+		timeout = w.Udp.GetIdleTimeout()
 	}
+	l.IdleTimeout, _ = time.ParseDuration(timeout) // One that is left out stays zero.
+	return l
 }

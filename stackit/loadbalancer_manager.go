@@ -16,10 +16,10 @@ import (
 type balancerManager struct {
 	balancers balancerStore
 	networks  networkStore
-	// publicIPs is the Book in which a static address is claimed.
-	publicIPs ledger.Book
-	deletions *ledger.Records[deletion]
-	waiter    waiter
+	// publicIPs and credentials are the Books in which those are claimed.
+	publicIPs, credentials ledger.Book
+	deletions              *ledger.Records[deletion]
+	waiter                 waiter
 }
 
 // ensureRequest has no addLabels, because Ensure never writes to a balancer that exists.
@@ -31,6 +31,9 @@ func (m balancerManager) ensureRequest(spec LoadBalancerSpec) ensureRequest[*Loa
 	uses := m.networks.book.Keys(spec.NetworkID)
 	if spec.StaticIP.IsValid() {
 		uses = append(uses, m.publicIPs.Key(spec.StaticIP.String()))
+	}
+	if o := spec.Observability; o != nil {
+		uses = append(uses, m.credentials.Keys(o.Metrics.CredentialID, o.Logs.CredentialID)...)
 	}
 	var targetPools []nlb.Pool
 	return ensureRequest[*LoadBalancer]{
@@ -51,6 +54,9 @@ func (m balancerManager) ensureRequest(spec LoadBalancerSpec) ensureRequest[*Loa
 // lists those with the identity, so that a spec with a new name makes no second balancer.
 func (m balancerManager) lookUp(ctx context.Context, spec LoadBalancerSpec, q query) ([]*LoadBalancer, error) {
 	lb, err := m.balancers.get(ctx, spec.Name)
+	if spec.IdentityByName {
+		return listOfOne(lb, err)
+	}
 	if errors.Is(err, ErrNotFound) {
 		return m.balancers.list(ctx, q)
 	}
@@ -75,7 +81,7 @@ func (m balancerManager) newPools(ctx context.Context, networkID string, specs [
 			}
 			spec.Targets = []Target{{PlaceholderTarget, placeholder}}
 		}
-		payloads = append(payloads, spec.payload())
+		payloads = append(payloads, spec.applyTo(nlb.Pool{}))
 	}
 	return payloads, nil
 }

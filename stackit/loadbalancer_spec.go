@@ -6,6 +6,8 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/labels"
@@ -32,12 +34,16 @@ type LoadBalancerSpec struct {
 	// match no other balancer, and must never change: see [Labels]. A balancer refuses "/"
 	// in a key, so that is written as ".". Two keys that differ only in this are [ErrInvalid].
 	Identity Labels
+	// IdentityByName takes the balancer with the Name for yours, in place of an Identity, which
+	// must then be empty. Labels may then be the same on many balancers.
+	IdentityByName bool
 	// Labels only describe the balancer. Their keys are written like those of Identity.
 	Labels Labels
 	// NetworkID is the network of its targets.
 	NetworkID string
 	// StaticIP is the address of one of the project's public IPs. Without it and Private,
 	// the balancer gets an ephemeral address, which is lost when the balancer is deleted.
+	// An update that names that address makes it static, for good.
 	StaticIP netip.Addr
 	// Private makes a balancer without an external address.
 	Private bool
@@ -50,6 +56,14 @@ type LoadBalancerSpec struct {
 	Listeners []Listener
 	// Pools are at most 20.
 	Pools []TargetPool
+	// ExactPools makes an update also remove the other pools, and give those that stay the spec's
+	// port, health check and session persistence, and its targets unless there are none.
+	ExactPools bool
+	// NoTargetSecurityGroup keeps the cloud from adding a group of its own to the targets' NICs.
+	// Their groups must then admit the balancer. It cannot be changed.
+	NoTargetSecurityGroup bool
+	// Observability is where to push metrics and logs. In an update, nil keeps that as it is.
+	Observability *Observability
 }
 
 // balancerName is the rule for the names of balancers and pools.
@@ -60,6 +74,8 @@ const (
 	maxBalancerLabels = 64
 	maxListeners      = 20
 	maxPools          = 20
+	maxTCPIdleTimeout = time.Hour
+	maxUDPIdleTimeout = 2 * time.Minute
 )
 
 // Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureLoadBalancer]
@@ -71,7 +87,7 @@ func (s LoadBalancerSpec) Validate() error { return validate(s.checked(true)) }
 func (s LoadBalancerSpec) checked(create bool) (LoadBalancerSpec, error) {
 	var in check.Input
 	in.Name("Name", s.Name, balancerName)
-	labels.CheckSpec(&in, s.Identity, s.Labels)
+	labels.CheckSpec(&in, s.IdentityByName, s.Identity, s.Labels)
 	s.Labels = labels.CheckForBalancer(&in, "Identity and Labels", labels.Merge(s.Labels, s.Identity))
 	s.Identity = labels.ForBalancer(s.Identity)
 	if len(s.Labels) > maxBalancerLabels {
@@ -87,7 +103,11 @@ func (s LoadBalancerSpec) checked(create bool) (LoadBalancerSpec, error) {
 	if s.SourceRanges != nil {
 		s.SourceRanges = in.Prefixes("SourceRanges", s.SourceRanges)
 	}
-	if len(s.Pools) > maxPools || create && len(s.Pools) == 0 {
+	if s.Observability != nil {
+		s.Observability.Metrics.check(&in, "Observability.Metrics")
+		s.Observability.Logs.check(&in, "Observability.Logs")
+	}
+	if len(s.Pools) > maxPools || (create || s.ExactPools) && len(s.Pools) == 0 {
 		in.Fail("Pools", "must have 1 to %d pools", maxPools)
 	}
 	s.Pools = slices.Clone(s.Pools)
@@ -100,15 +120,11 @@ func (s LoadBalancerSpec) checked(create bool) (LoadBalancerSpec, error) {
 	s.Listeners = slices.Clone(s.Listeners)
 	for i, listener := range s.Listeners {
 		s.Listeners[i] = checkListener(&in, check.Item("Listeners", i), listener, s.Listeners[:i])
-		if create && listener.Pool != "" && !hasPool(s.Pools, listener.Pool) {
+		if (create || s.ExactPools) && listener.Pool != "" && !hasPool(s.Pools, listener.Pool) {
 			in.Fail(check.Item("Listeners", i)+".Pool", "%s is not among Pools", check.Quote(listener.Pool))
 		}
 	}
 	return s, in.Err()
-}
-
-func hasPool(among []TargetPool, name string) bool {
-	return slices.ContainsFunc(among, func(p TargetPool) bool { return p.Name == name })
 }
 
 func checkPool(in *check.Input, field string, p TargetPool, earlier []TargetPool) TargetPool {
@@ -138,6 +154,14 @@ func checkListener(in *check.Input, field string, l Listener, earlier []Listener
 		in.Fail(field+".Port", "%d is used twice", l.Port)
 	}
 	in.Name(field+".Pool", l.Pool, balancerName)
+	limit := maxTCPIdleTimeout
+	if l.Protocol == ListenerUDP {
+		limit = maxUDPIdleTimeout
+	}
+	if l.IdleTimeout != 0 && (l.IdleTimeout < time.Second || l.IdleTimeout > limit) {
+		in.Fail(field+".IdleTimeout", "must be from 1s to %s", limit)
+	}
+	l.IdleTimeout = l.IdleTimeout.Truncate(time.Millisecond)
 	return l
 }
 
@@ -156,6 +180,14 @@ func (l Listener) applyTo(base nlb.Listener) nlb.Listener {
 	if l.Protocol != ListenerTLSPassthrough {
 		base.ServerNameIndicators = nil
 	}
+	timeout := strconv.FormatFloat(l.IdleTimeout.Seconds(), 'f', -1, 64) + "s"
+	switch tcp, udp := base.GetTcp(), base.GetUdp(); {
+	case l.IdleTimeout == 0:
+	case l.Protocol == ListenerUDP:
+		udp.IdleTimeout, base.Udp = &timeout, &udp
+	default:
+		tcp.IdleTimeout, base.Tcp = &timeout, &tcp
+	}
 	return base
 }
 
@@ -166,6 +198,9 @@ func (s LoadBalancerSpec) compare(lb *LoadBalancer, d *differences) {
 	compareField(d, "Name", lb.Name, s.Name)
 	compareField(d, "NetworkID", lb.NetworkID, s.NetworkID)
 	compareField(d, "StaticIP", lb.ExternalIP, s.StaticIP)
+	if s.NoTargetSecurityGroup && !lb.NoTargetSecurityGroup {
+		*d = append(*d, "NoTargetSecurityGroup is false, not true")
+	}
 	if s.Private && !lb.Private || s.StaticIP.IsValid() && lb.Private {
 		*d = append(*d, fmt.Sprintf("Private is %t, not %t", lb.Private, s.Private))
 	}
@@ -191,6 +226,12 @@ func (s LoadBalancerSpec) payload(set Labels, targetPools []nlb.Pool) nlb.NewBal
 	if s.Plan != "" {
 		p.SetPlanId(s.Plan)
 	}
+	if s.NoTargetSecurityGroup {
+		p.SetDisableTargetSecurityGroupAssignment(true)
+	}
+	if s.Observability != nil {
+		s.Observability.applyTo(p.Options)
+	}
 	if len(s.SourceRanges) > 0 {
 		p.Options.AccessControl = &nlb.AccessControl{AllowedSourceRanges: netaddr.Format(s.SourceRanges)}
 	}
@@ -202,12 +243,4 @@ func listenerPayloads(listeners []Listener) (payloads []nlb.Listener) {
 		payloads = append(payloads, listener.applyTo(nlb.Listener{}))
 	}
 	return payloads
-}
-
-func (p TargetPool) payload() nlb.Pool {
-	w := nlb.Pool{Name: &p.Name, TargetPort: new(int32(p.Port)), ActiveHealthCheck: pools.HealthCheck(p.HealthCheck).ApplyTo(nil)}
-	for _, target := range p.Targets {
-		w.Targets = append(w.Targets, pools.Target(target).ApplyTo(nlb.Target{}))
-	}
-	return w
 }

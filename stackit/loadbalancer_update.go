@@ -3,6 +3,7 @@ package stackit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/check"
@@ -12,10 +13,11 @@ import (
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// UpdateLoadBalancer brings an existing balancer's listeners, plan, source
-// ranges and labels to the spec. It needs only the Name and the Identity: a
-// field left nil or empty is kept. Listeners are an exact set, Labels are added,
-// and of Pools only those that the balancer lacks are used, to create them.
+// UpdateLoadBalancer brings an existing balancer's listeners, plan, source ranges,
+// observability and labels to the spec, and can make its address static. It needs only
+// the Name and the Identity: a field left nil or empty is kept. Listeners are an exact
+// set, and Labels are added. Of Pools only those that the balancer lacks are used, to
+// create them, unless [LoadBalancerSpec.ExactPools] is set.
 // Every other setting is kept, whether this library knows it or not.
 //
 // It does not wait, and writes nothing if the balancer is as the spec says. The
@@ -59,11 +61,10 @@ func (m balancerManager) update(ctx context.Context, spec LoadBalancerSpec) (*Lo
 // the spec states. [Client.EnsureLoadBalancer] never writes to a balancer that
 // exists, so this is how to learn that one differs from its spec.
 //
-// It compares what Ensure compares; the labels, plan, source ranges, listeners and
-// pools that [Client.UpdateLoadBalancer] would write; and each pool's port and
-// health check, which [Client.SetTargets] and [Client.SetHealthCheck] write. Targets
-// are not compared, and neither is a field that the spec leaves nil or zero. A spec
-// that an update would refuse as invalid is never satisfied.
+// It compares what Ensure compares; all that [Client.UpdateLoadBalancer] would
+// write; and each pool's port, health check and session persistence. Targets are compared
+// only with ExactPools. A field that the spec leaves nil or zero is not. A spec that an
+// update would refuse as invalid is never satisfied.
 func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 	want, err := spec.checked(false)
 	if err != nil || !lb.Ready() || mismatch(lb, want.compare) != nil || !labels.Contain(lb.Labels, want.Labels) {
@@ -76,10 +77,18 @@ func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 	if _, differ := mergeListeners(listenerPayloads(lb.Listeners), want.Listeners); want.Listeners != nil && differ {
 		return false
 	}
+	if want.StaticIP.IsValid() && lb.EphemeralIP || want.Observability != nil && *want.Observability != lb.Observability {
+		return false
+	}
+	if want.ExactPools {
+		return len(lb.Pools) == len(want.Pools) && !slices.ContainsFunc(lb.Pools, func(have TargetPool) bool {
+			return !slices.ContainsFunc(want.Pools, have.isExactly)
+		})
+	}
 	// The pools are the spec's own, since those of want have the defaults filled in.
 	return !slices.ContainsFunc(spec.Pools, func(p TargetPool) bool {
 		return !slices.ContainsFunc(lb.Pools, func(have TargetPool) bool {
-			return have.Name == p.Name && have.Port == p.Port && have.HealthCheck.meets(p.HealthCheck)
+			return have.Name == p.Name && have.Port == p.Port && have.HealthCheck.meets(p.HealthCheck) && (have.SessionPersistence || !p.SessionPersistence)
 		})
 	})
 }
@@ -103,17 +112,25 @@ func (m balancerManager) applySpec(ctx context.Context, w *nlb.Balancer, spec Lo
 			in.Fail(check.Item("Listeners", i)+".Pool", "%s is neither on the load balancer nor among Pools", check.Quote(l.Pool))
 		}
 	}
+	for _, l := range lb.Listeners {
+		if spec.ExactPools && spec.Listeners == nil && !hasPool(spec.Pools, l.Pool) {
+			in.Fail("Pools", "must have %s, which the listener on port %d uses", check.Quote(l.Pool), l.Port)
+		}
+	}
 	if err := in.Err(); err != nil {
 		return false, err
 	}
 
+	if spec.ExactPools {
+		w.TargetPools, edited = keepExactly(w.TargetPools, spec.Pools)
+	}
 	added, err := m.newPools(ctx, lb.NetworkID, slices.DeleteFunc(slices.Clone(spec.Pools), func(p TargetPool) bool {
 		return hasPool(lb.Pools, p.Name)
 	}))
 	if err != nil {
 		return false, err
 	}
-	w.TargetPools, edited = append(w.TargetPools, added...), len(added) > 0
+	w.TargetPools, edited = append(w.TargetPools, added...), edited || len(added) > 0
 	if !labels.Contain(lb.Labels, spec.Labels) {
 		w.SetLabels(merged)
 		edited = true
@@ -122,17 +139,41 @@ func (m balancerManager) applySpec(ctx context.Context, w *nlb.Balancer, spec Lo
 		w.SetPlanId(spec.Plan)
 		edited = true
 	}
-	options := w.GetOptions()
-	if access := options.GetAccessControl(); spec.SourceRanges != nil && !netaddr.IsSet(access.AllowedSourceRanges, spec.SourceRanges) {
-		access.AllowedSourceRanges = netaddr.Format(spec.SourceRanges)
-		options.SetAccessControl(access)
-		w.SetOptions(options)
+	if changed, err := applyOptions(w, lb, spec); err != nil {
+		return false, err
+	} else if changed {
 		edited = true
 	}
 	if spec.Listeners != nil {
 		if listeners, differ := mergeListeners(w.Listeners, spec.Listeners); differ {
 			w.Listeners, edited = listeners, true
 		}
+	}
+	return edited, nil
+}
+
+// applyOptions is the part of applySpec for a balancer's options. lb is w as it was read.
+func applyOptions(w *nlb.Balancer, lb *LoadBalancer, spec LoadBalancerSpec) (edited bool, _ error) {
+	options := w.GetOptions()
+	if access := options.GetAccessControl(); spec.SourceRanges != nil && !netaddr.IsSet(access.AllowedSourceRanges, spec.SourceRanges) {
+		access.AllowedSourceRanges = netaddr.Format(spec.SourceRanges)
+		options.SetAccessControl(access)
+		edited = true
+	}
+	if spec.Observability != nil && *spec.Observability != lb.Observability {
+		spec.Observability.applyTo(&options)
+		edited = true
+	}
+	if spec.StaticIP.IsValid() && lb.EphemeralIP {
+		if !lb.ExternalIP.IsValid() {
+			return false, fmt.Errorf("%w: it has no address yet that could be made static", ErrNotReady)
+		}
+		// Without the flag, the address is sent too.
+		options.SetEphemeralAddress(false)
+		edited = true
+	}
+	if edited {
+		w.SetOptions(options)
 	}
 	return edited, nil
 }
@@ -153,7 +194,8 @@ func mergeListeners(have []nlb.Listener, want []Listener) (merged []nlb.Listener
 	var changed []Listener
 	for _, l := range want {
 		same, ok := take(func(h Listener) bool {
-			return h.Port == l.Port && h.Protocol == l.Protocol && h.Pool == l.Pool && (l.Name == "" || h.Name == l.Name)
+			return h.Port == l.Port && h.Protocol == l.Protocol && h.Pool == l.Pool && (l.Name == "" || h.Name == l.Name) &&
+				(l.IdleTimeout == 0 || h.IdleTimeout == l.IdleTimeout)
 		})
 		if ok {
 			merged = append(merged, same)

@@ -26,6 +26,11 @@ type Network struct {
 	Labels Labels
 	// Prefixes are its address ranges, sorted, IPv4 first. A new network may have none yet.
 	Prefixes []netip.Prefix
+	// Nameservers are those for IPv4, in the order in which they are asked.
+	Nameservers []netip.Addr
+	// EgressIP is the public address from which its servers reach the internet. It is zero if the
+	// network has no route out, or none yet.
+	EgressIP netip.Addr
 	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
 }
@@ -48,10 +53,14 @@ func (n *Network) summary() ledger.Summary {
 }
 
 func newNetwork(w *iaas.Network) *Network {
-	return &Network{
+	n := &Network{
 		ID: w.ID, Name: w.Name, Status: w.Status, Labels: Labels(w.Labels), CreatedAt: time.Time(w.CreatedAt),
-		Prefixes: netaddr.ParseSet(slices.Concat(w.IPv4.Prefixes, w.IPv6.Prefixes)),
+		Prefixes: netaddr.ParseSet(slices.Concat(w.IPv4.Prefixes, w.IPv6.Prefixes)), EgressIP: netip.Addr(w.IPv4.PublicIP),
 	}
+	for _, addr := range w.IPv4.Nameservers {
+		n.Nameservers = append(n.Nameservers, netip.Addr(addr))
+	}
+	return n
 }
 
 // A NetworkSpec describes an IPv4 network. It needs a Name and an Identity. Only
@@ -65,6 +74,9 @@ type NetworkSpec struct {
 	// Identity is the labels by which the network is found. It must match no other network,
 	// and must never change: see [Labels].
 	Identity Labels
+	// IdentityByName finds the network by its Name, in place of an Identity, which must then be
+	// empty. Any network of the project with that name is taken for yours, and two are [ErrAmbiguous].
+	IdentityByName bool
 	// Labels only describe the network. They are also added to one that exists.
 	Labels Labels
 	// Prefix is the address range. Without it the cloud picks one.
@@ -72,17 +84,19 @@ type NetworkSpec struct {
 	// PrefixLength, from 8 to 29, is the size of the range that the cloud picks. It
 	// cannot be set together with Prefix.
 	PrefixLength int
-	// Nameservers are at most three IPv4 addresses.
+	// Nameservers are at most three IPv4 addresses. [Client.SetNameservers] changes them later.
 	Nameservers []netip.Addr
 	// Routed says whether the network has a route out. Nil leaves it to the cloud.
 	Routed *bool
+	// Isolated makes a network that has a router and an egress address of its own, and is no
+	// part of the project's network area. It cannot be set together with Routed.
+	Isolated bool
 }
 
 // The API's limits for a network.
 const (
 	minPrefixLength = 8
 	maxPrefixLength = 29
-	maxNameservers  = 3
 )
 
 // Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureNetwork]
@@ -93,7 +107,7 @@ func (s NetworkSpec) checked() (NetworkSpec, error) {
 	var in check.Input
 	s.ID = in.OptionalID("ID", s.ID)
 	in.Name("Name", s.Name, check.GenericName)
-	labels.CheckSpec(&in, s.Identity, s.Labels)
+	labels.CheckSpec(&in, s.IdentityByName, s.Identity, s.Labels)
 	hasPrefix := s.Prefix != (netip.Prefix{})
 	if hasPrefix {
 		if s.Prefix = in.Prefix("Prefix", s.Prefix); s.Prefix.Addr().Is6() {
@@ -108,14 +122,9 @@ func (s NetworkSpec) checked() (NetworkSpec, error) {
 	case s.PrefixLength == 0 && !hasPrefix && len(s.Nameservers) > 0:
 		in.Fail("Nameservers", "need a Prefix or a PrefixLength")
 	}
-	if len(s.Nameservers) > maxNameservers {
-		in.Fail("Nameservers", "a network can have at most %d", maxNameservers)
-	}
-	s.Nameservers = slices.Clone(s.Nameservers)
-	for i, addr := range s.Nameservers {
-		if s.Nameservers[i] = in.Addr(check.Item("Nameservers", i), addr); s.Nameservers[i].Is6() {
-			in.Fail(check.Item("Nameservers", i), "must be IPv4")
-		}
+	s.Nameservers = checkNameservers(&in, "Nameservers", s.Nameservers)
+	if s.Isolated && s.Routed != nil {
+		in.Fail("Isolated", "cannot be set together with Routed")
 	}
 	return s, in.Err()
 }
@@ -124,7 +133,11 @@ func (s NetworkSpec) ensureRequest(api *iaas.Client) ensureRequest[*Network] {
 	return ensureRequest[*Network]{
 		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelNetwork,
 		create: func(ctx context.Context, try *transport.Try, set Labels) (*Network, error) {
-			w, err := api.CreateNetwork(ctx, try, iaas.NewNetwork{
+			send := api.CreateNetwork
+			if s.Isolated {
+				send = api.CreateIsolatedNetwork
+			}
+			w, err := send(ctx, try, iaas.NewNetwork{
 				Name: s.Name, Labels: set, Routed: s.Routed,
 				IPv4: iaas.NewNetworkIPv4{Prefix: s.Prefix, PrefixLength: s.PrefixLength, Nameservers: s.Nameservers},
 			})

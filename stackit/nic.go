@@ -38,6 +38,13 @@ type NIC struct {
 	AllowedAddresses []netip.Prefix
 	// SecurityGroupIDs are its security groups, sorted.
 	SecurityGroupIDs []string
+
+	// NetworkName is set only in the NICs of a server from [Client.GetServer], [Client.FindServer]
+	// or [Client.ListServers]. The API reports it nowhere else.
+	NetworkName string
+	// PublicIP is the address of the public IP that is attached to it, if any. It is set only
+	// where NetworkName is.
+	PublicIP netip.Addr
 }
 
 func (n *NIC) summary() ledger.Summary {
@@ -92,7 +99,7 @@ func (s NICSpec) checked() (NICSpec, error) {
 	var in check.Input
 	s.ID = in.OptionalID("ID", s.ID)
 	in.OptionalName("Name", s.Name, check.GenericName)
-	labels.CheckSpec(&in, s.Identity, s.Labels)
+	labels.CheckSpec(&in, false, s.Identity, s.Labels)
 	s.NetworkID = in.ID("NetworkID", s.NetworkID)
 	s.IP = in.OptionalAddr("IP", s.IP)
 	s.SecurityGroupIDs = in.IDs("SecurityGroupIDs", s.SecurityGroupIDs)

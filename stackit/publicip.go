@@ -53,7 +53,7 @@ func (s PublicIPSpec) Validate() error { return validate(s.checked()) }
 func (s PublicIPSpec) checked() (PublicIPSpec, error) {
 	var in check.Input
 	s.ID = in.OptionalID("ID", s.ID)
-	labels.CheckSpec(&in, s.Identity, s.Labels)
+	labels.CheckSpec(&in, false, s.Identity, s.Labels)
 	return s, in.Err()
 }
 

@@ -14,7 +14,7 @@ import (
 // A ResourceKind is a type of resource.
 type ResourceKind string
 
-// The kinds of resource.
+// The kinds of resource. A sweep deletes none of the last two.
 const (
 	KindLoadBalancer  ResourceKind = "load balancer"
 	KindServer        ResourceKind = "server"
@@ -23,6 +23,9 @@ const (
 	KindVolume        ResourceKind = "volume"
 	KindSecurityGroup ResourceKind = "security group"
 	KindNetwork       ResourceKind = "network"
+
+	KindKeyPair                ResourceKind = "key pair"
+	KindLoadBalancerCredential ResourceKind = "load balancer credential"
 )
 
 // describe names one resource in an error, by a name or an ID from the caller.
@@ -38,6 +41,8 @@ func (k ResourceKind) describe(name string) string {
 // the resource is found again, so it must not be empty, must match exactly one
 // resource, and must never change. Its Labels only describe the resource, and can
 // change at any time. Labels that are in neither set are left as they are.
+//
+// For resources that other controllers made without labels, some specs have IdentityByName.
 type Labels map[string]string
 
 // A Change says what a call did to the cloud.

@@ -123,6 +123,41 @@ type Sweeps interface {
 	Sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error)
 }
 
+// Nameservers is the part of a [Client] that changes a network's nameservers.
+type Nameservers interface {
+	SetNameservers(ctx context.Context, networkID string, nameservers []netip.Addr) (Change, error)
+}
+
+// VolumeAttachments is the part of a [Client] that attaches, detaches and grows volumes.
+type VolumeAttachments interface {
+	AttachVolume(ctx context.Context, serverID, volumeID string) (Change, error)
+	DetachVolume(ctx context.Context, serverID, volumeID string) (Change, error)
+	GrowVolume(ctx context.Context, id string, sizeGB int) (Change, error)
+}
+
+// SharedRules is the part of a [Client] that edits a security group which has several writers.
+type SharedRules interface {
+	AddSecurityGroupRules(ctx context.Context, groupID string, rules []Rule) (Change, error)
+	RemoveSecurityGroupRules(ctx context.Context, groupID string, rules []Rule) (Change, error)
+}
+
+// KeyPairs is the part of a [Client] that manages key pairs.
+type KeyPairs interface {
+	EnsureKeyPair(ctx context.Context, spec KeyPairSpec) (*KeyPair, Change, error)
+	GetKeyPair(ctx context.Context, name string) (*KeyPair, error)
+	ListKeyPairs(ctx context.Context, filter Filter) ([]*KeyPair, error)
+	DeleteKeyPair(ctx context.Context, name string) error
+}
+
+// LoadBalancerCredentials is the part of a [Client] that manages the credentials for [Observability].
+type LoadBalancerCredentials interface {
+	EnsureLoadBalancerCredential(ctx context.Context, spec LoadBalancerCredentialSpec) (*LoadBalancerCredential, Change, error)
+	UpdateLoadBalancerCredential(ctx context.Context, spec LoadBalancerCredentialSpec) (*LoadBalancerCredential, Change, error)
+	GetLoadBalancerCredential(ctx context.Context, id string) (*LoadBalancerCredential, error)
+	ListLoadBalancerCredentials(ctx context.Context, filter Filter) ([]*LoadBalancerCredential, error)
+	DeleteLoadBalancerCredential(ctx context.Context, id string) error
+}
+
 // ProjectInfo is the part of a [Client] that describes the project.
 type ProjectInfo interface {
 	ListZones(ctx context.Context) ([]Zone, error)
@@ -143,5 +178,10 @@ var _ interface {
 	TargetSets
 	HealthChecks
 	Sweeps
+	Nameservers
+	VolumeAttachments
+	SharedRules
+	KeyPairs
+	LoadBalancerCredentials
 	ProjectInfo
 } = (*Client)(nil)

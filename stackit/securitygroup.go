@@ -48,6 +48,9 @@ type SecurityGroupSpec struct {
 	// Identity is the labels by which the group is found. It must match no other group,
 	// and must never change: see [Labels].
 	Identity Labels
+	// IdentityByName finds the group by its Name, in place of an Identity, which must then be
+	// empty. Any group of the project with that name is taken for yours, and two are [ErrAmbiguous].
+	IdentityByName bool
 	// Labels only describe the group. They are also added to one that exists.
 	Labels Labels
 	// Description is optional, and has at most 255 characters.
@@ -62,7 +65,7 @@ func (s SecurityGroupSpec) checked() (SecurityGroupSpec, error) {
 	var in check.Input
 	s.ID = in.OptionalID("ID", s.ID)
 	in.Name("Name", s.Name, check.GenericName)
-	labels.CheckSpec(&in, s.Identity, s.Labels)
+	labels.CheckSpec(&in, s.IdentityByName, s.Identity, s.Labels)
 	in.Description("Description", s.Description)
 	return s, in.Err()
 }

@@ -24,28 +24,61 @@ type RuleSet struct {
 // before and after is never interrupted. Rules are compared by what they allow, so a
 // repeat writes nothing. It can return [ErrSecurityGroupNotFound], [ErrQuotaExceeded],
 // and [ErrMissingReference] for a remote group that does not exist.
-func (c *Client) SetSecurityGroupRules(ctx context.Context, groupID string, set RuleSet) (_ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "SetSecurityGroupRules", KindSecurityGroup.describe(groupID))
+func (c *Client) SetSecurityGroupRules(ctx context.Context, groupID string, set RuleSet) (Change, error) {
+	return rulesOperation(ctx, c.observers, c.groupStore, "SetSecurityGroupRules", groupID, "Rules", set.Rules, func(checked []Rule) ruleEdit {
+		return ruleEdit{add: checked, revokes: func(r Rule) bool { return set.RemoveDefaultEgress || !r.isDefaultEgress() }}
+	})
+}
+
+// AddSecurityGroupRules adds the rules that a group lacks, and keeps all others. So several writers
+// can share a group, in any number of processes. In all else it works like [Client.SetSecurityGroupRules].
+func (c *Client) AddSecurityGroupRules(ctx context.Context, groupID string, rules []Rule) (Change, error) {
+	return rulesOperation(ctx, c.observers, c.groupStore, "AddSecurityGroupRules", groupID, "rules", rules, func(checked []Rule) ruleEdit {
+		return ruleEdit{add: checked, revokes: func(Rule) bool { return false }}
+	})
+}
+
+// RemoveSecurityGroupRules revokes the rules of a group that allow just what the given ones do, and
+// keeps all others. It can return [ErrSecurityGroupNotFound].
+func (c *Client) RemoveSecurityGroupRules(ctx context.Context, groupID string, rules []Rule) (Change, error) {
+	return rulesOperation(ctx, c.observers, c.groupStore, "RemoveSecurityGroupRules", groupID, "rules", rules, func(checked []Rule) ruleEdit {
+		return ruleEdit{revokes: func(r Rule) bool {
+			return slices.ContainsFunc(checked, func(other Rule) bool { return other.key() == r.key() })
+		}}
+	})
+}
+
+// A ruleEdit is a change of a group's rules.
+type ruleEdit struct {
+	add []Rule
+	// revokes reports whether a rule that is not in add must go.
+	revokes func(Rule) bool
+}
+
+// rulesOperation runs a method that edits rules, whose parameter for them is called field.
+func rulesOperation(
+	ctx context.Context, o observers, groups securityGroupStore, name, groupID, field string, rules []Rule, edit func(checked []Rule) ruleEdit,
+) (_ Change, err error) {
+	ctx, end := o.begin(ctx, name, KindSecurityGroup.describe(groupID))
 	defer end(&err)
 	var in check.Input
-	groupID = in.ID("groupID", groupID)
-	set.Rules = slices.Clone(set.Rules)
-	for i, rule := range set.Rules {
-		set.Rules[i] = checkRule(&in, check.Item("Rules", i), rule)
+	groupID, rules = in.ID("groupID", groupID), slices.Clone(rules)
+	for i, rule := range rules {
+		rules[i] = checkRule(&in, check.Item(field, i), rule)
 	}
 	if err := in.Err(); err != nil {
 		return Unchanged, err
 	}
-	return updatedIf(c.groupStore.setRules(ctx, groupID, set))
+	return updatedIf(groups.editRules(ctx, groupID, edit(rules)))
 }
 
-func (s securityGroupStore) setRules(ctx context.Context, groupID string, set RuleSet) (wrote bool, err error) {
+func (s securityGroupStore) editRules(ctx context.Context, groupID string, edit ruleEdit) (wrote bool, err error) {
 	err = readModifyWrite(ctx, s.api, s.book, groupID, func(try *transport.Try) error {
 		have, err := s.api.ListRules(ctx, groupID)
 		if err != nil {
 			return err
 		}
-		add, revoke := diffRules(have, set.Rules, set.RemoveDefaultEgress)
+		add, revoke := diffRules(have, edit)
 		wrote = wrote || len(add)+len(revoke) > 0
 		for _, rule := range add {
 			err := s.api.CreateRule(ctx, try, groupID, rule.payload())
@@ -67,19 +100,19 @@ func (s securityGroupStore) setRules(ctx context.Context, groupID string, set Ru
 }
 
 // diffRules returns the rules to add, and the IDs of those to revoke.
-func diffRules(have []iaas.Rule, want []Rule, removeDefaultEgress bool) (add []Rule, revoke []string) {
+func diffRules(have []iaas.Rule, edit ruleEdit) (add []Rule, revoke []string) {
 	wanted, present := map[string]bool{}, map[string]bool{}
-	for _, rule := range want {
+	for _, rule := range edit.add {
 		wanted[rule.key()] = true
 	}
 	for _, w := range have {
 		rule := newRule(w)
 		present[rule.key()] = true
-		if !wanted[rule.key()] && (removeDefaultEgress || !rule.isDefaultEgress()) {
+		if !wanted[rule.key()] && edit.revokes(rule) {
 			revoke = append(revoke, w.ID)
 		}
 	}
-	for _, rule := range want {
+	for _, rule := range edit.add {
 		if !present[rule.key()] {
 			add, present[rule.key()] = append(add, rule), true
 		}

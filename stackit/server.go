@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -129,14 +130,16 @@ func newServer(w *iaas.Server) *Server {
 		BootVolumeID: w.BootVolume.ID, VolumeIDs: sorted(w.Volumes),
 	}
 	for _, nic := range w.NICs {
-		s.addNIC(nic.ID, nic.Port)
+		added := s.addNIC(nic.ID, nic.Port)
+		added.NetworkName, added.PublicIP = nic.NetworkName, netip.Addr(nic.PublicIP)
 	}
 	return s
 }
 
-func (s *Server) addNIC(id string, port iaas.Port) {
+func (s *Server) addNIC(id string, port iaas.Port) *NIC {
 	i, _ := slices.BinarySearchFunc(s.NICs, id, func(n NIC, id string) int { return cmp.Compare(n.ID, id) })
 	s.NICs = slices.Insert(s.NICs, i, portNIC(id, s.ID, port))
+	return &s.NICs[i]
 }
 
 // A ServerFilter selects servers by all of the fields that are set. As with a [Filter],

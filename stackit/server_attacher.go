@@ -12,12 +12,13 @@ import (
 	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
-// An attacher attaches NICs, security groups and public IPs to servers, and detaches them.
+// An attacher attaches NICs, security groups, public IPs and volumes to servers, and detaches them.
 type attacher struct {
 	api       *iaas.Client
 	servers   serverReader
 	nics      nicStore
 	publicIPs publicIPStore
+	volumes   volumeStore
 	// groupLocks has a lock for the groups of each server. A group can be on many servers,
 	// which need not wait for each other.
 	groupLocks ledger.Book

@@ -98,7 +98,7 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 	var in check.Input
 	s.ID = in.OptionalID("ID", s.ID)
 	in.Name("Name", s.Name, hostName)
-	labels.CheckSpec(&in, s.Identity, s.Labels)
+	labels.CheckSpec(&in, false, s.Identity, s.Labels)
 	in.Name("MachineType", s.MachineType, check.GenericName)
 
 	s.ImageID = in.OptionalID("ImageID", s.ImageID)

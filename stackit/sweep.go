@@ -41,8 +41,8 @@ func (s SweepSpec) checked() (SweepSpec, error) {
 	labels.CheckNotEmpty(&in, "Labels", s.Labels)
 	labels.CheckForBalancer(&in, "Labels", s.Labels)
 	for i, k := range s.Kinds {
-		if !slices.ContainsFunc(kind.All(), func(known *kind.Kind) bool { return known.Parent == nil && known.Name == string(k) }) {
-			in.Fail(check.Item("Kinds", i), "%s is not one of the Kind constants", check.Quote(string(k)))
+		if !slices.ContainsFunc(kind.All(), func(known *kind.Kind) bool { return known.IsSwept && known.Name == string(k) }) {
+			in.Fail(check.Item("Kinds", i), "%s is not one of the Kind constants that a sweep deletes", check.Quote(string(k)))
 		}
 	}
 	check.NotNegative(&in, "MinAge", s.MinAge)

@@ -70,6 +70,9 @@ type VolumeSpec struct {
 	// Identity is the labels by which the volume is found. It must match no other volume,
 	// and must never change: see [Labels].
 	Identity Labels
+	// IdentityByName finds the volume by its Name, in place of an Identity, which must then be
+	// empty. Any volume of the project with that name is taken for yours, and two are [ErrAmbiguous].
+	IdentityByName bool
 	// Labels only describe the volume. They are also added to one that exists.
 	Labels Labels
 	// Zone is the availability zone, such as "eu01-1".
@@ -89,8 +92,10 @@ func (s VolumeSpec) Validate() error { return validate(s.checked()) }
 func (s VolumeSpec) checked() (VolumeSpec, error) {
 	var in check.Input
 	s.ID = in.OptionalID("ID", s.ID)
-	in.OptionalName("Name", s.Name, check.GenericName)
-	labels.CheckSpec(&in, s.Identity, s.Labels)
+	if s.Name != "" || s.IdentityByName {
+		in.Name("Name", s.Name, check.GenericName)
+	}
+	labels.CheckSpec(&in, s.IdentityByName, s.Identity, s.Labels)
 	if s.Zone = in.OptionalZone("Zone", s.Zone); s.Zone == "" {
 		in.Fail("Zone", "is required")
 	}

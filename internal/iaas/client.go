@@ -25,14 +25,14 @@ import (
 
 // A Client sends requests for one project and region.
 type Client struct {
-	pipeline              *transport.Pipeline
-	projectURL, regionURL string
+	pipeline                       *transport.Pipeline
+	rootURL, projectURL, regionURL string
 }
 
 // New returns a Client for the API at endpoint.
 func New(pipeline *transport.Pipeline, endpoint, projectID, region string) *Client {
 	inRegion := "/regions/" + url.PathEscape(region)
-	return &Client{pipeline, endpoint + "/v2/projects/" + url.PathEscape(projectID) + inRegion, endpoint + "/v2" + inRegion}
+	return &Client{pipeline, endpoint + "/v2", endpoint + "/v2/projects/" + url.PathEscape(projectID) + inRegion, endpoint + "/v2" + inRegion}
 }
 
 // Retry is [transport.Pipeline.Retry].

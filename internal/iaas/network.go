@@ -18,7 +18,9 @@ type Network struct {
 
 // NetworkFamily is a network's part for one IP version.
 type NetworkFamily struct {
-	Prefixes []string `json:"prefixes"`
+	Prefixes    []string `json:"prefixes"`
+	Nameservers []Addr   `json:"nameservers"`
+	PublicIP    Addr     `json:"publicIp"`
 }
 
 // NewNetwork is the body of a create.
@@ -27,6 +29,7 @@ type NewNetwork struct {
 	Labels map[string]string `json:"labels"`
 	IPv4   NewNetworkIPv4    `json:"ipv4,omitzero"`
 	Routed *bool             `json:"routed,omitempty"`
+	DHCP   bool              `json:"dhcp,omitempty"`
 }
 
 // NewNetworkIPv4 holds a prefix or its length, not both.
@@ -39,6 +42,25 @@ type NewNetworkIPv4 struct {
 // CreateNetwork sends one create.
 func (c *Client) CreateNetwork(ctx context.Context, try *transport.Try, n NewNetwork) (*Network, error) {
 	return create[Network](ctx, try, c.request("CreateNetwork", http.MethodPost, all(kind.Network)), n)
+}
+
+// CreateIsolatedNetwork sends one create, which must not have Routed.
+func (c *Client) CreateIsolatedNetwork(ctx context.Context, try *transport.Try, n NewNetwork) (*Network, error) {
+	req := c.request("CreateIsolatedNetwork", http.MethodPost)
+	req.URL += "/isolated-network"
+	n.DHCP = true // The API states no default for it here.
+	return create[Network](ctx, try, req, n)
+}
+
+// SetNameservers replaces a network's IPv4 nameservers.
+func (c *Client) SetNameservers(ctx context.Context, id string, nameservers []netip.Addr) error {
+	var update struct {
+		IPv4 struct {
+			Nameservers []netip.Addr `json:"nameservers"`
+		} `json:"ipv4"`
+	}
+	update.IPv4.Nameservers = append([]netip.Addr{}, nameservers...) // Not null.
+	return sendJSON(ctx, c.pipeline.Do, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), update)
 }
 
 // GetNetwork returns the network with the given ID.

@@ -26,7 +26,9 @@ type Server struct {
 
 // ServerNIC is a NIC as its server describes it.
 type ServerNIC struct {
-	ID string `json:"nicId"`
+	ID          string `json:"nicId"`
+	NetworkName string `json:"networkName"`
+	PublicIP    Addr   `json:"publicIp"`
 	Port
 }
 

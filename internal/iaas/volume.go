@@ -2,7 +2,10 @@ package iaas
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/stackit-machinery/machinery/internal/kind"
 	"github.com/stackit-machinery/machinery/internal/transport"
@@ -53,4 +56,41 @@ func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]s
 // since it may have been attached meanwhile.
 func (c *Client) DeleteVolume(ctx context.Context, try *transport.Try, id string) error {
 	return try.Send(ctx, c.request("DeleteVolume", http.MethodDelete, one(kind.Volume, id)))
+}
+
+// ResizeVolume sends one resize.
+func (c *Client) ResizeVolume(ctx context.Context, try *transport.Try, id string, sizeGB int) error {
+	req := c.request("ResizeVolume", http.MethodPost, one(kind.Volume, id))
+	req.URL, req.TooLargeIsQuota = req.URL+"/resize", true
+	return sendJSON(ctx, try.Send, req, struct {
+		Size int `json:"size"`
+	}{sizeGB})
+}
+
+func (c *Client) attachmentRequest(name, method, serverID, id string) transport.Request {
+	req := c.request(name, method, one(kind.Server, serverID))
+	req.URL, req.Subjects = req.URL+"/volume-attachments/"+url.PathEscape(id), []*kind.Kind{kind.Volume, kind.Server}
+	return req
+}
+
+// AttachVolume sends one attach, of a volume that is to outlive its server.
+func (c *Client) AttachVolume(ctx context.Context, try *transport.Try, serverID, id string) error {
+	req := c.attachmentRequest("AddVolumeToServer", http.MethodPut, serverID, id)
+	req.Decode = func(body []byte) error {
+		var attachment struct {
+			VolumeID string `json:"volumeId"`
+		}
+		if err := json.Unmarshal(body, &attachment); err != nil || strings.EqualFold(attachment.VolumeID, id) {
+			return err
+		}
+		return errOtherID
+	}
+	return sendJSON(ctx, try.Send, req, struct {
+		DeleteOnTermination bool `json:"deleteOnTermination"`
+	}{false})
+}
+
+// DetachVolume sends one detach.
+func (c *Client) DetachVolume(ctx context.Context, try *transport.Try, serverID, id string) error {
+	return try.Send(ctx, c.attachmentRequest("RemoveVolumeFromServer", http.MethodDelete, serverID, id))
 }

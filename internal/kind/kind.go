@@ -20,6 +20,8 @@ type Kind struct {
 	// Parent is set for a kind that exists only as a part of another, and so is
 	// never ensured, listed or swept by itself.
 	Parent *Kind
+	// IsSwept is whether a sweep deletes it. That needs labels, and a project that it belongs to.
+	IsSwept bool
 }
 
 // The kinds.
@@ -33,13 +35,21 @@ var (
 	PublicIP      = define("public IP", "public-ips", nil, "publicip")
 	LoadBalancer  = define("load balancer", "load-balancers", nil, "loadbalancer")
 	TargetPool    = define("target pool", "target-pools", LoadBalancer, "targetpool", "pool")
+
+	KeyPair                = unswept(define("key pair", "keypairs", nil, "keypair"))
+	LoadBalancerCredential = unswept(define("load balancer credential", "credentials", nil, "credential"))
 )
 
 var all []*Kind
 
 func define(name, path string, parent *Kind, nouns ...string) *Kind {
-	k := &Kind{name, path, sentinel.Narrow(sentinel.ErrNotFound, name+" not found"), nouns, parent}
+	k := &Kind{name, path, sentinel.Narrow(sentinel.ErrNotFound, name+" not found"), nouns, parent, parent == nil}
 	all = append(all, k)
+	return k
+}
+
+func unswept(k *Kind) *Kind {
+	k.IsSwept = false
 	return k
 }
 

@@ -39,9 +39,14 @@ func CheckNotEmpty(in *check.Input, field string, set Set) {
 	Check(in, field, set)
 }
 
-// CheckSpec checks the fields Identity and Labels of a spec, which will be written.
-func CheckSpec(in *check.Input, identity, others Set) {
-	CheckNotEmpty(in, "Identity", identity)
+// CheckSpec checks the fields Identity and Labels of a spec, which will be written. A spec whose
+// resource is found by its name has no Identity.
+func CheckSpec(in *check.Input, byName bool, identity, others Set) {
+	if !byName {
+		CheckNotEmpty(in, "Identity", identity)
+	} else if len(identity) > 0 {
+		in.Fail("Identity", "cannot be set together with IdentityByName")
+	}
 	Check(in, "Labels", others)
 	for _, key := range slices.Sorted(maps.Keys(Merge(identity, others))) {
 		field := "Labels"

@@ -39,9 +39,9 @@ func TestIndexFindsWhatCarriesAllTheLabels(t *testing.T) {
 
 func TestChecksNameTheCause(t *testing.T) {
 	for want, run := range map[string]func(*check.Input){
-		"Identity: must hold at least one": func(in *check.Input) { CheckSpec(in, nil, nil) },
-		"another value in Identity":        func(in *check.Input) { CheckSpec(in, Set{"a": "1"}, Set{"a": "2"}) },
-		`Identity: key "stackit-a"`:        func(in *check.Input) { CheckSpec(in, Set{"stackit-a": ""}, nil) },
+		"Identity: must hold at least one": func(in *check.Input) { CheckSpec(in, false, nil, nil) },
+		"another value in Identity":        func(in *check.Input) { CheckSpec(in, false, Set{"a": "1"}, Set{"a": "2"}) },
+		`Identity: key "stackit-a"`:        func(in *check.Input) { CheckSpec(in, false, Set{"stackit-a": ""}, nil) },
 		`L value of "a"`:                   func(in *check.Input) { Check(in, "L", Set{"a": "b/c"}) },
 		"would be one key":                 func(in *check.Input) { CheckForBalancer(in, "L", Set{"a/b": "", "a.b": ""}) },
 	} {

@@ -121,8 +121,23 @@ func (b Book) matching(log *createLog, parent string, set labels.Set) []*Create 
 	})
 }
 
+// rivals returns the creates that may make a resource with an identity. Without labels, that is its name.
+func (b Book) rivals(log *createLog, identity labels.Set, resource Summary) []*Create {
+	if len(identity) == 0 {
+		return b.named(log, resource.Name)
+	}
+	return b.matching(log, resource.Parent, identity)
+}
+
+func (b Book) named(log *createLog, name string) []*Create {
+	return slices.Collect(maps.Keys(log.byName[b.Key(name)]))
+}
+
+// identifies reports whether a resource has the create's identity.
+func (c *Create) identifies(s Summary) bool { return s.HasIdentity(c.identity, c.resource.Name) }
+
 // BeginCreate records a create that is about to be sent, for a resource that has the
-// identity among its labels and that will use other resources. The caller must call
+// identity (see [Summary.HasIdentity]) and that will use other resources. The caller must call
 // [Create.End] or [Create.Refused].
 //
 // It returns nil if another create for the identity has begun since lookedUp. Specs with
@@ -130,7 +145,7 @@ func (b Book) matching(log *createLog, parent string, set labels.Set) []*Create 
 func (b Book) BeginCreate(lookedUp Mark, identity labels.Set, resource Summary, uses []Key) *Create {
 	log := b.lock()
 	defer log.mu.Unlock()
-	if slices.ContainsFunc(b.matching(log, resource.Parent, identity), func(c *Create) bool { return c.number > lookedUp }) {
+	if slices.ContainsFunc(b.rivals(log, identity, resource), func(c *Create) bool { return c.number > lookedUp }) {
 		return nil
 	}
 	log.begun++

@@ -96,6 +96,11 @@ type Summary struct {
 	Deleting bool
 }
 
+// HasIdentity reports whether the resource carries the identity's labels or, if there are none, has the name.
+func (s Summary) HasIdentity(identity labels.Set, name string) bool {
+	return labels.Contain(s.Labels, identity) && (len(identity) > 0 || s.Name == name)
+}
+
 // String returns the name and the ID, for an error.
 func (s Summary) String() string {
 	if s.Name == "" || s.Name == s.ID {

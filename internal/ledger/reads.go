@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -22,7 +21,7 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 		}
 		for s := range read {
 			// A resource whose own create is known is not the result of this one.
-			if labels.Contain(s.Labels, c.identity) && s.Parent == c.resource.Parent && log.byID[b.Key(s.ID)] == nil {
+			if c.identifies(s) && s.Parent == c.resource.Parent && log.byID[b.Key(s.ID)] == nil {
 				log.resolve(c, s)
 				break
 			}
@@ -42,8 +41,8 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 
 // recordListed notes a resource that is shown before the response to its create has come.
 func (b Book) recordListed(log *createLog, sent Mark, s Summary) {
-	for _, c := range b.matching(log, s.Parent, s.Labels) {
-		if c.endedAt.IsZero() && c.listedAs == "" && c.number <= sent && labels.Contain(s.Labels, c.identity) {
+	for _, c := range slices.Concat(b.matching(log, s.Parent, s.Labels), b.named(log, s.Name)) {
+		if c.endedAt.IsZero() && c.listedAs == "" && c.number <= sent && c.identifies(s) && s.Parent == c.resource.Parent {
 			c.listedAs, log.byID[b.Key(s.ID)] = s.ID, c
 			return
 		}
@@ -77,7 +76,7 @@ func (b Book) BeforeList(parent string, set labels.Set) (afterList func() []Summ
 
 // BeforeListNamed is [Book.BeforeList] for the resources that have a name.
 func (b Book) BeforeListNamed(name string) (afterList func() []Summary) {
-	return b.beforeList(func(log *createLog) []*Create { return slices.Collect(maps.Keys(log.byName[b.Key(name)])) })
+	return b.beforeList(func(log *createLog) []*Create { return b.named(log, name) })
 }
 
 func (b Book) beforeList(matching func(*createLog) []*Create) (afterList func() []Summary) {

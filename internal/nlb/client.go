@@ -71,8 +71,8 @@ func (c *Client) call(ctx context.Context, send func(context.Context, transport.
 	}
 	err = send(ctx, spec)
 	if errors.Is(err, transport.ErrNotEnabled) && len(spec.Subjects) > 0 {
-		// The request names a load balancer.
-		return cmp.Or(c.explainNotEnabled(ctx, err), kind.LoadBalancer.NotFound)
+		// The request names a load balancer or a credential, and the project has none.
+		return cmp.Or(c.explainNotEnabled(ctx, err), spec.Subjects[len(spec.Subjects)-1].NotFound)
 	}
 	return err
 }

@@ -25,6 +25,7 @@ type (
 	Pool          = v2api.TargetPool
 	HealthCheck   = v2api.ActiveHealthCheck
 	Target        = v2api.Target
+	Observability = v2api.LoadbalancerOptionObservability
 )
 
 // RoleListenersAndTargets is the only role that the API supports for a network.

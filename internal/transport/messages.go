@@ -33,6 +33,7 @@ var quotaText = regexp.MustCompile(strings.Join([]string{
 	`(volume|snapshot|backup|instance|server|port|ip|network|group|rule|keypair)limitexceeded`,
 	`maximum number of (ports|volumes)[\w ()]* exceeded`,
 	`maximum number of load balancing servers`,
+	`maximum allowed number of disk devices`,
 	`type_quota_`,
 }, "|"))
 
@@ -62,7 +63,6 @@ var nouns = func() map[string]error {
 		"route":         sentinel.ErrUnavailable,
 		"path":          sentinel.ErrUnavailable,
 		"page":          sentinel.ErrUnavailable,
-		"keypair":       sentinel.ErrMissingReference,
 		"image":         sentinel.ErrMissingReference,
 		"machinetype":   sentinel.ErrMissingReference,
 		"flavor":        sentinel.ErrMissingReference,

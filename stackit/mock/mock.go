@@ -1252,6 +1252,352 @@ func (mr *MockSweepsMockRecorder) Sweep(ctx, spec any) *gomock.Call {
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Sweep", reflect.TypeOf((*MockSweeps)(nil).Sweep), ctx, spec)
 }
 
+// MockNameservers is a mock of Nameservers interface.
+type MockNameservers struct {
+	ctrl     *gomock.Controller
+	recorder *MockNameserversMockRecorder
+	isgomock struct{}
+}
+
+// MockNameserversMockRecorder is the mock recorder for MockNameservers.
+type MockNameserversMockRecorder struct {
+	mock *MockNameservers
+}
+
+// NewMockNameservers creates a new mock instance.
+func NewMockNameservers(ctrl *gomock.Controller) *MockNameservers {
+	mock := &MockNameservers{ctrl: ctrl}
+	mock.recorder = &MockNameserversMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockNameservers) EXPECT() *MockNameserversMockRecorder {
+	return m.recorder
+}
+
+// SetNameservers mocks base method.
+func (m *MockNameservers) SetNameservers(ctx context.Context, networkID string, nameservers []netip.Addr) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "SetNameservers", ctx, networkID, nameservers)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// SetNameservers indicates an expected call of SetNameservers.
+func (mr *MockNameserversMockRecorder) SetNameservers(ctx, networkID, nameservers any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "SetNameservers", reflect.TypeOf((*MockNameservers)(nil).SetNameservers), ctx, networkID, nameservers)
+}
+
+// MockVolumeAttachments is a mock of VolumeAttachments interface.
+type MockVolumeAttachments struct {
+	ctrl     *gomock.Controller
+	recorder *MockVolumeAttachmentsMockRecorder
+	isgomock struct{}
+}
+
+// MockVolumeAttachmentsMockRecorder is the mock recorder for MockVolumeAttachments.
+type MockVolumeAttachmentsMockRecorder struct {
+	mock *MockVolumeAttachments
+}
+
+// NewMockVolumeAttachments creates a new mock instance.
+func NewMockVolumeAttachments(ctrl *gomock.Controller) *MockVolumeAttachments {
+	mock := &MockVolumeAttachments{ctrl: ctrl}
+	mock.recorder = &MockVolumeAttachmentsMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockVolumeAttachments) EXPECT() *MockVolumeAttachmentsMockRecorder {
+	return m.recorder
+}
+
+// AttachVolume mocks base method.
+func (m *MockVolumeAttachments) AttachVolume(ctx context.Context, serverID, volumeID string) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "AttachVolume", ctx, serverID, volumeID)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// AttachVolume indicates an expected call of AttachVolume.
+func (mr *MockVolumeAttachmentsMockRecorder) AttachVolume(ctx, serverID, volumeID any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AttachVolume", reflect.TypeOf((*MockVolumeAttachments)(nil).AttachVolume), ctx, serverID, volumeID)
+}
+
+// DetachVolume mocks base method.
+func (m *MockVolumeAttachments) DetachVolume(ctx context.Context, serverID, volumeID string) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "DetachVolume", ctx, serverID, volumeID)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// DetachVolume indicates an expected call of DetachVolume.
+func (mr *MockVolumeAttachmentsMockRecorder) DetachVolume(ctx, serverID, volumeID any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "DetachVolume", reflect.TypeOf((*MockVolumeAttachments)(nil).DetachVolume), ctx, serverID, volumeID)
+}
+
+// GrowVolume mocks base method.
+func (m *MockVolumeAttachments) GrowVolume(ctx context.Context, id string, sizeGB int) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "GrowVolume", ctx, id, sizeGB)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// GrowVolume indicates an expected call of GrowVolume.
+func (mr *MockVolumeAttachmentsMockRecorder) GrowVolume(ctx, id, sizeGB any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GrowVolume", reflect.TypeOf((*MockVolumeAttachments)(nil).GrowVolume), ctx, id, sizeGB)
+}
+
+// MockSharedRules is a mock of SharedRules interface.
+type MockSharedRules struct {
+	ctrl     *gomock.Controller
+	recorder *MockSharedRulesMockRecorder
+	isgomock struct{}
+}
+
+// MockSharedRulesMockRecorder is the mock recorder for MockSharedRules.
+type MockSharedRulesMockRecorder struct {
+	mock *MockSharedRules
+}
+
+// NewMockSharedRules creates a new mock instance.
+func NewMockSharedRules(ctrl *gomock.Controller) *MockSharedRules {
+	mock := &MockSharedRules{ctrl: ctrl}
+	mock.recorder = &MockSharedRulesMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockSharedRules) EXPECT() *MockSharedRulesMockRecorder {
+	return m.recorder
+}
+
+// AddSecurityGroupRules mocks base method.
+func (m *MockSharedRules) AddSecurityGroupRules(ctx context.Context, groupID string, rules []stackit.Rule) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "AddSecurityGroupRules", ctx, groupID, rules)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// AddSecurityGroupRules indicates an expected call of AddSecurityGroupRules.
+func (mr *MockSharedRulesMockRecorder) AddSecurityGroupRules(ctx, groupID, rules any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AddSecurityGroupRules", reflect.TypeOf((*MockSharedRules)(nil).AddSecurityGroupRules), ctx, groupID, rules)
+}
+
+// RemoveSecurityGroupRules mocks base method.
+func (m *MockSharedRules) RemoveSecurityGroupRules(ctx context.Context, groupID string, rules []stackit.Rule) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "RemoveSecurityGroupRules", ctx, groupID, rules)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// RemoveSecurityGroupRules indicates an expected call of RemoveSecurityGroupRules.
+func (mr *MockSharedRulesMockRecorder) RemoveSecurityGroupRules(ctx, groupID, rules any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "RemoveSecurityGroupRules", reflect.TypeOf((*MockSharedRules)(nil).RemoveSecurityGroupRules), ctx, groupID, rules)
+}
+
+// MockKeyPairs is a mock of KeyPairs interface.
+type MockKeyPairs struct {
+	ctrl     *gomock.Controller
+	recorder *MockKeyPairsMockRecorder
+	isgomock struct{}
+}
+
+// MockKeyPairsMockRecorder is the mock recorder for MockKeyPairs.
+type MockKeyPairsMockRecorder struct {
+	mock *MockKeyPairs
+}
+
+// NewMockKeyPairs creates a new mock instance.
+func NewMockKeyPairs(ctrl *gomock.Controller) *MockKeyPairs {
+	mock := &MockKeyPairs{ctrl: ctrl}
+	mock.recorder = &MockKeyPairsMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockKeyPairs) EXPECT() *MockKeyPairsMockRecorder {
+	return m.recorder
+}
+
+// DeleteKeyPair mocks base method.
+func (m *MockKeyPairs) DeleteKeyPair(ctx context.Context, name string) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "DeleteKeyPair", ctx, name)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// DeleteKeyPair indicates an expected call of DeleteKeyPair.
+func (mr *MockKeyPairsMockRecorder) DeleteKeyPair(ctx, name any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "DeleteKeyPair", reflect.TypeOf((*MockKeyPairs)(nil).DeleteKeyPair), ctx, name)
+}
+
+// EnsureKeyPair mocks base method.
+func (m *MockKeyPairs) EnsureKeyPair(ctx context.Context, spec stackit.KeyPairSpec) (*stackit.KeyPair, stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "EnsureKeyPair", ctx, spec)
+	ret0, _ := ret[0].(*stackit.KeyPair)
+	ret1, _ := ret[1].(stackit.Change)
+	ret2, _ := ret[2].(error)
+	return ret0, ret1, ret2
+}
+
+// EnsureKeyPair indicates an expected call of EnsureKeyPair.
+func (mr *MockKeyPairsMockRecorder) EnsureKeyPair(ctx, spec any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "EnsureKeyPair", reflect.TypeOf((*MockKeyPairs)(nil).EnsureKeyPair), ctx, spec)
+}
+
+// GetKeyPair mocks base method.
+func (m *MockKeyPairs) GetKeyPair(ctx context.Context, name string) (*stackit.KeyPair, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "GetKeyPair", ctx, name)
+	ret0, _ := ret[0].(*stackit.KeyPair)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// GetKeyPair indicates an expected call of GetKeyPair.
+func (mr *MockKeyPairsMockRecorder) GetKeyPair(ctx, name any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetKeyPair", reflect.TypeOf((*MockKeyPairs)(nil).GetKeyPair), ctx, name)
+}
+
+// ListKeyPairs mocks base method.
+func (m *MockKeyPairs) ListKeyPairs(ctx context.Context, filter stackit.Filter) ([]*stackit.KeyPair, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "ListKeyPairs", ctx, filter)
+	ret0, _ := ret[0].([]*stackit.KeyPair)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// ListKeyPairs indicates an expected call of ListKeyPairs.
+func (mr *MockKeyPairsMockRecorder) ListKeyPairs(ctx, filter any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListKeyPairs", reflect.TypeOf((*MockKeyPairs)(nil).ListKeyPairs), ctx, filter)
+}
+
+// MockLoadBalancerCredentials is a mock of LoadBalancerCredentials interface.
+type MockLoadBalancerCredentials struct {
+	ctrl     *gomock.Controller
+	recorder *MockLoadBalancerCredentialsMockRecorder
+	isgomock struct{}
+}
+
+// MockLoadBalancerCredentialsMockRecorder is the mock recorder for MockLoadBalancerCredentials.
+type MockLoadBalancerCredentialsMockRecorder struct {
+	mock *MockLoadBalancerCredentials
+}
+
+// NewMockLoadBalancerCredentials creates a new mock instance.
+func NewMockLoadBalancerCredentials(ctrl *gomock.Controller) *MockLoadBalancerCredentials {
+	mock := &MockLoadBalancerCredentials{ctrl: ctrl}
+	mock.recorder = &MockLoadBalancerCredentialsMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockLoadBalancerCredentials) EXPECT() *MockLoadBalancerCredentialsMockRecorder {
+	return m.recorder
+}
+
+// DeleteLoadBalancerCredential mocks base method.
+func (m *MockLoadBalancerCredentials) DeleteLoadBalancerCredential(ctx context.Context, id string) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "DeleteLoadBalancerCredential", ctx, id)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// DeleteLoadBalancerCredential indicates an expected call of DeleteLoadBalancerCredential.
+func (mr *MockLoadBalancerCredentialsMockRecorder) DeleteLoadBalancerCredential(ctx, id any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "DeleteLoadBalancerCredential", reflect.TypeOf((*MockLoadBalancerCredentials)(nil).DeleteLoadBalancerCredential), ctx, id)
+}
+
+// EnsureLoadBalancerCredential mocks base method.
+func (m *MockLoadBalancerCredentials) EnsureLoadBalancerCredential(ctx context.Context, spec stackit.LoadBalancerCredentialSpec) (*stackit.LoadBalancerCredential, stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "EnsureLoadBalancerCredential", ctx, spec)
+	ret0, _ := ret[0].(*stackit.LoadBalancerCredential)
+	ret1, _ := ret[1].(stackit.Change)
+	ret2, _ := ret[2].(error)
+	return ret0, ret1, ret2
+}
+
+// EnsureLoadBalancerCredential indicates an expected call of EnsureLoadBalancerCredential.
+func (mr *MockLoadBalancerCredentialsMockRecorder) EnsureLoadBalancerCredential(ctx, spec any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "EnsureLoadBalancerCredential", reflect.TypeOf((*MockLoadBalancerCredentials)(nil).EnsureLoadBalancerCredential), ctx, spec)
+}
+
+// GetLoadBalancerCredential mocks base method.
+func (m *MockLoadBalancerCredentials) GetLoadBalancerCredential(ctx context.Context, id string) (*stackit.LoadBalancerCredential, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "GetLoadBalancerCredential", ctx, id)
+	ret0, _ := ret[0].(*stackit.LoadBalancerCredential)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// GetLoadBalancerCredential indicates an expected call of GetLoadBalancerCredential.
+func (mr *MockLoadBalancerCredentialsMockRecorder) GetLoadBalancerCredential(ctx, id any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetLoadBalancerCredential", reflect.TypeOf((*MockLoadBalancerCredentials)(nil).GetLoadBalancerCredential), ctx, id)
+}
+
+// ListLoadBalancerCredentials mocks base method.
+func (m *MockLoadBalancerCredentials) ListLoadBalancerCredentials(ctx context.Context, filter stackit.Filter) ([]*stackit.LoadBalancerCredential, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "ListLoadBalancerCredentials", ctx, filter)
+	ret0, _ := ret[0].([]*stackit.LoadBalancerCredential)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// ListLoadBalancerCredentials indicates an expected call of ListLoadBalancerCredentials.
+func (mr *MockLoadBalancerCredentialsMockRecorder) ListLoadBalancerCredentials(ctx, filter any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListLoadBalancerCredentials", reflect.TypeOf((*MockLoadBalancerCredentials)(nil).ListLoadBalancerCredentials), ctx, filter)
+}
+
+// UpdateLoadBalancerCredential mocks base method.
+func (m *MockLoadBalancerCredentials) UpdateLoadBalancerCredential(ctx context.Context, spec stackit.LoadBalancerCredentialSpec) (*stackit.LoadBalancerCredential, stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "UpdateLoadBalancerCredential", ctx, spec)
+	ret0, _ := ret[0].(*stackit.LoadBalancerCredential)
+	ret1, _ := ret[1].(stackit.Change)
+	ret2, _ := ret[2].(error)
+	return ret0, ret1, ret2
+}
+
+// UpdateLoadBalancerCredential indicates an expected call of UpdateLoadBalancerCredential.
+func (mr *MockLoadBalancerCredentialsMockRecorder) UpdateLoadBalancerCredential(ctx, spec any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "UpdateLoadBalancerCredential", reflect.TypeOf((*MockLoadBalancerCredentials)(nil).UpdateLoadBalancerCredential), ctx, spec)
+}
+
 // MockProjectInfo is a mock of ProjectInfo interface.
 type MockProjectInfo struct {
 	ctrl     *gomock.Controller

@@ -1,0 +1,160 @@
+package stackit
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/pasted"
+	"github.com/stackit-machinery/machinery/internal/transport"
+)
+
+// A KeyPair is the public half of an SSH key, as it was when it was read. It belongs to the
+// service account and not to a project, so a sweep never deletes one.
+type KeyPair struct {
+	// Name is also its ID.
+	Name string
+	// PublicKey is in the form of an authorized_keys line.
+	PublicKey string
+	// Fingerprint is as the API reports it.
+	Fingerprint string
+	// Labels are all of the key pair's labels.
+	Labels Labels
+	// CreatedAt is zero if the API's value cannot be read.
+	CreatedAt time.Time
+}
+
+func (k *KeyPair) summary() ledger.Summary {
+	return ledger.Summary{ID: k.Name, Name: k.Name, Labels: k.Labels, CreatedAt: k.CreatedAt}
+}
+
+func newKeyPair(w *iaas.KeyPair) *KeyPair {
+	return &KeyPair{Name: w.Name, PublicKey: w.PublicKey, Fingerprint: w.Fingerprint, Labels: Labels(w.Labels), CreatedAt: time.Time(w.CreatedAt)}
+}
+
+// A KeyPairSpec describes a key pair. It needs a Name and a PublicKey.
+type KeyPairSpec struct {
+	// Name is unique for the service account, and is how the key pair is found.
+	Name string
+	// PublicKey is the content of a ".pub" file, for an RSA, Ed25519 or ECDSA key.
+	PublicKey string
+	// Labels only describe the key pair. They are also added to one that exists.
+	Labels Labels
+}
+
+var publicKeyLine = regexp.MustCompile(`^(ssh-rsa|ssh-ed25519|ecdsa-sha2-nistp(256|384|521))[ \t]+[A-Za-z0-9+/]+={0,3}([ \t][^\n]*)?$`)
+
+// Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureKeyPair]
+// would refuse the spec without asking the cloud.
+func (s KeyPairSpec) Validate() error { return validate(s.checked()) }
+
+func (s KeyPairSpec) checked() (KeyPairSpec, error) {
+	var in check.Input
+	checkKeyPairName(&in, "Name", s.Name)
+	labels.CheckSpec(&in, true, nil, s.Labels)
+	// The error quotes nothing, as this may be the private key.
+	if s.PublicKey = pasted.Clean(s.PublicKey); !publicKeyLine.MatchString(s.PublicKey) {
+		in.Fail("PublicKey", `must be one line that starts with "ssh-rsa", "ssh-ed25519" or "ecdsa-sha2-nistp…", as in a ".pub" file`)
+	}
+	return s, in.Err()
+}
+
+func checkKeyPairName(in *check.Input, field, name string) {
+	if in.Name(field, name, keypairName); name == "." || name == ".." {
+		in.Fail(field, "cannot be a part of a URL")
+	}
+}
+
+func keyPairNamed(name string) idArgument {
+	var in check.Input
+	checkKeyPairName(&in, "name", name)
+	return idArgument{name, KindKeyPair.describe(name), in.Err()}
+}
+
+// withoutComment returns a public key's type and data.
+func withoutComment(publicKey string) string {
+	fields := strings.Fields(publicKey)
+	return strings.Join(fields[:min(2, len(fields))], " ")
+}
+
+// A keyPairStore takes names for IDs.
+type keyPairStore struct {
+	api  *iaas.Client
+	book ledger.Book
+}
+
+func (s keyPairStore) ensureRequest(spec KeyPairSpec) ensureRequest[*KeyPair] {
+	return ensureRequest[*KeyPair]{
+		name: spec.Name, labels: spec.Labels, addLabels: s.api.LabelKeyPair,
+		lookUp: func(ctx context.Context, _ query) ([]*KeyPair, error) { return listOfOne(s.get(ctx, spec.Name)) },
+		create: func(ctx context.Context, try *transport.Try, set Labels) (*KeyPair, error) {
+			w, err := s.api.CreateKeyPair(ctx, try, iaas.NewKeyPair{Name: spec.Name, Labels: set, PublicKey: spec.PublicKey})
+			return converted(w, err, newKeyPair)
+		},
+		compare: func(k *KeyPair, d *differences) {
+			if withoutComment(k.PublicKey) != withoutComment(spec.PublicKey) {
+				*d = append(*d, "PublicKey is another, with the fingerprint "+k.Fingerprint)
+			}
+		},
+	}
+}
+
+// listOfOne turns the result of a read by name into that of a list.
+func listOfOne[R resource](r R, err error) ([]R, error) {
+	if err != nil {
+		return nil, ignoreNotFound(err)
+	}
+	return []R{r}, nil
+}
+
+func (s keyPairStore) get(ctx context.Context, name string) (*KeyPair, error) {
+	return readOne(ctx, s.book, name, newKeyPair, func() (*iaas.KeyPair, error) { return s.api.GetKeyPair(ctx, name) })
+}
+
+func (s keyPairStore) list(ctx context.Context, q query) ([]*KeyPair, error) {
+	return readList(s.book, q.labels, newKeyPair, func(selector string) ([]iaas.KeyPair, error) { return s.api.ListKeyPairs(ctx, selector) })
+}
+
+func (s keyPairStore) remove(ctx context.Context, try *transport.Try, name string, read func() (*KeyPair, error)) error {
+	if _, err := read(); err != nil {
+		return err
+	}
+	err := s.api.DeleteKeyPair(ctx, try, name)
+	if err == nil {
+		s.book.Forget(name) // It has gone at once, and its name is free.
+	}
+	return err
+}
+
+// EnsureKeyPair returns the key pair with the spec's Name, creating it if there is none. One with
+// another public key is [ErrSpecMismatch]: delete it first to replace it. A key's comment is not
+// compared. It can also return [ErrOutcomeUnknown].
+func (c *Client) EnsureKeyPair(ctx context.Context, spec KeyPairSpec) (_ *KeyPair, _ Change, err error) {
+	ctx, end := c.observers.begin(ctx, "EnsureKeyPair", KindKeyPair.describe(spec.Name))
+	defer end(&err)
+	if spec, err = spec.checked(); err != nil {
+		return nil, Unchanged, err
+	}
+	return c.keyPairs.ensure(ctx, c.keyPairStore.ensureRequest(spec))
+}
+
+// GetKeyPair returns the key pair with the given name, or [ErrKeyPairNotFound] if it does not exist.
+func (c *Client) GetKeyPair(ctx context.Context, name string) (*KeyPair, error) {
+	return getOperation(ctx, c.observers, "GetKeyPair", keyPairNamed(name), c.keyPairs.get)
+}
+
+// ListKeyPairs returns the service account's key pairs that match the filter, ordered by name.
+func (c *Client) ListKeyPairs(ctx context.Context, filter Filter) ([]*KeyPair, error) {
+	return listOperation(ctx, c.observers, "ListKeyPairs", filter, c.keyPairs.list)
+}
+
+// DeleteKeyPair deletes the named key pair, and succeeds if it does not exist. Servers that were
+// made with it keep the key.
+func (c *Client) DeleteKeyPair(ctx context.Context, name string) error {
+	return idOperation(ctx, c.observers, "DeleteKeyPair", keyPairNamed(name), c.keyPairs.delete)
+}
