@@ -55,9 +55,26 @@ func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause t
 			break
 		}
 	}
+	if err != nil {
+		sweepBilledKinds(ctx, client, runID)
+		if plan, err := client.PlanSweep(ctx, runSelection(runID)); err == nil {
+			last = plan
+		}
+	}
 	left := fmt.Errorf("run %s may have left resources; delete them with: %s", runID, sweepCommand(runID))
 	if last != nil {
 		left = fmt.Errorf("%w\nthe last listing showed:\n%v", left, last)
 	}
 	return errors.Join(left, err)
+}
+
+// sweepBilledKinds sweeps each kind that costs money on its own. A sweep stops
+// at the first kind that fails, so a load balancer that cannot be deleted would
+// otherwise keep all the servers running.
+func sweepBilledKinds(ctx context.Context, client *stackit.Client, runID string) {
+	for _, kind := range []stackit.ResourceKind{stackit.KindLoadBalancer, stackit.KindServer, stackit.KindPublicIP, stackit.KindVolume} {
+		spec := runSelection(runID)
+		spec.Kinds = []stackit.ResourceKind{kind}
+		_, _ = client.Sweep(ctx, spec) // The caller reports the first failure, and what is left.
+	}
 }

@@ -8,9 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,30 +68,4 @@ func TestCommandIsNeverGreenWithoutAPass(t *testing.T) {
 		assert.Error(t, c.Run(), c.output)
 		assert.Contains(t, c.output.String(), want)
 	}
-}
-
-func TestCommandCleansUpOnInterrupt(t *testing.T) {
-	cloud := fake.New(fake.Options{BootTime: time.Hour})
-	before := cloud.Dump()
-	c := realCommand(t, cloud, "-test.run=TestReal/server/life")
-	created := make(chan struct{})
-	signal := sync.OnceFunc(func() { close(created) })
-	cloud.AfterCall(func(call fake.Call) {
-		if call.Op == fake.OpCreateServer {
-			signal()
-		}
-	})
-	require.NoError(t, c.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- c.Wait() }()
-	select {
-	case <-created:
-	case err := <-ended:
-		t.Fatalf("the run ended before it made a server: %v\n%s", err, c.output)
-	}
-
-	require.NoError(t, c.Process.Signal(os.Interrupt))
-	assert.Error(t, <-ended)
-	assert.Contains(t, c.output.String(), "the run was stopped: interrupt")
-	assert.Equal(t, before, cloud.Dump())
 }

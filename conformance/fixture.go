@@ -17,7 +17,7 @@ type fixtures struct {
 type fixtureResult struct {
 	done  chan struct{}
 	value any
-	// failures are set if there is no value.
+	// failures are set if there is no value, unless the run was stopped.
 	failures []string
 }
 
@@ -36,8 +36,7 @@ func fixture[V any](t *scope, name string, build func(*scope) V) V {
 		f.building.Go(func() {
 			defer close(b.done)
 			own := t.newScope(name)
-			own.runRecovering(func(own *scope) { b.value = build(own) })
-			own.close()
+			own.runToEnd(func(own *scope) { b.value = build(own) })
 			b.failures = own.failures
 		})
 	}
@@ -46,6 +45,9 @@ func fixture[V any](t *scope, name string, build func(*scope) V) V {
 	<-b.done
 	if len(b.failures) > 0 {
 		t.fatalf("the fixture %q failed: %s", name, strings.Join(b.failures, "\n"))
+	}
+	if t.ctx.Err() != nil {
+		t.FailNow() // The build may have been cut short.
 	}
 	return b.value.(V)
 }
@@ -63,7 +65,10 @@ func sharedFixture[V any](t *scope, name string, build func(*scope) V) V {
 // sharedNetwork returns a network with a route out, which cases use
 // concurrently.
 func (t *scope) sharedNetwork() *stackit.Network {
-	return sharedFixture(t, "network", func(t *scope) *stackit.Network { return networks.ready(t, "shared") })
+	return sharedFixture(t, "network", func(t *scope) *stackit.Network {
+		spec := networks.spec(t, t.fields("shared"))
+		return networks.await(t, ensureEssential(t, stackit.KindNetwork, t.client.EnsureNetwork, spec))
+	})
 }
 
 // A machine is an active server with the spec that made it.
@@ -72,16 +77,25 @@ type machine struct {
 	spec stackit.ServerSpec
 }
 
+// createSharedServer returns the shared server as its create did.
+func (t *scope) createSharedServer() machine {
+	return sharedFixture(t, "server", func(t *scope) machine {
+		spec := t.serverSpec("shared")
+		spec.UserData, spec.ConfigDrive = []byte(userData), true
+		spec.Metadata, spec.ProvisionAgent = map[string]any{"purpose": "conformance"}, new(false)
+		return machine{ensureEssential(t, stackit.KindServer, t.client.EnsureServer, spec), spec}
+	})
+}
+
 // sharedServer gives the case exclusive use of an active server, whose one NIC
 // is in the shared network. The case must leave nothing of its own attached to
 // it.
 func (t *scope) sharedServer() machine {
-	m := sharedFixture(t, "server", func(t *scope) machine {
-		spec := t.serverSpec("shared")
-		spec.UserData, spec.ConfigDrive = []byte(userData), true
-		spec.Metadata, spec.ProvisionAgent = map[string]any{"purpose": "conformance"}, new(false)
-		created := ensure(t, t.client.EnsureServer, spec, stackit.Created)
-		return machine{must(t.client.WaitServerActive(t.ctx, created.ID)), spec}
+	created := t.createSharedServer()
+	m := sharedFixture(t, "active-server", func(t *scope) machine {
+		server, err := t.client.WaitServerActive(t.ctx, created.ID)
+		t.stopIfRefused(stackit.KindServer, err)
+		return machine{must(server, err), created.spec}
 	})
 	t.acquire(t.budget.sharedServer, 1)
 	return m
@@ -95,12 +109,21 @@ type balancer struct {
 	pool stackit.PoolRef
 }
 
+// createSharedBalancer returns the spec of the shared balancer, once its create
+// has been accepted.
+func (t *scope) createSharedBalancer() stackit.LoadBalancerSpec {
+	return sharedFixture(t, "balancer", func(t *scope) stackit.LoadBalancerSpec {
+		spec := t.balancerSpec("shared", t.sharedNetwork().ID)
+		ensureEssential(t, stackit.KindLoadBalancer, t.client.EnsureLoadBalancer, spec)
+		return spec
+	})
+}
+
 // readyBalancer returns the shared balancer, in the shared network, for reading
 // what does not change.
 func (t *scope) readyBalancer() balancer {
-	return sharedFixture(t, "balancer", func(t *scope) balancer {
-		spec := t.balancerSpec("shared", t.sharedNetwork().ID)
-		ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
+	spec := t.createSharedBalancer()
+	return sharedFixture(t, "ready-balancer", func(t *scope) balancer {
 		return balancer{must(t.client.WaitLoadBalancerReady(t.ctx, spec.Name)), spec, stackit.PoolRef{LoadBalancer: spec.Name, Pool: poolName}}
 	})
 }

@@ -115,6 +115,8 @@ func TestReal(t *testing.T) {
 	realTestRan = true
 	log := liveOutput(t)
 	if flags.sweep != "" {
+		_, release := surviveLostTerminal()
+		defer release()
 		require.NoError(t, sweepKilledRun(t.Context(), realBackend.Config, flags.sweep, log))
 		return
 	}

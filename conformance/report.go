@@ -19,6 +19,8 @@ const (
 	// differs is a probe of an assumed claim for which the backend's answer differs
 	// from the fake's.
 	differs verdict = "differs"
+	// notRun is a case that had neither ended nor failed when the run was stopped.
+	notRun verdict = "not run"
 )
 
 // A runResult is what a run found. Its JSON form is the report.
@@ -81,6 +83,7 @@ func (o runResult) summary() string {
 	fmt.Fprintln(table, "\nPROBE\tGRADE\tRESULT\tFAKE\tBACKEND")
 	for _, r := range o.Cases {
 		switch {
+		case r.Verdict == notRun: // These are only counted.
 		case r.Grade != "":
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", strings.TrimPrefix(r.Name, probePrefix), r.Grade, r.agreement(), cmp.Or(r.Fake, "-"), r.remark())
 		case r.Verdict != passed:

@@ -1,13 +1,9 @@
 package conformance
 
 import (
-	"context"
 	"io"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,9 +16,15 @@ import (
 // bubble: see [Harness.VirtualTime].
 //
 // Every resource that a run creates has a label unique to that run, and Run
-// fails t unless all of them have been deleted at the end. Without virtual
-// time, Run stops the cases and cleans up on the first SIGINT or SIGTERM, or
-// two minutes before t's deadline, and it also fails t if no case could run.
+// fails t unless all of them have been deleted at the end.
+//
+// Run stops the cases, cleans up, writes the report and fails t if the project
+// lacks quota or refuses the image, the machine type or a load balancer, or if
+// a case's resources cannot be deleted. The cases that it cuts short are skipped.
+// Without virtual time it does the same on SIGINT, SIGTERM or SIGHUP, when the
+// parent process ends or the log cannot be written, and two minutes before t's
+// deadline, and it also fails t if no case could run. A second SIGINT or SIGTERM
+// ends the process.
 func Run(t *testing.T, h Harness) {
 	t.Helper()
 	if h.Connect == nil {
@@ -40,22 +42,21 @@ func Run(t *testing.T, h Harness) {
 	if h.VirtualTime {
 		synctest.Test(t, func(t *testing.T) { out = execute(t.Context(), h.Connect(), selected, time.Time{}, log) })
 	} else {
-		ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt, syscall.SIGTERM)
-		defer stop()
-		context.AfterFunc(ctx, stop) // A second signal ends the process.
+		ctx, log, release := watchInterrupts(t.Context(), log)
+		defer release()
 		deadline, _ := t.Deadline()
 		out = execute(ctx, h.Connect(), selected, deadline, log)
 		if out.err == nil && out.count(skipped) == len(out.Cases) {
 			t.Error("no case ran: none was selected, or each was skipped")
 		}
 	}
-	if out.err != nil {
-		t.Error(out.err)
-	}
 	if h.Report != nil {
 		if err := out.writeJSON(h.Report); err != nil {
 			t.Errorf("writing the report: %v", err)
 		}
+	}
+	if out.err != nil {
+		t.Error(out.err)
 	}
 }
 
@@ -76,6 +77,8 @@ func selectCases(t *testing.T, out *runResult) (selected []testCase) {
 				t.Error(strings.Join(r.Failures, "\n"))
 			case skipped:
 				t.Skip(r.Note)
+			case notRun:
+				t.Skip(notRun)
 			case differs:
 				t.Log(r.difference())
 			}

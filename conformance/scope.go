@@ -27,6 +27,8 @@ type scope struct {
 	writes writeRecord
 
 	failures []string
+	// interrupted is whether the run was stopped before the case ended or failed.
+	interrupted bool
 	// skipped is whether the case was skipped. note gives the reason, or adds
 	// detail to a probe's answer.
 	skipped      bool
@@ -64,12 +66,24 @@ func (t *scope) runRecovering(f func(*scope)) {
 	f(t)
 }
 
+// runToEnd calls f, unless the run has been stopped, and cleans up after it.
+func (t *scope) runToEnd(f func(*scope)) {
+	if t.ctx.Err() == nil {
+		t.runRecovering(f)
+	}
+	t.interrupted = t.ctx.Err() != nil && len(t.failures) == 0
+	t.close()
+}
+
 // close deletes what the scope created, and only then releases its share of the
-// budget. In a run that was stopped, the final sweep does it all at once.
+// budget. If that fails it stops the run first, or the next case would create
+// more on top of what is left. In a run that was stopped, the final sweep does
+// it all at once.
 func (t *scope) close() {
 	if t.needsCleanup && t.ctx.Err() == nil {
 		if _, err := t.client.Sweep(t.ctx, stackit.SweepSpec{Labels: t.labels()}); err != nil {
 			t.Errorf("cleaning up: %v", err)
+			t.stop(fmt.Errorf("a clean-up failed, so nothing more is created: %w", err))
 		}
 	}
 	for _, release := range slices.Backward(t.releases) {
@@ -77,9 +91,12 @@ func (t *scope) close() {
 	}
 }
 
-// Errorf fails the case and lets it go on.
+// Errorf fails the case and lets it go on. Once the run has been stopped every
+// call fails, which says nothing about the backend, so nothing is recorded.
 func (t *scope) Errorf(format string, args ...any) {
-	t.failures = append(t.failures, fmt.Sprintf(format, args...))
+	if t.ctx.Err() == nil {
+		t.failures = append(t.failures, fmt.Sprintf(format, args...))
+	}
 }
 
 // FailNow ends a case that has failed.

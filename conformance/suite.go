@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -8,7 +9,6 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -34,6 +34,10 @@ type suite struct {
 	log *log.Logger
 	// ctx ends when the cases must stop.
 	ctx context.Context
+	// stop ends ctx. The first cause is the one that the run reports.
+	stop context.CancelCauseFunc
+	// full is whether every case was selected.
+	full bool
 	// client makes every change, so that the clean-up can use its record of pending
 	// creates.
 	client *stackit.Client
@@ -53,23 +57,45 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	start := time.Now()
 	defer func() { out.Seconds = time.Since(start).Seconds() }()
 	cleanUpCtx := context.WithoutCancel(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	if !deadline.IsZero() {
-		var stopCases, stopCleanUp context.CancelFunc
-		ctx, stopCases = context.WithDeadlineCause(ctx, deadline.Add(-cleanUpTime), errOutOfTime)
-		defer stopCases()
+		// The cases get no deadline, because a call may give up shortly before one,
+		// and that would count as its case's failure.
+		left := time.Until(deadline) - cleanUpTime
+		if left <= 0 {
+			stop(errOutOfTime)
+		}
+		defer time.AfterFunc(left, func() { stop(errOutOfTime) }).Stop()
+		var stopCleanUp context.CancelFunc
 		cleanUpCtx, stopCleanUp = context.WithDeadline(cleanUpCtx, deadline.Add(-reportTime))
 		defer stopCleanUp()
 	}
-	s, err := newSuite(ctx, backend, w)
-	if err != nil {
-		return runResult{err: fmt.Errorf("the run did not start: %w", err)}
+	for _, c := range cases {
+		out.Cases = append(out.Cases, result{Name: c.name, Verdict: notRun, Grade: c.grade, Fake: c.fake})
 	}
+	s, err := newSuite(ctx, stop, backend, w)
+	if err == nil {
+		s.full = len(cases) == len(allCases())
+		err = s.checkSettings()
+	}
+	if err != nil {
+		out.err = fmt.Errorf("the run did not start: %w", cmp.Or(context.Cause(ctx), err))
+		return out
+	}
+	out.Run = s.id
 	s.announce(len(cases))
+	if s.full {
+		s.tryCreates()
+	}
 
-	out = runResult{Run: s.id, Cases: make([]result, len(cases))}
 	var wg sync.WaitGroup
 	for i, c := range cases {
-		wg.Go(func() { out.Cases[i] = s.runCase(i, c) })
+		wg.Go(func() {
+			if r, ran := s.runCase(i, c); ran {
+				out.Cases[i] = r
+			}
+		})
 	}
 	wg.Wait()
 	s.fixtures.building.Wait()
@@ -78,12 +104,21 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	}
 	if ctx.Err() != nil {
 		out.err = fmt.Errorf("the run was stopped: %w", context.Cause(ctx))
-		s.log.Print(out.err)
+		// Run reports the error. Only an interruption is also told at once, since go
+		// test may be gone by then.
+		if !errors.As(out.err, new(setupError)) {
+			s.log.Print(out.err)
+		}
 	}
 
 	s.log.Print("cleaning up")
 	err = sweepRun(cleanUpCtx, s.client, s.id, s.pollInterval())
-	s.log.Print(out.summary())
+	if out.count(notRun) < len(cases) {
+		s.log.Print(out.summary())
+	}
+	if n := out.count(notRun); n > 0 {
+		s.log.Printf("%d of %d cases were not run", n, len(cases))
+	}
 	if err != nil {
 		out.err = errors.Join(out.err, err)
 		s.log.Print(err)
@@ -93,7 +128,7 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	return out
 }
 
-func newSuite(ctx context.Context, backend Backend, w io.Writer) (_ *suite, err error) {
+func newSuite(ctx context.Context, stop context.CancelCauseFunc, backend Backend, w io.Writer) (_ *suite, err error) {
 	if err := backend.check(); err != nil {
 		return nil, err
 	}
@@ -106,30 +141,17 @@ func newSuite(ctx context.Context, backend Backend, w io.Writer) (_ *suite, err 
 	backend.Config.Observer = countingWrites(backend.Config.Observer)
 	s := &suite{
 		Backend: backend, id: strings.ToLower(rand.Text()[:runIDLength]), log: log.New(w, "", 0),
-		ctx: ctx, routes: &routeRecorder{next: backend.Config.Transport}, budget: newBudget(),
+		ctx: ctx, stop: stop, routes: &routeRecorder{next: backend.Config.Transport}, budget: newBudget(),
 	}
 	if s.freshClient, err = stackit.New(backend.Config); err != nil {
 		return nil, err
 	}
 	backend.Config.Transport = s.routes
+	backend.Config.Observer = stoppingOnQuota(backend.Config.Observer, stop)
 	if s.client, err = stackit.New(backend.Config); err != nil {
 		return nil, err
 	}
-	return s, s.preflight()
-}
-
-// preflight checks the settings, so that a wrong one causes one clear error
-// instead of one for each case. Its GetQuotas call also lets the routeRecorder
-// record the route.
-func (s *suite) preflight() error {
-	if _, err := s.client.GetQuotas(s.ctx); err != nil {
-		return err
-	}
-	zones, err := s.client.ListZones(s.ctx)
-	if err == nil && !slices.ContainsFunc(zones, func(z stackit.Zone) bool { return z.Name == s.Zone }) {
-		return fmt.Errorf("region %s has no zone %q", s.client.Region(), s.Zone)
-	}
-	return err
+	return s, nil
 }
 
 func (s *suite) announce(cases int) {
@@ -140,14 +162,17 @@ func (s *suite) announce(cases int) {
 	s.log.Printf("all are labelled %s=%s; should the run be killed, delete them with: %s", runLabel, s.id, sweepCommand(s.id))
 }
 
-func (s *suite) runCase(index int, c testCase) result {
+// runCase returns false if the run was stopped before the case ended or failed.
+func (s *suite) runCase(index int, c testCase) (_ result, ran bool) {
 	start := time.Now()
 	t := s.newScope(fmt.Sprint(index))
-	t.runRecovering(c.run)
-	t.close()
+	t.runToEnd(c.run)
+	if t.interrupted {
+		return result{}, false
+	}
 	r := resultOf(c, t)
 	s.log.Printf("%-8s %s (%v)", r.Verdict, c.name, time.Since(start).Round(time.Second))
-	return r
+	return r, true
 }
 
 func (s *suite) pollInterval() time.Duration {

@@ -1,0 +1,86 @@
+package conformance
+
+import (
+	"context"
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestRefusedDeletesKeepTheLimits(t *testing.T) {
+	for _, op := range []fake.Op{fake.OpDeleteServer, fake.OpDeleteLoadBalancer} {
+		t.Run(string(op), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				backend, cloud := asReal(fake.Realistic())
+				before, peaks := countResources(cloud), watchPeaks(cloud)
+				cloud.Inject(refuse(op, "no"))
+				out := execute(t.Context(), backend, allCases(), time.Time{}, io.Discard)
+
+				assert.ErrorContains(t, out.err, "a clean-up failed")
+				assert.ErrorContains(t, out.err, sweepCommand(out.Run))
+				assert.LessOrEqual(t, peaks[stackit.KindServer], maxServers)
+				assert.LessOrEqual(t, peaks[stackit.KindLoadBalancer], maxBalancers)
+				deletable := map[fake.Op]stackit.ResourceKind{fake.OpDeleteServer: stackit.KindLoadBalancer, fake.OpDeleteLoadBalancer: stackit.KindServer}[op]
+				assert.Equal(t, before[deletable], countResources(cloud)[deletable], "each %s is deleted", deletable)
+			})
+		})
+	}
+}
+
+func TestNothingIsCreatedAfterAFailedCleanUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend, cloud := asReal(fake.Options{})
+		cloud.Inject(refuse(fake.OpDeleteVolume, "no"))
+		later := func(create func(*scope)) testCase {
+			return testCase{run: func(t *scope) {
+				t.labels()
+				time.Sleep(time.Hour)
+				create(t)
+			}}
+		}
+		out := execute(t.Context(), backend, []testCase{
+			{run: func(t *scope) { volumes.ready(t, "stuck") }},
+			later(func(t *scope) { publicIPs.ready(t, "ip") }),
+			later(func(t *scope) { t.create("/public-ips", object{}) }),
+		}, time.Time{}, io.Discard)
+
+		assert.Equal(t, 1, countCreates(cloud.Writes()))
+		assert.Equal(t, failed, out.Cases[0].Verdict)
+		assert.Equal(t, 2, out.count(notRun))
+	})
+}
+
+func TestStopKeepsOnlyTheVerdictsReachedBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend, _ := asReal(fake.Realistic())
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Minute, cancel)
+		out := execute(ctx, backend, []testCase{
+			{name: "passes", run: func(*scope) {}},
+			{name: "fails first", run: func(t *scope) {
+				t.Errorf("wrong")
+				t.sharedServer()
+			}},
+			{name: "waits for a fixture", run: func(t *scope) { t.sharedServer() }},
+			{name: "waits for its server", run: func(t *scope) { servers.ready(t, "server") }},
+			probe("answers late", assumed, "yes", func(t *scope) string {
+				<-t.ctx.Done()
+				return "no"
+			}),
+		}, time.Time{}, io.Discard)
+
+		assert.Equal(t, []result{
+			{Name: "passes", Verdict: passed},
+			{Name: "fails first", Verdict: failed, Failures: []string{"wrong"}},
+			{Name: "waits for a fixture", Verdict: notRun},
+			{Name: "waits for its server", Verdict: notRun},
+			{Name: "probe/answers late", Verdict: notRun, Grade: assumed, Fake: "yes"},
+		}, out.Cases)
+	})
+}
