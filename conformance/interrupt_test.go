@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
 )
 
 // hangLimit only ends a test that would hang. Each step waits for an event.
@@ -69,8 +71,7 @@ func (r *liveRun) inShell(script string) {
 	r.Path, r.Args = "/bin/sh", append([]string{"sh", "-c", script, "sh"}, r.Args...)
 }
 
-// start returns once the run's first server is on its way.
-func (r *liveRun) start() {
+func (r *liveRun) launch() {
 	r.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(r.t, r.Start())
 	go func() {
@@ -84,6 +85,11 @@ func (r *liveRun) start() {
 			_ = syscall.Kill(-r.Process.Pid, syscall.SIGKILL) // It may just have ended.
 		}
 	})
+}
+
+// start returns once the run's first server is on its way.
+func (r *liveRun) start() {
+	r.launch()
 	r.await(r.server.reached, "create a server")
 	r.server.open()
 	r.await(r.group.reached, "create a group")
@@ -124,6 +130,22 @@ func (r *liveRun) requireSweptAndReported(cause string) {
 	assert.Contains(r.t, report.Error, "the run was stopped: "+cause)
 	assert.Contains(r.t, report.Cases, result{Name: "server/life", Verdict: notRun})
 	assert.NotContains(r.t, r.output.String(), "--- FAIL: TestReal/")
+}
+
+func TestCommandSweepsWithItsOutputClosed(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	cloud.SeedPublicIP(stackit.PublicIPSpec{Labels: runSelection(everyRun).Labels})
+	c, listing := realCommand(t, cloud, "-sweep", everyRun), holdAt(t, cloud, fake.OpListPublicIPs)
+	output, writer, err := os.Pipe()
+	require.NoError(t, err)
+	c.Stdout = writer
+	r := &liveRun{command: c, t: t, ended: make(chan struct{})}
+	r.launch()
+	r.await(listing.reached, "list")
+	require.NoError(t, errors.Join(output.Close(), writer.Close()))
+	listing.open()
+	r.await(r.ended, "end")
+	assert.Empty(t, cloud.PublicIPs())
 }
 
 func TestCommandIsInterrupted(t *testing.T) {

@@ -82,7 +82,7 @@ func (s *suite) adviceFor(what stackit.ResourceKind, err error) string {
 	switch {
 	case errors.Is(err, stackit.ErrNoCapacity):
 		return fmt.Sprintf("zone %s has no room for a %s; choose another -zone or -machine-type", s.Zone, s.MachineType)
-	case errors.Is(err, stackit.ErrForbidden) && what == stackit.KindLoadBalancer:
+	case what == stackit.KindLoadBalancer && (errors.Is(err, stackit.ErrProjectUnavailable) || errors.Is(err, stackit.ErrForbidden)):
 		return "enable the load balancer service in the project, and let the service account create load balancers"
 	case errors.Is(err, stackit.ErrForbidden):
 		return fmt.Sprintf("give the service account a role that may create and delete %ss", what)
