@@ -124,6 +124,8 @@ func TestReal(t *testing.T) {
 		return
 	}
 	if flags.sweep != "" {
+		_, release := surviveLostTerminal()
+		defer release()
 		require.NoError(t, sweepKilledRun(t.Context(), realBackend.Config, flags.sweep, log))
 		return
 	}
