@@ -42,7 +42,7 @@ func under(path string, roots ...string) bool {
 func TestImportsPointOneWay(t *testing.T) {
 	lower := []string{
 		"internal/auth", "internal/batch", "internal/jsonlimit", "internal/breaker", "internal/pacer", "internal/check", "internal/iaas", "internal/keylock", "internal/kind", "internal/labels",
-		"internal/ledger", "internal/netaddr", "internal/nlb", "internal/pasted", "internal/pools", "internal/sentinel", "internal/speed", "internal/transport",
+		"internal/ledger", "internal/netaddr", "internal/nlb", "internal/pasted", "internal/pools", "internal/profile", "internal/sentinel", "internal/speed", "internal/transport",
 	}
 	const sdk = "github.com/stackitcloud"
 	heavy := []string{"github.com/prometheus", "github.com/stretchr", "go.uber.org/mock", "k8s.io", "sigs.k8s.io", "testing"}

@@ -55,7 +55,10 @@ func (t *scope) reserveServers(n int64) {
 
 // reserveBalancer must be called first in a case that sends a load balancer's
 // create.
-func (t *scope) reserveBalancer() { t.acquire(t.budget.balancers, 1) }
+func (t *scope) reserveBalancer() {
+	listBeforeFirstBalancer(t)
+	t.acquire(t.budget.balancers, 1)
+}
 
 // reserveSmallCase counts the case against maxSmallCases, unless it already
 // holds a share of the budget.

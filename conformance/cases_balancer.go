@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackit-machinery/machinery/internal/profile"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -42,6 +43,7 @@ func balancerLife(t *scope) {
 	spec.Pools[0].HealthCheck = stackit.HealthCheck{Interval: 10 * time.Second, Timeout: 1500 * time.Millisecond, HealthyAfter: 3, UnhealthyAfter: 4}
 	ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
 
+	t.measure(profile.LoadBalancerTime, maxBoot, t.hasSettled(spec.Name))
 	lb := must(t.client.WaitLoadBalancerReady(t.ctx, spec.Name))
 	assert.Equal(t, ip.IP, lb.ExternalIP)
 	assert.Equal(t, spec.Plan, lb.Plan)
@@ -117,7 +119,7 @@ func balancerMismatch(t *scope) {
 }
 
 func balancerUpdate(t *scope) {
-	b := t.sharedBalancer()
+	b := t.updatableBalancer()
 	before := t.readBalancer(b.Name)
 	update := stackit.LoadBalancerSpec{
 		Name: b.Name, Identity: b.spec.Identity, Labels: stackit.Labels{"conformance.test/updated": "yes"},

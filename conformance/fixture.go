@@ -99,6 +99,7 @@ type balancer struct {
 // what does not change.
 func (t *scope) readyBalancer() balancer {
 	return sharedFixture(t, "balancer", func(t *scope) balancer {
+		listBeforeFirstBalancer(t)
 		spec := t.balancerSpec("shared", t.sharedNetwork().ID)
 		ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
 		return balancer{must(t.client.WaitLoadBalancerReady(t.ctx, spec.Name)), spec, stackit.PoolRef{LoadBalancer: spec.Name, Pool: poolName}}

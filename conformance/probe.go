@@ -16,7 +16,16 @@ const (
 	edge grade = "edge"
 	// assumed is an inference. A backend may differ without failing.
 	assumed grade = "assumed"
+	// contested is a claim on which STACKIT's own clients disagree.
+	contested grade = "contested"
+	// notModelled is something that the real API is said to do, and that the fake
+	// by default does not. A real backend is expected to differ.
+	notModelled grade = "not modelled"
 )
+
+// allowsDifference reports whether a backend may answer otherwise than the fake
+// without failing the run.
+func (g grade) allowsDifference() bool { return g == assumed || g == contested || g == notModelled }
 
 const probePrefix = "probe/"
 
@@ -34,7 +43,8 @@ func probe(name string, g grade, fake string, ask func(*scope) string) testCase 
 }
 
 func allProbes() []testCase {
-	return slices.Concat(errorProbes(), serverProbes(), labelProbes(), networkProbes(), balancerProbes(), untestedClaims())
+	return slices.Concat(errorProbes(), serverProbes(), diskProbes(), labelProbes(), networkProbes(),
+		balancerProbes(), updateProbes(), limitProbes(), untestedClaims())
 }
 
 // untestedClaims returns a skipped case for each claim that no probe tests, so
@@ -59,9 +69,11 @@ func untestedClaims() (cases []testCase) {
 		{"errors/gateway_pages_and_resets", edge, needsFault},
 		{"errors/revoked_key_is_400", edge, "it would revoke the run's own key"},
 		{"servers/boot_volume_survives_by_default", observed, "a killed run would leave a volume without labels"},
+		{"servers/delete_may_end_in_ERROR", assumed, needsFault},
 		{"servers/nic_order_varies", reliedOn, "no number of reads can refute it"},
 		{"lists/balancer_page_expires_with_410", specified, "how long a page lasts is not known"},
 		{"lists/empty_balancer_list_may_be_bare", specified, "it needs a project without load balancers"},
+		{"balancers/static_address_may_be_attached", reliedOn, "one more load balancer would not fit the run's time"},
 		{"balancers/sent_address_becomes_static", assumed, "it could leave a public IP without labels"},
 	} {
 		cases = append(cases, testCase{name: probePrefix + claim.name, grade: claim.grade, run: func(t *scope) { t.skip(claim.reason) }})

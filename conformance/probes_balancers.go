@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/internal/profile"
 )
 
 const (
@@ -29,6 +31,7 @@ func balancerProbes() []testCase {
 			return life.whileDeleting
 		}),
 		probe("balancers/deleting_a_missing_one", reliedOn, "accepted", func(t *scope) string {
+			t.readyBalancer() // Without one, the service may not be enabled.
 			return t.outcomeWithNote(t.delete(balancerPath(t.named("absent"))))
 		}),
 		probe("balancers/has_servers_and_groups_of_its_own", observed, "2 servers, 3 groups", balancerInfrastructure),
@@ -39,13 +42,13 @@ func balancerProbes() []testCase {
 		probe("balancers/write_while_PENDING", assumed, "accepted", func(t *scope) string { return writeAnswers(t).whilePending }),
 
 		probe("balancers/stale_version", specified, "409", func(t *scope) string {
-			b := t.sharedBalancer()
+			b := t.updatableBalancer()
 			stale := t.updateBody(b)
 			t.putWhole(b, func(body object) { body["labels"].(object)["version"] = "next" }).ok(t)
 			return t.outcomeWithNote(t.put(balancerPath(b.Name), stale))
 		}),
 		probe("balancers/read_only_field_in_an_update", reliedOn, "400", func(t *scope) string {
-			return t.outcomeWithNote(t.putWhole(t.sharedBalancer(), func(body object) { body["status"] = "STATUS_READY" }))
+			return t.outcomeWithNote(t.putWhole(t.updatableBalancer(), func(body object) { body["status"] = "STATUS_READY" }))
 		}),
 		probe("balancers/address_with_the_ephemeral_flag", reliedOn, "400", badBalancer(func(t *scope, body object) {
 			body["externalAddress"], body["options"] = publicIPs.ready(t, "ip").IP, object{"ephemeralAddress": true}
@@ -238,8 +241,9 @@ func balancerInfrastructure(t *scope) string {
 
 // balancerAnswers are about a balancer that is deleted before it is ready.
 type balancerAnswers struct {
-	atFirst, duplicate, page, whileDeleting string
-	deleteTime                              time.Duration
+	atFirst, duplicate, page, defaultPage string
+	listenerName, whileDeleting           string
+	deleteTime                            time.Duration
 }
 
 func balancerLifeAnswers(t *scope) balancerAnswers {
@@ -249,16 +253,18 @@ func balancerLifeAnswers(t *scope) balancerAnswers {
 		network := networks.ready(t, "network")
 		body := t.balancerBody(network.ID, t.freeAddresses(network, 1)[0])
 		path := balancerPath(t.create(balancersPath, body).ok(t).text("name"))
-		a.atFirst = unlessReady(t.get(path).ok(t))
+		read := t.get(path).ok(t)
+		require.NotEmpty(t, read.list("listeners"))
+		a.atFirst, a.listenerName = unlessReady(read), read.list("listeners")[0].presentFields("displayName")
 		a.duplicate = t.create(balancersPath, body).outcome()
 		page := t.get(balancersPath + "?pageSize=1").ok(t)
 		a.page = fmt.Sprint(len(page.list("loadBalancers")), ifElse(page.text("nextPageId") != "", " and a next page", " and no more"))
+		page = t.get(balancersPath).ok(t)
+		a.defaultPage = ifElse(page.text("nextPageId") == "", "one page", fmt.Sprint("pages of ", len(page.list("loadBalancers"))))
 
-		start := time.Now()
 		t.delete(path).ok(t)
 		a.whileDeleting = t.get(path).text("status")
-		t.awaitGone(path)
-		a.deleteTime = time.Since(start).Round(time.Second)
+		a.deleteTime = t.measure(profile.LoadBalancerDeleteTime, pollTimeout, func() bool { return t.isGone(path) })
 		return a
 	})
 }
@@ -271,18 +277,15 @@ func unlessReady(lb reply) string {
 
 // settlingAnswers are about the shared balancer around a write, with a target
 // that is not a server.
-type settlingAnswers struct{ afterWrite, whilePending, settled, errors string }
+type settlingAnswers struct{ afterWrite, whilePending, settled, errors, version string }
 
 func writeAnswers(t *scope) settlingAnswers {
 	return fixture(t, "settling", func(t *scope) (a settlingAnswers) {
 		b := t.sharedBalancer()
 		path, free := balancerPath(b.Name), t.freeTargets(3)
 		t.putPool(b, poolBody(free[0].IP.String())).ok(t)
-		var lb reply
-		t.eventually("the balancer settles", func() bool {
-			lb = t.get(path).ok(t)
-			return lb.text("status") != pending
-		})
+		t.eventually("the balancer settles", t.hasSettled(b.Name))
+		lb := t.get(path).ok(t)
 		others := slices.DeleteFunc(lb.list("errors"), func(e value) bool { return e.text("type") == "TYPE_TARGET_NOT_ACTIVE" })
 		a.settled, a.errors = lb.text("status"), strings.Replace(distinct(others, "type"), "none", "no other", 1)
 
@@ -294,6 +297,14 @@ func writeAnswers(t *scope) settlingAnswers {
 			pool := poolBody(free[2].IP.String())
 			a.whilePending = t.put(poolPath(b, pool), pool).outcome()
 		}
+		// The version may change only once the write has been applied.
+		t.measure(profile.LoadBalancerUpdateTime, pollTimeout, t.hasSettled(b.Name))
+		a.version = ifElse(t.get(path).ok(t).text("version") == lb.text("version"), "kept", "changed")
 		return a
 	})
+}
+
+// hasSettled returns a condition that is true when the balancer is not PENDING.
+func (t *scope) hasSettled(name string) func() bool {
+	return func() bool { return t.get(balancerPath(name)).ok(t).text("status") != pending }
 }

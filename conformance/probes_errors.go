@@ -11,6 +11,7 @@ func errorProbes() []testCase {
 			return t.get("/servers/"+unusedID()).presentFields("code", "msg", "message")
 		}),
 		probe("errors/balancer_body", specified, "code, message", func(t *scope) string {
+			t.readyBalancer() // Without one, the service may not be enabled.
 			return t.get(balancerPath(t.named("absent"))).presentFields("code", "msg", "message")
 		}),
 		probe("errors/replies_carry_ids", observed, "request and trace", func(t *scope) string {

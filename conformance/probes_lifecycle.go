@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/internal/profile"
 )
 
 // A boot takes minutes, so the probes of a server's lifecycle share two
@@ -27,12 +29,16 @@ func (t *scope) serverBody() object {
 	}
 }
 
-// awaitBoot returns the server's details once it is no longer CREATING.
-func (t *scope) awaitBoot(path string) (server reply) {
+// awaitBoot returns the server's details once it is no longer CREATING, and
+// records how long a boot that began at start took.
+func (t *scope) awaitBoot(path string, start time.Time) (server reply) {
 	require.True(t, t.pollFor(maxBoot, func() bool {
 		server = t.get(path + "?details=true")
 		return server.accepted() && server.text("status") != "CREATING"
 	}), "the server is still being created after %v", maxBoot)
+	if server.text("status") == "ACTIVE" {
+		t.timings.add(profile.BootTime, time.Since(start).Truncate(time.Second))
+	}
 	return server
 }
 
@@ -51,7 +57,8 @@ func (t *scope) nicHasGroup(nicID, groupID string) bool {
 // plainAnswers are about a server that gets its NIC and boot volume from the cloud.
 type plainAnswers struct {
 	listedAtOnce, readAtOnce, nicsAtFirst, earlyGroup string
-	booted, writeOnly                                 string
+	addressAtFirst, launchedAtFirst                   string
+	booted, writeOnly, image                          string
 	whileDeleting, afterDeleting                      string
 	ownNIC, bootVolume, address, target               string
 	bootTime, deleteTime                              time.Duration
@@ -67,9 +74,10 @@ func plainServerAnswers(t *scope) plainAnswers {
 		id := t.post("/servers", t.labelled(body)).ok(t).id()
 		a.observeCreate(t, id, late)
 
-		server := t.awaitBoot("/servers/" + id)
+		server := t.awaitBoot("/servers/"+id, start)
 		a.booted, a.bootTime = strings.TrimSpace(server.text("status")+" "+server.text("errorMessage")), time.Since(start).Round(time.Second)
 		a.writeOnly = server.presentFields("securityGroups", "bootVolume.size", "bootVolume.performanceClass", "bootVolume.source")
+		a.image = server.presentFields("imageId")
 		require.NotEmpty(t, server.list("nics"), "the server is %s, and has no NIC", a.booted)
 		a.observeDelete(t, server)
 		return a
@@ -78,16 +86,25 @@ func plainServerAnswers(t *scope) plainAnswers {
 
 func (a *plainAnswers) observeCreate(t *scope, id, groupID string) {
 	path := "/servers/" + id
-	a.listedAtOnce = ifElse(t.isListed("/servers", id), "listed", "missing")
-	a.readAtOnce = t.get(path).outcome()
-	t.eventually("the server is listed and can be read", func() bool { return t.isListed("/servers", id) && t.get(path).accepted() })
+	listed, readable := t.startStopwatch(profile.ListLag), t.startStopwatch(profile.ReadLag)
+	t.eventually("the server is listed and can be read", func() bool {
+		isListed, read := t.isListed("/servers", id), t.get(path)
+		a.listedAtOnce = cmp.Or(a.listedAtOnce, ifElse(isListed, "listed", "missing"))
+		a.readAtOnce = cmp.Or(a.readAtOnce, read.outcome())
+		listed.stopIf(isListed)
+		readable.stopIf(read.accepted())
+		return isListed && read.accepted()
+	})
 
 	added := t.put(path+"/security-groups/"+groupID, nil)
 	server := t.get(path + "?details=true").ok(t)
 	if server.text("status") != "CREATING" {
 		return
 	}
-	if a.nicsAtFirst = ifElse(len(server.list("nics")) == 0, "no NIC", "a NIC"); len(server.list("nics")) == 0 {
+	hasAddress := slices.ContainsFunc(server.list("nics"), func(nic value) bool { return nic.text("ipv4") != "" })
+	a.nicsAtFirst = ifElse(len(server.list("nics")) == 0, "no NIC", "a NIC")
+	a.addressAtFirst, a.launchedAtFirst = ifElse(hasAddress, "an address", "no address"), server.presentFields("launchedAt")
+	if !hasAddress {
 		a.earlyGroup = added.outcomeWithMessage(noPortsYet)
 	}
 }
@@ -97,16 +114,18 @@ func (a *plainAnswers) observeDelete(t *scope, server reply) {
 	b := t.sharedBalancer()
 	t.putPool(b, poolBody(nic.text("ipv4"))).ok(t)
 
-	start := time.Now()
 	t.delete(path).ok(t)
 	listed := t.isListed("/servers", server.id())
 	if t.get(path).text("status") == "DELETING" {
 		a.whileDeleting = ifElse(listed, "listed", "missing")
 	}
-	t.awaitGone(path)
-	a.deleteTime = time.Since(start).Round(time.Second)
+	a.deleteTime = t.measure(profile.DeleteTime, pollTimeout, func() bool { return t.isGone(path) })
 	last := t.get(path)
 	a.afterDeleting = cmp.Or(last.text("status"), last.outcome())
+	// A DELETED server may be shown for good, so the end of the poll is no failure.
+	shown := t.startStopwatch(profile.DeletedLag)
+	t.poll(func() bool { return shown.stopIf(t.get(path).status == http.StatusNotFound) })
+	shown.stopIf(true)
 
 	a.ownNIC, a.bootVolume = t.goneOrKept("/nics/"+nic.text("nicId")), t.goneOrKept("/volumes/"+server.text("bootVolume", "id"))
 	a.target = ifElse(slices.Contains(targetIPs(t.rawPool(b)), nic.text("ipv4")), "stays", "removed")
@@ -133,8 +152,9 @@ func suppliedServerAnswers(t *scope) suppliedAnswers {
 		volume, ip, group := volumes.ready(t, "data").ID, publicIPs.ready(t, "ip").ID, groups.ready(t, "group").ID
 		body := t.serverBody()
 		body["networking"], body["volumes"], body["securityGroups"] = object{"nicIds": []string{kept, cut}}, []string{volume}, []string{group}
+		start := time.Now()
 		path := "/servers/" + t.create("/servers", body).ok(t).id()
-		require.Equal(t, "ACTIVE", t.awaitBoot(path).text("status"))
+		require.Equal(t, "ACTIVE", t.awaitBoot(path, start).text("status"))
 		t.attachPublicIP(ip, kept).ok(t)
 
 		a.groupApplied = ifElse(t.nicHasGroup(kept, group), "yes", "no")
@@ -147,7 +167,7 @@ func suppliedServerAnswers(t *scope) suppliedAnswers {
 			return t.get("/nics/"+kept).text("device")+t.get("/volumes/"+volume).text("serverId") == ""
 		}
 		a.released = ifElse(free(), "free", "still bound")
-		t.eventually("its NIC and volume are free", free)
+		t.measure(profile.ReleaseLag, pollTimeout, free)
 
 		var survivors []string
 		for _, part := range [][2]string{{"NIC", "/nics/" + kept}, {"volume", "/volumes/" + volume}, {"public IP", "/public-ips/" + ip}} {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/profile"
 )
 
 const groupsPath = "/security-groups"
@@ -24,6 +26,9 @@ func networkProbes() []testCase {
 				return nic.text("type") != "gateway" && nic.text("type") != "metadata"
 			})
 			return distinct(own, "type")
+		}),
+		probe("networks/routed_one_reports_its_egress_address", notModelled, "none", func(t *scope) string {
+			return t.get("/networks/" + t.sharedNetwork().ID).ok(t).presentFields("ipv4.publicIp")
 		}),
 		probe("nics/allowed_addresses_are_replaced_whole", reliedOn, "100.64.1.0/24, 100.64.2.3", func(t *scope) string {
 			return distinct(allowedAfter(t, []string{"100.64.1.0/24", "100.64.2.3"}).list())
@@ -72,12 +77,7 @@ func distinct(items []value, path ...string) string {
 }
 
 func networkCreation(t *scope) string {
-	created := t.create("/networks", object{"name": t.named("raw"), "ipv4": object{"prefixLength": 28}}).ok(t)
-	var status string
-	t.poll(func() bool {
-		status = t.get("/networks/" + created.id()).ok(t).text("status")
-		return status != "CREATING"
-	})
+	created, status := t.createTimed(profile.NetworkTime, "/networks", object{"name": t.named("raw"), "ipv4": object{"prefixLength": 28}})
 	return fmt.Sprint(created.status, ", ", status)
 }
 

@@ -39,7 +39,10 @@ func serverProbes() []testCase {
 
 		probe("servers/new_one_is_listed_at_once", assumed, "listed", func(t *scope) string { return plainServerAnswers(t).listedAtOnce }),
 		probe("servers/new_one_is_readable_at_once", assumed, "accepted", func(t *scope) string { return plainServerAnswers(t).readAtOnce }),
-		probe("servers/no_nic_while_creating", observed, "no NIC", func(t *scope) string { return plainServerAnswers(t).nicsAtFirst }),
+		probe("servers/no_nic_while_creating", assumed, "no NIC", func(t *scope) string { return plainServerAnswers(t).nicsAtFirst }),
+		probe("servers/no_address_while_creating", assumed, "no address", func(t *scope) string { return plainServerAnswers(t).addressAtFirst }),
+		probe("servers/no_launch_time_while_creating", assumed, "none", func(t *scope) string { return plainServerAnswers(t).launchedAtFirst }),
+		probe("servers/deleting_a_booting_one", assumed, "accepted", deleteWhileBooting),
 		probe("servers/boot_ends_active", observed, "ACTIVE", func(t *scope) string {
 			life := plainServerAnswers(t)
 			t.note = "after " + life.bootTime.String()
@@ -61,4 +64,14 @@ func serverProbes() []testCase {
 		probe("servers/given_parts_are_free_at_once", assumed, "free", func(t *scope) string { return suppliedServerAnswers(t).released }),
 		probe("servers/given_parts_survive", reliedOn, "NIC, volume, public IP", func(t *scope) string { return suppliedServerAnswers(t).survivors }),
 	}
+}
+
+func deleteWhileBooting(t *scope) string {
+	t.reserveServers(1)
+	path := "/servers/" + t.create("/servers", t.serverBody()).ok(t).id()
+	t.eventually("the server can be read", func() bool { return t.get(path).accepted() })
+	if t.get(path).text("status") != "CREATING" {
+		return ""
+	}
+	return t.outcomeWithNote(t.delete(path))
 }

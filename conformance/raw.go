@@ -11,8 +11,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/internal/profile"
 )
 
 // probeAgent is the User-Agent that distinguishes a probe's requests, which may
@@ -142,11 +145,13 @@ func (t *scope) requestOnce(method, path string, body object) (reply, error) {
 		req.Header.Set("Authorization", route.authorization)
 	}
 
+	start := time.Now()
 	resp, err := t.routes.send(req)
 	if err != nil {
 		return reply{}, err
 	}
 	data, err := readReply(resp)
+	t.timings.add(profile.Latency, time.Since(start))
 	r := reply{request: method + " " + path, status: resp.StatusCode, header: resp.Header}
 	_ = json.Unmarshal(data, &r.v) // A body that is not JSON has no fields, which a probe can report.
 	return r, err

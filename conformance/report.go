@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/stackit-machinery/machinery/internal/profile"
 )
 
 // A verdict is how a case ended.
@@ -16,16 +18,18 @@ const (
 	passed  verdict = "passed"
 	failed  verdict = "failed"
 	skipped verdict = "skipped"
-	// differs is a probe of an assumed claim for which the backend's answer differs
-	// from the fake's.
+	// differs is a probe whose answer is not the fake's, and whose grade allows
+	// that.
 	differs verdict = "differs"
 )
 
 // A runResult is what a run found. Its JSON form is the report.
 type runResult struct {
-	Run     string   `json:"run"`
-	Seconds float64  `json:"seconds"`
-	Cases   []result `json:"cases"`
+	Run     string  `json:"run"`
+	Seconds float64 `json:"seconds"`
+	// Timings are the durations that were measured, as text such as "1m15s".
+	Timings map[profile.Timing]string `json:"timings,omitempty"`
+	Cases   []result                  `json:"cases"`
 	// err is a failure of the run as a whole.
 	err error
 	// confirmed are the sentinels that some case expected and received.
@@ -52,7 +56,7 @@ func resultOf(c testCase, t *scope) result {
 		r.Verdict = skipped
 	case r.Backend == r.Fake:
 		r.Verdict = passed
-	case r.Grade == assumed:
+	case r.Grade.allowsDifference():
 		r.Verdict = differs
 	default:
 		r.Verdict, r.Failures = failed, []string{r.difference()}
@@ -106,11 +110,24 @@ func (r result) remark() string {
 	return r.Backend + " (" + r.Note + ")"
 }
 
+// answers returns the backend's answer to each probe that got one.
+func (o runResult) answers() map[string]string {
+	answers := map[string]string{}
+	for _, r := range o.Cases {
+		if r.Backend != "" {
+			answers[r.Name] = r.Backend
+		}
+	}
+	return answers
+}
+
 func (o runResult) writeJSON(w io.Writer) error {
 	report := struct {
+		Version  int            `json:"version"`
+		Readings map[string]any `json:"readings,omitempty"`
 		runResult
 		Error string `json:"error,omitempty"`
-	}{runResult: o}
+	}{Version: profile.Version, Readings: profile.Readings(o.answers()), runResult: o}
 	if o.err != nil {
 		report.Error = o.err.Error()
 	}

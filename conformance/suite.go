@@ -42,6 +42,7 @@ type suite struct {
 	routes      *routeRecorder
 	budget      budget
 	fixtures    fixtures
+	timings     timings
 	// confirmed has as its keys the sentinels that [scope.fails] has seen an error
 	// match.
 	confirmed sync.Map
@@ -73,6 +74,7 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	}
 	wg.Wait()
 	s.fixtures.building.Wait()
+	out.Timings = s.timings.summary()
 	for sentinel := range s.confirmed.Range {
 		out.confirmed = append(out.confirmed, sentinel.(error))
 	}

@@ -138,6 +138,22 @@ type Assumptions struct {
 	// QuotaStatus, if set, is the HTTP status of every IaaS quota error. By default
 	// it is 429 for NICs and public IPs, 413 for volumes, and 403 otherwise.
 	QuotaStatus int
+	// RequireBootVolumeSize makes a server's create fail with 400 if its boot volume
+	// is to be made from an image and has no size. By default the volume gets 20 GB.
+	RequireBootVolumeSize bool
+	// RequireBootVolumeSource makes a server's create fail with 400 if it has a
+	// bootVolume without a source. By default the volume is made from imageId.
+	RequireBootVolumeSource bool
+	// RefuseEphemeralAddressUpdate makes the update of a whole load balancer fail
+	// with 400 if it keeps an ephemeral address. Writes to one pool still work.
+	RefuseEphemeralAddressUpdate bool
+	// PoolWriteKeepsVersion leaves a load balancer's version as it is when one pool
+	// is written. An update of the whole balancer that was read before that write
+	// is then accepted, and undoes it. By default that update fails with 409.
+	PoolWriteKeepsVersion bool
+	// NameUnnamedListeners gives a display name to a listener that was sent
+	// without one. By default it is read back without one.
+	NameUnnamedListeners bool
 }
 
 // Quota names a resource limit of a project.
@@ -239,5 +255,11 @@ func (o Options) config() sim.Config {
 		RefuseWritesWhilePending: o.Assume.RefuseWritesWhilePending,
 		UnknownTargetsInactive:   o.Assume.UnknownTargetsInactive,
 		QuotaStatus:              o.Assume.QuotaStatus,
+
+		RequireBootVolumeSize:        o.Assume.RequireBootVolumeSize,
+		RequireBootVolumeSource:      o.Assume.RequireBootVolumeSource,
+		RefuseEphemeralAddressUpdate: o.Assume.RefuseEphemeralAddressUpdate,
+		PoolWriteKeepsVersion:        o.Assume.PoolWriteKeepsVersion,
+		NameUnnamedListeners:         o.Assume.NameUnnamedListeners,
 	}
 }

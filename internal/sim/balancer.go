@@ -62,7 +62,7 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 		}
 	}
 
-	b := &balancer{resource: p.newResource(req.Name, nil), spec: req, network: net}
+	b := &balancer{resource: p.newResource(req.Name, nil), spec: req, version: 1, network: net}
 	p.buildInfra(b)
 	b.id = req.Name
 	p.balancers.add(b)
@@ -75,7 +75,6 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 func (p *Project) storeSpec(b *balancer, spec Balancer, d time.Duration) {
 	spec.PlanID = cmp.Or(spec.PlanID, defaultPlan)
 	b.spec = spec
-	b.version++
 	b.forced.status = ""
 	if pendingUntil := p.cloud.now.Add(p.cloud.effectiveDuration(d)); pendingUntil.After(b.pendingUntil) {
 		b.pendingUntil = pendingUntil
@@ -121,6 +120,10 @@ func (p *Project) updateBalancer(name string, req Balancer) (Balancer, error) {
 	if err := b.spec.checkChange(req); err != nil {
 		return Balancer{}, err
 	}
+	if req.Options.EphemeralAddress && p.cloud.cfg.RefuseEphemeralAddressUpdate {
+		return Balancer{}, invalid("a load balancer with an ephemeral address cannot be updated")
+	}
+	b.version++
 	req.ExternalAddress = b.spec.ExternalAddress
 	if b.spec.Options.EphemeralAddress && !req.Options.EphemeralAddress {
 		// The address is static from now on, and will outlive the balancer.
@@ -148,6 +151,9 @@ func (p *Project) replacePool(name, poolName string, pool Pool) (Pool, error) {
 	spec := b.spec
 	spec.TargetPools = slices.Clone(spec.TargetPools)
 	spec.TargetPools[i] = pool
+	if !p.cloud.cfg.PoolWriteKeepsVersion {
+		b.version++
+	}
 	p.storeSpec(b, spec, p.cloud.cfg.BalancerUpdateTime)
 	return pool, nil
 }
@@ -217,6 +223,9 @@ func (p *Project) viewBalancer(b *balancer) Balancer {
 	v.Listeners = mapSlice(v.Listeners, func(l Listener) Listener {
 		protocol := strings.ToLower(strings.TrimPrefix(l.Protocol, "PROTOCOL_"))
 		l.Name = cmp.Or(l.DisplayName, fmt.Sprintf("%s-%d", protocol, l.Port))
+		if p.cloud.cfg.NameUnnamedListeners {
+			l.DisplayName = l.Name
+		}
 		return l
 	})
 	return v

@@ -32,10 +32,15 @@ type Config struct {
 
 	BalancerServiceOnDemand bool
 
-	RefuseAttachedNICDelete  bool
-	ApplyGroupsToGivenNICs   bool
-	DuplicateGroupConflicts  bool
-	RefuseWritesWhilePending bool
-	UnknownTargetsInactive   bool
-	QuotaStatus              int
+	RefuseAttachedNICDelete      bool
+	ApplyGroupsToGivenNICs       bool
+	DuplicateGroupConflicts      bool
+	RefuseWritesWhilePending     bool
+	UnknownTargetsInactive       bool
+	QuotaStatus                  int
+	RequireBootVolumeSize        bool
+	RequireBootVolumeSource      bool
+	RefuseEphemeralAddressUpdate bool
+	PoolWriteKeepsVersion        bool
+	NameUnnamedListeners         bool
 }

@@ -19,7 +19,7 @@ type serverParts struct {
 // CreateServer makes a server. Like the real API it does so on every call,
 // whatever exists already.
 func (p *Project) CreateServer(req ServerRequest) (Server, error) {
-	if err := cmp.Or(req.check(), p.checkCatalogue(req)); err != nil {
+	if err := cmp.Or(req.check(), p.checkBootForm(req), p.checkCatalogue(req)); err != nil {
 		return Server{}, err
 	}
 	parts, err := p.findParts(req)
@@ -47,6 +47,20 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 	view := p.viewServer(s, false)
 	view.NICs = mapSlice(p.shuffledNICs(s), viewServerNIC)
 	return view, nil
+}
+
+// checkBootForm refuses the forms of a boot volume that the configuration rules
+// out. Seeding is exempt, like from every other limit.
+func (p *Project) checkBootForm(req ServerRequest) error {
+	switch c := p.cloud; {
+	case c.direct || !req.makesBootVolume():
+		return nil
+	case c.cfg.RequireBootVolumeSource && req.BootVolume.Source == nil:
+		return invalid("bootVolume.source is required")
+	case c.cfg.RequireBootVolumeSize && req.BootVolume.Size == nil:
+		return invalid("bootVolume.size is required for a volume made from an image")
+	}
+	return nil
 }
 
 func (p *Project) checkCatalogue(req ServerRequest) error {

@@ -46,9 +46,11 @@ func timingFields() (fields []reflect.StructField) {
 // overrides are the flags that win over the file. Each is zero unless it was given.
 type overrides struct {
 	profile profile
-	seed    *uint64
-	speed   *float64
-	noAuth  bool
+	// report is set in place of profile if -profile named a file.
+	report *fake.Options
+	seed   *uint64
+	speed  *float64
+	noAuth bool
 }
 
 // options combines the file with the flags.
@@ -72,5 +74,8 @@ func (c config) options(flags overrides) fake.Options {
 	opts.RequestsPerSecond, opts.RequestBurst = c.RequestsPerSecond, c.RequestBurst
 	opts.UnfilledNICs, opts.PageSize = c.UnfilledNICs, c.PageSize
 	opts.LoadBalancerServiceOnDemand = c.LoadBalancerServiceOnDemand
+	if flags.report != nil {
+		return withReport(opts, *flags.report)
+	}
 	return opts
 }

@@ -28,9 +28,7 @@ func parseFlags(args []string, stderr io.Writer) (settings, error) {
 	flags.StringVar(&set.envFile, "env-file", "", "also write the environment to this `path`, which appears once the server listens")
 	flags.BoolVar(&set.quiet, "quiet", false, "do not log requests")
 	flags.StringVar(&set.configFile, "config", "", "read projects, limits, timings and resources from this JSON `file`; other flags win over it")
-	flags.Func("profile", "timing: `instant` or realistic (default instant)", func(name string) error {
-		return set.overrides.profile.UnmarshalText([]byte(name))
-	})
+	flags.Func("profile", "timing and behaviour: `instant`, realistic, or the path of a conformance report (default instant)", set.overrides.setProfile)
 	flags.Func("speed", "run the cloud `n` times faster than life (default 1)", func(text string) error {
 		speed, err := strconv.ParseFloat(text, 64)
 		if err != nil || speed <= 0 || math.IsNaN(speed) || math.IsInf(speed, 0) {

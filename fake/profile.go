@@ -1,0 +1,85 @@
+package fake
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/profile"
+)
+
+// LoadProfile returns the options under which the fake behaves like the backend
+// of a conformance run. report is the JSON that the run wrote, in UTF-8, or in
+// UTF-16 with a byte order mark.
+//
+// The result is [Realistic], changed by each timing, lag and reading that the
+// report shows. A report never sets quotas, capacity, the catalogue, the rate
+// limit or authentication.
+//
+// Reports of earlier releases load too. It returns an error for a format that is
+// newer than this release, and for a report that shows nothing.
+func LoadProfile(report []byte) (Options, error) {
+	opts := Realistic()
+	p, err := profile.Parse(report)
+	if err == nil {
+		err = errors.Join(opts.setTimings(p.Timings), opts.setReadings(p.Readings))
+	}
+	if err == nil {
+		err = opts.check()
+	}
+	if err != nil {
+		return Options{}, fmt.Errorf("loading a profile: %w", err)
+	}
+	return opts, nil
+}
+
+func (o *Options) setTimings(timings map[string]string) error {
+	fields := map[profile.Timing]*time.Duration{
+		profile.BootTime: &o.BootTime, profile.BootSpread: &o.BootSpread, profile.DeleteTime: &o.DeleteTime,
+		profile.NetworkTime: &o.NetworkTime, profile.VolumeTime: &o.VolumeTime, profile.Latency: &o.Latency,
+		profile.LoadBalancerTime: &o.LoadBalancerTime, profile.LoadBalancerUpdateTime: &o.LoadBalancerUpdateTime,
+		profile.LoadBalancerDeleteTime: &o.LoadBalancerDeleteTime,
+		profile.ListLag:                &o.ListLag, profile.ReadLag: &o.ReadLag, profile.ReleaseLag: &o.ReleaseLag, profile.DeletedLag: &o.DeletedLag,
+	}
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(timings)) {
+		field := fields[profile.Timing(key)]
+		switch d, err := time.ParseDuration(timings[key]); {
+		case field == nil:
+			errs = append(errs, fmt.Errorf("timings: unknown key %q; want one of %v", key, slices.Sorted(maps.Keys(fields))))
+		case err != nil || d < 0:
+			errs = append(errs, fmt.Errorf(`timings.%s: want a duration such as "90s", not %q`, key, timings[key]))
+		default:
+			*field = d
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (o *Options) setReadings(readings map[string]any) error {
+	fields := map[string]any{
+		"unfilledNICs": &o.UnfilledNICs, "loadBalancerServiceOnDemand": &o.LoadBalancerServiceOnDemand, "pageSize": &o.PageSize,
+	}
+	for field, value := range reflect.ValueOf(&o.Assume).Elem().Fields() {
+		fields[strings.ToLower(field.Name[:1])+field.Name[1:]] = value.Addr().Interface()
+	}
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(readings)) {
+		switch raw, err := json.Marshal(readings[key]); {
+		case fields[key] == nil:
+			errs = append(errs, fmt.Errorf("readings: unknown key %q; want one of %v", key, slices.Sorted(maps.Keys(fields))))
+		case err != nil || readings[key] == nil || json.Unmarshal(raw, fields[key]) != nil:
+			want := "a whole number"
+			if _, isBool := fields[key].(*bool); isBool {
+				want = "true or false"
+			}
+			errs = append(errs, fmt.Errorf("readings.%s: want %s, not %s", key, want, raw))
+		}
+	}
+	return errors.Join(errs...)
+}
