@@ -72,8 +72,8 @@ type cloneAnswers struct{ encrypted, cloneSize string }
 
 func volumeAnswers(t *scope) cloneAnswers {
 	return fixture(t, "clone", func(t *scope) (a cloneAnswers) {
-		// In a server's place its two volumes do not raise the run's peak.
-		t.reserveServers(2)
+		// It takes a server's turn, so that its volumes come after the run's peak.
+		t.reserveServers(1)
 		source, _ := t.createTimed(profile.VolumeTime, "/volumes", object{"name": t.named("source"), "availabilityZone": t.Zone, "size": 1})
 		a.encrypted = t.get("/volumes/" + source.id()).ok(t).presentFields("encrypted")
 

@@ -27,6 +27,8 @@ type balancer struct {
 	// spec is the last accepted write, with the defaults and address filled in.
 	spec    Balancer
 	version int
+	// writes counts the accepted writes, of which some may leave version as it is.
+	writes int
 	// pendingUntil is when the balancer stops being PENDING.
 	pendingUntil time.Time
 	// forced, if it has a status, is the state that a test has set.
@@ -75,6 +77,7 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 func (p *Project) storeSpec(b *balancer, spec Balancer, d time.Duration) {
 	spec.PlanID = cmp.Or(spec.PlanID, defaultPlan)
 	b.spec = spec
+	b.writes++
 	b.forced.status = ""
 	if pendingUntil := p.cloud.now.Add(p.cloud.effectiveDuration(d)); pendingUntil.After(b.pendingUntil) {
 		b.pendingUntil = pendingUntil

@@ -163,7 +163,7 @@ func (n *network) fillFact(f *Fact) bool {
 }
 
 func (b *balancer) fillFact(f *Fact) bool {
-	f.Labels, f.Settings = b.spec.Labels, fmt.Sprint(b.version)
+	f.Labels, f.Settings = b.spec.Labels, fmt.Sprint(b.writes)
 	f.Uses, f.Pools = []string{b.network.id}, make(map[string][]netip.Addr, len(b.spec.TargetPools))
 	if front := b.frontNIC(); front != nil && front.publicIP != nil {
 		f.Uses = append(f.Uses, front.publicIP.id)
