@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"cmp"
+	"net/http"
 	"strings"
 	"time"
 
@@ -57,8 +58,10 @@ func bootFrom(t *scope, edit func(body object)) string {
 	volume := server.text("bootVolume", "id")
 	if volume != "" {
 		// In an undocumented form deleteOnTermination may be ignored. With labels, the
-		// volume is swept in any case.
-		t.patch("/volumes/"+volume, t.labelled(object{})).ok(t)
+		// volume is swept in any case. A failed boot may have removed it already.
+		if r := t.patch("/volumes/"+volume, t.labelled(object{})); r.status != http.StatusNotFound {
+			r.ok(t)
+		}
 	}
 	if status := server.text("status"); status != "ACTIVE" {
 		t.note = server.text("errorMessage")

@@ -1,11 +1,13 @@
 package conformance
 
+import "strconv"
+
 func updateProbes() []testCase {
 	return []testCase{
 		probe("balancers/update_with_an_ephemeral_address", contested, "accepted", func(t *scope) string {
 			update := ephemeralUpdate(t)
 			t.note = update.message()
-			return update.outcome() + ifElse(update.addressChanged, " with a new address", "")
+			return update.answer
 		}),
 		probe("balancers/unnamed_listener_gets_a_display_name", notModelled, "none", func(t *scope) string {
 			return balancerLifeAnswers(t).listenerName
@@ -17,7 +19,8 @@ func updateProbes() []testCase {
 // An updateAnswer is the reply to an update of a whole balancer.
 type updateAnswer struct {
 	reply
-	addressChanged bool
+	// answer is the reply's outcome, unless the update cost the balancer its address.
+	answer string
 }
 
 // ephemeralUpdate updates the shared balancer as the client does: with the flag for
@@ -26,15 +29,16 @@ func ephemeralUpdate(t *scope) updateAnswer {
 	return fixture(t, "ephemeral", func(t *scope) updateAnswer {
 		b := t.sharedBalancer()
 		r := t.putWhole(b, func(body object) { body["labels"].(object)["updated"] = "yes" })
-		return updateAnswer{r, t.get(balancerPath(b.Name)).ok(t).text("externalAddress") != b.ExternalIP.String()}
+		kept := t.get(balancerPath(b.Name)).ok(t).text("externalAddress") == b.ExternalIP.String()
+		return updateAnswer{r, ifElse(kept, r.outcome(), "another address")}
 	})
 }
 
 // updatableBalancer is like sharedBalancer, for a case that updates all of it. It
 // skips the case if the backend refuses that, which is contested and so no failure.
 func (t *scope) updatableBalancer() balancer {
-	if update := ephemeralUpdate(t); !update.accepted() {
-		t.skip("the backend answers " + update.outcome() + " to the update of a balancer with an ephemeral address")
+	if update := ephemeralUpdate(t); update.answer != "accepted" {
+		t.skip("the backend answers " + strconv.Quote(update.answer) + " to the update of a balancer with an ephemeral address")
 	}
 	return t.sharedBalancer()
 }
