@@ -113,6 +113,7 @@ type balancer struct {
 // has been accepted.
 func (t *scope) createSharedBalancer() stackit.LoadBalancerSpec {
 	return sharedFixture(t, "balancer", func(t *scope) stackit.LoadBalancerSpec {
+		listBeforeFirstBalancer(t)
 		spec := t.balancerSpec("shared", t.sharedNetwork().ID)
 		ensureEssential(t, stackit.KindLoadBalancer, t.client.EnsureLoadBalancer, spec)
 		return spec
