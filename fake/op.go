@@ -7,7 +7,23 @@ type Op string
 // OpCreateToken is a request to the token endpoint.
 const OpCreateToken Op = "CreateToken"
 
-// The IaaS operations that the fake serves.
+// The IaaS operations on key pairs, isolated networks and storage.
+const (
+	OpCreateKeyPair          Op = "CreateKeyPair"
+	OpListKeyPairs           Op = "ListKeyPairs"
+	OpGetKeyPair             Op = "GetKeyPair"
+	OpUpdateKeyPair          Op = "UpdateKeyPair"
+	OpDeleteKeyPair          Op = "DeleteKeyPair"
+	OpCreateIsolatedNetwork  Op = "CreateIsolatedNetwork"
+	OpResizeVolume           Op = "ResizeVolume"
+	OpAddVolumeToServer      Op = "AddVolumeToServer"
+	OpListAttachedVolumes    Op = "ListAttachedVolumes"
+	OpGetAttachedVolume      Op = "GetAttachedVolume"
+	OpUpdateAttachedVolume   Op = "UpdateAttachedVolume"
+	OpRemoveVolumeFromServer Op = "RemoveVolumeFromServer"
+)
+
+// The other IaaS operations that the fake serves.
 const (
 	OpCreateServer                  Op = "CreateServer"
 	OpListServers                   Op = "ListServers"
@@ -65,4 +81,9 @@ const (
 	OpDeleteLoadBalancer Op = "DeleteLoadBalancer"
 	OpUpdateTargetPool   Op = "UpdateTargetPool"
 	OpGetQuota           Op = "GetQuota"
+	OpCreateCredentials  Op = "CreateCredentials"
+	OpListCredentials    Op = "ListCredentials"
+	OpGetCredentials     Op = "GetCredentials"
+	OpUpdateCredentials  Op = "UpdateCredentials"
+	OpDeleteCredentials  Op = "DeleteCredentials"
 )

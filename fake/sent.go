@@ -12,7 +12,7 @@ import (
 // their arrival and whatever became of them. If ops are given, it returns only theirs.
 //
 // Only the latest 16 MiB are kept, and [Cloud.ClearCalls] discards them. Token requests are left
-// out. A server's create holds its user data, which is why no [Call] or dump has a body.
+// out. A body may hold user data or a password, which is why no [Call] or dump has one.
 func (c *Cloud) Bodies(ops ...Op) [][]byte {
 	return c.sim.Bodies(mapSlice(ops, func(op Op) string { return string(op) }))
 }

@@ -53,6 +53,16 @@ func (p *addrPool) take() (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
+// takeLast allocates from the top of the prefix, which leaves the results of take unchanged.
+func (p *addrPool) takeLast() (netip.Addr, bool) {
+	for a := lastAddr(p.prefix).Prev(); p.usable(a); a = a.Prev() {
+		if p.claim(a) {
+			return a, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
 func (p *addrPool) release(a netip.Addr) {
 	if !p.taken[a] {
 		return

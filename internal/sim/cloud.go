@@ -33,6 +33,9 @@ type Cloud struct {
 	zoneLimit map[string]int
 	zoneUse   map[string]int
 
+	keyPairs       table[*keyPair]
+	lastKeyPairSeq uint64
+
 	bucket        tokenBucket
 	auth          authority
 	restrictions  registry[[]string]
@@ -64,6 +67,7 @@ func (c *Cloud) reset() {
 	c.clock = clock{}
 	c.bucket = tokenBucket{rate: c.cfg.RequestsPerSecond, size: float64(max(1, c.cfg.RequestBurst))}
 	c.publicIPs = newAddrPool(publicRange)
+	c.keyPairs = newTable[*keyPair]("keypair")
 	c.zoneLimit, c.zoneUse = map[string]int{}, map[string]int{}
 	maps.Copy(c.zoneLimit, c.cfg.ZoneCapacity)
 	c.faults, c.calls, c.bodies = nil, nil, bodyLog{}

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Dump describes every resource, one to a line. It holds no user data.
+// Dump describes every resource, one to a line. It holds no user data or password.
 func (c *Cloud) Dump() string {
 	c.lock()
 	defer c.mu.Unlock()
@@ -21,6 +21,7 @@ func (c *Cloud) Dump() string {
 		d.compute(p)
 		d.balancers(p)
 	}
+	d.keyPairs(c)
 	return d.String()
 }
 
@@ -49,7 +50,7 @@ func (d *dump) line(kind string, r *resource, pairs ...string) {
 
 func (d *dump) networking(p *Project) {
 	for _, n := range p.networks.all() {
-		d.line("network", &n.resource, "status", n.status, "ipv4", prefixText(n.v4), "ipv6", prefixText(n.v6))
+		d.line("network", &n.resource, "status", n.status, "ipv4", prefixText(n.v4), "ipv6", prefixText(n.v6), "isolated", flagText(n.isolated))
 	}
 	for _, n := range p.nics.all() {
 		v := viewNIC(n)
@@ -90,6 +91,25 @@ func (d *dump) balancers(p *Project) {
 			fmt.Fprintf(d, "    pool %s port=%d targets=%s\n", pool.Name, pool.TargetPort, commas(targets))
 		}
 	}
+	for _, c := range p.credentials.all() {
+		d.line("credentials", &c.resource)
+	}
+}
+
+func (d *dump) keyPairs(c *Cloud) {
+	if len(c.keyPairs.byID) > 0 {
+		d.WriteString("account\n")
+	}
+	for _, k := range c.keyPairs.all() {
+		d.line("key-pair", &k.resource, "fingerprint", k.fingerprint)
+	}
+}
+
+func flagText(set bool) string {
+	if !set {
+		return ""
+	}
+	return "true"
 }
 
 func commas(s []string) string { return strings.Join(s, ",") }

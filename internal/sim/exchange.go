@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -118,7 +119,7 @@ func (c *Cloud) commitLocked(r *request, call *Call) reply {
 	}
 	call.Committed = call.Write
 	if r.route.method == http.MethodPost {
-		call.Resource = createdID(result)
+		call.Resource = cmp.Or(createdID(result), r.id)
 	}
 	return jsonReply(r.route.status, result)
 }
@@ -155,8 +156,8 @@ func (c *Cloud) checkAccess(r *request) error {
 // servesBalancers reports whether the load balancer service is enabled for the
 // request's project, or the request enables it.
 func (c *Cloud) servesBalancers(r *request) bool {
-	return r.project != nil &&
-		(!c.cfg.BalancerServiceOnDemand || len(r.project.balancers.byID) > 0 || r.route.op == "CreateLoadBalancer")
+	p, creates := r.project, r.route.method == http.MethodPost
+	return p != nil && (!c.cfg.BalancerServiceOnDemand || creates || len(p.balancers.byID)+len(p.credentials.byID) > 0)
 }
 
 // Restrict rejects every operation except ops and the token endpoint.

@@ -129,6 +129,10 @@ func createdID(result any) string {
 		return v.ID
 	case Volume:
 		return v.ID
+	case KeyPair:
+		return v.Name
+	case credentialsReply:
+		return v.Credential.Ref
 	case Group:
 		return v.ID
 	case Rule:

@@ -28,7 +28,7 @@ func TestOnlyAMissingResourceOrProjectIs404(t *testing.T) {
 	for _, line := range []string{"POST /servers/" + missingID + "/reboot", "PUT /servers", "GET /servers/", "GET /images", "GET /v1/anything"} {
 		a.refuses(501, "does not implement", line)
 	}
-	a.refuses(501, `"code":12,"message":"the fake does not implement GET `+projectPath+"/credentials", "GET /credentials")
+	a.refuses(501, `"code":12,"message":"the fake does not implement GET `+projectPath+"/plans", "GET /plans")
 }
 
 func TestProjectsAndRegionsAreApart(t *testing.T) {

@@ -48,6 +48,9 @@ type network struct {
 	v4, v6              *subnet
 	routed, dhcp        bool
 	routingTable, vpcID string
+	isolated            bool
+	// egress is reported only while the network has a route out. It is no public IP of the project.
+	egress netip.Addr
 
 	// services are the gateway and metadata NICs.
 	services []*nic
@@ -88,11 +91,24 @@ func (p *Project) CreateNetwork(req NetworkRequest) (Network, error) {
 		routingTable: req.RoutingTableID, vpcID: req.VPCID,
 		nicAt: map[netip.Addr]*nic{},
 	}
+	if v4 != nil {
+		n.egress, _ = p.cloud.publicIPs.takeLast() // if none is left, the network reports none
+	}
 	p.networks.add(n)
 	p.usage[QuotaNetworks]++
 	p.addServiceNICs(n)
 	p.cloud.scheduleStep(&n.resource, p.cloud.cfg.NetworkTime, func() { n.status = "CREATED" })
 	return p.viewNetwork(n), nil
+}
+
+// CreateIsolatedNetwork makes a network that is not connected to the project's others. It
+// has a route out, and no reply tells it from an ordinary network.
+func (p *Project) CreateIsolatedNetwork(req NetworkRequest) (Network, error) {
+	view, err := p.CreateNetwork(NetworkRequest{Name: req.Name, Labels: req.Labels, IPv4: req.IPv4, DHCP: req.DHCP})
+	if err == nil {
+		p.networks.byID[view.ID].isolated = true
+	}
+	return view, err
 }
 
 func (p *Project) addServiceNICs(n *network) {
@@ -157,6 +173,7 @@ func (p *Project) deleteNetwork(id string) error {
 				p.nics.remove(service)
 			}
 			p.networks.remove(n)
+			p.cloud.publicIPs.release(n.egress)
 			p.usage[QuotaNetworks]--
 		})
 	}
@@ -164,10 +181,14 @@ func (p *Project) deleteNetwork(id string) error {
 }
 
 func (p *Project) viewNetwork(n *network) Network {
-	return Network{
+	view := Network{
 		ID: n.id, Name: n.name, Status: n.status, Labels: n.labels,
 		IPv4: n.v4.view(), IPv6: n.v6.view(), Routed: n.routed, DHCP: n.dhcp,
 		RoutingTableID: n.routingTable, VPCID: n.vpcID,
 		CreatedAt: p.cloud.timestamp(n.created), UpdatedAt: p.cloud.timestamp(n.updated),
 	}
+	if n.hasRouteOut() {
+		view.IPv4.PublicIP = n.egress
+	}
+	return view
 }

@@ -29,6 +29,8 @@ type Project struct {
 	publicIPs table[*publicIP]
 	balancers table[*balancer]
 
+	credentials table[*credentials]
+
 	limits, usage map[Quota]int
 
 	writeHooks registry[func(Write)]
@@ -36,6 +38,7 @@ type Project struct {
 
 func (p *Project) reset() {
 	p.servers = newTable[*server]("server")
+	p.credentials = newTable[*credentials]("credentials")
 	p.networks = newTable[*network]("network")
 	p.nics = newTable[*nic]("nic")
 	p.volumes = newTable[*volume]("volume")

@@ -24,6 +24,8 @@ const (
 	QuotaGroups    Quota = "securityGroups"
 	QuotaRules     Quota = "securityGroupRules"
 	QuotaBalancers Quota = "loadBalancers"
+
+	QuotaCredentials Quota = "credentials"
 )
 
 var iaasQuotas = []Quota{
@@ -43,7 +45,7 @@ const (
 
 // Check returns an error unless q is a quota that the model enforces.
 func (q Quota) Check() error {
-	if q != QuotaBalancers && !slices.Contains(iaasQuotas, q) {
+	if q != QuotaBalancers && q != QuotaCredentials && !slices.Contains(iaasQuotas, q) {
 		return fmt.Errorf("unknown quota %q", q)
 	}
 	return nil
@@ -101,10 +103,16 @@ type balancerQuota struct {
 	Region    string `json:"region"`
 	Max       int    `json:"maxLoadBalancers"`
 	Used      int    `json:"usedLoadBalancers"`
+
+	MaxCredentials  int `json:"maxCredentials"`
+	UsedCredentials int `json:"usedCredentials"`
 }
 
 func (p *Project) balancerQuota() balancerQuota {
-	return balancerQuota{p.ID, p.Region, p.limit(QuotaBalancers, noBalancerLimit), len(p.balancers.byID)}
+	return balancerQuota{
+		ProjectID: p.ID, Region: p.Region, Max: p.limit(QuotaBalancers, noBalancerLimit), Used: len(p.balancers.byID),
+		MaxCredentials: p.limit(QuotaCredentials, noBalancerLimit), UsedCredentials: len(p.credentials.byID),
+	}
 }
 
 // ramPerVCPU is in megabytes, for every machine type.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/url"
@@ -119,6 +120,8 @@ func (r *request) refersTo(resource string) bool {
 	}
 	var body struct {
 		Name string `json:"name"`
+		// DisplayName is the name of credentials.
+		DisplayName string `json:"displayName"`
 	}
-	return r.route.method == http.MethodPost && json.Unmarshal(r.body, &body) == nil && body.Name == resource
+	return r.route.method == http.MethodPost && json.Unmarshal(r.body, &body) == nil && cmp.Or(body.Name, body.DisplayName) == resource
 }

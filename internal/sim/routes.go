@@ -29,6 +29,7 @@ var routes = []route{
 	iaas("RemovePublicIpFromServer", "DELETE /servers/{id}/public-ips/{other}", http.StatusNoContent, link((*Project).removePublicIPFromServer)),
 
 	iaas("CreateNetwork", "POST /networks", http.StatusAccepted, create((*Project).CreateNetwork)),
+	iaas("CreateIsolatedNetwork", "POST /isolated-network", http.StatusAccepted, create((*Project).CreateIsolatedNetwork)),
 	iaas("ListNetworks", "GET /networks", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.networks, r.project.viewNetwork) }),
 	iaas("GetNetwork", "GET /networks/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.Network(r.id) }),
 	iaas("PartialUpdateNetwork", "PATCH /networks/{id}", http.StatusAccepted, withBody(func(r *request, body NetworkRequest) (any, error) {
@@ -53,6 +54,27 @@ var routes = []route{
 	iaas("GetVolume", "GET /volumes/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.Volume(r.id) }),
 	iaas("UpdateVolume", "PATCH /volumes/{id}", http.StatusOK, update((*Project).updateVolume)),
 	iaas("DeleteVolume", "DELETE /volumes/{id}", http.StatusNoContent, act((*Project).deleteVolume)),
+	iaas("ResizeVolume", "POST /volumes/{id}/resize", http.StatusAccepted, withBody(func(r *request, body resizeRequest) (any, error) {
+		return nil, r.project.resizeVolume(r.id, body.Size)
+	})),
+
+	iaas("AddVolumeToServer", "PUT /servers/{id}/volume-attachments/{other}", http.StatusAccepted, addVolumeToServer),
+	iaas("ListAttachedVolumes", "GET /servers/{id}/volume-attachments", http.StatusOK, func(r *request) (any, error) { return items(r.project.listAttachments(r.id)) }),
+	iaas("GetAttachedVolume", "GET /servers/{id}/volume-attachments/{other}", http.StatusOK, func(r *request) (any, error) { return r.project.getAttachment(r.id, r.other) }),
+	iaas("UpdateAttachedVolume", "PATCH /servers/{id}/volume-attachments/{other}", http.StatusOK, withBody(func(r *request, body attachmentRequest) (any, error) {
+		return r.project.updateAttachment(r.id, r.other, body)
+	})),
+	iaas("RemoveVolumeFromServer", "DELETE /servers/{id}/volume-attachments/{other}", http.StatusNoContent, link((*Project).detachVolume)),
+
+	newRoute(iaasAPI, "CreateKeyPair", "POST /v2/keypairs", http.StatusCreated, withBody(func(r *request, body KeyPairRequest) (any, error) {
+		return r.cloud.createKeyPair(body)
+	})),
+	newRoute(iaasAPI, "ListKeyPairs", "GET /v2/keypairs", http.StatusOK, func(r *request) (any, error) { return list(r, &r.cloud.keyPairs, r.cloud.viewKeyPair) }),
+	newRoute(iaasAPI, "GetKeyPair", "GET /v2/keypairs/{id}", http.StatusOK, func(r *request) (any, error) { return r.cloud.getKeyPair(r.id) }),
+	newRoute(iaasAPI, "UpdateKeyPair", "PATCH /v2/keypairs/{id}", http.StatusOK, withBody(func(r *request, body KeyPairRequest) (any, error) {
+		return r.cloud.updateKeyPair(r.id, body)
+	})),
+	newRoute(iaasAPI, "DeleteKeyPair", "DELETE /v2/keypairs/{id}", http.StatusNoContent, func(r *request) (any, error) { return nil, r.cloud.deleteKeyPair(r.id) }),
 
 	iaas("CreateSecurityGroup", "POST /security-groups", http.StatusCreated, create((*Project).CreateGroup)),
 	iaas("ListSecurityGroups", "GET /security-groups", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.groups, r.project.viewGroup) }),
@@ -88,6 +110,16 @@ var routes = []route{
 		return r.project.replacePool(r.id, r.other, body)
 	})),
 	nlb("GetQuota", "GET /quota", func(r *request) (any, error) { return r.project.balancerQuota(), nil }),
+
+	nlb("CreateCredentials", "POST /credentials", withBody(func(r *request, body CredentialsRequest) (any, error) {
+		return wrapCredentials(r.project.CreateCredentials(body))
+	})),
+	nlb("ListCredentials", "GET /credentials", func(r *request) (any, error) { return r.project.listCredentials(), nil }),
+	nlb("GetCredentials", "GET /credentials/{id}", func(r *request) (any, error) { return wrapCredentials(r.project.getCredentials(r.id)) }),
+	nlb("UpdateCredentials", "PUT /credentials/{id}", withBody(func(r *request, body CredentialsRequest) (any, error) {
+		return wrapCredentials(r.project.updateCredentials(r.id, body))
+	})),
+	nlb("DeleteCredentials", "DELETE /credentials/{id}", func(r *request) (any, error) { return struct{}{}, r.project.deleteCredentials(r.id) }),
 }
 
 // Ops returns the name of every operation that the cloud serves.

@@ -54,7 +54,7 @@ func (p *Project) checkCatalogue(req ServerRequest) error {
 	switch {
 	case !c.inCatalogue(c.cfg.MachineTypes, req.MachineType):
 		return invalid("machine type is not valid: %s", req.MachineType)
-	case req.KeypairName != "" && !c.inCatalogue(c.cfg.KeyPairs, req.KeypairName):
+	case req.KeypairName != "" && !c.hasKeyPair(req.KeypairName):
 		return notFound("keypair")
 	}
 	return p.checkSource(&source)

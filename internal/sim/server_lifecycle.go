@@ -111,10 +111,5 @@ func (p *Project) releaseAttachments(s *server) {
 			n.detach()
 		}
 	}
-	for _, v := range s.volumes {
-		v.server = nil
-	}
-	if s.deleteBootDisk {
-		p.removeVolume(s.volumes[0])
-	}
+	p.releaseVolumes(s)
 }

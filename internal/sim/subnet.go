@@ -13,6 +13,8 @@ type Subnet struct {
 	Prefixes    []netip.Prefix `json:"prefixes"`
 	Gateway     netip.Addr     `json:"gateway,omitzero"`
 	Nameservers []netip.Addr   `json:"nameservers,omitempty"`
+	// PublicIP is the address from which traffic leaves a routed IPv4 network.
+	PublicIP netip.Addr `json:"publicIp,omitzero"`
 }
 
 // SubnetRequest is one address family in a [NetworkRequest].

@@ -90,8 +90,8 @@ func (p *Project) ExtendNICs(serverID string, groups, allowed []string) error {
 	return nil
 }
 
-// Remove deletes the resource of any kind that has this ID, or the load
-// balancer that has this name.
+// Remove deletes the resource of any kind that has this ID, the load balancer or
+// key pair that has this name, or the credentials that have this reference.
 func (p *Project) Remove(id string) error {
 	switch {
 	case p.servers.has(id):
@@ -108,6 +108,10 @@ func (p *Project) Remove(id string) error {
 		return p.deletePublicIP(id)
 	case p.balancers.has(id):
 		return p.deleteBalancer(id)
+	case p.credentials.has(id):
+		return p.deleteCredentials(id)
+	case p.cloud.keyPairs.has(id):
+		return p.cloud.deleteKeyPair(id)
 	}
 	for groupID := range p.groups.byID {
 		if p.deleteRule(groupID, id) == nil {

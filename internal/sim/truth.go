@@ -131,11 +131,9 @@ func (n *nic) fillFact(f *Fact) bool {
 
 func (v *volume) fillFact(f *Fact) bool {
 	if s := v.server; s != nil {
-		f.Holder, f.Deleting = s.id, s.deleting && s.deleteBootDisk && s.volumes[0] == v
+		f.Holder, f.Deleting = s.id, s.deleting && v.goesWithServer()
 	}
-	if f.Settings = v.description; v.bootable {
-		f.Settings += " (bootable)"
-	}
+	f.Settings = fmt.Sprint(v.description, v.bootable, v.quotaSize, v.goesWithServer(), v.status == statusDetaching)
 	return v.status != statusDeleted
 }
 

@@ -26,6 +26,8 @@ var Replies = map[string]Reply{
 	"ListVolumes": many[Volume]("volume"), "GetVolume": one[Volume]("volume"),
 	"ListSecurityGroups": many[Group]("security group"), "GetSecurityGroup": one[Group]("security group"),
 	"ListPublicIPs": many[PublicIP]("public IP"), "GetPublicIP": one[PublicIP]("public IP"),
+	"ListKeyPairs": many[KeyPair]("key pair"), "GetKeyPair": one[KeyPair]("key pair"),
+	"ListCredentials": one[credentialsList]("credentials"), "GetCredentials": one[credentialsReply]("credentials"),
 	"ListLoadBalancers": one[balancerPage]("load balancer"), "GetLoadBalancer": one[Balancer]("load balancer"),
 	"ListAvailabilityZones": many[string]("zones"), "ListQuotas": one[quotaList]("quotas"), "GetQuota": one[balancerQuota]("load balancer quota"),
 }
@@ -38,7 +40,7 @@ var States = map[string][]string{
 	"NIC.status":                  {"ACTIVE", "DOWN"},
 	"NIC.type":                    {"none", "server", "gateway", "metadata"},
 	"network.status":              {"CREATING", "CREATED", "DELETING"},
-	"volume.status":               {statusCreating, statusAvailable, "ATTACHED", statusError, statusDeleting, statusDeleted},
+	"volume.status":               {statusCreating, statusAvailable, statusAttaching, statusAttached, statusDetaching, volumeResizing, statusError, statusDeleting, statusDeleted},
 	"load balancer.status":        {balancerPending, balancerReady, balancerError, balancerTerminating},
 	"load balancer.errors[].type": {"TYPE_TARGET_NOT_ACTIVE", "TYPE_IP_EXHAUSTED", "TYPE_FIP_NOT_CONFIGURED", "TYPE_FIP_NOT_FOUND", "TYPE_INTERNAL"},
 }

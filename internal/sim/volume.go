@@ -14,6 +14,14 @@ const (
 	defaultPerformanceClass = "storage_premium_perf1"
 )
 
+// The states that only volumes have.
+const (
+	statusAttached  = "ATTACHED"
+	statusAttaching = "ATTACHING"
+	statusDetaching = "DETACHING"
+	volumeResizing  = "RESIZING"
+)
+
 // Volume is a volume on the wire.
 type Volume struct {
 	ID               string    `json:"id"`
@@ -78,6 +86,10 @@ type volume struct {
 	// server is the server that the volume is attached to. It may be a deleted
 	// server, until ReleaseLag has passed.
 	server *server
+	// deleteWithServer is for a data volume. A boot volume's setting is kept by its server.
+	deleteWithServer bool
+	// quotaSize is what counts against the quota. A resize raises it before the size.
+	quotaSize int
 }
 
 // CreateVolume makes an unattached volume.
@@ -124,7 +136,8 @@ func (p *Project) checkSource(source *Source) error {
 func (p *Project) addVolume(v *volume) {
 	p.volumes.add(v)
 	p.usage[QuotaVolumes]++
-	p.usage[QuotaGigabytes] += v.size
+	v.quotaSize = v.size
+	p.usage[QuotaGigabytes] += v.quotaSize
 }
 
 // liveVolume looks up a volume, and treats a DELETED one as not found.
@@ -160,6 +173,50 @@ func (p *Project) updateVolume(id string, req VolumeRequest) (Volume, error) {
 	return p.viewVolume(v), nil
 }
 
+// isBusy reports whether an operation on the volume has yet to end.
+func (v *volume) isBusy() bool {
+	return v.status == statusAttaching || v.status == statusDetaching || v.status == volumeResizing
+}
+
+// checkIdle returns a conflict unless the volume is AVAILABLE or ATTACHED.
+func (v *volume) checkIdle() error {
+	if v.status != statusAvailable && v.status != statusAttached {
+		return conflict("volume %s is %s, and must be AVAILABLE or ATTACHED", v.id, v.status)
+	}
+	return nil
+}
+
+// passThrough puts a volume into a state for VolumeTime, and then calls end.
+func (p *Project) passThrough(v *volume, status string, end func()) {
+	v.status, v.updated = status, p.cloud.now
+	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() {
+		v.status = statusAvailable
+		end()
+	})
+}
+
+type resizeRequest struct {
+	Size int `json:"size"`
+}
+
+func (p *Project) resizeVolume(id string, size int) error {
+	v, err := p.liveVolume(id)
+	if err := cmp.Or(err, checkSize("size", &size)); err != nil {
+		return err
+	}
+	if size <= v.size {
+		return invalid("size must be larger than the current size, %d", v.size)
+	}
+	// Unlike a create, a resize declares no 413.
+	if err := cmp.Or(v.checkIdle(), p.checkQuota(http.StatusForbidden, quotaDemand{QuotaGigabytes: size - v.quotaSize})); err != nil {
+		return err
+	}
+	p.usage[QuotaGigabytes] += size - v.quotaSize
+	v.quotaSize = size
+	p.passThrough(v, volumeResizing, func() { v.size = size })
+	return nil
+}
+
 func (p *Project) deleteVolume(id string) error { return p.startVolumeDelete(id, p.removeVolume) }
 
 // startVolumeDelete makes a volume DELETING, and calls end after VolumeTime.
@@ -182,7 +239,7 @@ func (p *Project) removeVolume(v *volume) {
 	v.cancelSteps()
 	v.status = statusDeleted
 	p.usage[QuotaVolumes]--
-	p.usage[QuotaGigabytes] -= v.size
+	p.usage[QuotaGigabytes] -= v.quotaSize
 	p.cloud.schedule(p.cloud.cfg.DeletedLag, func() { p.volumes.remove(v) })
 }
 
@@ -192,10 +249,11 @@ func (p *Project) viewVolume(v *volume) Volume {
 		AvailabilityZone: v.zone, Size: v.size, PerformanceClass: v.class, Bootable: v.bootable, Source: v.source,
 		CreatedAt: p.cloud.timestamp(v.created), UpdatedAt: p.cloud.timestamp(v.updated),
 	}
-	if v.server != nil {
+	// The CSI driver takes serverId as proof that an attach has finished.
+	if v.server != nil && v.status != statusAttaching {
 		view.ServerID = v.server.id
 		if v.status == statusAvailable {
-			view.Status = "ATTACHED"
+			view.Status = statusAttached
 		}
 	}
 	return view
