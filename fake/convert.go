@@ -55,6 +55,7 @@ func serverOf(w sim.Server) *stackit.Server {
 		return stackit.NIC{
 			ID: n.NICID, NetworkID: n.NetworkID, ServerID: w.ID, IPv4: n.IPv4, IPv6: n.IPv6,
 			AllowedAddresses: prefixesOf(n.AllowedAddresses), SecurityGroupIDs: sorted(n.SecurityGroups),
+			NetworkName: n.NetworkName, PublicIP: n.PublicIP,
 		}
 	})
 	slices.SortFunc(nics, func(a, b stackit.NIC) int { return cmp.Compare(a.ID, b.ID) })
@@ -76,6 +77,9 @@ func nicOf(w sim.NIC) *stackit.NIC {
 
 func networkOf(w sim.Network) *stackit.Network {
 	n := &stackit.Network{ID: w.ID, Name: w.Name, Status: w.Status, Labels: labelsOf(w.Labels), CreatedAt: w.CreatedAt}
+	if w.IPv4 != nil {
+		n.Nameservers, n.EgressIP = append(n.Nameservers, w.IPv4.Nameservers...), w.IPv4.PublicIP
+	}
 	for _, subnet := range []*sim.Subnet{w.IPv4, w.IPv6} {
 		if subnet != nil {
 			n.Prefixes = append(n.Prefixes, subnet.Prefixes...)
@@ -127,17 +131,26 @@ func ruleOf(w sim.Rule) stackit.Rule {
 	return r
 }
 
+func keyPairOf(w sim.KeyPair) *stackit.KeyPair {
+	return &stackit.KeyPair{Name: w.Name, PublicKey: w.PublicKey, Fingerprint: w.Fingerprint, Labels: labelsOf(w.Labels), CreatedAt: w.CreatedAt}
+}
+
+func credentialOf(w sim.Credentials) *stackit.LoadBalancerCredential {
+	return &stackit.LoadBalancerCredential{ID: w.Ref, Name: w.DisplayName, Username: w.Username}
+}
+
 func balancerOf(w sim.Balancer) *stackit.LoadBalancer {
 	lb := &stackit.LoadBalancer{
 		Name: w.Name, Status: strings.TrimPrefix(w.Status, statusPrefix), Labels: labelsOf(w.Labels),
 		NetworkID: w.Networks[0].NetworkID, Plan: w.PlanID, Private: w.Options.PrivateNetworkOnly,
-		ExternalIP: w.ExternalAddress, PrivateIP: w.PrivateAddress,
+		ExternalIP: w.ExternalAddress, PrivateIP: w.PrivateAddress, EphemeralIP: w.Options.EphemeralAddress,
+		NoTargetSecurityGroup: w.DisableTargetGroups, Observability: observabilityOf(w.Options),
 		Problems: mapSlice(w.Errors, func(e sim.BalancerProblem) stackit.LoadBalancerProblem {
 			return stackit.LoadBalancerProblem{Type: e.Type, Description: e.Description}
 		}),
 		Listeners: mapSlice(w.Listeners, func(l sim.Listener) stackit.Listener {
 			protocol := stackit.ListenerProtocol(strings.TrimPrefix(l.Protocol, protocolPrefix))
-			return stackit.Listener{Name: l.DisplayName, Port: l.Port, Protocol: protocol, Pool: l.TargetPool}
+			return stackit.Listener{Name: l.DisplayName, Port: l.Port, Protocol: protocol, Pool: l.TargetPool, IdleTimeout: idleTimeoutOf(l)}
 		}),
 		Pools: mapSlice(w.TargetPools, poolOf),
 	}
@@ -150,7 +163,8 @@ func balancerOf(w sim.Balancer) *stackit.LoadBalancer {
 func poolOf(w sim.Pool) stackit.TargetPool {
 	return stackit.TargetPool{
 		Name: w.Name, Port: w.TargetPort, HealthCheck: healthCheckOf(w.HealthCheck),
-		Targets: mapSlice(w.Targets, func(t sim.Target) stackit.Target { return stackit.Target{Name: t.DisplayName, IP: t.IP} }),
+		SessionPersistence: extrasOf[poolExtras](w).SessionPersistence.On,
+		Targets:            mapSlice(w.Targets, func(t sim.Target) stackit.Target { return stackit.Target{Name: t.DisplayName, IP: t.IP} }),
 	}
 }
 

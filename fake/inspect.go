@@ -40,6 +40,14 @@ func (p *Project) LoadBalancers() []*stackit.LoadBalancer {
 	return snapshot(p, p.sim.Balancers, balancerOf)
 }
 
+// LoadBalancerCredentials returns the project's credentials, oldest first.
+func (p *Project) LoadBalancerCredentials() []*stackit.LoadBalancerCredential {
+	return snapshot(p, p.sim.Credentials, credentialOf)
+}
+
+// KeyPairs returns the key pairs, oldest first. All projects share them.
+func (p *Project) KeyPairs() []*stackit.KeyPair { return snapshot(p, p.sim.KeyPairs, keyPairOf) }
+
 // UserData returns a server's user data, decoded, or an error if the server
 // does not exist.
 func (p *Project) UserData(serverID string) (data []byte, err error) {

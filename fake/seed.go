@@ -19,7 +19,11 @@ import (
 // empty, and that ID, if set, becomes the new resource's ID. It panics if the
 // API would refuse the resource.
 func (p *Project) SeedNetwork(spec stackit.NetworkSpec) *stackit.Network {
-	return seed(p, "SeedNetwork", spec.ID, networkOf, func() (sim.Network, error) { return p.sim.CreateNetwork(networkRequest(spec)) })
+	create := p.sim.CreateNetwork
+	if spec.Isolated {
+		create = p.sim.CreateIsolatedNetwork
+	}
+	return seed(p, "SeedNetwork", spec.ID, networkOf, func() (sim.Network, error) { return create(networkRequest(spec)) })
 }
 
 // SeedDualStackNetwork is [Project.SeedNetwork] for an IPv4 network that also has
@@ -83,6 +87,12 @@ func (p *Project) SeedSecurityGroup(spec stackit.SecurityGroupSpec) *stackit.Sec
 func (p *Project) SeedPublicIP(spec stackit.PublicIPSpec) *stackit.PublicIP {
 	req := sim.PublicIPRequest{Labels: labelPatch(spec.Identity, spec.Labels)}
 	return seed(p, "SeedPublicIP", spec.ID, publicIPOf, func() (sim.PublicIP, error) { return p.sim.CreatePublicIP(req) })
+}
+
+// SeedKeyPair adds a key pair, as described at [Project.SeedNetwork]. All projects share it.
+func (p *Project) SeedKeyPair(spec stackit.KeyPairSpec) *stackit.KeyPair {
+	req := sim.KeyPairRequest{Name: spec.Name, PublicKey: spec.PublicKey, Labels: labelPatch(nil, spec.Labels)}
+	return seed(p, "SeedKeyPair", "", keyPairOf, func() (sim.KeyPair, error) { return p.sim.CreateKeyPair(req) })
 }
 
 // seed runs create without going through the API, and panics if it fails.

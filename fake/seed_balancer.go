@@ -38,19 +38,29 @@ func (p *Project) SeedLoadBalancer(spec stackit.LoadBalancerSpec) *stackit.LoadB
 	})
 }
 
+// SeedLoadBalancerCredential adds a credential, as described at [Project.SeedNetwork].
+func (p *Project) SeedLoadBalancerCredential(spec stackit.LoadBalancerCredentialSpec) *stackit.LoadBalancerCredential {
+	return seed(p, "SeedLoadBalancerCredential", "", credentialOf, func() (sim.Credentials, error) {
+		return p.sim.CreateCredentials(sim.CredentialsRequest{DisplayName: spec.Name, Username: spec.Username, Password: spec.Password})
+	})
+}
+
 func balancerRequest(spec stackit.LoadBalancerSpec, placeholder netip.Addr) sim.Balancer {
 	req := sim.Balancer{
-		Name: spec.Name, Labels: sim.Labels{}, PlanID: spec.Plan, ExternalAddress: spec.StaticIP,
+		Name: spec.Name, Labels: sim.Labels{}, PlanID: spec.Plan, ExternalAddress: spec.StaticIP, DisableTargetGroups: spec.NoTargetSecurityGroup,
 		Networks: []sim.BalancerNetwork{{NetworkID: spec.NetworkID, Role: "ROLE_LISTENERS_AND_TARGETS"}},
 		Options:  sim.BalancerOptions{PrivateNetworkOnly: spec.Private, EphemeralAddress: !spec.Private && !spec.StaticIP.IsValid()},
 		Listeners: mapSlice(spec.Listeners, func(l stackit.Listener) sim.Listener {
 			protocol := protocolPrefix + string(cmp.Or(l.Protocol, stackit.ListenerTCP))
-			return sim.Listener{DisplayName: l.Name, Port: l.Port, Protocol: protocol, TargetPool: l.Pool}
+			return withIdleTimeout(sim.Listener{DisplayName: l.Name, Port: l.Port, Protocol: protocol, TargetPool: l.Pool}, l.IdleTimeout)
 		}),
 		TargetPools: mapSlice(spec.Pools, func(pool stackit.TargetPool) sim.Pool { return poolRequest(pool, placeholder) }),
 	}
 	for key, value := range allLabels(spec.Identity, spec.Labels) {
 		req.Labels[strings.ReplaceAll(key, "/", ".")] = value
+	}
+	if spec.Observability != nil {
+		req.Options = withObservability(req.Options, *spec.Observability)
 	}
 	if len(spec.SourceRanges) > 0 {
 		req.Options.AccessControl = &sim.AccessControl{AllowedSourceRanges: slices.Clone(spec.SourceRanges)}
@@ -72,7 +82,9 @@ func poolRequest(pool stackit.TargetPool, placeholder netip.Addr) sim.Pool {
 			HealthyThreshold: optional(h.HealthyAfter), UnhealthyThreshold: optional(h.UnhealthyAfter),
 		}
 	}
-	return req
+	var extras poolExtras
+	extras.SessionPersistence.On = pool.SessionPersistence
+	return withExtras(req, extras)
 }
 
 // seconds formats a duration as the load balancer API does. It returns "" for

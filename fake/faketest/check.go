@@ -29,13 +29,13 @@ func CheckNoWrites(cloud *fake.Cloud, repeat func() error) error {
 }
 
 // CheckNothingLeft returns an error for each resource of the project, even one that is being
-// deleted or that lists do not show yet. It leaves out those with the given IDs, where a load
-// balancer's is its name, and what is attached to them.
+// deleted or that lists do not show yet. It leaves out those with the given IDs, where that of a load
+// balancer or a key pair is its name, and what is attached to them.
 func CheckNothingLeft(project *fake.Project, except ...string) error {
 	var errs []error
 	except = slices.Clone(except)
 	// A holder comes before what it holds.
-	for _, f := range truthOf(project) {
+	for _, f := range append(truthOf(project), standalone(project)...) {
 		if slices.Contains(except, f.ID) || f.Holder != "" && slices.Contains(except, f.Holder) {
 			except = append(except, f.ID)
 		} else {

@@ -36,10 +36,22 @@ func truthOf(project *fake.Project) (truth sim.Truth) {
 	return truth
 }
 
+// standalone returns the key pairs and credentials, which the referee does not follow.
+func standalone(project *fake.Project) (facts []sim.Fact) {
+	for _, k := range project.KeyPairs() {
+		facts = append(facts, sim.Fact{Kind: string(stackit.KindKeyPair), ID: k.Name, Name: k.Name, Labels: sim.Labels(k.Labels)})
+	}
+	for _, c := range project.LoadBalancerCredentials() {
+		facts = append(facts, sim.Fact{Kind: string(stackit.KindLoadBalancerCredential), ID: c.ID, Name: c.Name})
+	}
+	return facts
+}
+
 // A describer writes a line for each resource and target of a project, without the IDs and
 // addresses that differ between runs.
 type describer struct {
-	// titles and refs are by ID. A ref is a shorter title, for other resources to refer by.
+	// titles and refs are by ID. A title goes once its line is written.
+	// A ref is a shorter title, for other resources to refer by.
 	titles, refs map[string]string
 	// holders holds the ref of what has each address, in its network and in any.
 	holders map[addressIn]string
@@ -80,7 +92,7 @@ func describeProject(project *fake.Project) []string {
 		for _, prefix := range n.Prefixes {
 			sizes = append(sizes, fmt.Sprint("/", prefix.Bits()))
 		}
-		d.add(n.ID, n.Status, listed("size", sizes))
+		d.add(n.ID, n.Status, listed("size", sizes), listed("nameservers", n.Nameservers))
 	}
 	for _, ip := range project.PublicIPs() {
 		d.add(ip.ID, d.refer("on", ip.NICID))
@@ -95,11 +107,21 @@ func describeProject(project *fake.Project) []string {
 	for _, lb := range project.LoadBalancers() {
 		d.addBalancer(lb)
 	}
+	for _, f := range standalone(project) {
+		d.addLine(title(f.Kind, f.Name, f.Labels))
+	}
+	// Such as snapshots, of which the client knows nothing.
+	for _, id := range slices.Sorted(maps.Keys(d.titles)) {
+		d.add(id)
+	}
 	slices.Sort(d.lines)
 	return d.lines
 }
 
-func (d *describer) add(id string, details ...string) { d.addLine(d.titles[id], details...) }
+func (d *describer) add(id string, details ...string) {
+	d.addLine(d.titles[id], details...)
+	delete(d.titles, id)
+}
 
 func (d *describer) addLine(subject string, details ...string) {
 	if details = slices.DeleteFunc(details, func(s string) bool { return s == "" }); len(details) > 0 {
@@ -168,10 +190,11 @@ func (d *describer) addBalancer(lb *stackit.LoadBalancer) {
 	for _, prefix := range lb.SourceRanges {
 		ranges = append(ranges, d.rangeOf(prefix))
 	}
-	d.add(lb.Name, lb.Status, lb.Plan, d.refer("in", lb.NetworkID), listed("listeners", lb.Listeners), listed("open to", ranges))
+	d.add(lb.Name, lb.Status, lb.Plan, d.refer("in", lb.NetworkID), listed("listeners", lb.Listeners), listed("open to", ranges),
+		flag("ephemeral address", lb.EphemeralIP), optional("metrics to", lb.Observability.Metrics.URL), optional("logs to", lb.Observability.Logs.URL))
 	for _, pool := range lb.Pools {
 		subject := title("pool", lb.Name+"/"+pool.Name, nil)
-		d.addLine(subject, fmt.Sprint("port ", pool.Port), fmt.Sprint("health check ", pool.HealthCheck))
+		d.addLine(subject, fmt.Sprint("port ", pool.Port), fmt.Sprint("health check ", pool.HealthCheck), flag("session persistence", pool.SessionPersistence))
 		for _, target := range pool.Targets {
 			at := cmp.Or(d.holders[addressIn{lb.NetworkID, target.IP}], target.IP.String()+", which nothing has")
 			// A target is often named after its address.

@@ -49,6 +49,8 @@ var stories = []story{
 	{"attachments", attachmentsStory, 2},
 	{"parts", partsStory, 1},
 	{"balancer", balancerStory, 2},
+	{"named", namedStory, 1},
+	{"data", dataVolumeStory, 1},
 }
 
 // TestSimulation plays random stories under random faults, before the referee.

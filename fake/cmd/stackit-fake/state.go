@@ -205,7 +205,7 @@ func loadBalancerStateOf(lb *stackit.LoadBalancer) loadBalancerState {
 		resourceState: resourceState{Name: lb.Name, Status: lb.Status, Labels: lb.Labels},
 		NetworkID:     lb.NetworkID, Plan: lb.Plan, ExternalIP: lb.ExternalIP, PrivateIP: lb.PrivateIP, SourceRanges: lb.SourceRanges,
 		Problems:  mapSlice(lb.Problems, func(p stackit.LoadBalancerProblem) string { return p.Type }),
-		Listeners: mapSlice(lb.Listeners, func(l stackit.Listener) listenerState { return listenerState(l) }),
+		Listeners: mapSlice(lb.Listeners, func(l stackit.Listener) listenerState { return listenerState{l.Name, l.Port, l.Protocol, l.Pool} }),
 		Pools: mapSlice(lb.Pools, func(p stackit.TargetPool) poolState {
 			return poolState{p.Name, p.Port, mapSlice(p.Targets, func(t stackit.Target) targetState { return targetState(t) })}
 		}),

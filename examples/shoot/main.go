@@ -1,0 +1,71 @@
+// Shoot takes over a Gardener shoot from the extension and the cloud controller manager: it adopts
+// their network, node group, key pair and two Service balancers without a write, changes a Service's
+// ports, and removes everything. The calls that do it are in shoot.go.
+//
+// It runs on the fake only.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func main() {
+	if err := run(context.Background(), fake.New(fake.Options{}), os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func services() (web, dns service) {
+	return service{webBalancer, []servicePort{{"main", stackit.ListenerTCP, 80, 30080}}, true},
+		service{dnsBalancer, []servicePort{{"main", stackit.ListenerUDP, 53, 30053}}, false}
+}
+
+func reconcile(ctx context.Context, c *stackit.Client, web, dns service) error {
+	network, err := ensureInfrastructure(ctx, c)
+	if err != nil {
+		return err
+	}
+	return errors.Join(web.ensure(ctx, c, network.ID), dns.ensure(ctx, c, network.ID))
+}
+
+func removeAll(ctx context.Context, c *stackit.Client, web, dns service) error {
+	if err := errors.Join(web.remove(ctx, c), dns.remove(ctx, c)); err != nil {
+		return err
+	}
+	return removeInfrastructure(ctx, c)
+}
+
+func run(ctx context.Context, cloud *fake.Cloud, out io.Writer) error {
+	if err := seed(ctx, cloud); err != nil {
+		return err
+	}
+	c := cloud.Client()
+	web, dns := services()
+	for _, step := range []struct {
+		title string
+		run   func() error
+	}{
+		{"Adopt the shoot", func() error { return reconcile(ctx, c, web, dns) }},
+		{"Move the web Service to other ports", func() error {
+			web.ports = []servicePort{{"http", stackit.ListenerTCP, 8080, 31080}, {"https", stackit.ListenerTCP, 443, 31443}}
+			return reconcile(ctx, c, web, dns)
+		}},
+		{"Reconcile again", func() error { return reconcile(ctx, c, web, dns) }},
+		{"Remove everything", func() error { return removeAll(ctx, c, web, dns) }},
+	} {
+		cloud.ClearCalls()
+		if err := step.run(); err != nil {
+			return fmt.Errorf("%s: %w", step.title, err)
+		}
+		fmt.Fprintf(out, "%s: %d writes\n", step.title, len(cloud.Writes()))
+	}
+	return nil
+}

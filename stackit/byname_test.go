@@ -1,0 +1,119 @@
+package stackit_test
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+const publicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
+
+// A namedKind is a kind of resource that can be found by its name.
+type namedKind struct {
+	create fake.Op
+	ensure func(w *world, name string) (stackit.Change, error)
+	// seed is nil where names are unique.
+	seed func(w *world, name string)
+}
+
+func changeOf[R any](_ R, change stackit.Change, err error) (stackit.Change, error) {
+	return change, err
+}
+
+func (w *world) serviceBalancer(name string) stackit.LoadBalancerSpec {
+	return stackit.LoadBalancerSpec{
+		Name: name, IdentityByName: true, Labels: clusterA, NetworkID: w.network,
+		Listeners: []stackit.Listener{{Port: 80, Pool: "http"}},
+		Pools:     []stackit.TargetPool{{Name: "http", Port: 30080, Targets: []stackit.Target{{Name: "a", IP: netip.MustParseAddr("10.0.0.50")}}}},
+	}
+}
+
+func credentialSpec(name string) stackit.LoadBalancerCredentialSpec {
+	return stackit.LoadBalancerCredentialSpec{Name: name, Username: "pusher", Password: "a password of some length"}
+}
+
+var namedKinds = map[string]namedKind{
+	"network": {fake.OpCreateIsolatedNetwork, func(w *world, name string) (stackit.Change, error) {
+		return changeOf(w.client.EnsureNetwork(w.ctx, stackit.NetworkSpec{Name: name, IdentityByName: true, Isolated: true, PrefixLength: 24}))
+	}, func(w *world, name string) { w.SeedNetwork(stackit.NetworkSpec{Name: name}) }},
+	"group": {fake.OpCreateSecurityGroup, func(w *world, name string) (stackit.Change, error) {
+		return changeOf(w.client.EnsureSecurityGroup(w.ctx, stackit.SecurityGroupSpec{Name: name, IdentityByName: true}))
+	}, func(w *world, name string) { w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: name}) }},
+	"volume": {fake.OpCreateVolume, func(w *world, name string) (stackit.Change, error) {
+		return changeOf(w.client.EnsureVolume(w.ctx, stackit.VolumeSpec{Name: name, IdentityByName: true, Zone: "eu01-m", SizeGB: 1}))
+	}, func(w *world, name string) { w.SeedVolume(stackit.VolumeSpec{Name: name}) }},
+	"credential": {fake.OpCreateCredentials, func(w *world, name string) (stackit.Change, error) {
+		return changeOf(w.client.EnsureLoadBalancerCredential(w.ctx, credentialSpec(name)))
+	}, func(w *world, name string) { w.SeedLoadBalancerCredential(credentialSpec(name)) }},
+	"balancer": {fake.OpCreateLoadBalancer, func(w *world, name string) (stackit.Change, error) {
+		return changeOf(w.client.EnsureLoadBalancer(w.ctx, w.serviceBalancer(name)))
+	}, nil},
+	"key pair": {fake.OpCreateKeyPair, func(w *world, name string) (stackit.Change, error) {
+		return changeOf(w.client.EnsureKeyPair(w.ctx, stackit.KeyPairSpec{Name: name, PublicKey: publicKey}))
+	}, nil},
+}
+
+func TestANameMakesOneResourceThoughRepliesAreLostAndListsLag(t *testing.T) {
+	simulateEach(t, fake.Options{ListLag: time.Minute, Latency: time.Second}, namedKinds, func(t *testing.T, w *world, k namedKind) {
+		w.Inject(fake.Fault{Op: k.create, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+		concurrently(10, func(i int) {
+			name := []string{"a", "b"}[i%2]
+			for start := time.Now(); errOf(k.ensure(w, name)) != nil && assert.Less(t, time.Since(start), 70*time.Second); {
+				time.Sleep(time.Second)
+			}
+		})
+		assert.Len(t, w.Calls(k.create), 2)
+
+		time.Sleep(time.Hour)
+		w.reconfigure(func(*stackit.Config) {})
+		w.ClearCalls()
+		change, err := k.ensure(w, "a")
+		require.NoError(t, err)
+		assert.Equal(t, stackit.Unchanged, change)
+		assert.Len(t, w.Calls(), 1)
+	})
+}
+
+func TestAnotherNameDoesNotResolveAPendingCreate(t *testing.T) {
+	simulateEach(t, fake.Options{}, namedKinds, func(t *testing.T, w *world, k namedKind) {
+		w.Inject(fake.Fault{Op: k.create, Count: 1, Effect: fake.LandLate(time.Minute)})
+		require.ErrorIs(t, errOf(k.ensure(w, "a")), stackit.ErrOutcomeUnknown)
+		if k.seed != nil {
+			k.seed(w, "b")
+		}
+		require.NoError(t, errOf(k.ensure(w, "b")))
+		assert.ErrorIs(t, errOf(k.ensure(w, "a")), stackit.ErrOutcomeUnknown)
+	})
+}
+
+func TestTwoNamesakesAreAmbiguous(t *testing.T) {
+	simulateEach(t, fake.Options{}, namedKinds, func(t *testing.T, w *world, k namedKind) {
+		if k.seed == nil {
+			t.Skip("its names are unique")
+		}
+		k.seed(w, "a")
+		k.seed(w, "a")
+		assert.ErrorIs(t, errOf(k.ensure(w, "a")), stackit.ErrAmbiguous)
+		assert.Empty(t, w.Writes())
+	})
+}
+
+func TestIdentityByNameMustBeChosen(t *testing.T) {
+	assert.ErrorContains(t, stackit.NetworkSpec{Name: "a"}.Validate(), "Identity: must hold")
+	assert.ErrorContains(t, stackit.NetworkSpec{Name: "a", IdentityByName: true, Identity: clusterA}.Validate(), "together with IdentityByName")
+	assert.ErrorContains(t, stackit.VolumeSpec{IdentityByName: true, Zone: "eu01-1", SizeGB: 1}.Validate(), "Name")
+}
+
+func TestANetworkOfAnotherNameThatIsGivenByIDIsNotLabelled(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		change, err := changeOf(w.client.EnsureNetwork(w.ctx, stackit.NetworkSpec{ID: w.network, Name: "mine", IdentityByName: true, Labels: clusterA}))
+		require.NoError(t, err)
+		assert.Equal(t, stackit.Unchanged, change)
+	})
+}
