@@ -21,6 +21,17 @@ const (
 	OpGetAttachedVolume      Op = "GetAttachedVolume"
 	OpUpdateAttachedVolume   Op = "UpdateAttachedVolume"
 	OpRemoveVolumeFromServer Op = "RemoveVolumeFromServer"
+	OpCreateSnapshot         Op = "CreateSnapshot"
+	OpListSnapshotsInProject Op = "ListSnapshotsInProject"
+	OpGetSnapshot            Op = "GetSnapshot"
+	OpUpdateSnapshot         Op = "UpdateSnapshot"
+	OpDeleteSnapshot         Op = "DeleteSnapshot"
+	OpCreateBackup           Op = "CreateBackup"
+	OpListBackups            Op = "ListBackups"
+	OpGetBackup              Op = "GetBackup"
+	OpUpdateBackup           Op = "UpdateBackup"
+	OpRestoreBackup          Op = "RestoreBackup"
+	OpDeleteBackup           Op = "DeleteBackup"
 )
 
 // The other IaaS operations that the fake serves.

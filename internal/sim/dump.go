@@ -76,7 +76,13 @@ func (d *dump) compute(p *Project) {
 	}
 	for _, vol := range p.volumes.all() {
 		v := p.viewVolume(vol)
-		d.line("volume", &vol.resource, "status", v.Status, "gigabytes", strconv.Itoa(v.Size), "server", v.ServerID)
+		d.line("volume", &vol.resource, "status", v.Status, "gigabytes", strconv.Itoa(v.Size), "server", v.ServerID, "encrypted", flagText(v.Encrypted))
+	}
+	for _, s := range p.snapshots.all() {
+		d.line("snapshot", &s.resource, "status", s.status, "gigabytes", strconv.Itoa(s.size), "volume", s.volumeID)
+	}
+	for _, b := range p.backups.all() {
+		d.line("backup", &b.resource, "status", b.status, "gigabytes", strconv.Itoa(b.size), "volume", b.volumeID, "snapshot", b.snapshotID)
 	}
 }
 

@@ -202,11 +202,13 @@ func (c *Cloud) commitFaulty(r *request, call *Call, e Effect) reply {
 		}
 	default:
 		faulty.handle = act(func(p *Project, id string) error {
-			if faulty.op == "DeleteVolume" {
-				return p.startVolumeDelete(id, func(v *volume) { v.cancelSteps(); v.status = statusError })
-			}
 			return p.startServerDelete(id, func(s *server) { s.cancelSteps(); s.fail(cmp.Or(e.Message, deleteFailed)) })
 		})
+		if faulty.op == "DeleteVolume" {
+			faulty.handle = actWithFlag("cascade", func(p *Project, id string, cascade bool) error {
+				return p.startVolumeDelete(id, cascade, func(v *volume) { v.cancelSteps(); v.status = statusError })
+			})
+		}
 	}
 	r.route = &faulty
 	return c.commit(r, call)

@@ -35,6 +35,17 @@ func act(f func(p *Project, id string) error) handler {
 	return func(r *request) (any, error) { return nil, f(r.project, r.id) }
 }
 
+// actWithFlag is like act, for a method that also takes a boolean from the query.
+func actWithFlag(name string, f func(p *Project, id string, flag bool) error) handler {
+	return func(r *request) (any, error) {
+		flag, err := r.flag(name)
+		if err != nil {
+			return nil, err
+		}
+		return nil, f(r.project, r.id, flag)
+	}
+}
+
 // link adapts a method that attaches {other} to {id}, or detaches it.
 func link(f func(p *Project, id, other string) error) handler {
 	return func(r *request) (any, error) { return nil, f(r.project, r.id, r.other) }
@@ -59,12 +70,14 @@ func (r *request) selector() (selector, error) {
 	return parseSelector(r.query.Get("label_selector"))
 }
 
-func (r *request) details() (bool, error) {
-	details, err := strconv.ParseBool(cmp.Or(r.query.Get("details"), "false"))
+func (r *request) details() (bool, error) { return r.flag("details") }
+
+func (r *request) flag(name string) (bool, error) {
+	set, err := strconv.ParseBool(cmp.Or(r.query.Get(name), "false"))
 	if err != nil {
-		return false, invalid("details must be true or false")
+		return false, invalid("%s must be true or false", name)
 	}
-	return details, nil
+	return set, nil
 }
 
 func listServers(r *request) (any, error) {
@@ -128,6 +141,10 @@ func createdID(result any) string {
 	case NIC:
 		return v.ID
 	case Volume:
+		return v.ID
+	case Snapshot:
+		return v.ID
+	case Backup:
 		return v.ID
 	case KeyPair:
 		return v.Name

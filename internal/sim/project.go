@@ -30,6 +30,10 @@ type Project struct {
 	balancers table[*balancer]
 
 	credentials table[*credentials]
+	snapshots   table[*snapshot]
+	backups     table[*backup]
+	// copyIDs holds the ID of every snapshot and backup that was made, deleted ones too.
+	copyIDs map[string]bool
 
 	limits, usage map[Quota]int
 
@@ -42,6 +46,9 @@ func (p *Project) reset() {
 	p.networks = newTable[*network]("network")
 	p.nics = newTable[*nic]("nic")
 	p.volumes = newTable[*volume]("volume")
+	p.snapshots = newTable[*snapshot]("snapshot")
+	p.backups = newTable[*backup]("backup")
+	p.copyIDs = map[string]bool{}
 	p.groups = newTable[*group]("security group")
 	p.publicIPs = newTable[*publicIP]("public ip")
 	p.balancers = newTable[*balancer]("load balancer")
@@ -81,7 +88,7 @@ func (p *Project) newRequestedResource(name string, labels Labels) resource {
 // UseID sets the ID of the one resource that the current call of Direct goes on
 // to create. If id is empty, an ID is generated as usual.
 func (p *Project) UseID(id string) error {
-	if p.servers.has(id) || p.networks.has(id) || p.nics.has(id) || p.volumes.has(id) || p.groups.has(id) || p.publicIPs.has(id) {
+	if p.servers.has(id) || p.networks.has(id) || p.nics.has(id) || p.volumes.has(id) || p.copyIDs[id] || p.groups.has(id) || p.publicIPs.has(id) {
 		return conflict("ID %s is taken", id)
 	}
 	p.chosenID = id

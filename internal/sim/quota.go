@@ -25,16 +25,17 @@ const (
 	QuotaRules     Quota = "securityGroupRules"
 	QuotaBalancers Quota = "loadBalancers"
 
-	QuotaCredentials Quota = "credentials"
+	QuotaCredentials     Quota = "credentials"
+	QuotaSnapshots       Quota = "snapshots"
+	QuotaBackups         Quota = "backups"
+	QuotaBackupGigabytes Quota = "backupGigabytes"
 )
 
 var iaasQuotas = []Quota{
 	QuotaVCPU, QuotaRAM, QuotaNetworks, QuotaNICs, QuotaVolumes,
 	QuotaGigabytes, QuotaPublicIPs, QuotaGroups, QuotaRules,
+	QuotaSnapshots, QuotaBackups, QuotaBackupGigabytes,
 }
-
-// unusedQuotas are required in the reply, but limit nothing that is modelled.
-var unusedQuotas = []Quota{"backups", "backupGigabytes", "snapshots"}
 
 // The limits that are reported when none is set. noBalancerLimit is the largest
 // that the load balancer API allows.
@@ -91,9 +92,6 @@ func (p *Project) listQuotas() quotaList {
 	quotas := map[Quota]quotaUse{}
 	for _, q := range iaasQuotas {
 		quotas[q] = quotaUse{Limit: p.limit(q, noLimit), Usage: p.usage[q]}
-	}
-	for _, q := range unusedQuotas {
-		quotas[q] = quotaUse{Limit: noLimit}
 	}
 	return quotaList{quotas}
 }

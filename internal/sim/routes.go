@@ -53,7 +53,7 @@ var routes = []route{
 	iaas("ListVolumes", "GET /volumes", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.volumes, r.project.viewVolume) }),
 	iaas("GetVolume", "GET /volumes/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.Volume(r.id) }),
 	iaas("UpdateVolume", "PATCH /volumes/{id}", http.StatusOK, update((*Project).updateVolume)),
-	iaas("DeleteVolume", "DELETE /volumes/{id}", http.StatusNoContent, act((*Project).deleteVolume)),
+	iaas("DeleteVolume", "DELETE /volumes/{id}", http.StatusNoContent, actWithFlag("cascade", (*Project).deleteVolume)),
 	iaas("ResizeVolume", "POST /volumes/{id}/resize", http.StatusAccepted, withBody(func(r *request, body resizeRequest) (any, error) {
 		return nil, r.project.resizeVolume(r.id, body.Size)
 	})),
@@ -65,6 +65,19 @@ var routes = []route{
 		return r.project.updateAttachment(r.id, r.other, body)
 	})),
 	iaas("RemoveVolumeFromServer", "DELETE /servers/{id}/volume-attachments/{other}", http.StatusNoContent, link((*Project).detachVolume)),
+
+	iaas("CreateSnapshot", "POST /snapshots", http.StatusCreated, create((*Project).createSnapshot)),
+	iaas("ListSnapshotsInProject", "GET /snapshots", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.snapshots, r.project.viewSnapshot) }),
+	iaas("GetSnapshot", "GET /snapshots/{id}", http.StatusOK, func(r *request) (any, error) { return viewOne(&r.project.snapshots, r.id, r.project.viewSnapshot) }),
+	iaas("UpdateSnapshot", "PATCH /snapshots/{id}", http.StatusOK, update((*Project).updateSnapshot)),
+	iaas("DeleteSnapshot", "DELETE /snapshots/{id}", http.StatusNoContent, act((*Project).deleteSnapshot)),
+
+	iaas("CreateBackup", "POST /backups", http.StatusCreated, create((*Project).createBackup)),
+	iaas("ListBackups", "GET /backups", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.backups, r.project.viewBackup) }),
+	iaas("GetBackup", "GET /backups/{id}", http.StatusOK, func(r *request) (any, error) { return viewOne(&r.project.backups, r.id, r.project.viewBackup) }),
+	iaas("UpdateBackup", "PATCH /backups/{id}", http.StatusOK, update((*Project).updateBackup)),
+	iaas("RestoreBackup", "POST /backups/{id}/restore", http.StatusAccepted, act((*Project).restoreBackup)),
+	iaas("DeleteBackup", "DELETE /backups/{id}", http.StatusNoContent, actWithFlag("force", (*Project).deleteBackup)),
 
 	newRoute(iaasAPI, "CreateKeyPair", "POST /v2/keypairs", http.StatusCreated, withBody(func(r *request, body KeyPairRequest) (any, error) {
 		return r.cloud.createKeyPair(body)

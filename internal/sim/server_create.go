@@ -120,9 +120,12 @@ func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *s
 	}
 	if req.makesBootVolume() {
 		boot := &volume{
-			resource: p.newResource("", nil), status: statusAvailable, zone: s.zone, bootable: true, source: new(req.bootSource()),
-			class: valueOr(req.BootVolume.PerformanceClass, defaultPerformanceClass),
-			size:  valueOr(req.BootVolume.Size, defaultVolumeSize),
+			resource: p.newResource("", nil), status: statusAvailable, source: new(req.bootSource()),
+			disk: disk{
+				zone: s.zone, bootable: true,
+				class: valueOr(req.BootVolume.PerformanceClass, defaultPerformanceClass),
+				size:  valueOr(req.BootVolume.Size, defaultVolumeSize),
+			},
 		}
 		boot.internal = s.internal
 		p.addVolume(boot)

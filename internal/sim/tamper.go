@@ -101,7 +101,11 @@ func (p *Project) Remove(id string) error {
 	case p.nics.has(id):
 		return p.deleteNIC(p.nics.byID[id].network.id, id)
 	case p.volumes.has(id):
-		return p.deleteVolume(id)
+		return p.deleteVolume(id, true)
+	case p.snapshots.has(id):
+		return p.deleteSnapshot(id)
+	case p.backups.has(id):
+		return p.deleteBackup(id, true)
 	case p.groups.has(id):
 		return p.deleteGroup(id)
 	case p.publicIPs.has(id):

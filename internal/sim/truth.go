@@ -79,6 +79,8 @@ func (p *Project) Truth() Truth {
 	t = appendFacts(t, &p.servers, (*server).fillFact)
 	t = appendFacts(t, &p.nics, (*nic).fillFact)
 	t = appendFacts(t, &p.volumes, (*volume).fillFact)
+	t = appendFacts(t, &p.snapshots, (*snapshot).fillFact)
+	t = appendFacts(t, &p.backups, (*backup).fillFact)
 	t = appendFacts(t, &p.publicIPs, (*publicIP).fillFact)
 	t = appendFacts(t, &p.groups, (*group).fillFact)
 	t = appendFacts(t, &p.networks, (*network).fillFact)
@@ -131,10 +133,20 @@ func (n *nic) fillFact(f *Fact) bool {
 
 func (v *volume) fillFact(f *Fact) bool {
 	if s := v.server; s != nil {
-		f.Holder, f.Deleting = s.id, s.deleting && v.goesWithServer()
+		f.Holder, f.Deleting = s.id, s.deleting && v.goesWithServer() && len(v.snapshots) == 0
 	}
 	f.Settings = fmt.Sprint(v.description, v.bootable, v.quotaSize, v.goesWithServer(), v.status == statusDetaching)
 	return v.status != statusDeleted
+}
+
+func (s *snapshot) fillFact(f *Fact) bool {
+	f.Uses, f.Settings = []string{s.volumeID}, s.description
+	return true
+}
+
+func (b *backup) fillFact(f *Fact) bool {
+	f.Settings = b.description
+	return true
 }
 
 func (ip *publicIP) fillFact(f *Fact) bool {

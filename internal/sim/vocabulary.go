@@ -40,7 +40,7 @@ var States = map[string][]string{
 	"NIC.status":                  {"ACTIVE", "DOWN"},
 	"NIC.type":                    {"none", "server", "gateway", "metadata"},
 	"network.status":              {"CREATING", "CREATED", "DELETING"},
-	"volume.status":               {statusCreating, statusAvailable, statusAttaching, statusAttached, statusDetaching, volumeResizing, statusError, statusDeleting, statusDeleted},
+	"volume.status":               {statusCreating, statusAvailable, statusAttaching, statusAttached, statusDetaching, volumeResizing, statusBackingUp, volumeRestoring, statusError, statusDeleting, statusDeleted},
 	"load balancer.status":        {balancerPending, balancerReady, balancerError, balancerTerminating},
 	"load balancer.errors[].type": {"TYPE_TARGET_NOT_ACTIVE", "TYPE_IP_EXHAUSTED", "TYPE_FIP_NOT_CONFIGURED", "TYPE_FIP_NOT_FOUND", "TYPE_INTERNAL"},
 }

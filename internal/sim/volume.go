@@ -33,6 +33,7 @@ type Volume struct {
 	Size             int       `json:"size"`
 	PerformanceClass string    `json:"performanceClass"`
 	Bootable         bool      `json:"bootable"`
+	Encrypted        bool      `json:"encrypted"`
 	Source           *Source   `json:"source,omitempty"`
 	ServerID         string    `json:"serverId,omitempty"`
 	CreatedAt        time.Time `json:"createdAt"`
@@ -45,10 +46,12 @@ type Source struct {
 	ID   string `json:"id"`
 }
 
-// The types of [Source] that the model can look up.
+// The types of [Source].
 const (
-	SourceImage  = "image"
-	SourceVolume = "volume"
+	SourceImage    = "image"
+	SourceVolume   = "volume"
+	sourceSnapshot = "snapshot"
+	sourceBackup   = "backup"
 )
 
 // VolumeRequest is the body of a volume's create or update. An update changes
@@ -62,6 +65,8 @@ type VolumeRequest struct {
 	Size             *int       `json:"size"`
 	PerformanceClass *string    `json:"performanceClass"`
 	Source           *Source    `json:"source"`
+	// Encryption names a key, which is not looked up and never comes back.
+	Encryption *struct{} `json:"encryptionParameters"`
 }
 
 func (r VolumeRequest) check() error {
@@ -76,12 +81,18 @@ func checkSize(field string, size *int) error {
 	return nil
 }
 
-type volume struct {
-	resource
-	description, status string
+// disk is what a volume passes on to its snapshots, backups and clones.
+type disk struct {
 	zone, class         string
 	size                int
-	bootable            bool
+	bootable, encrypted bool
+}
+
+type volume struct {
+	resource
+	disk
+	description, status string
+	snapshots           []*snapshot
 	source              *Source
 	// server is the server that the volume is attached to. It may be a deleted
 	// server, until ReleaseLag has passed.
@@ -90,21 +101,30 @@ type volume struct {
 	deleteWithServer bool
 	// quotaSize is what counts against the quota. A resize raises it before the size.
 	quotaSize int
+	// busy is set during an operation. That was cancelled if the epoch is no longer busyEpoch.
+	busy      bool
+	busyEpoch uint64
 }
 
 // CreateVolume makes an unattached volume.
 func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
-	size := valueOr(req.Size, defaultVolumeSize)
-	if err := cmp.Or(req.check(), p.checkZone(req.AvailabilityZone), p.checkSource(req.Source),
-		p.checkQuota(http.StatusRequestEntityTooLarge, quotaDemand{QuotaVolumes: 1, QuotaGigabytes: size})); err != nil {
+	if err := cmp.Or(req.check(), p.checkZone(req.AvailabilityZone), p.checkSource(req.Source)); err != nil {
+		return Volume{}, err
+	}
+	d, err := p.sourceDisk(req)
+	if err != nil {
+		return Volume{}, err
+	}
+	d.zone, d.encrypted = req.AvailabilityZone, d.encrypted || req.Encryption != nil
+	assign(&d.size, req.Size)
+	assign(&d.class, req.PerformanceClass)
+	assign(&d.bootable, req.Bootable)
+	if err := p.checkQuota(http.StatusRequestEntityTooLarge, quotaDemand{QuotaVolumes: 1, QuotaGigabytes: d.size}); err != nil {
 		return Volume{}, err
 	}
 	v := &volume{
 		resource:    p.newRequestedResource(valueOr(req.Name, ""), req.Labels.apply(nil)),
-		description: valueOr(req.Description, ""), status: statusCreating,
-		zone: req.AvailabilityZone, class: valueOr(req.PerformanceClass, defaultPerformanceClass),
-		size: size, source: req.Source,
-		bootable: valueOr(req.Bootable, req.Source != nil && req.Source.Type == SourceImage),
+		description: valueOr(req.Description, ""), status: statusCreating, disk: d, source: req.Source,
 	}
 	p.addVolume(v)
 	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { v.status = statusAvailable })
@@ -126,7 +146,7 @@ func (p *Project) checkSource(source *Source) error {
 	case SourceVolume:
 		_, err := p.liveVolume(source.ID)
 		return err
-	case "snapshot", "backup":
+	case sourceSnapshot, sourceBackup:
 	default:
 		return invalid("source.type %q is not valid", source.Type)
 	}
@@ -173,10 +193,9 @@ func (p *Project) updateVolume(id string, req VolumeRequest) (Volume, error) {
 	return p.viewVolume(v), nil
 }
 
-// isBusy reports whether an operation on the volume has yet to end.
-func (v *volume) isBusy() bool {
-	return v.status == statusAttaching || v.status == statusDetaching || v.status == volumeResizing
-}
+// isBusy reports whether an operation on the volume has yet to end. A state that a
+// test has set does not count, so that the volume can still be cleaned up.
+func (v *volume) isBusy() bool { return v.busy && v.busyEpoch == v.epoch }
 
 // checkIdle returns a conflict unless the volume is AVAILABLE or ATTACHED.
 func (v *volume) checkIdle() error {
@@ -189,8 +208,9 @@ func (v *volume) checkIdle() error {
 // passThrough puts a volume into a state for VolumeTime, and then calls end.
 func (p *Project) passThrough(v *volume, status string, end func()) {
 	v.status, v.updated = status, p.cloud.now
+	v.busy, v.busyEpoch = true, v.epoch
 	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() {
-		v.status = statusAvailable
+		v.status, v.busy = statusAvailable, false
 		end()
 	})
 }
@@ -217,16 +237,25 @@ func (p *Project) resizeVolume(id string, size int) error {
 	return nil
 }
 
-func (p *Project) deleteVolume(id string) error { return p.startVolumeDelete(id, p.removeVolume) }
+func (p *Project) deleteVolume(id string, cascade bool) error {
+	return p.startVolumeDelete(id, cascade, p.removeVolume)
+}
 
-// startVolumeDelete makes a volume DELETING, and calls end after VolumeTime.
-func (p *Project) startVolumeDelete(id string, end func(*volume)) error {
+// startVolumeDelete makes a volume DELETING, and calls end after VolumeTime. With
+// cascade its snapshots are deleted too.
+func (p *Project) startVolumeDelete(id string, cascade bool, end func(*volume)) error {
 	v, err := p.liveVolume(id)
 	if err != nil {
 		return err
 	}
 	if v.server != nil {
 		return conflict("volume %s is in use by server %s", id, v.server.id)
+	}
+	if v.isBusy() && !p.cloud.direct {
+		return conflict("volume %s is %s and cannot be deleted", id, v.status)
+	}
+	if err := p.deleteSnapshotsOf(v, cascade); err != nil {
+		return err
 	}
 	if p.cloud.beginDelete(&v.resource) {
 		v.status = statusDeleting
@@ -246,7 +275,7 @@ func (p *Project) removeVolume(v *volume) {
 func (p *Project) viewVolume(v *volume) Volume {
 	view := Volume{
 		ID: v.id, Name: v.name, Description: v.description, Labels: v.labels, Status: v.status,
-		AvailabilityZone: v.zone, Size: v.size, PerformanceClass: v.class, Bootable: v.bootable, Source: v.source,
+		AvailabilityZone: v.zone, Size: v.size, PerformanceClass: v.class, Bootable: v.bootable, Encrypted: v.encrypted, Source: v.source,
 		CreatedAt: p.cloud.timestamp(v.created), UpdatedAt: p.cloud.timestamp(v.updated),
 	}
 	// The CSI driver takes serverId as proof that an attach has finished.

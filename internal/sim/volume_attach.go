@@ -130,10 +130,10 @@ func (p *Project) detachVolume(serverID, volumeID string) error {
 }
 
 // releaseVolumes detaches a deleted server's volumes, and deletes those that are
-// marked for deletion with it.
+// marked for deletion with it. A volume that has snapshots stays.
 func (p *Project) releaseVolumes(s *server) {
 	for _, v := range s.volumes {
-		remove := v.goesWithServer()
+		remove := v.goesWithServer() && len(v.snapshots) == 0
 		v.server, v.deleteWithServer = nil, false
 		switch {
 		case remove:

@@ -1,0 +1,85 @@
+package sim
+
+import "cmp"
+
+// The states that a backup causes.
+const (
+	statusBackingUp = "BACKING-UP"
+	backupRestoring = "RESTORING"
+	volumeRestoring = "RESTORING-BACKUP"
+)
+
+// volumeCopy is what snapshots and backups have in common.
+type volumeCopy struct {
+	resource
+	// disk is the volume as it was when it was copied.
+	disk
+	description, status string
+	volumeID            string
+}
+
+// copyRequest is the update of a snapshot or backup, and a part of its create.
+type copyRequest struct {
+	Name        *string    `json:"name"`
+	Description *string    `json:"description"`
+	Labels      LabelPatch `json:"labels"`
+}
+
+func (r copyRequest) check() error {
+	return cmp.Or(checkName("name", r.Name), checkDescription(r.Description), r.Labels.check())
+}
+
+func (p *Project) newCopy(req copyRequest, of disk, volumeID string) volumeCopy {
+	r := p.newRequestedResource(valueOr(req.Name, ""), req.Labels.apply(nil))
+	p.copyIDs[r.id] = true
+	return volumeCopy{resource: r, disk: of, description: valueOr(req.Description, ""), volumeID: volumeID}
+}
+
+// isBusy reports whether the copy is being written or read.
+func (c *volumeCopy) isBusy() bool {
+	return c.status == statusCreating || c.status == statusBackingUp || c.status == backupRestoring
+}
+
+// checkAvailable refuses with 400, as most operations on copies declare no 409.
+func (c *volumeCopy) checkAvailable(kind string) error {
+	if c.status != statusAvailable {
+		return invalid("%s %s is %s, and must be AVAILABLE", kind, c.id, c.status)
+	}
+	return nil
+}
+
+// passCopyThrough puts a snapshot or backup into a state for VolumeTime.
+func (p *Project) passCopyThrough(c *volumeCopy, status string) {
+	c.status, c.updated = status, p.cloud.now
+	p.cloud.scheduleStep(&c.resource, p.cloud.cfg.VolumeTime, func() { c.status = statusAvailable })
+}
+
+// sourceDisk returns what a new volume inherits, and the defaults if it has no source
+// in the model. The source has passed checkSource.
+func (p *Project) sourceDisk(req VolumeRequest) (disk, error) {
+	source := valueOr(req.Source, Source{})
+	switch {
+	case source.Type == SourceVolume:
+		return p.volumes.byID[source.ID].disk, nil
+	case source.Type == "", source.Type == SourceImage, !p.copyIDs[source.ID]:
+		// Like an image, a snapshot or backup that this project never made is taken to exist.
+		return disk{size: defaultVolumeSize, class: defaultPerformanceClass, bootable: source.Type == SourceImage}, nil
+	}
+	c, err := p.findCopy(source)
+	switch {
+	case err != nil:
+		return disk{}, err
+	case valueOr(req.Size, c.size) < c.size:
+		return disk{}, invalid("size must be at least that of the %s, %d", source.Type, c.size)
+	case source.Type == sourceSnapshot && req.AvailabilityZone != c.zone:
+		return disk{}, invalid("availabilityZone must be that of the snapshot, %s", c.zone)
+	}
+	return c.disk, c.checkAvailable(source.Type)
+}
+
+func (p *Project) findCopy(source Source) (*volumeCopy, error) {
+	if source.Type == sourceSnapshot {
+		return viewOne(&p.snapshots, source.ID, func(s *snapshot) *volumeCopy { return &s.volumeCopy })
+	}
+	return viewOne(&p.backups, source.ID, func(b *backup) *volumeCopy { return &b.volumeCopy })
+}
