@@ -81,7 +81,7 @@ func fingerprintOf(data string) string {
 }
 
 func checkKeyPairName(name string) error {
-	if len(name) > maxName || notInKeyPairNames.MatchString(name) {
+	if !keypairPattern.MatchString(name) {
 		return invalid("name %q is not a valid keypair name", name)
 	}
 	return nil
