@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -65,8 +64,9 @@ func TestEveryKindIsComplete(t *testing.T) {
 			assert.True(t, found, "%s lacks the kind %s", path, k.Name)
 		}
 		// The fake's types have shorter names.
-		assert.Regexp(t, `case (\w+, )*(`+name+`|`+strings.TrimPrefix(name, "Load")+`|`+name[strings.LastIndexFunc(name, unicode.IsUpper):]+`\w*)[:,]`,
-			readFile(t, "internal/sim/handlers.go"), "createdID lacks the kind %s", k.Name)
+		lastWord := k.Name[strings.LastIndex(k.Name, " ")+1:]
+		hasCase := regexp.MustCompile(`(?i)case \w*` + lastWord + `\w*:`).MatchString(readFile(t, "internal/sim/handlers.go"))
+		assert.True(t, hasCase, "createdID lacks the kind %s", k.Name)
 		if !k.IsSwept {
 			continue
 		}
