@@ -7,6 +7,24 @@ type Op string
 // OpCreateToken is a request to the token endpoint.
 const OpCreateToken Op = "CreateToken"
 
+// The IaaS operations on power, machine types, service accounts, affinity groups
+// and request status. The fake serves them for other clients than this module's.
+const (
+	OpStopServer                     Op = "StopServer"
+	OpStartServer                    Op = "StartServer"
+	OpDeallocateServer               Op = "DeallocateServer"
+	OpRebootServer                   Op = "RebootServer"
+	OpResizeServer                   Op = "ResizeServer"
+	OpListServerServiceAccounts      Op = "ListServerServiceAccounts"
+	OpAddServiceAccountToServer      Op = "AddServiceAccountToServer"
+	OpRemoveServiceAccountFromServer Op = "RemoveServiceAccountFromServer"
+	OpCreateAffinityGroup            Op = "CreateAffinityGroup"
+	OpListAffinityGroups             Op = "ListAffinityGroups"
+	OpGetAffinityGroup               Op = "GetAffinityGroup"
+	OpDeleteAffinityGroup            Op = "DeleteAffinityGroup"
+	OpGetProjectRequest              Op = "GetProjectRequest"
+)
+
 // The IaaS operations that the fake serves.
 const (
 	OpCreateServer                  Op = "CreateServer"

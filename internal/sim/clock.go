@@ -90,12 +90,14 @@ func (c *Cloud) schedule(d time.Duration, f func()) {
 // [resource.cancelSteps] is called first.
 func (c *Cloud) scheduleStep(r *resource, d time.Duration, f func()) {
 	epoch := r.epoch
-	c.schedule(d, func() {
-		if r.epoch == epoch {
-			r.updated = c.now
-			f()
+	c.schedule(d, c.trackStep(func() bool {
+		if r.epoch != epoch {
+			return false
 		}
-	})
+		r.updated = c.now
+		f()
+		return true
+	}))
 }
 
 type event struct {

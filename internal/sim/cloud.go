@@ -23,6 +23,8 @@ type Cloud struct {
 	clock
 	// direct is set while a test acts through [Project.Direct].
 	direct bool
+	// tracking is the write that the cloud is acting for, or nil.
+	tracking *trackedRequest
 
 	// Each use has its own random number generator, so that an extra read or fault
 	// does not change the IDs or boot times that a seed produces.

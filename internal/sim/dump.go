@@ -65,6 +65,9 @@ func (d *dump) networking(p *Project) {
 }
 
 func (d *dump) compute(p *Project) {
+	for _, g := range p.affinityGroups.all() {
+		d.line("affinity-group", &g.resource, "policy", g.policy, "members", commas(idsOf(p.membersOf(g))))
+	}
 	for _, s := range p.servers.all() {
 		var failure string
 		if s.failure != "" {

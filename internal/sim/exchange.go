@@ -15,7 +15,9 @@ type reply struct {
 	contentType string
 	body        []byte
 	retryAfter  time.Duration
-	requestID   uint64
+	// serial numbers the cloud's requests.
+	serial    uint64
+	requestID string
 	// missing is how many bytes of the declared Content-Length are never sent.
 	missing int
 	// reset means that the connection is reset instead of sending a response.
@@ -55,15 +57,16 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 	if call.Write && call.Op != "" && len(body) > 0 {
 		c.bodies.add(call.Op, body)
 	}
-	requestID, hooks := c.requests, c.before
+	serial, hooks := c.requests, c.before
 	c.mu.Unlock()
+	r.requestID = r.route.service.requestID(serial)
 	for _, hook := range hooks {
 		(*hook)(call)
 	}
 
 	rep, err := c.serveWithFaults(ctx, r, &call)
 	if err == nil && !rep.reset {
-		rep.requestID = requestID
+		rep.serial, rep.requestID = serial, r.requestID
 		call.Status, call.ResponseBytes = rep.status, len(rep.body)
 	}
 	c.record(call)
@@ -112,12 +115,12 @@ func (c *Cloud) commitLocked(r *request, call *Call) reply {
 	if call.Write && r.project != nil && len(r.project.writeHooks) > 0 {
 		defer r.project.observeWrite(r, call)()
 	}
-	result, err := r.route.handle(r)
+	result, err := c.handleTracked(r)
 	if err != nil {
 		return r.route.service.errorReply(err)
 	}
 	call.Committed = call.Write
-	if r.route.method == http.MethodPost {
+	if r.route.method == http.MethodPost && r.id == "" {
 		call.Resource = createdID(result)
 	}
 	return jsonReply(r.route.status, result)

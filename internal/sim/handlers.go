@@ -121,6 +121,8 @@ func listZones(r *request) (any, error) {
 // createdID returns the ID of the resource in a create's reply.
 func createdID(result any) string {
 	switch v := result.(type) {
+	case AffinityGroup:
+		return v.ID
 	case Server:
 		return v.ID
 	case Network:

@@ -84,8 +84,8 @@ func breakConnection(w http.ResponseWriter) {
 
 func (r reply) header() http.Header {
 	h := http.Header{
-		"X-Request-Id": {fmt.Sprintf("00000000-0000-4000-8000-%012x", r.requestID)},
-		"X-Trace-Id":   {fmt.Sprintf("%032x", r.requestID)},
+		"X-Request-Id": {r.requestID},
+		"X-Trace-Id":   {fmt.Sprintf("%032x", r.serial)},
 	}
 	if r.contentType != "" {
 		h.Set("Content-Type", r.contentType)

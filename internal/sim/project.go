@@ -31,6 +31,11 @@ type Project struct {
 
 	limits, usage map[Quota]int
 
+	affinityGroups        table[*affinityGroup]
+	deletedAffinityGroups map[string]bool
+	// requests holds the latest IaaS writes, oldest first.
+	requests []*trackedRequest
+
 	writeHooks registry[func(Write)]
 }
 
@@ -44,6 +49,8 @@ func (p *Project) reset() {
 	p.balancers = newTable[*balancer]("load balancer")
 	p.limits, p.usage = map[Quota]int{}, map[Quota]int{}
 	maps.Copy(p.limits, p.cloud.cfg.Quotas)
+	p.affinityGroups, p.deletedAffinityGroups = newTable[*affinityGroup]("affinity group"), map[string]bool{}
+	p.requests = nil
 }
 
 // Direct runs f with the cloud's mutex held, bypassing the API: nothing is

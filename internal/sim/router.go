@@ -42,6 +42,9 @@ type request struct {
 	// The parameters of the path.
 	projectID, region, id, other string
 
+	// requestID is the reply's X-Request-Id.
+	requestID string
+
 	query         url.Values
 	authorization string
 	body          []byte

@@ -28,6 +28,36 @@ var routes = []route{
 	iaas("AddPublicIpToServer", "PUT /servers/{id}/public-ips/{other}", http.StatusAccepted, link((*Project).addPublicIPToServer)),
 	iaas("RemovePublicIpFromServer", "DELETE /servers/{id}/public-ips/{other}", http.StatusNoContent, link((*Project).removePublicIPFromServer)),
 
+	iaas("StopServer", "POST /servers/{id}/stop", http.StatusAccepted, act((*Project).stopServer)),
+	iaas("StartServer", "POST /servers/{id}/start", http.StatusAccepted, act((*Project).startServer)),
+	iaas("DeallocateServer", "POST /servers/{id}/deallocate", http.StatusAccepted, act((*Project).deallocateServer)),
+	iaas("RebootServer", "POST /servers/{id}/reboot", http.StatusAccepted, func(r *request) (any, error) {
+		return nil, r.project.rebootServer(r.id, r.query.Get("action"))
+	}),
+	iaas("ResizeServer", "POST /servers/{id}/resize", http.StatusAccepted, withBody(func(r *request, body serverResize) (any, error) {
+		return nil, r.project.resizeServer(r.id, body)
+	})),
+	iaas("ListServerServiceAccounts", "GET /servers/{id}/service-accounts", http.StatusOK, func(r *request) (any, error) {
+		return items(r.project.listServiceAccounts(r.id))
+	}),
+	iaas("AddServiceAccountToServer", "PUT /servers/{id}/service-accounts/{other}", http.StatusCreated, func(r *request) (any, error) {
+		return items(r.project.addServiceAccount(r.id, r.other))
+	}),
+	iaas("RemoveServiceAccountFromServer", "DELETE /servers/{id}/service-accounts/{other}", http.StatusOK, func(r *request) (any, error) {
+		return items(r.project.removeServiceAccount(r.id, r.other))
+	}),
+
+	iaas("CreateAffinityGroup", "POST /affinity-groups", http.StatusCreated, create((*Project).createAffinityGroup)),
+	iaas("ListAffinityGroups", "GET /affinity-groups", http.StatusOK, func(r *request) (any, error) {
+		return list(r, &r.project.affinityGroups, r.project.viewAffinityGroup)
+	}),
+	iaas("GetAffinityGroup", "GET /affinity-groups/{id}", http.StatusOK, func(r *request) (any, error) {
+		return viewOne(&r.project.affinityGroups, r.id, r.project.viewAffinityGroup)
+	}),
+	iaas("DeleteAffinityGroup", "DELETE /affinity-groups/{id}", http.StatusNoContent, act((*Project).deleteAffinityGroup)),
+
+	iaas("GetProjectRequest", "GET /requests/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.getRequest(r.id) }),
+
 	iaas("CreateNetwork", "POST /networks", http.StatusAccepted, create((*Project).CreateNetwork)),
 	iaas("ListNetworks", "GET /networks", http.StatusOK, func(r *request) (any, error) { return list(r, &r.project.networks, r.project.viewNetwork) }),
 	iaas("GetNetwork", "GET /networks/{id}", http.StatusOK, func(r *request) (any, error) { return r.project.Network(r.id) }),

@@ -19,10 +19,12 @@ const (
 )
 
 var powerStatus = map[string]string{
-	statusActive:  "RUNNING",
-	statusError:   "ERROR",
-	"INACTIVE":    "STOPPED",
-	"DEALLOCATED": "STOPPED",
+	statusActive:      "RUNNING",
+	statusError:       "ERROR",
+	statusInactive:    "STOPPED",
+	statusDeallocated: "STOPPED",
+	statusStopping:    "RUNNING",
+	statusStarting:    "STOPPED",
 }
 
 // Server is a server on the wire.
@@ -109,8 +111,10 @@ type server struct {
 	pendingNetwork *network
 	pendingGroups  []*group
 
-	// placed is false for a server that did not fit into its zone's capacity.
+	// placed is false for a server that found no host, or has given its host up.
 	placed bool
+	// resizeUnread is set from a resize until the next read by ID.
+	resizeUnread bool
 }
 
 // visibleNICs returns the NICs that the API reports for the server: none before
@@ -150,7 +154,9 @@ func (p *Project) getServer(id string, details bool) (Server, error) {
 	if p.cloud.now.Before(s.readableAt) {
 		return Server{}, notFound(p.servers.kind)
 	}
-	return p.viewServer(s, details), nil
+	v := p.viewServer(s, details)
+	s.showResizeOnce(&v)
+	return v, nil
 }
 
 type serverPatch struct {

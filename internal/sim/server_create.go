@@ -19,7 +19,7 @@ type serverParts struct {
 // CreateServer makes a server. Like the real API it does so on every call,
 // whatever exists already.
 func (p *Project) CreateServer(req ServerRequest) (Server, error) {
-	if err := cmp.Or(req.check(), p.checkCatalogue(req)); err != nil {
+	if err := cmp.Or(req.check(), p.checkMachineType(req.MachineType), p.checkCatalogue(req), p.checkAffinityGroup(req.AffinityGroup)); err != nil {
 		return Server{}, err
 	}
 	parts, err := p.findParts(req)
@@ -38,9 +38,7 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 	c := p.cloud
 	s := p.addServer(p.newRequestedResource(req.Name, req.Labels.apply(nil)), req, parts)
 	s.request, s.readableAt = asked, c.now.Add(c.effectiveDuration(c.cfg.ReadLag))
-	if s.placed = c.hasCapacity(s.zone); s.placed {
-		c.zoneUse[s.zone]++
-	}
+	p.place(s)
 	p.boot(s)
 	// Only an instant boot has NICs by now. An ACTIVE server without them would be
 	// a state that the real cloud never shows.
@@ -51,13 +49,17 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 
 func (p *Project) checkCatalogue(req ServerRequest) error {
 	c, source := p.cloud, req.bootSource()
-	switch {
-	case !c.inCatalogue(c.cfg.MachineTypes, req.MachineType):
-		return invalid("machine type is not valid: %s", req.MachineType)
-	case req.KeypairName != "" && !c.inCatalogue(c.cfg.KeyPairs, req.KeypairName):
+	if req.KeypairName != "" && !c.inCatalogue(c.cfg.KeyPairs, req.KeypairName) {
 		return notFound("keypair")
 	}
 	return p.checkSource(&source)
+}
+
+func (p *Project) checkMachineType(name string) error {
+	if !p.cloud.inCatalogue(p.cloud.cfg.MachineTypes, name) {
+		return invalid("machine type is not valid: %s", name)
+	}
+	return nil
 }
 
 func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {

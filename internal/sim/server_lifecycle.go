@@ -94,9 +94,7 @@ func (p *Project) finishServerDelete(s *server) {
 	s.status = statusDeleted
 	s.clearPending()
 	p.addComputeUsage(s, -1)
-	if s.placed {
-		c.zoneUse[s.zone]--
-	}
+	p.unplace(s)
 	c.schedule(c.cfg.ReleaseLag, func() { p.releaseAttachments(s) })
 	c.schedule(c.cfg.DeletedLag, func() { p.servers.remove(s) })
 }

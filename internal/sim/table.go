@@ -22,6 +22,8 @@ type resource struct {
 	deleting bool
 	// epoch is incremented to cancel the steps that were scheduled before.
 	epoch uint64
+	// deletion is the progress of the request that began to delete the resource.
+	deletion *progress
 }
 
 func (r *resource) base() *resource { return r }
@@ -35,6 +37,7 @@ func (r *resource) cancelSteps() {
 // beginDelete reports whether the caller should go on to delete r. A repeated
 // request leaves the first one's schedule alone.
 func (c *Cloud) beginDelete(r *resource) bool {
+	c.trackDelete(r)
 	if r.deleting && !c.direct {
 		return false
 	}

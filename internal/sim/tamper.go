@@ -27,6 +27,7 @@ func (p *Project) SetServerStatus(id, status, message string) error {
 		}
 	}
 	s.cancelSteps()
+	s.resizeUnread = false
 	s.status, s.failure, s.updated = status, message, p.cloud.now
 	return nil
 }
@@ -96,6 +97,8 @@ func (p *Project) Remove(id string) error {
 	switch {
 	case p.servers.has(id):
 		return p.deleteServer(id)
+	case p.affinityGroups.has(id):
+		return p.deleteAffinityGroup(id)
 	case p.networks.has(id):
 		return p.deleteNetwork(id)
 	case p.nics.has(id):

@@ -33,8 +33,11 @@ var Replies = map[string]Reply{
 // States holds the values that the cloud gives by itself to each field that tells a state, by
 // the subject and the field's path.
 var States = map[string][]string{
-	"server.status":               {statusCreating, statusActive, statusError, statusDeleting, statusDeleted},
-	"server.powerStatus":          {powerStatus[statusActive], powerStatus[statusError]},
+	"server.status": {
+		statusCreating, statusActive, statusError, statusDeleting, statusDeleted,
+		statusStopping, statusInactive, statusDeallocating, statusDeallocated, statusStarting, statusRebooting, statusResizing,
+	},
+	"server.powerStatus":          {powerStatus[statusActive], powerStatus[statusInactive], powerStatus[statusError]},
 	"NIC.status":                  {"ACTIVE", "DOWN"},
 	"NIC.type":                    {"none", "server", "gateway", "metadata"},
 	"network.status":              {"CREATING", "CREATED", "DELETING"},

@@ -1,0 +1,132 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// The states that a server enters through a power action or a resize.
+const (
+	statusStopping     = "STOPPING"
+	statusInactive     = "INACTIVE"
+	statusDeallocating = "DEALLOCATING"
+	statusDeallocated  = "DEALLOCATED"
+	statusStarting     = "STARTING"
+	statusRebooting    = "REBOOTING"
+	statusResizing     = "RESIZING"
+)
+
+// serverIn looks up a server for an action that needs one of the given states.
+func (p *Project) serverIn(id, action string, states ...string) (*server, error) {
+	s, err := p.liveServer(id)
+	if err == nil && !slices.Contains(states, s.status) {
+		return nil, conflict("cannot %s server %s while it is %s", action, id, s.status)
+	}
+	return s, err
+}
+
+// transition puts a server into a transient state, and calls end after d.
+func (p *Project) transition(s *server, status string, d time.Duration, end func()) {
+	s.status, s.updated, s.resizeUnread = status, p.cloud.now, false
+	p.cloud.scheduleStep(&s.resource, d, end)
+}
+
+func (p *Project) stopServer(id string) error {
+	s, err := p.serverIn(id, "stop", statusActive)
+	if err != nil {
+		return err
+	}
+	p.transition(s, statusStopping, p.cloud.cfg.DeleteTime, func() { s.status = statusInactive })
+	return nil
+}
+
+// deallocateServer stops a server and gives up its place in the zone. It keeps
+// its NICs, volumes and share of the quotas.
+func (p *Project) deallocateServer(id string) error {
+	s, err := p.serverIn(id, "deallocate", statusActive, statusInactive)
+	if err != nil {
+		return err
+	}
+	p.transition(s, statusDeallocating, p.cloud.cfg.DeleteTime, func() {
+		s.status = statusDeallocated
+		p.unplace(s)
+	})
+	return nil
+}
+
+func (p *Project) startServer(id string) error {
+	s, err := p.serverIn(id, "start", statusInactive, statusDeallocated)
+	if err != nil {
+		return err
+	}
+	p.place(s)
+	p.transition(s, statusStarting, p.cloud.cfg.BootTime, func() {
+		if s.placed {
+			s.status = statusActive
+		} else {
+			s.fail(noValidHost)
+		}
+	})
+	return nil
+}
+
+// rebootServer restarts a server. Only a hard reboot, which cycles the power,
+// can restart one that is stopped.
+func (p *Project) rebootServer(id, action string) error {
+	states := []string{statusActive}
+	switch action {
+	case "", "soft":
+	case "hard":
+		states = append(states, statusInactive)
+	default:
+		return invalid("action must be soft or hard")
+	}
+	s, err := p.serverIn(id, "reboot", states...)
+	if err != nil {
+		return err
+	}
+	p.transition(s, statusRebooting, p.cloud.cfg.BootTime, func() { s.status = statusActive })
+	return nil
+}
+
+type serverResize struct {
+	MachineType string `json:"machineType"`
+}
+
+// resizeServer changes the machine type, and then returns the server to the
+// state that it was in.
+func (p *Project) resizeServer(id string, req serverResize) error {
+	c := p.cloud
+	s, err := p.serverIn(id, "resize", statusActive, statusInactive)
+	if err := cmp.Or(checkName("machineType", &req.MachineType), err, p.checkMachineType(req.MachineType)); err != nil {
+		return err
+	}
+	if req.MachineType == s.machineType {
+		return invalid("server %s already has machine type %s", id, s.machineType)
+	}
+	more := vCPUs(req.MachineType) - vCPUs(s.machineType)
+	if err := p.checkQuota(http.StatusForbidden, quotaDemand{QuotaVCPU: more, QuotaRAM: more * ramPerVCPU}); err != nil {
+		return err
+	}
+	// The quota is taken at once, so that two resizes cannot both have the last of it.
+	p.addComputeUsage(s, -1)
+	s.machineType = req.MachineType
+	p.addComputeUsage(s, 1)
+
+	before := s.status
+	p.transition(s, statusResizing, c.cfg.BootTime, func() { s.status = before })
+	s.resizeUnread = true
+	return nil
+}
+
+// showResizeOnce makes the first read after a resize say RESIZING, even if the
+// resize is over. The official SDK waits until it has seen that state, and on an
+// instant cloud it would wait for ever.
+func (s *server) showResizeOnce(v *Server) {
+	if s.resizeUnread && (s.status == statusActive || s.status == statusInactive) {
+		v.Status, v.PowerStatus = statusResizing, powerStatus[statusResizing]
+	}
+	s.resizeUnread = false
+}
