@@ -216,7 +216,8 @@ func (p *Project) viewBalancer(b *balancer) Balancer {
 	}
 	v.Listeners = mapSlice(v.Listeners, func(l Listener) Listener {
 		protocol := strings.ToLower(strings.TrimPrefix(l.Protocol, "PROTOCOL_"))
-		l.Name = cmp.Or(l.DisplayName, fmt.Sprintf("%s-%d", protocol, l.Port))
+		l.DisplayName = cmp.Or(l.DisplayName, fmt.Sprintf("%s-%d", protocol, l.Port))
+		l.Name = l.DisplayName
 		return l
 	})
 	return v

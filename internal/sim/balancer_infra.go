@@ -59,7 +59,8 @@ func (p *Project) bindStaticAddress(b *balancer) []BalancerProblem {
 		if ip.addr != addr {
 			continue
 		}
-		if ip.nic != nil {
+		// The balancer takes the address from a user's NIC, but not from another balancer.
+		if ip.nic != nil && ip.nic.internal {
 			return []BalancerProblem{{"TYPE_FIP_NOT_CONFIGURED", fmt.Sprintf("public IP %s is in use", addr)}}
 		}
 		ip.bind(b.frontNIC())

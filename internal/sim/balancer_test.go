@@ -38,6 +38,7 @@ func TestBalancerLifecycle(t *testing.T) {
 
 	created := a.ok("POST /load-balancers", balancerBody(net))
 	assert.Equal(t, "tcp-443", created.at("listeners.0.name"))
+	assert.Equal(t, "tcp-443", created.at("listeners.0.displayName"))
 	assert.Equal(t, "2", a.ok("GET /servers").at("items.#"))
 	assert.Equal(t, "3", a.ok("GET /security-groups").at("items.#"))
 	a.refuses(409, `"code":6`, "POST /load-balancers", balancerBody(net))
@@ -144,6 +145,19 @@ func TestSendingAnEphemeralAddressMakesItStatic(t *testing.T) {
 	assert.Equal(t, "STATUS_READY", a.ok("POST /load-balancers", balancerBody(net, static)).at("status"))
 	foreign := a.ok("POST /load-balancers", balancerBody(net, static, `"name":"other","externalAddress":"192.0.2.1"`))
 	assert.Equal(t, list("TYPE_FIP_NOT_FOUND"), foreign.at("errors.*.type"))
+}
+
+func TestBalancerTakesItsAddressFromANICButNotFromABalancer(t *testing.T) {
+	a := newAPI(t, sim.Config{})
+	net := a.network()
+	nic := a.create("/networks/"+net+"/nics", `{}`)
+	ip := a.ok("POST /public-ips", `{"networkInterface":"`+nic+`"}`)
+	static := `"options":{},"externalAddress":"` + ip.at("ip") + `"`
+
+	assert.Equal(t, "STATUS_READY", a.ok("POST /load-balancers", balancerBody(net, static)).at("status"))
+	assert.NotEqual(t, nic, a.ok("GET /public-ips/"+ip.at("id")).at("networkInterface"))
+	second := a.ok("POST /load-balancers", balancerBody(net, static, `"name":"other"`))
+	assert.Equal(t, list("TYPE_FIP_NOT_CONFIGURED"), second.at("errors.*.type"))
 }
 
 func TestBalancerAndItsTargets(t *testing.T) {
