@@ -49,7 +49,7 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 
 func (p *Project) checkCatalogue(req ServerRequest) error {
 	c, source := p.cloud, req.bootSource()
-	if req.KeypairName != "" && !c.inCatalogue(c.cfg.KeyPairs, req.KeypairName) {
+	if req.KeypairName != "" && !c.hasKeyPair(req.KeypairName) {
 		return notFound("keypair")
 	}
 	return p.checkSource(&source)
