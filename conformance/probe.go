@@ -34,7 +34,7 @@ func probe(name string, g grade, fake string, ask func(*scope) string) testCase 
 }
 
 func allProbes() []testCase {
-	return slices.Concat(errorProbes(), serverProbes(), labelProbes(), networkProbes(), balancerProbes(), untestedClaims())
+	return slices.Concat(errorProbes(), serverProbes(), requestProbes(), labelProbes(), networkProbes(), balancerProbes(), untestedClaims())
 }
 
 // untestedClaims returns a skipped case for each claim that no probe tests, so
@@ -59,6 +59,9 @@ func untestedClaims() (cases []testCase) {
 		{"errors/gateway_pages_and_resets", edge, needsFault},
 		{"errors/revoked_key_is_400", edge, "it would revoke the run's own key"},
 		{"servers/boot_volume_survives_by_default", observed, "a killed run would leave a volume without labels"},
+		{"servers/resize_shows_RESIZING", reliedOn, "it needs a second machine type"},
+		{"servers/stopping_a_stopped_one_is_409", assumed, "it would stop a server that other cases share"},
+		{"servers/affinity_group_with_members_can_be_deleted", assumed, "a killed run would leave a group without labels"},
 		{"servers/nic_order_varies", reliedOn, "no number of reads can refute it"},
 		{"lists/balancer_page_expires_with_410", specified, "how long a page lasts is not known"},
 		{"lists/empty_balancer_list_may_be_bare", specified, "it needs a project without load balancers"},
