@@ -34,7 +34,9 @@ func probe(name string, g grade, fake string, ask func(*scope) string) testCase 
 }
 
 func allProbes() []testCase {
-	return slices.Concat(errorProbes(), serverProbes(), requestProbes(), labelProbes(), networkProbes(), balancerProbes(), untestedClaims())
+	return slices.Concat(
+		errorProbes(), serverProbes(), requestProbes(), labelProbes(), networkProbes(), storageProbes(), balancerProbes(), untestedClaims(),
+	)
 }
 
 // untestedClaims returns a skipped case for each claim that no probe tests, so
@@ -62,6 +64,8 @@ func untestedClaims() (cases []testCase) {
 		{"servers/resize_shows_RESIZING", reliedOn, "it needs a second machine type"},
 		{"servers/stopping_a_stopped_one_is_409", assumed, "it would stop a server that other cases share"},
 		{"servers/affinity_group_with_members_can_be_deleted", assumed, "a killed run would leave a group without labels"},
+		{"volumes/snapshots_and_backups", assumed, "the sweep could not remove those of a killed run"},
+		{"volumes/full_server_is_403", reliedOn, harmsOthers},
 		{"servers/nic_order_varies", reliedOn, "no number of reads can refute it"},
 		{"lists/balancer_page_expires_with_410", specified, "how long a page lasts is not known"},
 		{"lists/empty_balancer_list_may_be_bare", specified, "it needs a project without load balancers"},
