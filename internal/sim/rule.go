@@ -38,6 +38,7 @@ type Rule struct {
 	IPRange               netip.Prefix `json:"ipRange,omitzero"`
 	RemoteSecurityGroupID string       `json:"remoteSecurityGroupId,omitempty"`
 	CreatedAt             time.Time    `json:"createdAt"`
+	UpdatedAt             time.Time    `json:"updatedAt"`
 }
 
 // PortRange includes both ends.
@@ -189,5 +190,6 @@ func (p *Project) removeRules(g *group, match func(Rule) bool) {
 
 func (p *Project) viewRule(r Rule) Rule {
 	r.CreatedAt = p.cloud.timestamp(r.CreatedAt)
+	r.UpdatedAt = r.CreatedAt // a rule cannot be changed
 	return r
 }

@@ -13,6 +13,7 @@ type Subnet struct {
 	Prefixes    []netip.Prefix `json:"prefixes"`
 	Gateway     netip.Addr     `json:"gateway,omitzero"`
 	Nameservers []netip.Addr   `json:"nameservers,omitempty"`
+	RangeID     string         `json:"vpcNetworkRangeId,omitempty"`
 	// PublicIP is the address from which traffic leaves a routed IPv4 network.
 	PublicIP netip.Addr `json:"publicIp,omitzero"`
 }
@@ -23,6 +24,8 @@ type SubnetRequest struct {
 	PrefixLength int                  `json:"prefixLength"`
 	Gateway      Nullable[netip.Addr] `json:"gateway"`
 	Nameservers  *[]netip.Addr        `json:"nameservers"`
+	// RangeID is not looked up, and an update ignores it.
+	RangeID string `json:"vpcNetworkRangeId"`
 }
 
 // family describes IPv4 or IPv6.
@@ -61,6 +64,7 @@ type subnet struct {
 	pool        *addrPool
 	gateway     netip.Addr
 	nameservers []netip.Addr
+	rangeID     string
 }
 
 func (p *Project) newSubnet(req *SubnetRequest, f family) (*subnet, error) {
@@ -71,7 +75,7 @@ func (p *Project) newSubnet(req *SubnetRequest, f family) (*subnet, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &subnet{pool: newAddrPool(prefix)}
+	s := &subnet{pool: newAddrPool(prefix), rangeID: req.RangeID}
 	if err := s.checkUpdate(req, f); err != nil {
 		return nil, err
 	}
@@ -206,5 +210,5 @@ func (s *subnet) view() *Subnet {
 	if s == nil {
 		return nil
 	}
-	return &Subnet{Prefixes: []netip.Prefix{s.pool.prefix}, Gateway: s.gateway, Nameservers: s.nameservers}
+	return &Subnet{Prefixes: []netip.Prefix{s.pool.prefix}, Gateway: s.gateway, Nameservers: s.nameservers, RangeID: s.rangeID}
 }

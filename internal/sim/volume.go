@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"time"
 )
@@ -38,6 +39,8 @@ type Volume struct {
 	ServerID         string    `json:"serverId,omitempty"`
 	CreatedAt        time.Time `json:"createdAt"`
 	UpdatedAt        time.Time `json:"updatedAt"`
+
+	ImageConfig map[string]json.RawMessage `json:"imageConfig,omitempty"`
 }
 
 // Source is what a volume is made from.
@@ -55,7 +58,7 @@ const (
 )
 
 // VolumeRequest is the body of a volume's create or update. An update changes
-// only the name, description, labels and whether the volume is bootable.
+// only the name, description, labels, image settings and whether the volume is bootable.
 type VolumeRequest struct {
 	Name             *string    `json:"name"`
 	Description      *string    `json:"description"`
@@ -65,6 +68,8 @@ type VolumeRequest struct {
 	Size             *int       `json:"size"`
 	PerformanceClass *string    `json:"performanceClass"`
 	Source           *Source    `json:"source"`
+	// ImageConfig is for an update only, which merges it. Null removes a setting.
+	ImageConfig map[string]*json.RawMessage `json:"imageConfig"`
 	// Encryption names a key, which is not looked up and never comes back.
 	Encryption *struct{} `json:"encryptionParameters"`
 }
@@ -94,6 +99,7 @@ type volume struct {
 	description, status string
 	snapshots           []*snapshot
 	source              *Source
+	imageConfig         map[string]json.RawMessage
 	// server is the server that the volume is attached to. It may be a deleted
 	// server, until ReleaseLag has passed.
 	server *server
@@ -189,6 +195,7 @@ func (p *Project) updateVolume(id string, req VolumeRequest) (Volume, error) {
 	}
 	assign(&v.description, req.Description)
 	assign(&v.bootable, req.Bootable)
+	v.imageConfig = merge(v.imageConfig, req.ImageConfig)
 	p.volumes.edit(v, req.Name, req.Labels, p.cloud.now)
 	return p.viewVolume(v), nil
 }
@@ -276,7 +283,7 @@ func (p *Project) viewVolume(v *volume) Volume {
 	view := Volume{
 		ID: v.id, Name: v.name, Description: v.description, Labels: v.labels, Status: v.status,
 		AvailabilityZone: v.zone, Size: v.size, PerformanceClass: v.class, Bootable: v.bootable, Encrypted: v.encrypted, Source: v.source,
-		CreatedAt: p.cloud.timestamp(v.created), UpdatedAt: p.cloud.timestamp(v.updated),
+		CreatedAt: p.cloud.timestamp(v.created), UpdatedAt: p.cloud.timestamp(v.updated), ImageConfig: v.imageConfig,
 	}
 	// The CSI driver takes serverId as proof that an attach has finished.
 	if v.server != nil && v.status != statusAttaching {
