@@ -64,12 +64,25 @@ func (p *Project) startServer(id string) error {
 	p.place(s)
 	p.transition(s, statusStarting, p.cloud.cfg.BootTime, func() {
 		if s.placed {
-			s.status = statusActive
+			p.resume(s)
 		} else {
 			s.fail(noValidHost)
 		}
 	})
 	return nil
+}
+
+// resume makes a server ACTIVE. One that a test stopped during its boot has yet to
+// get its NICs.
+func (p *Project) resume(s *server) {
+	if !s.nicsReady {
+		if err := p.setUpNICs(s); err != nil {
+			s.fail(err.Error())
+			return
+		}
+		s.launched = p.cloud.now
+	}
+	s.status = statusActive
 }
 
 // rebootServer restarts a server. Only a hard reboot, which cycles the power,
@@ -87,7 +100,7 @@ func (p *Project) rebootServer(id, action string) error {
 	if err != nil {
 		return err
 	}
-	p.transition(s, statusRebooting, p.cloud.cfg.BootTime, func() { s.status = statusActive })
+	p.transition(s, statusRebooting, p.cloud.cfg.BootTime, func() { p.resume(s) })
 	return nil
 }
 

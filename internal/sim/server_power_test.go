@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/internal/sim"
 )
@@ -56,6 +57,17 @@ func TestDeallocatedServerLosesItsHost(t *testing.T) {
 	assert.Contains(t, a.details(first).at("errorMessage"), "No valid host")
 	a.ok("DELETE /servers/" + first)
 	assert.Equal(t, "ERROR", a.details(a.server(net)).at("status"), "the host was freed twice")
+}
+
+func TestServerStoppedDuringItsBootGetsItsNICAtStart(t *testing.T) {
+	a := newAPI(t, slow)
+	id := a.server(a.network())
+	p, err := a.AddProject(projectID, "eu01")
+	require.NoError(t, err)
+	p.Direct(func() { require.NoError(t, p.SetServerStatus(id, "INACTIVE", "")) })
+	a.ok("POST /servers/" + id + "/start")
+	a.Advance(time.Hour)
+	assert.Equal(t, "1", a.details(id).at("nics.#"))
 }
 
 func TestServerResize(t *testing.T) {
