@@ -64,8 +64,14 @@ func balancerPrivate(t *scope) {
 	t.reserveBalancer()
 	spec := t.balancerSpec("private", networks.ready(t, "network").ID)
 	spec.Private, spec.Pools[0].HealthCheck.Disabled = true, true
-	ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
+	spec.NoTargetSecurityGroup, spec.Pools[0].SessionPersistence, spec.Listeners[0].IdleTimeout = true, true, time.Hour
+	byName := spec
+	byName.Identity, byName.IdentityByName, byName.Labels = nil, true, spec.Identity
+	ensure(t, t.client.EnsureLoadBalancer, byName, stackit.Created)
 	lb := t.readBalancer(spec.Name)
+	assert.True(t, lb.NoTargetSecurityGroup)
+	assert.True(t, t.poolOf(lb, poolName).SessionPersistence)
+	assert.Equal(t, time.Hour, lb.Listeners[0].IdleTimeout)
 	assert.True(t, lb.Private)
 	assert.False(t, lb.ExternalIP.IsValid())
 	assert.True(t, t.poolOf(lb, poolName).HealthCheck.Disabled)
@@ -139,6 +145,10 @@ func balancerUpdate(t *scope) {
 	assert.Equal(t, before.ExternalIP, after.ExternalIP)
 	assert.Equal(t, before.Plan, after.Plan)
 	ensureUnchanged(t, t.client.UpdateLoadBalancer, stackit.LoadBalancerSpec{Name: b.Name, Identity: b.spec.Identity, Plan: before.Plan})
+
+	exact := stackit.LoadBalancerSpec{Name: b.Name, Identity: b.spec.Identity, ExactPools: true, Listeners: before.Listeners, Pools: before.Pools}
+	ensure(t, t.client.UpdateLoadBalancer, exact, stackit.Updated)
+	assert.Equal(t, before.Pools, t.readBalancer(b.Name).Pools)
 }
 
 func balancerHealthCheck(t *scope) {

@@ -10,6 +10,7 @@ func volumeCases() []testCase {
 	return []testCase{
 		{name: "volume/is_as_specified", run: volumeAsSpecified},
 		{name: "volume/attached_is_in_use", run: volumeInUse},
+		{name: "volume/is_attached_grown_and_detached", run: volumeAttached},
 	}
 }
 
@@ -32,4 +33,18 @@ func volumeInUse(t *scope) {
 	server := t.sharedServer()
 	assert.Equal(t, server.ID, volumes.read(t, server.BootVolumeID).ServerID)
 	t.writesNothing(func() { t.fails(t.client.DeleteVolume(t.ctx, server.BootVolumeID), stackit.ErrInUse) })
+}
+
+func volumeAttached(t *scope) {
+	server := t.sharedServer()
+	id := volumes.ready(t, "data").ID
+	shows := func(serverID string, sizeGB int) func() bool {
+		return func() bool {
+			v := volumes.read(t, id)
+			return v.Ready() && v.ServerID == serverID && v.SizeGB == sizeGB
+		}
+	}
+	t.converges(stackit.Updated, func() (stackit.Change, error) { return t.client.AttachVolume(t.ctx, server.ID, id) }, shows(server.ID, 1))
+	t.converges(stackit.Updated, func() (stackit.Change, error) { return t.client.GrowVolume(t.ctx, id, 2) }, shows(server.ID, 2))
+	t.converges(stackit.Updated, func() (stackit.Change, error) { return t.client.DetachVolume(t.ctx, server.ID, id) }, shows("", 2))
 }

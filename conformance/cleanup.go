@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/batch"
@@ -48,7 +50,11 @@ func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause t
 		if plan, err = client.Sweep(ctx, runSelection(runID)); plan != nil {
 			last = plan
 		}
-		if err == nil && len(plan.Delete)+len(plan.Spare) == 0 {
+		var found int
+		if err == nil {
+			found, err = removeUnswept(ctx, client, runID)
+		}
+		if err == nil && found+len(plan.Delete)+len(plan.Spare) == 0 {
 			return nil
 		}
 		if batch.Sleep(ctx, pause) != nil {
@@ -67,6 +73,26 @@ func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause t
 	}
 	return errors.Join(left, err)
 }
+
+// removeUnswept deletes the run's key pairs and credentials, which a sweep does not, and returns
+// how many it has found. A role that may not list them cannot have made any.
+func removeUnswept(ctx context.Context, client *stackit.Client, runID string) (found int, _ error) {
+	keyPairs, keyErr := client.ListKeyPairs(ctx, stackit.Filter{Labels: runSelection(runID).Labels})
+	credentials, credentialErr := client.ListLoadBalancerCredentials(ctx, stackit.Filter{All: true})
+	errs := slices.DeleteFunc([]error{keyErr, credentialErr}, func(err error) bool { return errors.Is(err, stackit.ErrForbidden) })
+	for _, keyPair := range keyPairs {
+		found, errs = found+1, append(errs, client.DeleteKeyPair(ctx, keyPair.Name))
+	}
+	// A credential has no labels, so only its name tells whose it is.
+	for _, credential := range credentials {
+		if match := credentialName.FindStringSubmatch(credential.Name); match != nil && (runID == everyRun || runID == match[1]) {
+			found, errs = found+1, append(errs, client.DeleteLoadBalancerCredential(ctx, credential.ID))
+		}
+	}
+	return found, errors.Join(errs...)
+}
+
+var credentialName = regexp.MustCompile(fmt.Sprintf(`^conformance-([a-z2-7]{%d})-[a-z0-9-]+-c$`, runIDLength))
 
 // sweepBilledKinds sweeps each kind that costs money on its own. A sweep stops
 // at the first kind that fails, so a load balancer that cannot be deleted would

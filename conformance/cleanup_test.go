@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
@@ -82,5 +83,22 @@ func TestStopKeepsOnlyTheVerdictsReachedBeforeIt(t *testing.T) {
 			{Name: "waits for its server", Verdict: notRun},
 			{Name: "probe/answers late", Verdict: notRun, Grade: assumed, Fake: "yes"},
 		}, out.Cases)
+	})
+}
+
+func TestASweepAlsoTakesARunsKeyPairsAndCredentials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Options{})
+		for _, run := range []string{"aaaaaaaa", "bbbbbbbb"} {
+			cloud.SeedKeyPair(stackit.KeyPairSpec{Name: run, PublicKey: unusablePublicKey, Labels: runSelection(run).Labels})
+			cloud.SeedLoadBalancerCredential(stackit.LoadBalancerCredentialSpec{Name: "conformance-" + run + "-1-c"})
+		}
+		cloud.SeedKeyPair(stackit.KeyPairSpec{Name: "theirs", PublicKey: unusablePublicKey})
+		cloud.SeedLoadBalancerCredential(stackit.LoadBalancerCredentialSpec{Name: "conformance-of-theirs"})
+		for i, run := range []string{"aaaaaaaa", everyRun} {
+			require.NoError(t, sweepRun(t.Context(), cloud.Client(), run, time.Second))
+			assert.Len(t, cloud.KeyPairs(), 2-i)
+			assert.Len(t, cloud.LoadBalancerCredentials(), 2-i)
+		}
 	})
 }

@@ -107,6 +107,8 @@ func TestNewProjectWithJustEnoughQuotaPasses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		backend := Fake(opts).Connect()
 		backend.Cloud = nil
-		requirePassed(t, execute(t.Context(), backend, allCases(), time.Time{}, io.Discard))
+		out := execute(t.Context(), backend, allCases(), time.Time{}, io.Discard)
+		require.NoError(t, out.err)
+		assert.Zero(t, out.count(failed)+out.count(notRun), out.summary())
 	})
 }

@@ -18,14 +18,11 @@ const (
 	assumed grade = "assumed"
 	// contested is a claim on which STACKIT's own clients disagree.
 	contested grade = "contested"
-	// notModelled is something that the real API is said to do, and that the fake
-	// by default does not. A real backend is expected to differ.
-	notModelled grade = "not modelled"
 )
 
 // allowsDifference reports whether a backend may answer otherwise than the fake
 // without failing the run.
-func (g grade) allowsDifference() bool { return g == assumed || g == contested || g == notModelled }
+func (g grade) allowsDifference() bool { return g == assumed || g == contested }
 
 const probePrefix = "probe/"
 
@@ -43,7 +40,7 @@ func probe(name string, g grade, fake string, ask func(*scope) string) testCase 
 }
 
 func allProbes() []testCase {
-	return slices.Concat(errorProbes(), serverProbes(), diskProbes(), labelProbes(), networkProbes(), storageProbes(),
+	return slices.Concat(errorProbes(), serverProbes(), requestProbes(), diskProbes(), labelProbes(), networkProbes(), storageProbes(),
 		balancerProbes(), updateProbes(), limitProbes(), untestedClaims())
 }
 
@@ -70,6 +67,9 @@ func untestedClaims() (cases []testCase) {
 		{"errors/revoked_key_is_400", edge, "it would revoke the run's own key"},
 		{"servers/boot_volume_survives_by_default", observed, "a killed run would leave a volume without labels"},
 		{"servers/delete_may_end_in_ERROR", assumed, needsFault},
+		{"servers/resize_shows_RESIZING", reliedOn, "it needs a second machine type"},
+		{"servers/stopping_a_stopped_one_is_409", assumed, "it would stop a server that other cases share"},
+		{"servers/affinity_group_with_members_can_be_deleted", assumed, "a killed run would leave a group without labels"},
 		{"volumes/snapshots_and_backups", assumed, "the sweep could not remove those of a killed run"},
 		{"volumes/full_server_is_403", reliedOn, harmsOthers},
 		{"servers/nic_order_varies", reliedOn, "no number of reads can refute it"},

@@ -36,8 +36,8 @@ func diskProbes() []testCase {
 			})
 		}),
 		probe("disks/image_of_a_boot_volume_is_not_reported", assumed, "none", func(t *scope) string { return plainServerAnswers(t).image }),
-		probe("disks/clone_has_the_size_of_its_source", notModelled, "another size", func(t *scope) string { return volumeAnswers(t).cloneSize }),
-		probe("disks/volume_reports_encryption", notModelled, "none", func(t *scope) string { return volumeAnswers(t).encrypted }),
+		probe("disks/clone_has_the_size_of_its_source", reliedOn, "the same size", func(t *scope) string { return volumeAnswers(t).cloneSize }),
+		probe("disks/volume_reports_encryption", reliedOn, "encrypted", func(t *scope) string { return volumeAnswers(t).encrypted }),
 	}
 }
 

@@ -27,9 +27,6 @@ func networkProbes() []testCase {
 			})
 			return distinct(own, "type")
 		}),
-		probe("networks/routed_one_reports_its_egress_address", notModelled, "none", func(t *scope) string {
-			return t.get("/networks/" + t.sharedNetwork().ID).ok(t).presentFields("ipv4.publicIp")
-		}),
 		probe("nics/allowed_addresses_are_replaced_whole", reliedOn, "100.64.1.0/24, 100.64.2.3", func(t *scope) string {
 			return distinct(allowedAfter(t, []string{"100.64.1.0/24", "100.64.2.3"}).list())
 		}),

@@ -9,7 +9,7 @@ func updateProbes() []testCase {
 			t.note = update.message()
 			return update.answer
 		}),
-		probe("balancers/unnamed_listener_gets_a_display_name", notModelled, "none", func(t *scope) string {
+		probe("balancers/unnamed_listener_gets_a_display_name", reliedOn, "displayName", func(t *scope) string {
 			return balancerLifeAnswers(t).listenerName
 		}),
 		probe("pools/put_changes_the_version", assumed, "changed", func(t *scope) string { return writeAnswers(t).version }),

@@ -96,15 +96,15 @@ func (f realFlags) backend() (Backend, error) {
 	}
 
 	b := Backend{Config: config}
-	if f.readOnly {
-		if f.sweep != "" {
-			problems = append(problems, "-sweep deletes, and so excludes -read-only")
-		}
-	} else if f.sweep == "" {
+	switch {
+	case f.readOnly && f.sweep != "":
+		problems = append(problems, "-sweep deletes, and so excludes -read-only")
+	case f.readOnly:
+	case f.sweep == "":
 		b.ImageID = setting(f.image, "STACKIT_IMAGE_ID", ", nor -image")
 		b.MachineType = setting(f.machineType, "STACKIT_MACHINE_TYPE", ", nor -machine-type")
 		b.Zone = setting(f.zone, "STACKIT_ZONE", ", nor -zone")
-	} else if !runID.MatchString(f.sweep) {
+	case !runID.MatchString(f.sweep):
 		problems = append(problems, fmt.Sprintf("-sweep takes the ID that a run printed at its start, or %q", everyRun))
 	}
 	if len(problems) > 0 {

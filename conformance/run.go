@@ -101,7 +101,7 @@ func allCases() []testCase {
 	return slices.Concat(
 		networks.cases(), nics.cases(), volumes.cases(), groups.cases(), publicIPs.cases(), servers.cases(),
 		networkCases(), serverCases(), nicCases(), volumeCases(), groupCases(), publicIPCases(),
-		balancerCases(), targetCases(), teardownCases(), sweepCases(), projectCases(), faultCases(),
+		balancerCases(), targetCases(), teardownCases(), sweepCases(), namedCases(), projectCases(), faultCases(),
 		allProbes(),
 	)
 }

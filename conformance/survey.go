@@ -54,11 +54,12 @@ func runSurvey(ctx context.Context, config stackit.Config) (surveyReport, error)
 
 	// Both providers' roles allow this list. With the details it would hold all the user data.
 	servers, err := c.ListServers(ctx, stackit.ServerFilter{All: true, OmitNICs: true})
-	if errors.Is(err, stackit.ErrUnauthenticated) {
+	switch {
+	case errors.Is(err, stackit.ErrUnauthenticated):
 		return s.report(), fmt.Errorf("the credentials are refused; check the service account key: %w", err)
-	} else if errors.Is(err, stackit.ErrProjectUnavailable) {
+	case errors.Is(err, stackit.ErrProjectUnavailable):
 		return s.report(), fmt.Errorf("the project is not found; check STACKIT_PROJECT_ID and STACKIT_REGION: %w", err)
-	} else if len(servers) == 0 && errors.Is(err, stackit.ErrUnavailable) && s.body == nil {
+	case errors.Is(err, stackit.ErrUnavailable) && s.body == nil:
 		return s.report(), fmt.Errorf("the API does not answer: %w", err)
 	}
 	// The observer records what becomes of each call.
@@ -78,6 +79,10 @@ func runSurvey(ctx context.Context, config stackit.Config) (surveyReport, error)
 	readEach(ctx, ips, c.GetPublicIP, func(r *stackit.PublicIP) (string, string) { return r.ID, "" })
 	balancers, _ := c.ListLoadBalancers(ctx, all)
 	readEach(ctx, balancers, c.GetLoadBalancer, func(r *stackit.LoadBalancer) (string, string) { return r.Name, r.Status })
+	credentials, _ := c.ListLoadBalancerCredentials(ctx, all)
+	readEach(ctx, credentials, c.GetLoadBalancerCredential, func(r *stackit.LoadBalancerCredential) (string, string) { return r.ID, "" })
+	keyPairs, _ := c.ListKeyPairs(ctx, all)
+	readEach(ctx, keyPairs, c.GetKeyPair, func(r *stackit.KeyPair) (string, string) { return r.Name, "" })
 	_, _ = c.ListZones(ctx)
 	_, _ = c.GetQuotas(ctx)
 	return s.report(), s.failure()

@@ -70,7 +70,7 @@ func compareFields(path string, fields map[string]json.RawMessage, t reflect.Typ
 		case !isSent && options == "":
 			report(finding{path + "." + name, "it is missing, and the fake always sends it"})
 		case !isSent:
-		case (name == "items" || name == "loadBalancers") && json.Unmarshal(raw, &items) == nil:
+		case slices.Contains([]string{"items", "loadBalancers", "credentials"}, name) && json.Unmarshal(raw, &items) == nil:
 			// A resource has the same path in a list as on its own.
 			for _, item := range items {
 				compareShape(path, item, f.Type.Elem(), report)

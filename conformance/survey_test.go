@@ -49,6 +49,8 @@ func surveyedCloud(t *testing.T) *fake.Cloud {
 	cloud.SeedNIC(stackit.NICSpec{Name: private, NetworkID: network})
 	cloud.SeedVolume(stackit.VolumeSpec{Name: private, SizeGB: 1})
 	cloud.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: private})
+	cloud.SeedKeyPair(stackit.KeyPairSpec{Name: private, PublicKey: unusablePublicKey})
+	cloud.SeedLoadBalancerCredential(stackit.LoadBalancerCredentialSpec{Name: private, Username: private})
 	cloud.SeedPublicIP(stackit.PublicIPSpec{Labels: labels})
 	cloud.SeedLoadBalancer(stackit.LoadBalancerSpec{
 		Name: private, NetworkID: network, Listeners: []stackit.Listener{{Port: 443, Pool: private}},
@@ -89,6 +91,7 @@ func TestASurveyOfTheFakeReadsEveryKindAndFindsNothing(t *testing.T) {
 		for _, op := range []fake.Op{
 			fake.OpGetServer, fake.OpListServerNICs, fake.OpGetProjectNIC, fake.OpGetNetwork, fake.OpGetSecurityGroup,
 			fake.OpGetPublicIP, fake.OpGetLoadBalancer, fake.OpListAvailabilityZones, fake.OpListQuotas, fake.OpGetQuota,
+			fake.OpGetKeyPair, fake.OpGetCredentials,
 		} {
 			assert.NotEmpty(t, cloud.Calls(op), op)
 		}

@@ -151,9 +151,6 @@ type Assumptions struct {
 	// is written. An update of the whole balancer that was read before that write
 	// is then accepted, and undoes it. By default that update fails with 409.
 	PoolWriteKeepsVersion bool
-	// NameUnnamedListeners gives a display name to a listener that was sent
-	// without one. By default it is read back without one.
-	NameUnnamedListeners bool
 }
 
 // Quota names a resource limit of a project.
@@ -260,6 +257,5 @@ func (o Options) config() sim.Config {
 		RequireBootVolumeSource:      o.Assume.RequireBootVolumeSource,
 		RefuseEphemeralAddressUpdate: o.Assume.RefuseEphemeralAddressUpdate,
 		PoolWriteKeepsVersion:        o.Assume.PoolWriteKeepsVersion,
-		NameUnnamedListeners:         o.Assume.NameUnnamedListeners,
 	}
 }

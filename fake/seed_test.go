@@ -63,7 +63,7 @@ func TestSeededResourcesReadTheSameThroughTheClient(t *testing.T) {
 
 	assert.Equal(t, []stackit.NIC{{
 		ID: nic.ID, NetworkID: network.ID, ServerID: otherID, IPv4: netip.MustParseAddr("10.7.0.77"),
-		AllowedAddresses: pods, SecurityGroupIDs: []string{group.ID},
+		AllowedAddresses: pods, SecurityGroupIDs: []string{group.ID}, NetworkName: network.Name,
 	}}, server.NICs)
 	assert.Equal(t, stackit.Labels{"example.com.cluster": "c"}, lb.Labels)
 	assert.Equal(t, []stackit.Target{{Name: stackit.PlaceholderTarget, IP: netip.MustParseAddr("10.7.0.10")}}, lb.Pools[0].Targets)

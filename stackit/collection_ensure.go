@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/stackit-machinery/machinery/internal/labels"
@@ -33,8 +32,9 @@ type ensureRequest[R resource] struct {
 	create func(context.Context, *transport.Try, Labels) (R, error)
 	// compare, if set, records how a resource differs in fields that cannot change.
 	compare func(R, *differences)
-	// addLabels, if set, adds labels to an existing resource.
+	// addLabels, if set, adds labels to an existing resource. setLabels then updates its copy.
 	addLabels func(ctx context.Context, id string, set labels.Set) error
+	setLabels func(R, Labels)
 	// complete, if set, brings the rest of a new or an existing resource up to date.
 	complete func(context.Context, R) (wrote bool, err error)
 }
@@ -171,8 +171,9 @@ func (c collection[R]) adopt(ctx context.Context, r R, req ensureRequest[R]) (wr
 	if err := req.addLabels(ctx, s.ID, toAdd); err != nil {
 		return false, err
 	}
-	maps.Copy(s.Labels, toAdd)
-	c.book.Relabel(s.ID, s.Labels)
+	all := labels.Merge(s.Labels, toAdd)
+	req.setLabels(r, all)
+	c.book.Relabel(s.ID, all)
 	return true, nil
 }
 

@@ -165,14 +165,14 @@ func TestWaitsFitARoleThatCannotListNICs(t *testing.T) {
 }
 
 func TestMergedLookUpsAnswerEachCallerInFull(t *testing.T) {
-	// Four callers go alone, and the scheduler splits the rest between two rounds.
-	// The limits are those of the worst split.
+	// Four callers go alone, the fifth has a round to itself, and the rest share the next.
 	type crowd struct{ bystanders, maxRequests int }
-	simulateEach(t, booting, map[string]crowd{"most of the project": {0, 16}, "a small part": {400, 42}}, func(t *testing.T, w *world, c crowd) {
+	simulateEach(t, fake.Options{Latency: time.Second}, map[string]crowd{"most of the project": {0, 7}, "a small part": {400, 42}}, func(t *testing.T, w *world, c crowd) {
 		for i := range 40 + c.bystanders {
 			w.SeedServer(w.spec(fmt.Sprint("m", i)))
 		}
 		concurrently(40, func(i int) {
+			time.Sleep(time.Duration(i) * time.Millisecond)
 			name := fmt.Sprint("m", i)
 			if server, err := w.client.FindServer(w.ctx, identity(name)); assert.NoError(t, err) {
 				assert.Equal(t, name, server.Name)

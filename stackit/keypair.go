@@ -91,7 +91,8 @@ type keyPairStore struct {
 func (s keyPairStore) ensureRequest(spec KeyPairSpec) ensureRequest[*KeyPair] {
 	return ensureRequest[*KeyPair]{
 		name: spec.Name, labels: spec.Labels, addLabels: s.api.LabelKeyPair,
-		lookUp: func(ctx context.Context, _ query) ([]*KeyPair, error) { return listOfOne(s.get(ctx, spec.Name)) },
+		setLabels: func(r *KeyPair, all Labels) { r.Labels = all },
+		lookUp:    func(ctx context.Context, _ query) ([]*KeyPair, error) { return listOfOne(s.get(ctx, spec.Name)) },
 		create: func(ctx context.Context, try *transport.Try, set Labels) (*KeyPair, error) {
 			w, err := s.api.CreateKeyPair(ctx, try, iaas.NewKeyPair{Name: spec.Name, Labels: set, PublicKey: spec.PublicKey})
 			return converted(w, err, newKeyPair)

@@ -132,6 +132,7 @@ func (s NetworkSpec) checked() (NetworkSpec, error) {
 func (s NetworkSpec) ensureRequest(api *iaas.Client) ensureRequest[*Network] {
 	return ensureRequest[*Network]{
 		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelNetwork,
+		setLabels: func(r *Network, all Labels) { r.Labels = all },
 		create: func(ctx context.Context, try *transport.Try, set Labels) (*Network, error) {
 			send := api.CreateNetwork
 			if s.Isolated {

@@ -129,6 +129,7 @@ func (s NICSpec) ensureRequest(nics nicStore, networks, groups ledger.Book) ensu
 		addLabels: func(ctx context.Context, id string, set labels.Set) error {
 			return nics.api.LabelNIC(ctx, s.NetworkID, id, set)
 		},
+		setLabels: func(r *NIC, all Labels) { r.Labels = all },
 		complete: func(ctx context.Context, n *NIC) (bool, error) {
 			if len(missing(n.SecurityGroupIDs, s.SecurityGroupIDs)) == 0 {
 				return false, nil

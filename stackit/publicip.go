@@ -60,6 +60,7 @@ func (s PublicIPSpec) checked() (PublicIPSpec, error) {
 func (s PublicIPSpec) ensureRequest(api *iaas.Client) ensureRequest[*PublicIP] {
 	return ensureRequest[*PublicIP]{
 		id: s.ID, identity: s.Identity, labels: s.Labels, addLabels: api.LabelPublicIP,
+		setLabels: func(r *PublicIP, all Labels) { r.Labels = all },
 		create: func(ctx context.Context, try *transport.Try, set Labels) (*PublicIP, error) {
 			w, err := api.CreatePublicIP(ctx, try, iaas.NewPublicIP{Labels: set})
 			return converted(w, err, newPublicIP)

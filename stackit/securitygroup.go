@@ -73,6 +73,7 @@ func (s SecurityGroupSpec) checked() (SecurityGroupSpec, error) {
 func (s SecurityGroupSpec) ensureRequest(api *iaas.Client) ensureRequest[*SecurityGroup] {
 	return ensureRequest[*SecurityGroup]{
 		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelSecurityGroup,
+		setLabels: func(r *SecurityGroup, all Labels) { r.Labels = all },
 		create: func(ctx context.Context, try *transport.Try, set Labels) (*SecurityGroup, error) {
 			w, err := api.CreateSecurityGroup(ctx, try, iaas.NewSecurityGroup{Name: s.Name, Labels: set, Description: s.Description})
 			return converted(w, err, newSecurityGroup)

@@ -131,7 +131,7 @@ func newServer(w *iaas.Server) *Server {
 	}
 	for _, nic := range w.NICs {
 		added := s.addNIC(nic.ID, nic.Port)
-		added.NetworkName, added.PublicIP = nic.NetworkName, netip.Addr(nic.PublicIP)
+		added.NetworkName, added.PublicIP = string(nic.NetworkName), netip.Addr(nic.PublicIP)
 	}
 	return s
 }

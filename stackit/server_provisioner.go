@@ -81,6 +81,7 @@ func (p provisioner) ensure(ctx context.Context, spec ServerSpec) (*Server, Chan
 	toCreate := spec
 	return p.servers.ensure(ctx, ensureRequest[*Server]{
 		id: spec.ID, name: spec.Name, identity: spec.Identity, labels: spec.Labels, addLabels: p.api.LabelServer,
+		setLabels: func(r *Server, all Labels) { r.Labels = all },
 		uses: slices.Concat(
 			p.networks.Keys(spec.NetworkID), p.nics.book.Keys(spec.NICIDs...), p.groups.book.Keys(spec.SecurityGroups...),
 			p.volumes.Keys(spec.BootVolume.VolumeID), p.volumes.Keys(spec.VolumeIDs...),

@@ -160,6 +160,9 @@ func TestNICsComeInAStableOrder(t *testing.T) {
 		waited, err := w.client.WaitServerActive(w.ctx, id)
 		require.NoError(t, err)
 		require.Len(t, got.NICs, 5)
+		for i := range got.NICs {
+			got.NICs[i].NetworkName = "" // It comes only with the details, which a wait does not fetch.
+		}
 		assert.Equal(t, got.NICs, waited.NICs)
 		assert.True(t, slices.IsSortedFunc(got.NICs, func(a, b stackit.NIC) int { return strings.Compare(a.ID, b.ID) }))
 	})

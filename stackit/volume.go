@@ -110,6 +110,7 @@ func (s VolumeSpec) checked() (VolumeSpec, error) {
 func (s VolumeSpec) ensureRequest(api *iaas.Client) ensureRequest[*Volume] {
 	return ensureRequest[*Volume]{
 		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelVolume,
+		setLabels: func(r *Volume, all Labels) { r.Labels = all },
 		create: func(ctx context.Context, try *transport.Try, set Labels) (*Volume, error) {
 			payload := iaas.NewVolume{Name: s.Name, Labels: set, Zone: s.Zone, Size: s.SizeGB, PerformanceClass: s.PerformanceClass}
 			if s.ImageID != "" {

@@ -32,7 +32,7 @@ func TestAShootComesAndGoesWhateverFails(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			faketest.Explore(t, faketest.Scenario[struct{}]{
-				Options: &fake.Options{DeleteTime: 4 * time.Second, LoadBalancerDeleteTime: 4 * time.Second}, Lag: time.Minute,
+				Options: &fake.Options{DeleteTime: 4 * time.Second, LoadBalancerDeleteTime: 4 * time.Second},
 				Seed: func(t *testing.T, cloud *fake.Cloud) struct{} {
 					if name == "remove" {
 						require.NoError(t, seed(t.Context(), cloud))

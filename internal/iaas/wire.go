@@ -3,6 +3,7 @@ package iaas
 import (
 	"net/netip"
 	"time"
+	"unique"
 
 	"github.com/stackit-machinery/machinery/internal/netaddr"
 )
@@ -44,4 +45,13 @@ func (a *Addr) UnmarshalText(text []byte) error {
 type Source struct {
 	Type string `json:"type"`
 	ID   string `json:"id"`
+}
+
+// SharedText is a string that most items of a list have in common, and so is stored once.
+type SharedText string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *SharedText) UnmarshalText(text []byte) error {
+	*s = SharedText(unique.Make(string(text)).Value())
+	return nil
 }

@@ -37,7 +37,8 @@ var (
 	TargetPool    = define("target pool", "target-pools", LoadBalancer, "targetpool", "pool")
 
 	KeyPair                = unswept(define("key pair", "keypairs", nil, "keypair"))
-	LoadBalancerCredential = unswept(define("load balancer credential", "credentials", nil, "credential"))
+	LoadBalancerCredential = unswept(define("load balancer credential", "credentials", nil,
+		"credential", "credentials", "loadbalancercredential", "loadbalancercredentials"))
 )
 
 var all []*Kind

@@ -26,7 +26,6 @@ var switches = []struct {
 	{"requireBootVolumeSource", "disks/image_beside_a_volume_without_source", offOn("a volume", "400", "422")},
 	{"refuseEphemeralAddressUpdate", "balancers/update_with_an_ephemeral_address", offOn("accepted", "400", "409", "422")},
 	{"poolWriteKeepsVersion", "pools/put_changes_the_version", offOn("changed", "kept")},
-	{"nameUnnamedListeners", "balancers/unnamed_listener_gets_a_display_name", offOn("none", "displayName")},
 	{"unfilledNICs", "servers/no_nic_while_creating", offOn("no NIC", "a NIC")},
 	{"loadBalancerServiceOnDemand", "balancers/list_before_the_first_one", offOn("accepted", "403")},
 	{"pageSize", "lists/balancers_fit_one_page", pageSize},

@@ -111,6 +111,10 @@ func settled(change stackit.Change, err error) error {
 // untilSettled makes a link fail until a repeat finds its work done.
 func untilSettled(l link) link {
 	return func(c *stackit.Client, ctx context.Context, serverID, id string) (stackit.Change, error) {
-		return stackit.Unchanged, settled(l(c, ctx, serverID, id))
+		err := settled(l(c, ctx, serverID, id))
+		if errors.Is(err, stackit.ErrFailed) {
+			return stackit.Unchanged, nil // Another caller's delete has failed, and left it in ERROR.
+		}
+		return stackit.Unchanged, err
 	}
 }

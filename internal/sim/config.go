@@ -42,5 +42,4 @@ type Config struct {
 	RequireBootVolumeSource      bool
 	RefuseEphemeralAddressUpdate bool
 	PoolWriteKeepsVersion        bool
-	NameUnnamedListeners         bool
 }

@@ -81,19 +81,21 @@ var nouns = func() map[string]error {
 // from nouns that say where the search was made.
 func missingThing(message string) error {
 	words := strings.FieldsFunc(joiners.Replace(message), func(r rune) bool { return strings.ContainsRune(" :,.", r) })
-	for i, word := range words {
+	for i := range words {
 		if i > 0 && slices.Contains([]string{"in", "within", "for", "of"}, words[i-1]) {
 			continue
 		}
-		if i+1 < len(words) && nouns[word+words[i+1]] != nil {
-			return nouns[word+words[i+1]]
-		}
-		if nouns[word] != nil {
-			return nouns[word]
+		// The longest noun counts, as "load balancer credential" begins with another.
+		for end := min(len(words), i+maxNounWords); end > i; end-- {
+			if missing := nouns[strings.Join(words[i:end], "")]; missing != nil {
+				return missing
+			}
 		}
 	}
 	return nil
 }
+
+const maxNounWords = 3
 
 var joiners = strings.NewReplacer("-", "", "_", "", " the given ", " ", " the ", " ", " this ", " ", " your ", " ")
 

@@ -112,7 +112,7 @@ type loadBalancerConfig struct {
 	Private      bool
 	Plan         string
 	SourceRanges []netip.Prefix
-	Listeners    []stackit.Listener
+	Listeners    []listenerConfig
 	Pools        []poolConfig
 }
 
@@ -127,4 +127,11 @@ type targetConfig struct {
 	Name   string
 	Server string
 	IP     netip.Addr `json:"ip"`
+}
+
+type listenerConfig struct {
+	Name     string
+	Port     uint16
+	Protocol stackit.ListenerProtocol
+	Pool     string
 }

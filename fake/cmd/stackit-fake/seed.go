@@ -194,7 +194,10 @@ func (s *seeder) migratedMachine(at place, c migratedMachineConfig) {
 
 func (s *seeder) loadBalancer(at place, c loadBalancerConfig) {
 	spec := stackit.LoadBalancerSpec{
-		Name: c.Name, Labels: c.Labels, Private: c.Private, Plan: c.Plan, SourceRanges: c.SourceRanges, Listeners: c.Listeners,
+		Name: c.Name, Labels: c.Labels, Private: c.Private, Plan: c.Plan, SourceRanges: c.SourceRanges,
+		Listeners: mapSlice(c.Listeners, func(l listenerConfig) stackit.Listener {
+			return stackit.Listener{Name: l.Name, Port: l.Port, Protocol: l.Protocol, Pool: l.Pool}
+		}),
 		NetworkID: s.requiredNetwork(at, c.Network),
 		StaticIP:  s.publicIPs.findOptional(s, at.key("publicIP"), c.PublicIP),
 	}

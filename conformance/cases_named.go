@@ -1,0 +1,83 @@
+package conformance
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// namedCases are about resources that are found by their name. Those that can have labels still
+// get the run's, for the clean-up.
+func namedCases() []testCase {
+	return []testCase{
+		{name: "named/isolated_network", run: namedNetwork},
+		{name: "named/group_with_several_writers", run: namedGroup},
+		{name: "named/key_pair", run: namedKeyPair},
+		{name: "named/balancer_credential", run: namedCredential},
+	}
+}
+
+func namedNetwork(t *scope) {
+	t.reserveSmallCase()
+	spec := stackit.NetworkSpec{
+		Name: t.named("n"), IdentityByName: true, Labels: t.labels(), Isolated: true,
+		Prefix: netip.MustParsePrefix("10.252.0.0/26"), Nameservers: []netip.Addr{netip.MustParseAddr("192.0.2.53")},
+	}
+	network := networks.await(t, ensure(t, t.client.EnsureNetwork, spec, stackit.Created))
+	assert.Equal(t, spec.Nameservers, network.Nameservers)
+	assert.True(t, network.EgressIP.IsValid(), "it has an egress address")
+
+	want := []netip.Addr{netip.MustParseAddr("192.0.2.54"), spec.Nameservers[0]}
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return t.client.SetNameservers(t.ctx, network.ID, want) },
+		func() bool { return slices.Equal(networks.read(t, network.ID).Nameservers, want) })
+}
+
+func namedGroup(t *scope) {
+	t.reserveSmallCase()
+	spec := stackit.SecurityGroupSpec{Name: t.named("g"), IdentityByName: true, Labels: t.labels()}
+	id := ensure(t, t.client.EnsureSecurityGroup, spec, stackit.Created).ID
+	count := func() int { return len(groups.read(t, id).Rules) }
+	rules, before := []stackit.Rule{{Direction: stackit.Ingress, RemoteGroupID: id}}, count()
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return t.client.AddSecurityGroupRules(t.ctx, id, rules) },
+		func() bool { return count() == before+1 })
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return t.client.RemoveSecurityGroupRules(t.ctx, id, rules) },
+		func() bool { return count() == before })
+}
+
+// unusablePublicKey is well formed. Its bytes count upwards, so nobody has its private half.
+const unusablePublicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
+
+func namedKeyPair(t *scope) {
+	spec := stackit.KeyPairSpec{Name: t.named("k"), PublicKey: unusablePublicKey, Labels: t.labels()}
+	ensure(t, t.client.EnsureKeyPair, spec, stackit.Created)
+	assert.NotEmpty(t, must(t.client.GetKeyPair(t.ctx, spec.Name)).Fingerprint)
+	t.eventually("it is listed", func() bool { return len(must(t.client.ListKeyPairs(t.ctx, stackit.Filter{Labels: t.labels()}))) == 1 })
+	spec.Labels = with(spec.Labels, "added", "later")
+	ensure(t, t.client.EnsureKeyPair, spec, stackit.Updated)
+
+	require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name))
+	t.fails(errOf(t.client.GetKeyPair(t.ctx, spec.Name)), stackit.ErrKeyPairNotFound)
+	t.writesNothing(func() { require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name)) })
+}
+
+func namedCredential(t *scope) {
+	t.createSharedBalancer() // The first balancer may be what enables the service.
+	spec := stackit.LoadBalancerCredentialSpec{Name: t.named("c"), Username: "first", Password: unusedID()}
+	id := ensure(t, t.client.EnsureLoadBalancerCredential, spec, stackit.Created).ID
+	spec.Username = "second"
+	must(changeOf(t.client.UpdateLoadBalancerCredential(t.ctx, spec)))
+	assert.Equal(t, spec.Username, must(t.client.GetLoadBalancerCredential(t.ctx, id)).Username)
+	t.eventually("it is listed", func() bool {
+		return len(must(t.client.ListLoadBalancerCredentials(t.ctx, stackit.Filter{Name: spec.Name}))) == 1
+	})
+
+	require.NoError(t, t.client.DeleteLoadBalancerCredential(t.ctx, id))
+	t.fails(errOf(t.client.GetLoadBalancerCredential(t.ctx, id)), stackit.ErrLoadBalancerCredentialNotFound)
+}
