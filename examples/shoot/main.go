@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	if err := run(context.Background(), fake.New(fake.Options{}), os.Stdout); err != nil {
+	if err := run(context.Background(), fake.New(fake.Options{Speed: 100}), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }

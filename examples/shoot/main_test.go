@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -15,15 +16,17 @@ import (
 )
 
 func TestAShootIsAdoptedChangedAndRemoved(t *testing.T) {
-	cloud := fake.New(fake.Options{})
-	var out strings.Builder
-	require.NoError(t, run(t.Context(), cloud, &out))
-	assert.Equal(t, `Adopt the shoot: 0 writes
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Options{})
+		var out strings.Builder
+		require.NoError(t, run(t.Context(), cloud, &out))
+		assert.Equal(t, `Adopt the shoot: 0 writes
 Move the web Service to other ports: 1 writes
 Reconcile again: 0 writes
 Remove everything: 8 writes
 `, out.String())
-	assert.NoError(t, faketest.CheckNothingLeft(cloud.Project))
+		assert.NoError(t, faketest.CheckNothingLeft(cloud.Project))
+	})
 }
 
 func TestAShootComesAndGoesWhateverFails(t *testing.T) {
