@@ -5,12 +5,13 @@ MODULES := . internal/speccheck examples/providers
 LINT    := $(BIN)/golangci-lint-v2.15.0
 MOCKGEN := $(BIN)/mockgen-v0.6.0
 APIDIFF := $(BIN)/apidiff-v0.0.0-20261121134650-e1094eeca1b5
+VULNCHECK := $(BIN)/govulncheck-v1.10.0
 
 TESTFLAGS ?=
 FUZZTIME  ?= 20s
 
 .DEFAULT_GOAL := help
-.PHONY: help test soak mutate fuzz bench vet lint generate tidy check-clean spec conformance-tcp e2e install-check apicheck apibaseline
+.PHONY: help test soak mutate fuzz bench vet lint vulncheck generate tidy check-clean spec conformance-tcp e2e install-check apicheck apibaseline
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,6 +40,9 @@ vet: ## Compile and vet every module, tests too
 
 lint: $(LINT) ## Lint every module, tests too
 	for module in $(MODULES); do (cd $$module && $(LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
+
+vulncheck: $(VULNCHECK) ## Look for known vulnerabilities; needs the Go vulnerability database
+	for module in $(MODULES); do (cd $$module && $(VULNCHECK) ./...) || exit; done
 
 mocks = $(MOCKGEN) -source stackit/roles.go -package mock -write_package_comment=false -write_command_comment=false
 
@@ -75,6 +79,8 @@ install = GOBIN=$(BIN) go install $(1)@$(patsubst $(BIN)/$(notdir $(1))-%,%,$@) 
 
 $(LINT):
 	$(call install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+$(VULNCHECK):
+	$(call install,golang.org/x/vuln/cmd/govulncheck)
 $(MOCKGEN):
 	$(call install,go.uber.org/mock/mockgen)
 $(APIDIFF):
