@@ -245,7 +245,8 @@ func TestAWatchEndsWithItsContextOrItsLoop(t *testing.T) {
 		ctx, cancel := context.WithTimeout(w.ctx, time.Minute)
 		defer cancel()
 		watch, events := w.client.WatchServers(ctx, stackit.WatchSpec{Labels: clusterA}), 0
-		for range watch {
+		for _, err := range watch {
+			assert.NoError(t, err)
 			break
 		}
 		for _, err := range watch {

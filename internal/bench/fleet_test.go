@@ -37,13 +37,6 @@ func machine(name, networkID string) stackit.ServerSpec {
 // A cost is the calls that some work made.
 type cost []fake.Call
 
-func (c cost) bytes() (n int) {
-	for _, call := range c {
-		n += call.ResponseBytes
-	}
-	return n
-}
-
 func (c cost) writes() int {
 	return len(slices.DeleteFunc(slices.Clone(c), func(call fake.Call) bool { return !call.Write }))
 }
