@@ -1,31 +1,40 @@
-// Quickstart is the program in the README.
+// Quickstart is the program in the README. It creates a server in the project that the
+// environment names, which costs money unless that is a fake's.
 package main
 
 import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
-	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-func main() {
-	cloud := fake.New(fake.Options{})
-	client := cloud.Client() // in production: stackit.NewFromEnv()
-	// The cloud will make the server, and the reply will be lost.
-	cloud.Inject(fake.Fault{Op: fake.OpCreateServer, AfterCommit: true, Effect: fake.ConnReset()})
+type machine struct{ name, machineType, imageID, networkID, address string }
 
-	spec := stackit.ServerSpec{
-		Name: "worker-1", Identity: stackit.Labels{"kubernetes.io/machine": "worker-1"},
-		MachineType: fake.MachineType, ImageID: fake.ImageID,
-		NetworkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID,
+// create can be repeated after any failure, and makes one server.
+func create(ctx context.Context, client *stackit.Client, m *machine) error {
+	server, _, err := client.ProvisionServer(ctx, stackit.ServerSpec{
+		Name: m.name, Identity: stackit.Labels{"kubernetes.io/machine": m.name},
+		MachineType: m.machineType, ImageID: m.imageID, NetworkID: m.networkID,
+	})
+	if err != nil {
+		return err // requeue if stackit.IsRetryable(err)
 	}
-	for range 2 {
-		server, change, err := client.EnsureServer(context.Background(), spec)
-		if err != nil {
-			log.Fatal(err)
-		}
-		fmt.Println(change, server.Name, len(cloud.Servers())) // created worker-1 1, then unchanged worker-1 1
+	nic, _ := server.NICIn(m.networkID)
+	m.address = nic.IPv4.String()
+	return nil
+}
+
+func main() {
+	client, err := stackit.NewFromEnv() // STACKIT_PROJECT_ID, STACKIT_REGION and a key
+	if err != nil {
+		log.Fatal(err)
 	}
+	m := &machine{name: "worker-1", machineType: "c2i.2", imageID: os.Getenv("IMAGE_ID"), networkID: os.Getenv("NETWORK_ID")}
+	if err := create(context.Background(), client, m); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(m.address)
 }

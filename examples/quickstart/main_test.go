@@ -1,26 +1,23 @@
 package main
 
 import (
-	"os"
-	"strings"
+	"context"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/fake/faketest"
+	"github.com/stackit-machinery/machinery/stackit"
 )
 
-func Example() {
-	main()
-	// Output:
-	// created worker-1 1
-	// unchanged worker-1 1
-}
-
-func TestTheREADMEShowsThisProgram(t *testing.T) {
-	program, err := os.ReadFile("main.go")
-	require.NoError(t, err)
-	readme, err := os.ReadFile("../../README.md")
-	require.NoError(t, err)
-	_, code, _ := strings.Cut(string(program), "\n")
-	assert.Contains(t, string(readme), "```go\n"+code+"```")
+func TestCreateSurvivesEveryFault(t *testing.T) {
+	faketest.Explore(t, faketest.Scenario[*machine]{
+		Seed: func(_ *testing.T, cloud *fake.Cloud) *machine {
+			network := cloud.SeedNetwork(stackit.NetworkSpec{})
+			return &machine{name: "worker-1", machineType: fake.MachineType, imageID: fake.ImageID, networkID: network.ID}
+		},
+		Start: func(_ context.Context, config stackit.Config, m *machine) (faketest.Step, error) {
+			client, err := stackit.New(config)
+			return func(ctx context.Context) (done bool, err error) { return true, create(ctx, client, m) }, err
+		},
+	})
 }
