@@ -7,18 +7,21 @@
 // A verb means the same on every resource.
 //
 //   - Ensure finds the resource by its Identity labels, and creates it if there
-//     is none. It adopts one match, bringing its descriptive labels up to date,
-//     and reports several ([ErrAmbiguous]), one that differs in a field that
-//     cannot change ([ErrSpecMismatch]) and one that is being deleted
-//     ([ErrNotReady]). It never waits for the cloud and never deletes. If the
-//     spec has an ID, Ensure reads that resource and never creates one: if it is
-//     gone, that is its [ErrNotFound].
+//     is none. With IdentityByName, and for a key pair or a balancer's
+//     credential, it goes by the name. It adopts one match, bringing its
+//     descriptive labels up to date, and reports several ([ErrAmbiguous]), one
+//     that differs in a field that cannot change ([ErrSpecMismatch]) and one
+//     that is being deleted ([ErrNotReady]). It never waits for the cloud and
+//     never deletes. If the spec has an ID, Ensure reads that resource and never
+//     creates one: if it is gone, that is its [ErrNotFound].
 //   - Get reads by ID, and returns the resource's own [ErrNotFound] if it does
 //     not exist.
 //   - List returns what matches a filter, ordered by ID. Lists can lag behind a
 //     create.
-//   - Set makes a collection exactly what was given. Add and Remove, and Attach
-//     and Detach, change only what they name.
+//   - Find is Ensure's look-up alone, and Watch reports changes as they are seen.
+//   - Set makes a collection exactly what was given. Add and Remove, Attach and
+//     Detach, and Grow change only what they name.
+//   - Update makes a resource that exists match the spec, and never creates one.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
 //     Deleting what this Client is creating a server with is [ErrInUse].
 //   - Wait blocks until the cloud has finished, retrying transient errors, for
@@ -27,20 +30,22 @@
 //     Advance form that does not.
 //   - Validate, on a spec, is the check of its input alone. It needs no Client.
 //
-// There are two exceptions. [Client.EnsureLoadBalancer] never writes to a
-// balancer that exists, since each write makes it PENDING again, and
-// [Client.EnsureAllowedAddresses] is an Add.
-//
 // A call that finds the cloud as it should be writes nothing, and reports
 // [Unchanged].
+//
+// There are three exceptions. [Client.EnsureLoadBalancer] never writes to a
+// balancer that exists, since each write makes it PENDING again.
+// [Client.EnsureAllowedAddresses] is an Add. [Client.UpdateLoadBalancerCredential]
+// always writes, as a password cannot be read back.
 //
 // # Errors
 //
 // Every error is an [*Error] that matches sentinels through [errors.Is]. Any
 // call can return [ErrInvalid]; [ErrUnauthenticated], [ErrForbidden] or
 // [ErrProjectUnavailable]; [ErrRateLimited] or [ErrUnavailable]; or its context's
-// error. Methods list only their further ones. Input is checked before anything is
-// written, but the API can still refuse a later request as invalid.
+// error, and a write [ErrReadOnly]. Methods list only their further ones. Input
+// is checked before anything is written, but the API can still refuse a later
+// request as invalid.
 //
 // "Not found" and empty lists come only from the API's own well-formed
 // answer, never from a gateway's page or a broken reply. A reply is refused, and
