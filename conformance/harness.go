@@ -30,6 +30,7 @@ type Harness struct {
 // reads in lists and never changes.
 type Backend struct {
 	// Config configures the run's clients. The probes use its Transport too.
+	// ReadOnly must not be set.
 	Config stackit.Config
 	// ImageID is the image that servers boot from. It is required, and must fit
 	// on a volume of 32 GB.
@@ -55,6 +56,10 @@ func Fake(opts fake.Options) Harness {
 }
 
 func (b Backend) check() error {
+	// The probes bypass the client, so they would create what the clean-up could not delete.
+	if b.Config.ReadOnly {
+		return errors.New("the suite writes, but Config.ReadOnly (STACKIT_READ_ONLY) is set; unset it, or use -real -read-only to only read the project")
+	}
 	var missing []string
 	for _, field := range [][2]string{{"ImageID", b.ImageID}, {"MachineType", b.MachineType}, {"Zone", b.Zone}} {
 		if field[1] == "" {

@@ -205,6 +205,7 @@ func TestLeftoversFailTheRunAndCanBeSwept(t *testing.T) {
 func TestBadSettingsStopTheRunBeforeAnyWrite(t *testing.T) {
 	for want, mutate := range map[string]func(*Backend){
 		"lacks ImageID, Zone":    func(b *Backend) { b.ImageID, b.Zone = "", "" },
+		"STACKIT_READ_ONLY":      func(b *Backend) { b.Config.ReadOnly = true },
 		"ProjectID":              func(b *Backend) { b.Config.ProjectID = "" },
 		"not found: project":     func(b *Backend) { b.Config.ProjectID = unusedID() },
 		"has no zone \"eu01-9\"": func(b *Backend) { b.Zone = "eu01-9" },
