@@ -56,6 +56,7 @@ const unusablePublicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKC
 
 func namedKeyPair(t *scope) {
 	spec := stackit.KeyPairSpec{Name: t.named("k"), PublicKey: unusablePublicKey, Labels: t.labels()}
+	t.keyPairName = spec.Name
 	ensure(t, t.client.EnsureKeyPair, spec, stackit.Created)
 	assert.NotEmpty(t, must(t.client.GetKeyPair(t.ctx, spec.Name)).Fingerprint)
 	t.eventually("it is listed", func() bool { return len(must(t.client.ListKeyPairs(t.ctx, stackit.Filter{Labels: t.labels()}))) == 1 })
@@ -64,6 +65,7 @@ func namedKeyPair(t *scope) {
 
 	require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name))
 	t.fails(errOf(t.client.GetKeyPair(t.ctx, spec.Name)), stackit.ErrKeyPairNotFound)
+	t.keyPairName = ""
 	t.writesNothing(func() { require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name)) })
 }
 

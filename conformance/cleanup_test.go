@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"io"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -101,4 +102,27 @@ func TestASweepAlsoTakesARunsKeyPairsAndCredentials(t *testing.T) {
 			assert.Len(t, cloud.LoadBalancerCredentials(), 2-i)
 		}
 	})
+}
+
+func TestAKeyPairThatCannotBeListedIsDeletedOrReported(t *testing.T) {
+	for _, mayDelete := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			backend, cloud := asReal(fake.Options{})
+			cloud.Inject(refuse(fake.OpListKeyPairs, "no"))
+			if !mayDelete {
+				cloud.Inject(refuse(fake.OpDeleteKeyPair, "no"))
+			}
+			var log strings.Builder
+			out := execute(t.Context(), backend, named(t, "named/key_pair"), time.Time{}, &log)
+
+			require.NotEmpty(t, cloud.Calls(fake.OpCreateKeyPair))
+			if mayDelete {
+				assert.NoError(t, out.err)
+				assert.Empty(t, cloud.KeyPairs())
+			} else {
+				assert.ErrorContains(t, out.err, cloud.KeyPairs()[0].Name)
+				assert.NotContains(t, log.String(), "nothing of run")
+			}
+		})
+	}
 }

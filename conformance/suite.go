@@ -50,6 +50,9 @@ type suite struct {
 	// confirmed has as its keys the sentinels that [scope.fails] has seen an error
 	// match.
 	confirmed sync.Map
+	// keyPairName is set while the run's key pair may exist. One case writes it, and the
+	// clean-up reads it when all have ended.
+	keyPairName string
 }
 
 // execute runs the cases concurrently and cleans up. A zero deadline means no
@@ -114,7 +117,7 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	}
 
 	s.log.Print("cleaning up")
-	err = sweepRun(cleanUpCtx, s.client, s.id, s.pollInterval())
+	err = errors.Join(sweepRun(cleanUpCtx, s.client, s.id, s.pollInterval()), s.removeKeyPair(cleanUpCtx))
 	if out.count(notRun) < len(cases) {
 		s.log.Print(out.summary())
 	}
