@@ -23,7 +23,9 @@ type survey struct {
 	client *stackit.Client
 	next   http.RoundTripper
 	// body is that of the latest reply. The survey makes one request at a time.
-	body     *bytes.Buffer
+	body *bytes.Buffer
+	// variant is added to the method's name while it reads by another route than usual.
+	variant  string
 	reads    []surveyRead
 	findings map[finding]int
 }
@@ -36,6 +38,10 @@ type surveyRead struct {
 	Failure string `json:"failure,omitempty"`
 	// isRefusal is whether the failure is only that the role does not allow the call.
 	isRefusal bool
+	// succeeded is whether any call has returned without an error.
+	succeeded bool
+	// notFound describes the latest error that says that something does not exist.
+	notFound string
 }
 
 // maxSamples is how many resources of a kind are also read one by one.
@@ -65,7 +71,9 @@ func runSurvey(ctx context.Context, config stackit.Config) (surveyReport, error)
 	// The observer records what becomes of each call.
 	for _, server := range sample(servers, func(r *stackit.Server) string { return string(r.Status) + r.MachineType }) {
 		_, _ = c.GetServer(ctx, server.ID)
+		s.variant = " of a server"
 		_, _ = c.ListNICs(ctx, stackit.NICFilter{ServerID: server.ID})
+		s.variant = ""
 	}
 	nics, _ := c.ListNICs(ctx, stackit.NICFilter{All: true})
 	readEach(ctx, nics, c.GetNIC, func(r *stackit.NIC) (string, string) { return r.ID, r.Type })
@@ -85,6 +93,7 @@ func runSurvey(ctx context.Context, config stackit.Config) (surveyReport, error)
 	readEach(ctx, keyPairs, c.GetKeyPair, func(r *stackit.KeyPair) (string, string) { return r.Name, "" })
 	_, _ = c.ListZones(ctx)
 	_, _ = c.GetQuotas(ctx)
+	s.failReadsThatFoundNothing()
 	return s.report(), s.failure()
 }
 
@@ -132,23 +141,40 @@ func (s *survey) inspectReply(_ context.Context, a stackit.Attempt) {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](a.Err); ok {
 		// Past a map, the path could hold one of a user's keys.
 		path, _, _ := strings.Cut(mismatch.Field, "labels.")
-		s.findings[finding{reply.Subject + "." + strings.TrimPrefix(path, "items."), "the client cannot read it"}]++
+		if first, rest, ok := strings.Cut(path, "."); ok && slices.Contains(listFields, first) {
+			path = rest
+		}
+		s.findings[finding{reply.Subject + "." + path, "the client cannot read it"}]++
 	}
 }
 
 func (s *survey) recordRead(_ context.Context, op stackit.Operation) {
-	i := slices.IndexFunc(s.reads, func(r surveyRead) bool { return r.Method == op.Name })
+	method := op.Name + s.variant
+	i := slices.IndexFunc(s.reads, func(r surveyRead) bool { return r.Method == method })
 	if i < 0 {
-		i, s.reads = len(s.reads), append(s.reads, surveyRead{Method: op.Name})
+		i, s.reads = len(s.reads), append(s.reads, surveyRead{Method: method})
 	}
-	read := &s.reads[i]
-	// In a live project, a resource can go between the list and its read.
-	if read.Calls++; op.Err == nil || errors.Is(op.Err, stackit.ErrNotFound) || read.Failure != "" && !read.isRefusal {
-		return
-	}
-	read.Failure, read.isRefusal = op.ErrorClass, errors.Is(op.Err, stackit.ErrForbidden)
+	read, failure := &s.reads[i], op.ErrorClass
 	if e, ok := errors.AsType[*stackit.Error](op.Err); ok && e.StatusCode != 0 {
-		read.Failure += fmt.Sprint(", HTTP ", e.StatusCode)
+		failure += fmt.Sprint(", HTTP ", e.StatusCode)
+	}
+	switch read.Calls++; {
+	case op.Err == nil:
+		read.succeeded = true
+	case errors.Is(op.Err, stackit.ErrNotFound):
+		read.notFound = failure
+	case read.Failure == "" || read.isRefusal:
+		read.Failure, read.isRefusal = failure, errors.Is(op.Err, stackit.ErrForbidden)
+	}
+}
+
+// failReadsThatFoundNothing gives a failure to each method whose calls all ended in "not found". In a
+// live project a resource can go between the list and its read, but if all do, the route may be wrong.
+func (s *survey) failReadsThatFoundNothing() {
+	for i, read := range s.reads {
+		if !read.succeeded && read.Failure == "" {
+			s.reads[i].Failure = read.notFound
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package conformance
 import (
 	"encoding"
 	"encoding/json"
+	"net/netip"
 	"reflect"
 	"regexp"
 	"slices"
@@ -24,6 +25,9 @@ var (
 	stateName = regexp.MustCompile(`^([A-Z][A-Z_-]{0,49}|[a-z]{1,20})$`)
 
 	textUnmarshaler = reflect.TypeFor[encoding.TextUnmarshaler]()
+
+	// listFields are the fields in which a reply holds a list of resources.
+	listFields = []string{"items", "loadBalancers", "credentials"}
 )
 
 // compareShape reports how a JSON value differs from what the fake encodes from a Go type. It does
@@ -51,6 +55,12 @@ func compareShape(path string, raw json.RawMessage, t reflect.Type, report func(
 		}
 	case json.Unmarshal(raw, reflect.New(t).Interface()) != nil:
 		report(finding{path, "the fake never sends such " + jsonType(raw)})
+	case strings.HasSuffix(path, ".allowedAddresses[]"):
+		var text string
+		_ = json.Unmarshal(raw, &text) // The case above has shown that it is a string.
+		if _, err := sim.ParseAllowedAddress(text); err != nil {
+			report(finding{path, "the fake never sends such a string"})
+		}
 	case sim.States[path] != nil:
 		if state := strings.Trim(string(raw), `"`); !stateName.MatchString(state) {
 			report(finding{path, "the fake never sends such a string"})
@@ -70,7 +80,9 @@ func compareFields(path string, fields map[string]json.RawMessage, t reflect.Typ
 		case !isSent && options == "":
 			report(finding{path + "." + name, "it is missing, and the fake always sends it"})
 		case !isSent:
-		case slices.Contains([]string{"items", "loadBalancers", "credentials"}, name) && json.Unmarshal(raw, &items) == nil:
+		case string(raw) == `""` && options == "omitzero" && f.Type == reflect.TypeFor[netip.Addr]():
+			report(finding{path + "." + name, "it is empty, and the fake leaves it out instead"})
+		case slices.Contains(listFields, name) && json.Unmarshal(raw, &items) == nil:
 			// A resource has the same path in a list as on its own.
 			for _, item := range items {
 				compareShape(path, item, f.Type.Elem(), report)

@@ -106,16 +106,20 @@ func TestASurveyNamesFieldsAndNoValues(t *testing.T) {
 		want     finding
 		fails    bool
 	}{
-		"a new field":   {`"machineType"`, `"rack":{"private":1},"machineType"`, finding{"server.rack", "the fake lacks this field, which is an object"}, false},
-		"an odd field":  {`"machineType"`, `"my private":1,"machineType"`, finding{"server.(an odd name)", "the fake lacks this field, which is a number"}, false},
-		"a new status":  {`"CREATING"`, `"REBUILDING"`, finding{"server.status", "the fake never sends REBUILDING"}, false},
-		"an odd status": {`"CREATED"`, `"my private"`, finding{"network.status", "the fake never sends such a string"}, false},
-		"a null":        {`"configDrive":false`, `"configDrive":null`, finding{"server.configDrive", "the fake never sends null"}, false},
-		"a lost field":  {`"configDrive":false,`, ``, finding{"server.configDrive", "it is missing, and the fake always sends it"}, false},
-		"another time":  {`"createdAt":"2000-`, `"createdAt":"private `, finding{"volume.createdAt", "the fake never sends such a string"}, false},
-		"deep inside":   {`"displayName":"private"`, `"weight":1,"displayName":"private"`, finding{"load balancer.targetPools[].targets[].weight", "the fake lacks this field, which is a number"}, false},
-		"another type":  {`"size":1`, `"size":"private"`, finding{"volume.size", "the client cannot read it"}, true},
-		"in a label":    {`{"private":"private"}`, `{"private":["private"]}`, finding{"server.labels{}", "the fake never sends such a list"}, false},
+		"a new field":      {`"machineType"`, `"rack":{"private":1},"machineType"`, finding{"server.rack", "the fake lacks this field, which is an object"}, false},
+		"an odd field":     {`"machineType"`, `"my private":1,"machineType"`, finding{"server.(an odd name)", "the fake lacks this field, which is a number"}, false},
+		"a new status":     {`"CREATING"`, `"REBUILDING"`, finding{"server.status", "the fake never sends REBUILDING"}, false},
+		"an odd status":    {`"CREATED"`, `"my private"`, finding{"network.status", "the fake never sends such a string"}, false},
+		"a null":           {`"configDrive":false`, `"configDrive":null`, finding{"server.configDrive", "the fake never sends null"}, false},
+		"a lost field":     {`"configDrive":false,`, ``, finding{"server.configDrive", "it is missing, and the fake always sends it"}, false},
+		"another time":     {`"createdAt":"2000-`, `"createdAt":"private `, finding{"volume.createdAt", "the fake never sends such a string"}, false},
+		"deep inside":      {`"displayName":"private"`, `"weight":1,"displayName":"private"`, finding{"load balancer.targetPools[].targets[].weight", "the fake lacks this field, which is a number"}, false},
+		"another type":     {`"size":1`, `"size":"private"`, finding{"volume.size", "the client cannot read it"}, true},
+		"a new protocol":   {`"PROTOCOL_TCP"`, `"PROTOCOL_QUIC"`, finding{"load balancer.listeners[].protocol", "the fake never sends PROTOCOL_QUIC"}, false},
+		"a new direction":  {`"egress"`, `"both"`, finding{"security group.rules[].direction", "the fake never sends both"}, false},
+		"an empty address": {`"mac":`, `"ipv6":"","mac":`, finding{"NIC.ipv6", "it is empty, and the fake leaves it out instead"}, false},
+		"not an address":   {`"100.64.0.0/16"`, `"private"`, finding{"NIC.allowedAddresses[]", "the fake never sends such a string"}, false},
+		"in a label":       {`{"private":"private"}`, `{"private":["private"]}`, finding{"server.labels{}", "the fake never sends such a list"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -153,4 +157,35 @@ func TestASurveySaysWhatToChange(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASurveyGivesAFieldOnePathInAListAndOnItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := surveyedCloud(t).Config()
+		config.Transport = editedReplies{config.Transport, strings.NewReplacer(`"port":443`, `"port":"private"`)}
+		report, err := runSurvey(t.Context(), config)
+		require.Error(t, err)
+		assert.Regexp(t, `load balancer\.listeners\.port +\d+ +the client cannot read it`, report.summary())
+		assert.NotContains(t, report.summary(), ".loadBalancers.")
+	})
+}
+
+func TestASurveyFailsIfAReadNeverFindsAnything(t *testing.T) {
+	notFound := fake.APIError(http.StatusNotFound, "not found")
+	for _, op := range []fake.Op{fake.OpGetProjectNIC, fake.OpGetVolume, fake.OpListServerNICs, fake.OpListKeyPairs, fake.OpListVolumes} {
+		t.Run(string(op), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				cloud := surveyedCloud(t)
+				cloud.Inject(fake.Fault{Op: op, Effect: notFound})
+				report, err := runSurvey(t.Context(), cloud.Config())
+				assert.Error(t, err)
+				assert.Contains(t, report.summary(), "HTTP 404")
+			})
+		})
+	}
+	synctest.Test(t, func(t *testing.T) {
+		cloud := surveyedCloud(t)
+		cloud.Inject(fake.Fault{Op: fake.OpGetVolume, Count: 1, Effect: notFound})
+		assert.NoError(t, errOf(runSurvey(t.Context(), cloud.Config())), "one of several may go after it was listed")
+	})
 }

@@ -32,18 +32,20 @@ var Replies = map[string]Reply{
 	"ListAvailabilityZones": many[string]("zones"), "ListQuotas": one[quotaList]("quotas"), "GetQuota": one[balancerQuota]("load balancer quota"),
 }
 
-// States holds the values that the cloud gives by itself to each field that tells a state, by
-// the subject and the field's path.
+// States holds the values that are known for each field that tells a state or a type, by the
+// subject and the field's path.
 var States = map[string][]string{
 	"server.status": {
 		statusCreating, statusActive, statusError, statusDeleting, statusDeleted,
 		statusStopping, statusInactive, statusDeallocating, statusDeallocated, statusStarting, statusRebooting, statusResizing,
 	},
-	"server.powerStatus":          {powerStatus[statusActive], powerStatus[statusInactive], powerStatus[statusError]},
-	"NIC.status":                  {"ACTIVE", "DOWN"},
-	"NIC.type":                    {"none", "server", "gateway", "metadata"},
-	"network.status":              {"CREATING", "CREATED", "DELETING"},
-	"volume.status":               {statusCreating, statusAvailable, statusAttaching, statusAttached, statusDetaching, volumeResizing, statusBackingUp, volumeRestoring, statusError, statusDeleting, statusDeleted},
-	"load balancer.status":        {balancerPending, balancerReady, balancerError, balancerTerminating},
-	"load balancer.errors[].type": {"TYPE_TARGET_NOT_ACTIVE", "TYPE_IP_EXHAUSTED", "TYPE_FIP_NOT_CONFIGURED", "TYPE_FIP_NOT_FOUND", "TYPE_INTERNAL"},
+	"server.powerStatus":                 {powerStatus[statusActive], powerStatus[statusInactive], powerStatus[statusError]},
+	"NIC.status":                         {"ACTIVE", "DOWN"},
+	"NIC.type":                           {"none", "server", "gateway", "metadata"},
+	"network.status":                     {"CREATING", "CREATED", "DELETING"},
+	"volume.status":                      {statusCreating, statusAvailable, statusAttaching, statusAttached, statusDetaching, volumeResizing, statusBackingUp, volumeRestoring, statusError, statusDeleting, statusDeleted},
+	"security group.rules[].direction":   {"ingress", "egress"},
+	"load balancer.listeners[].protocol": {"PROTOCOL_TCP", "PROTOCOL_UDP", "PROTOCOL_TCP_PROXY", "PROTOCOL_TLS_PASSTHROUGH"},
+	"load balancer.status":               {balancerPending, balancerReady, balancerError, balancerTerminating},
+	"load balancer.errors[].type":        {"TYPE_TARGET_NOT_ACTIVE", "TYPE_IP_EXHAUSTED", "TYPE_FIP_NOT_CONFIGURED", "TYPE_FIP_NOT_FOUND", "TYPE_INTERNAL"},
 }
