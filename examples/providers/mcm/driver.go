@@ -40,9 +40,8 @@ func NewDriver(clients *stackit.ClientCache) *Driver { return &Driver{clients: c
 // CreateMachine makes or adopts the machine's server, and returns when it is
 // complete. It waits because a lack of capacity shows only during the boot.
 func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineRequest) (*driver.CreateMachineResponse, error) {
-	// Many classes name no provider. Their machines must still be found and deleted.
-	if class := req.MachineClass; class.Provider != providerName {
-		return nil, withCode(codes.InvalidArgument, fmt.Errorf("MachineClass %s is for the provider %q, not %q", class.Name, class.Provider, providerName))
+	if err := checkProvider(req.MachineClass); err != nil {
+		return nil, withCode(codes.InvalidArgument, err)
 	}
 	m, err := d.machine(req.Machine, req.MachineClass, req.Secret)
 	if err != nil {

@@ -61,6 +61,15 @@ func (d *Driver) class(mc *v1alpha1.MachineClass, secret *corev1.Secret, id stac
 	return c, nil
 }
 
+// checkProvider is only for a create. Many classes name no provider, and their machines
+// must still be found and deleted.
+func checkProvider(mc *v1alpha1.MachineClass) error {
+	if mc.Provider != providerName {
+		return fmt.Errorf("MachineClass %s is for the provider %q, not %q", mc.Name, mc.Provider, providerName)
+	}
+	return nil
+}
+
 func (d *Driver) machine(obj *v1alpha1.Machine, mc *v1alpha1.MachineClass, secret *corev1.Secret) (m machine, err error) {
 	m.name = obj.Name
 	m.migrated, _ = strconv.ParseBool(obj.Annotations[migratedAnnotation]) // Anything else is false.

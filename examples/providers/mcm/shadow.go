@@ -10,6 +10,7 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -55,6 +56,12 @@ func Shadow(ctx context.Context, kube client.Reader, namespace string, config st
 			}
 		}
 	}
+	for _, m := range machines.Items {
+		if !slices.ContainsFunc(classes.Items, func(class v1alpha1.MachineClass) bool { return class.Name == m.Spec.Class.Name }) {
+			checked++
+			note("Machine", m.Name, fmt.Errorf("its MachineClass %q does not exist", m.Spec.Class.Name))
+		}
+	}
 	return checked, errors.Join(findings...)
 }
 
@@ -84,11 +91,22 @@ func (d *Driver) try(ctx context.Context, obj *v1alpha1.Machine, class *v1alpha1
 	case !obj.DeletionTimestamp.IsZero():
 		err = m.teardown(ctx)
 	case !m.migrated:
-		_, err = m.provision(ctx)
+		if err = checkProvider(class); err == nil {
+			_, err = m.provision(ctx)
+		}
+		// MCM does not call CreateMachine for a machine that is past its creation.
+		if err != nil && obj.Spec.ProviderID != "" && !isBeingCreated(obj) && !errors.Is(err, stackit.ErrServerNotFound) {
+			err = fmt.Errorf("if created again: %w", err)
+		}
 	case m.id.ServerID() != "":
 		_, err = m.server(ctx)
 	}
 	return err
+}
+
+func isBeingCreated(m *v1alpha1.Machine) bool {
+	phase := m.Status.CurrentStatus.Phase
+	return phase == "" || phase == v1alpha1.MachineCrashLoopBackOff
 }
 
 // findOrphans returns an error for each listed server that no Machine claims.
@@ -99,9 +117,9 @@ func (d *Driver) findOrphans(ctx context.Context, class *v1alpha1.MachineClass, 
 	}
 	var orphans []error
 	for _, id := range slices.Sorted(maps.Keys(listed.MachineList)) {
-		// MCM spares the server of a Machine that has no ID yet.
+		// MCM spares the server of a Machine that is being created or is preserved, whatever its ID.
 		if !slices.ContainsFunc(machines, func(m v1alpha1.Machine) bool {
-			return m.Name == listed.MachineList[id] && (m.Spec.ProviderID == id || m.Spec.ProviderID == "")
+			return m.Name == listed.MachineList[id] && (m.Spec.ProviderID == id || isBeingCreated(&m) || machineutils.IsPreserved(&m))
 		}) {
 			orphans = append(orphans, fmt.Errorf("MCM would delete %s (%s) as an orphan", id, listed.MachineList[id]))
 		}
