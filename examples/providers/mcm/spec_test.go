@@ -1,51 +1,29 @@
 package mcm_test
 
 import (
-	"bytes"
 	"encoding/json"
-	"io"
-	"net/http"
 	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/examples/providers/mcm"
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
-
-// A postRecorder keeps the body of the last POST.
-type postRecorder struct {
-	next http.RoundTripper
-	body []byte
-}
-
-func (r *postRecorder) RoundTrip(req *http.Request) (_ *http.Response, err error) {
-	if req.Method == http.MethodPost {
-		if r.body, err = io.ReadAll(req.Body); err != nil {
-			return nil, err
-		}
-		req = req.Clone(req.Context())
-		req.Body = io.NopCloser(bytes.NewReader(r.body))
-	}
-	return r.next.RoundTrip(req)
-}
 
 // assertSent creates a machine and checks fields of the request, since the API
 // never reports most of them back. A nil field must be absent.
 func (f *fixture) assertSent(spec, want object) {
 	f.Helper()
-	recorder, config := &postRecorder{next: f.cloud}, f.cloud.Config()
-	config.Transport = recorder
-	f.driver = mcm.NewDriver(&stackit.ClientCache{Base: config})
 	f.setSpec(spec)
 	_, err := f.create(machine(""))
 	require.NoError(f, err)
 
 	var sent map[string]json.RawMessage
-	require.NoError(f, json.Unmarshal(recorder.body, &sent))
+	bodies := f.cloud.Bodies(fake.OpCreateServer)
+	require.NotEmpty(f, bodies)
+	require.NoError(f, json.Unmarshal(bodies[len(bodies)-1], &sent))
 	for field, value := range want {
 		if value == nil {
 			assert.NotContains(f, sent, field)
