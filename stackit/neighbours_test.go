@@ -235,3 +235,15 @@ func TestAPasswordReachesTheCloudAndNoError(t *testing.T) {
 		assert.NotContains(t, fmt.Sprintf("%v %v %+v %#v", refused, described, spec, spec), spec.Password)
 	})
 }
+
+func TestAVolumeThatIsBeingAttachedIsNotReportedDetached(t *testing.T) {
+	simulate(t, fake.Options{VolumeTime: 5 * time.Second}, func(t *testing.T, w *world) {
+		server, id := w.SeedServer(w.spec("a")).ID, w.SeedVolume(stackit.VolumeSpec{SizeGB: 10}).ID
+		require.NoError(t, errOf(w.client.AttachVolume(w.ctx, server, id)))
+		require.ErrorIs(t, errOf(w.client.DetachVolume(w.ctx, server, id)), stackit.ErrNotReady)
+		time.Sleep(time.Minute)
+		change, err := w.client.DetachVolume(w.ctx, server, id)
+		require.NoError(t, err)
+		assert.Equal(t, stackit.Updated, change)
+	})
+}

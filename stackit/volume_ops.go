@@ -21,6 +21,7 @@ func (c *Client) AttachVolume(ctx context.Context, serverID, volumeID string) (C
 // DetachVolume detaches a volume from a server. It succeeds, and writes nothing, if the volume is not
 // attached to that server or if either does not exist. It does not wait: the volume is free once a
 // repeat returns [Unchanged]. A boot volume is [ErrInUse], and a volume that is busy is [ErrNotReady].
+// So is one that is being attached to any server, because the cloud does not yet say to which.
 func (c *Client) DetachVolume(ctx context.Context, serverID, volumeID string) (Change, error) {
 	return attachOperation(ctx, c.observers, "DetachVolume", KindVolume, "volumeID", serverID, volumeID, c.attacher.detachVolume)
 }
@@ -81,13 +82,21 @@ func (a attacher) attachVolume(ctx context.Context, serverID, id string) (bool, 
 	})
 }
 
+// volumeAttaching is the status of a volume that does not name its server yet.
+const volumeAttaching = "ATTACHING"
+
 func (a attacher) detachVolume(ctx context.Context, serverID, id string) (bool, error) {
 	return a.apply(ctx, attachRequest{
 		serverID: serverID, id: id, book: a.volumes.book, lock: id, write: a.api.DetachVolume,
 		isNeeded: func() (bool, error) {
 			volume, err := a.volumes.get(ctx, id)
-			if err != nil || volume.ServerID != serverID {
+			switch {
+			case err != nil:
 				return false, err
+			case volume.Status == volumeAttaching:
+				return false, volume.requireReady()
+			case volume.ServerID != serverID:
+				return false, nil
 			}
 			// A volume can still name a server that is gone.
 			server, err := a.servers.getWithoutNICs(ctx, serverID)
