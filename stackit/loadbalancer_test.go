@@ -1,6 +1,7 @@
 package stackit_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -188,5 +189,35 @@ func TestABalancersTeardownMissesNoCreateInFlight(t *testing.T) {
 		assert.ErrorIs(t, w.client.TeardownLoadBalancer(w.ctx, spec.Name, spec.Identity), stackit.ErrOutcomeUnknown)
 		assert.NoError(t, w.client.TeardownLoadBalancer(w.ctx, spec.Name, spec.Identity))
 		assert.Empty(t, w.LoadBalancers())
+	})
+}
+
+func TestALostUpdateCannotUndoALaterCall(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]string{"AddTargets": "add", "UpdateLoadBalancer": "update"}, func(t *testing.T, w *world, how string) {
+		w.reconfigure(func(c *stackit.Config) { c.VersionedTargets = true })
+		a, b := target("a", 1), target("b", 2)
+		both, one := w.balancerSpec(a, b), w.balancerSpec(a)
+		both.ExactPools, one.ExactPools = true, true
+		w.SeedLoadBalancer(both)
+		_, _, err := w.client.UpdateLoadBalancer(w.ctx, both)
+		require.NoError(t, err)
+		w.Inject(fake.Fault{WritesOnly: true, Count: 1, Effect: fake.LandLate(30 * time.Second)})
+		ctx, cancel := context.WithTimeout(w.ctx, time.Millisecond)
+		defer cancel()
+		_, _, err = w.client.UpdateLoadBalancer(ctx, one)
+		require.Error(t, err)
+		time.Sleep(time.Second)
+		if how == "update" {
+			_, _, err = w.client.UpdateLoadBalancer(w.ctx, both)
+		} else {
+			_, err = w.client.AddTargets(w.ctx, pool, []stackit.Target{b})
+		}
+		require.NoError(t, err)
+		time.Sleep(time.Minute)
+		assert.Len(t, w.targets(), 2)
+
+		w.ClearCalls()
+		require.NoError(t, errOf(changeOf(w.client.UpdateLoadBalancer(w.ctx, both))))
+		assert.Empty(t, w.Writes())
 	})
 }

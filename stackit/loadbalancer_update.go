@@ -20,8 +20,9 @@ import (
 // create them, unless [LoadBalancerSpec.ExactPools] is set.
 // Every other setting is kept, whether this library knows it or not.
 //
-// It does not wait, and writes nothing if the balancer is as the spec says. The
-// write is versioned, and starts over if another writer came first. Another
+// It does not wait, and writes nothing if the balancer is as the spec says, unless an
+// earlier write whose response was lost could still change it. The write is
+// versioned, and starts over if another writer came first. Another
 // Identity, network or address is [ErrSpecMismatch]. A balancer with a value
 // that would not survive being written back is [errors.ErrUnsupported]. It can
 // also return [ErrLoadBalancerNotFound], [ErrNotReady] and [ErrConflict].
@@ -35,18 +36,26 @@ func (c *Client) UpdateLoadBalancer(ctx context.Context, spec LoadBalancerSpec) 
 }
 
 func (m balancerManager) update(ctx context.Context, spec LoadBalancerSpec) (*LoadBalancer, Change, error) {
-	api := m.balancers.api
+	api, book := m.balancers.api, m.balancers.book
 	var w *nlb.Balancer
 	wrote := false
-	err := readModifyWrite(ctx, api, m.balancers.book, spec.Name, func(try *transport.Try) (err error) {
+	err := readModifyWrite(ctx, api, book, spec.Name, func(try *transport.Try) (err error) {
 		if w, err = api.Get(ctx, spec.Name); err != nil {
 			return err
 		}
-		if edited, err := m.applySpec(ctx, w, spec); !edited || err != nil {
+		// A write whose response was lost can land for as long as the balancer keeps its
+		// version. Writing anyway changes the version, so that it cannot undo this call.
+		version := w.GetVersion()
+		edited, err := m.applySpec(ctx, w, spec)
+		if err != nil || !edited && !book.LostWriteMayLand(spec.Name, version) {
 			return err
 		}
 		w, err = api.Replace(ctx, try, w)
-		wrote = wrote || err == nil || transport.MayHaveApplied(err)
+		lost := transport.MayHaveApplied(err)
+		if lost {
+			book.MarkLostWrite(spec.Name, version)
+		}
+		wrote = wrote || edited && (err == nil || lost)
 		if errors.Is(err, ErrConflict) {
 			try.Again()
 		}
