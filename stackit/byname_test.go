@@ -1,6 +1,7 @@
 package stackit_test
 
 import (
+	"net/http"
 	"net/netip"
 	"testing"
 	"time"
@@ -115,5 +116,21 @@ func TestANetworkOfAnotherNameThatIsGivenByIDIsNotLabelled(t *testing.T) {
 		change, err := changeOf(w.client.EnsureNetwork(w.ctx, stackit.NetworkSpec{ID: w.network, Name: "mine", IdentityByName: true, Labels: clusterA}))
 		require.NoError(t, err)
 		assert.Equal(t, stackit.Unchanged, change)
+	})
+}
+
+func TestWhatIsFoundAfterALostCreateIsComparedWithTheSpec(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		other := publicKey[:len(publicKey)-1] + "g"
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodPost {
+				_, _, err := w.Client().EnsureKeyPair(w.ctx, stackit.KeyPairSpec{Name: "a", PublicKey: other})
+				require.NoError(t, err)
+				return reply(504, "timeout"), nil
+			}
+			return w.RoundTrip(req)
+		})
+		k, change, err := w.client.EnsureKeyPair(w.ctx, stackit.KeyPairSpec{Name: "a", PublicKey: publicKey})
+		assert.ErrorIs(t, err, stackit.ErrSpecMismatch, "%v %+v", change, k)
 	})
 }

@@ -118,8 +118,11 @@ func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req
 	try.Stop()
 	r, ok, err = c.findOne(ctx, q, list)
 	switch {
+	case ok && unknown:
+		// It may still be another process's, made from a different spec.
+		return r, labels.Contain(r.summary().Labels, all), mismatch(r, req.compare)
 	case ok:
-		return r, unknown, nil
+		return r, false, nil
 	case sentinel.IsAny(err, ErrAmbiguous, ErrSpecMismatch):
 		return r, false, err
 	case !unknown:
