@@ -1,6 +1,7 @@
 package stackit_test
 
 import (
+	"context"
 	"net/http"
 	"net/netip"
 	"testing"
@@ -132,5 +133,29 @@ func TestWhatIsFoundAfterALostCreateIsComparedWithTheSpec(t *testing.T) {
 		})
 		k, change, err := w.client.EnsureKeyPair(w.ctx, stackit.KeyPairSpec{Name: "a", PublicKey: publicKey})
 		assert.ErrorIs(t, err, stackit.ErrSpecMismatch, "%v %+v", change, k)
+	})
+}
+
+func TestANameIsNotReportedGoneWhileItsCreateIsPending(t *testing.T) {
+	type deletion struct {
+		namedKind
+		call func(*stackit.Client, context.Context, string) error
+	}
+	simulateEach(t, fake.Options{}, map[string]deletion{
+		"DeleteLoadBalancer":      {namedKinds["balancer"], (*stackit.Client).DeleteLoadBalancer},
+		"WaitLoadBalancerDeleted": {namedKinds["balancer"], (*stackit.Client).WaitLoadBalancerDeleted},
+		"DeleteKeyPair":           {namedKinds["key pair"], (*stackit.Client).DeleteKeyPair},
+	}, func(t *testing.T, w *world, d deletion) {
+		w.Inject(fake.Fault{Op: d.create, Count: 1, Effect: fake.LandLate(30 * time.Second)})
+		require.ErrorIs(t, errOf(d.ensure(w, "a")), stackit.ErrOutcomeUnknown)
+		require.ErrorIs(t, d.call(w.client, w.ctx, "a"), stackit.ErrOutcomeUnknown)
+		require.NoError(t, d.call(w.client, w.ctx, "b"))
+
+		time.Sleep(time.Minute)
+		require.NoError(t, w.client.DeleteKeyPair(w.ctx, "a"))
+		require.NoError(t, w.client.DeleteLoadBalancer(w.ctx, "a"))
+		require.NoError(t, w.client.WaitLoadBalancerDeleted(w.ctx, "a"))
+		assert.Empty(t, w.LoadBalancers())
+		assert.Empty(t, w.KeyPairs())
 	})
 }

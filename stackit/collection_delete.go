@@ -49,6 +49,25 @@ func (c collection[R]) deleteIf(ctx context.Context, known ledger.Summary, confi
 	return err
 }
 
+// unlessPending wraps a delete, or a wait for one, of a kind whose ID is its name. The result
+// returns errCreatePending in place of success if an earlier create of the name may still appear.
+func (c collection[R]) unlessPending(f func(context.Context, string) error) func(context.Context, string) error {
+	return func(ctx context.Context, name string) error {
+		if c.book.HasPendingNamed(name, nil) {
+			// A read resolves the create, if its resource has appeared.
+			if _, err := c.get(ctx, name); ignoreNotFound(err) != nil {
+				return err
+			}
+		}
+		// This is asked first, because a create that ends during f may be too late for its reads.
+		pending := c.book.HasPendingNamed(name, nil)
+		if err := f(ctx, name); err != nil || !pending {
+			return err
+		}
+		return errCreatePending
+	}
+}
+
 // usersOf returns the resources whose remembered creates use this one. A spec can refer to a
 // security group by its name, and to a public IP by its address.
 func (c collection[R]) usersOf(ctx context.Context, id string) ([]ledger.Summary, error) {

@@ -155,7 +155,8 @@ func (c *Client) ListKeyPairs(ctx context.Context, filter Filter) ([]*KeyPair, e
 }
 
 // DeleteKeyPair deletes the named key pair, and succeeds if it does not exist. Servers that were
-// made with it keep the key.
+// made with it keep the key. It returns [ErrOutcomeUnknown] while an earlier create of that name may
+// still appear.
 func (c *Client) DeleteKeyPair(ctx context.Context, name string) error {
-	return idOperation(ctx, c.observers, "DeleteKeyPair", keyPairNamed(name), c.keyPairs.delete)
+	return idOperation(ctx, c.observers, "DeleteKeyPair", keyPairNamed(name), c.keyPairs.unlessPending(c.keyPairs.delete))
 }

@@ -44,9 +44,10 @@ func (c *Client) ListLoadBalancers(ctx context.Context, filter Filter) ([]*LoadB
 
 // DeleteLoadBalancer starts the deletion of the named balancer, whatever its labels. It
 // succeeds if the balancer does not exist or is already being deleted. If another cluster
-// could have a balancer of that name, use [Client.TeardownLoadBalancer].
+// could have a balancer of that name, use [Client.TeardownLoadBalancer]. It returns
+// [ErrOutcomeUnknown] while an earlier create of that name may still appear.
 func (c *Client) DeleteLoadBalancer(ctx context.Context, name string) error {
-	return idOperation(ctx, c.observers, "DeleteLoadBalancer", balancerNamed(name), c.balancers.delete)
+	return idOperation(ctx, c.observers, "DeleteLoadBalancer", balancerNamed(name), c.balancers.unlessPending(c.balancers.delete))
 }
 
 // WaitLoadBalancerReady blocks until [LoadBalancer.Ready]. It returns [ErrFailed] or
@@ -57,9 +58,10 @@ func (c *Client) WaitLoadBalancerReady(ctx context.Context, name string) (*LoadB
 }
 
 // WaitLoadBalancerDeleted blocks until the balancer does not exist. It deletes nothing, and
-// returns [ErrFailed] if a deletion that was under way fails.
+// returns [ErrFailed] if a deletion that was under way fails. It returns [ErrOutcomeUnknown]
+// while an earlier create of that name may still appear.
 func (c *Client) WaitLoadBalancerDeleted(ctx context.Context, name string) error {
-	return idOperation(ctx, c.observers, "WaitLoadBalancerDeleted", balancerNamed(name), waitDeleted(c.balancers.pollUntil))
+	return idOperation(ctx, c.observers, "WaitLoadBalancerDeleted", balancerNamed(name), c.balancers.unlessPending(waitDeleted(c.balancers.pollUntil)))
 }
 
 func balancerNamed(name string) idArgument {

@@ -104,6 +104,13 @@ func (b Book) HasPending(parent string, set labels.Set) bool {
 	return slices.ContainsFunc(b.BeforeList(parent, set)(), func(c Summary) bool { return c.ID == "" })
 }
 
+// HasPendingNamed is [Book.HasPending] for a resource with the name. The labels may be empty.
+func (b Book) HasPendingNamed(name string, set labels.Set) bool {
+	return slices.ContainsFunc(b.BeforeListNamed(name)(), func(c Summary) bool {
+		return c.ID == "" && labels.Contain(c.Labels, set)
+	})
+}
+
 // Recent returns a resource that this process has recently created, and when the
 // create ended. Its labels must not be changed.
 func (b Book) Recent(id string) (resource Summary, endedAt time.Time, ok bool) {
