@@ -159,3 +159,13 @@ func TestANameIsNotReportedGoneWhileItsCreateIsPending(t *testing.T) {
 		assert.Empty(t, w.KeyPairs())
 	})
 }
+
+func TestABalancersTeardownIgnoresAPendingCreateOfAnotherName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedLoadBalancer(w.serviceBalancer("old"))
+		w.Inject(fake.Fault{Op: fake.OpCreateLoadBalancer, Count: 1, Effect: fake.LandLate(time.Minute)})
+		require.ErrorIs(t, errOf(namedKinds["balancer"].ensure(w, "new")), stackit.ErrOutcomeUnknown)
+		assert.NoError(t, w.client.TeardownLoadBalancer(w.ctx, "old", clusterA))
+		assert.ErrorIs(t, w.client.TeardownLoadBalancer(w.ctx, "new", clusterA), stackit.ErrOutcomeUnknown)
+	})
+}

@@ -12,7 +12,7 @@ import (
 
 // TeardownLoadBalancer deletes the named balancer only if it carries the
 // identity, and blocks until no such balancer exists. It returns
-// [ErrOutcomeUnknown] while a create for the identity may still appear, and
+// [ErrOutcomeUnknown] while a create with that name and identity may still appear, and
 // [ErrFailed] if the balancer outlasts three attempts to delete it.
 func (c *Client) TeardownLoadBalancer(ctx context.Context, name string, identity Labels) (err error) {
 	ctx, end := c.observers.begin(ctx, "TeardownLoadBalancer", KindLoadBalancer.describe(name))
@@ -52,7 +52,7 @@ func (m balancerManager) teardown(ctx context.Context, name string, identity Lab
 func (m balancerManager) advanceTeardown(ctx context.Context, name string, identity Labels, began time.Time) (done bool, err error) {
 	api, book := m.balancers.api, m.balancers.book
 	// A create that ends during the read may have been too late for it.
-	wasPending := book.HasPending("", identity)
+	wasPending := book.HasPendingNamed(name, identity)
 	key := book.Key(name + "?" + labels.String(identity))
 	// The name can pass to another's balancer, so each attempt starts from the read.
 	err = readModifyWrite(ctx, api, book, name, func(try *transport.Try) error {
@@ -71,7 +71,7 @@ func (m balancerManager) advanceTeardown(ctx context.Context, name string, ident
 			return ignoreNotFound(api.Delete(ctx, try, name))
 		})
 	})
-	if done && (wasPending || book.HasPending("", identity)) {
+	if done && (wasPending || book.HasPendingNamed(name, identity)) {
 		return false, errCreatePending
 	}
 	return done, err
