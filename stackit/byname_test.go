@@ -169,3 +169,27 @@ func TestABalancersTeardownIgnoresAPendingCreateOfAnotherName(t *testing.T) {
 		assert.ErrorIs(t, w.client.TeardownLoadBalancer(w.ctx, "new", clusterA), stackit.ErrOutcomeUnknown)
 	})
 }
+
+func TestARenamedGroupIsNotFoundByItsOldName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.SecurityGroupSpec{Name: "a", IdentityByName: true}
+		g, _, err := w.client.EnsureSecurityGroup(w.ctx, spec)
+		require.NoError(t, err)
+		w.raw(http.MethodPatch, "/security-groups/"+g.ID, map[string]any{"name": "b"})
+		again, _, err := w.client.EnsureSecurityGroup(w.ctx, spec)
+		require.NoError(t, err)
+		assert.NotEqual(t, g.ID, again.ID)
+	})
+}
+
+func TestARenamedVolumeIsNotFoundByItsOldName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.VolumeSpec{Name: "a", IdentityByName: true, Zone: "eu01-1", SizeGB: 1}
+		v, _, err := w.client.EnsureVolume(w.ctx, spec)
+		require.NoError(t, err)
+		w.raw(http.MethodPatch, "/volumes/"+v.ID, map[string]any{"name": "b"})
+		again, _, err := w.client.EnsureVolume(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, "a", again.Name)
+	})
+}

@@ -33,7 +33,6 @@ func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) 
 	if found, err = list(ctx, q); err != nil {
 		return nil, false, err
 	}
-	found = keepNamed(found, q.name)
 	listed := make(map[string]bool, len(found))
 	for _, r := range found {
 		listed[r.summary().ID] = true
@@ -56,7 +55,9 @@ func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) 
 			found = append(found, r)
 		}
 	}
-	return found, pending, nil
+	// Names are compared last: a recent create may have been renamed since, which only the
+	// list shows for a kind that is recalled.
+	return keepNamed(found, q.name), pending, nil
 }
 
 // findOne returns the one resource that matches, and false if there is certainly none.
