@@ -3,8 +3,10 @@ package stackit_test
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -245,5 +247,24 @@ func TestAnOversizedReplyIsRefusedWithoutARetry(t *testing.T) {
 		})
 		assert.ErrorContains(t, errOf(w.client.ListServers(w.ctx, stackit.ServerFilter{All: true})), "larger than 64 MiB")
 		assert.Equal(t, 1, requests)
+	})
+}
+
+func TestAnEscapedPasswordReachesNoError(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodPost {
+				body, _ := io.ReadAll(req.Body)
+				text, _ := json.Marshal(map[string]any{"code": 3, "message": "cannot use " + string(body)})
+				return reply(400, string(text)), nil
+			}
+			return w.RoundTrip(req)
+		})
+		spec := credentialSpec("a")
+		for _, spec.Password = range []string{"Tr0ub4dor&3xKq9Lm", `Tr0ub4dor"3xKq9Lm`, "Tr0ub4dor-and-more<3xKq9Lm"} {
+			err := errOf(changeOf(w.client.EnsureLoadBalancerCredential(w.ctx, spec)))
+			require.ErrorContains(t, err, "cannot use")
+			assert.NotRegexp(t, "Tr0ub4dor|3xKq9Lm", err.Error())
+		}
 	})
 }
