@@ -268,3 +268,33 @@ func TestAnEscapedPasswordReachesNoError(t *testing.T) {
 		}
 	})
 }
+
+func TestAPushURLReachesNoError(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]bool{"read-only": true, "refused": false}, func(t *testing.T, w *world, readOnly bool) {
+		w.SeedLoadBalancer(w.serviceBalancer("old"))
+		const logs, metrics = "https://logs.example?token=verysecret", "https://metrics.example/verysecret"
+		if readOnly {
+			w.reconfigure(func(c *stackit.Config) { c.ReadOnly = true })
+		} else {
+			w.intercept(func(req *http.Request) (*http.Response, error) {
+				if req.Method != http.MethodGet {
+					return reply(400, `{"code":3,"message":"cannot use `+logs+` or `+metrics+`"}`), nil
+				}
+				return w.RoundTrip(req)
+			})
+		}
+		created, updated := w.serviceBalancer("new"), w.serviceBalancer("old")
+		created.Observability = &stackit.Observability{
+			Logs:    stackit.PushEndpoint{URL: logs, CredentialID: "c"},
+			Metrics: stackit.PushEndpoint{URL: metrics, CredentialID: "c"},
+		}
+		updated.Observability = created.Observability
+		for _, err := range []error{
+			errOf(changeOf(w.client.EnsureLoadBalancer(w.ctx, created))),
+			errOf(changeOf(w.client.UpdateLoadBalancer(w.ctx, updated))),
+		} {
+			require.ErrorContains(t, err, "(redacted)")
+			assert.NotContains(t, err.Error(), "verysecret")
+		}
+	})
+}

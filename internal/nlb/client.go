@@ -113,9 +113,17 @@ func (c *Client) Get(ctx context.Context, name string) (lb *Balancer, err error)
 	return lb, err
 }
 
+// withPushURLs keeps the push URLs of a request, which may hold tokens, out of its errors.
+func withPushURLs(req transport.Request, options *Options) transport.Request {
+	o := options.GetObservability()
+	req.Secrets = []string{o.Metrics.GetPushUrl(), o.Logs.GetPushUrl()}
+	req.SecretFields = []string{"options.observability.metrics.pushUrl", "options.observability.logs.pushUrl"}
+	return req
+}
+
 // Create sends one create.
 func (c *Client) Create(ctx context.Context, try *transport.Try, payload NewBalancer) (lb *Balancer, err error) {
-	spec := transport.Request{Name: "CreateLoadBalancer", Decode: decodeBalancer(payload.GetName(), &lb)}
+	spec := withPushURLs(transport.Request{Name: "CreateLoadBalancer", Decode: decodeBalancer(payload.GetName(), &lb)}, payload.Options)
 	err = c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.CreateLoadBalancer(ctx, c.projectID, c.region).CreateLoadBalancerPayload(payload).Execute()
 		return err
@@ -131,7 +139,7 @@ func (c *Client) Replace(ctx context.Context, try *transport.Try, edited *Balanc
 		return nil, err
 	}
 	name := edited.GetName()
-	spec := transport.Request{Name: "UpdateLoadBalancer", Subjects: oneBalancer, Decode: decodeBalancer(name, &lb)}
+	spec := withPushURLs(transport.Request{Name: "UpdateLoadBalancer", Subjects: oneBalancer, Decode: decodeBalancer(name, &lb)}, payload.Options)
 	err = c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
 		_, err := api.UpdateLoadBalancer(ctx, c.projectID, c.region, name).UpdateLoadBalancerPayload(payload).Execute()
 		return err

@@ -44,6 +44,7 @@ type Request struct {
 	// Secrets are removed from the error, should the API repeat them.
 	Secrets []string
 	// SecretFields are the fields of Body whose values a description of it leaves out.
+	// A nested field is written as "a.b".
 	SecretFields []string
 	// Trim, if set, shortens a successful reply while it arrives.
 	Trim Trimmer

@@ -34,14 +34,26 @@ func describeWrite(req Request) string {
 	if json.Unmarshal(req.Body, &fields) != nil {
 		return text
 	}
-	for _, name := range req.SecretFields {
-		if fields[name] != nil {
-			fields[name] = json.RawMessage(`"` + redacted + `"`)
-		}
+	for _, path := range req.SecretFields {
+		redactField(fields, path)
 	}
 	body, _ := json.Marshal(fields) // It has just been decoded.
 	if len(body) > maxDescribedBytes {
 		return text + " " + strings.ToValidUTF8(string(body[:maxDescribedBytes]), "") + "…"
 	}
 	return text + " " + string(body)
+}
+
+// redactField replaces the value at a path such as "a.b", if there is one.
+func redactField(fields map[string]json.RawMessage, path string) {
+	name, rest, nested := strings.Cut(path, ".")
+	var inner map[string]json.RawMessage
+	switch {
+	case fields[name] == nil:
+	case !nested:
+		fields[name] = json.RawMessage(`"` + redacted + `"`)
+	case json.Unmarshal(fields[name], &inner) == nil:
+		redactField(inner, rest)
+		fields[name], _ = json.Marshal(inner) // It has just been decoded.
+	}
 }
