@@ -72,7 +72,8 @@ func (c collection[R]) unlessPending(f func(context.Context, string) error) func
 // security group by its name, and to a public IP by its address.
 func (c collection[R]) usersOf(ctx context.Context, id string) ([]ledger.Summary, error) {
 	users := c.book.Users(id)
-	if !c.book.IsUsed(func(name string) bool { return !check.IsUUID(name) }) {
+	hasAlias := c.kind == KindSecurityGroup || c.kind == KindPublicIP
+	if !hasAlias || !c.book.IsUsed(func(name string) bool { return !check.IsUUID(name) }) {
 		return users, nil
 	}
 	all, err := c.list(ctx, query{})

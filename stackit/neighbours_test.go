@@ -247,3 +247,17 @@ func TestAVolumeThatIsBeingAttachedIsNotReportedDetached(t *testing.T) {
 		assert.Equal(t, stackit.Updated, change)
 	})
 }
+
+func TestDeletingACredentialListsNoCredentials(t *testing.T) {
+	simulate(t, fake.Options{ListLag: time.Minute}, func(t *testing.T, w *world) {
+		c, _, err := w.client.EnsureLoadBalancerCredential(w.ctx, credentialSpec("a"))
+		require.NoError(t, err)
+		spec := w.serviceBalancer("a")
+		spec.Observability = &stackit.Observability{Logs: stackit.PushEndpoint{URL: "https://logs.example", CredentialID: c.ID}}
+		require.NoError(t, errOf(changeOf(w.client.EnsureLoadBalancer(w.ctx, spec))))
+		w.ClearCalls()
+		assert.ErrorIs(t, w.client.DeleteLoadBalancerCredential(w.ctx, c.ID), stackit.ErrInUse)
+		assert.Empty(t, w.Calls(fake.OpListCredentials))
+		assert.Empty(t, w.Writes())
+	})
+}
