@@ -1,6 +1,8 @@
 package stackit_test
 
 import (
+	"context"
+	"net/http"
 	"net/netip"
 	"testing"
 	"time"
@@ -115,5 +117,79 @@ func TestANetworkOfAnotherNameThatIsGivenByIDIsNotLabelled(t *testing.T) {
 		change, err := changeOf(w.client.EnsureNetwork(w.ctx, stackit.NetworkSpec{ID: w.network, Name: "mine", IdentityByName: true, Labels: clusterA}))
 		require.NoError(t, err)
 		assert.Equal(t, stackit.Unchanged, change)
+	})
+}
+
+func TestWhatIsFoundAfterALostCreateIsComparedWithTheSpec(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		other := publicKey[:len(publicKey)-1] + "g"
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodPost {
+				_, _, err := w.Client().EnsureKeyPair(w.ctx, stackit.KeyPairSpec{Name: "a", PublicKey: other})
+				require.NoError(t, err)
+				return reply(504, "timeout"), nil
+			}
+			return w.RoundTrip(req)
+		})
+		k, change, err := w.client.EnsureKeyPair(w.ctx, stackit.KeyPairSpec{Name: "a", PublicKey: publicKey})
+		assert.ErrorIs(t, err, stackit.ErrSpecMismatch, "%v %+v", change, k)
+	})
+}
+
+func TestANameIsNotReportedGoneWhileItsCreateIsPending(t *testing.T) {
+	type deletion struct {
+		namedKind
+		call func(*stackit.Client, context.Context, string) error
+	}
+	simulateEach(t, fake.Options{}, map[string]deletion{
+		"DeleteLoadBalancer":      {namedKinds["balancer"], (*stackit.Client).DeleteLoadBalancer},
+		"WaitLoadBalancerDeleted": {namedKinds["balancer"], (*stackit.Client).WaitLoadBalancerDeleted},
+		"DeleteKeyPair":           {namedKinds["key pair"], (*stackit.Client).DeleteKeyPair},
+	}, func(t *testing.T, w *world, d deletion) {
+		w.Inject(fake.Fault{Op: d.create, Count: 1, Effect: fake.LandLate(30 * time.Second)})
+		require.ErrorIs(t, errOf(d.ensure(w, "a")), stackit.ErrOutcomeUnknown)
+		require.ErrorIs(t, d.call(w.client, w.ctx, "a"), stackit.ErrOutcomeUnknown)
+		require.NoError(t, d.call(w.client, w.ctx, "b"))
+
+		time.Sleep(time.Minute)
+		require.NoError(t, w.client.DeleteKeyPair(w.ctx, "a"))
+		require.NoError(t, w.client.DeleteLoadBalancer(w.ctx, "a"))
+		require.NoError(t, w.client.WaitLoadBalancerDeleted(w.ctx, "a"))
+		assert.Empty(t, w.LoadBalancers())
+		assert.Empty(t, w.KeyPairs())
+	})
+}
+
+func TestABalancersTeardownIgnoresAPendingCreateOfAnotherName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedLoadBalancer(w.serviceBalancer("old"))
+		w.Inject(fake.Fault{Op: fake.OpCreateLoadBalancer, Count: 1, Effect: fake.LandLate(time.Minute)})
+		require.ErrorIs(t, errOf(namedKinds["balancer"].ensure(w, "new")), stackit.ErrOutcomeUnknown)
+		assert.NoError(t, w.client.TeardownLoadBalancer(w.ctx, "old", clusterA))
+		assert.ErrorIs(t, w.client.TeardownLoadBalancer(w.ctx, "new", clusterA), stackit.ErrOutcomeUnknown)
+	})
+}
+
+func TestARenamedGroupIsNotFoundByItsOldName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.SecurityGroupSpec{Name: "a", IdentityByName: true}
+		g, _, err := w.client.EnsureSecurityGroup(w.ctx, spec)
+		require.NoError(t, err)
+		w.raw(http.MethodPatch, "/security-groups/"+g.ID, map[string]any{"name": "b"})
+		again, _, err := w.client.EnsureSecurityGroup(w.ctx, spec)
+		require.NoError(t, err)
+		assert.NotEqual(t, g.ID, again.ID)
+	})
+}
+
+func TestARenamedVolumeIsNotFoundByItsOldName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.VolumeSpec{Name: "a", IdentityByName: true, Zone: "eu01-1", SizeGB: 1}
+		v, _, err := w.client.EnsureVolume(w.ctx, spec)
+		require.NoError(t, err)
+		w.raw(http.MethodPatch, "/volumes/"+v.ID, map[string]any{"name": "b"})
+		again, _, err := w.client.EnsureVolume(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, "a", again.Name)
 	})
 }
