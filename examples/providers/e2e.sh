@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs this module's tests, with a real kube-apiserver and etcd on loopback.
 # KUBEBUILDER_ASSETS may name a directory that holds both; otherwise they are
-# installed into the repository's .bin. Arguments go to `go test`.
+# installed into the repository's .bin. Arguments go to `go test`, which then runs
+# only the package e2e, as the others lack its flags.
 set -euo pipefail
 
 kubernetes=1.34
@@ -33,4 +34,6 @@ export KUBEBUILDER_ASSETS
 
 # The scenarios mostly wait for MCM's fixed pauses, so all of them run at once.
 cd "$here"
-exec go test -count=1 -parallel 16 -timeout 15m ./... "$@"
+packages=./...
+(($# == 0)) || packages=./e2e
+exec go test -count=1 -parallel 16 -timeout 15m "$packages" "$@"
