@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/stackit-machinery/machinery/internal/check"
@@ -105,7 +106,7 @@ func (a attacher) detachVolume(ctx context.Context, serverID, id string) (bool, 
 				return false, err
 			case server.BootVolumeID == id:
 				return false, fmt.Errorf("%w: server %s boots from it", ErrInUse, server.summary())
-			case volume.failure() != nil:
+			case errors.Is(volume.failure(), ErrFailed):
 				return true, nil // A failed volume must not hold on to its server.
 			}
 			return true, volume.requireReady()
