@@ -21,7 +21,7 @@
 //   - Find is Ensure's look-up alone, and Watch reports changes as they are seen.
 //   - Set makes a collection exactly what was given. Add and Remove, Attach and
 //     Detach, and Grow change only what they name.
-//   - Update makes a resource that exists match the spec, and never creates one.
+//   - Update applies the fields that a spec sets to a resource that exists.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
 //     Deleting what this Client is creating a server with is [ErrInUse].
 //   - Wait blocks until the cloud has finished, retrying transient errors, for
