@@ -17,7 +17,7 @@ compatible() {
 }
 
 status=0
-for package in stackit stackit/metrics stackit/mock fake conformance; do
+for package in stackit stackit/metrics stackit/mock fake fake/faketest conformance; do
 	baseline=.ci/api/${package//\//-}.export
 	if [[ ${2:-} == --record ]]; then
 		"$apidiff" -w "$baseline" "$module/$package"
