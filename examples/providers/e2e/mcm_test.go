@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -158,7 +157,7 @@ func TestMCMEachFormOfClassComesAndGoesUnderTheProvidersRole(t *testing.T) {
 	for _, series := range []string{
 		`stackit_requests_total{call="CreateServer",code="201",service="iaas"} 4`, "mcm_machine_", "rest_client_requests_total", "workqueue_depth",
 	} {
-		assert.True(t, strings.Contains(string(metrics), series), "/metrics lacks %s", series)
+		assert.Contains(t, string(metrics), series)
 	}
 
 	remove(w.world, machines...)
