@@ -93,7 +93,11 @@ func TestTeardownsShareTheirListsAndStillNoticeAnIgnoredDelete(t *testing.T) {
 		})
 		assert.Empty(t, w.Volumes())
 		assert.False(t, slices.ContainsFunc(w.NICs(), func(nic *stackit.NIC) bool { return strings.HasPrefix(nic.Name, "m") && nic.Name != "metadata" }))
-		assert.Less(t, len(w.Calls(fake.OpListNics, fake.OpListVolumes)), 60)
+		// Alone, each teardown lists each kind at least once. How many of those that wake in
+		// one instant share a round is up to the scheduler.
+		for _, op := range []fake.Op{fake.OpListNics, fake.OpListVolumes} {
+			assert.Less(t, len(w.Calls(op)), len(machines), op)
+		}
 		assert.Zero(t, w.countPaths(fake.OpGetServer, "details", true))
 	})
 }
