@@ -32,8 +32,10 @@ fi
 KUBEBUILDER_ASSETS=$(cd "$KUBEBUILDER_ASSETS" && pwd)
 export KUBEBUILDER_ASSETS
 
-# The scenarios mostly wait for MCM's fixed pauses, so all of them run at once.
 cd "$here"
-packages=./...
-(($# == 0)) || packages=./e2e
-exec go test -count=1 -parallel 16 -timeout 15m "$packages" "$@"
+if (($# == 0)); then
+	# Ginkgo refuses -parallel, so the other packages run apart.
+	go list ./... | grep -v '/e2e$' | xargs go test -count=1
+fi
+# The scenarios mostly wait for MCM's fixed pauses, so all of them run at once.
+exec go test -count=1 -parallel 16 -timeout 15m ./e2e "$@"
