@@ -24,6 +24,9 @@ type createLog struct {
 	inFlight int
 	// lost holds the creates whose response was lost, until their resource is seen.
 	lost map[*Create]struct{}
+	// mayBeNew holds what a read from before a pending create has shown with that create's identity:
+	// its resource, or a predecessor. The time is until when a read by ID may deny it.
+	mayBeNew map[Key]time.Time
 	// ended holds the creates that are no longer in flight, oldest first.
 	ended []*Create
 }
@@ -57,8 +60,8 @@ type Create struct {
 	expired    bool
 	// readable is whether a read by ID has returned the resource.
 	readable bool
-	// listedAs is the ID under which a list has shown its likely resource while it was in flight.
-	listedAs string
+	// listed is its likely resource, if a read has shown that while it was in flight.
+	listed Summary
 }
 
 // A Mark is a point in the order of creates. Unlike a time, it is never the same
@@ -78,8 +81,9 @@ func (b Book) lock() *createLog {
 	log.mu.Lock()
 	if log.byID == nil {
 		log.byLabel, log.byID, log.lost = labels.Index[*Create]{}, map[Key]*Create{}, map[*Create]struct{}{}
-		log.byName, log.byUse = createIndex{}, createIndex{}
+		log.byName, log.byUse, log.mayBeNew = createIndex{}, createIndex{}, map[Key]time.Time{}
 	}
+	maps.DeleteFunc(log.mayBeNew, func(_ Key, until time.Time) bool { return time.Until(until) <= 0 })
 	for len(log.ended) > 0 && time.Since(log.ended[0].endedAt) >= log.ended[0].book.lag.List {
 		log.drop(log.ended[0])
 		log.ended[0].expired = true
@@ -100,12 +104,16 @@ func (log *createLog) drop(c *Create) {
 	}
 }
 
-// land records that a create is no longer in flight.
-func (log *createLog) land(c *Create) {
+// land records that a create is no longer in flight. It returns what was listed for it
+// meanwhile, unless another create has made that.
+func (log *createLog) land(c *Create) (listed Summary) {
 	log.inFlight--
-	if key := c.book.Key(c.listedAs); log.byID[key] == c {
-		delete(log.byID, key)
+	key := c.book.Key(c.listed.ID)
+	if log.byID[key] != c {
+		return Summary{}
 	}
+	delete(log.byID, key)
+	return c.listed
 }
 
 func (log *createLog) resolve(c *Create, made Summary) {
@@ -174,12 +182,14 @@ func (c *Create) AwaitDeletes(ctx context.Context) error {
 	return nil
 }
 
-// End records that the create made a resource. If made has no ID, the response was
-// lost, and the create stays pending until its resource is seen or it expires.
+// End records that the create made a resource. If made has no ID, the response was lost. Unless
+// its resource has been seen already, the create stays pending until it is, or until it expires.
 func (c *Create) End(made Summary) {
 	log := c.book.lock()
 	defer log.mu.Unlock()
-	log.land(c)
+	if listed := log.land(c); made.ID == "" {
+		made = listed
+	}
 	c.endedAt = time.Now()
 	log.ended = append(log.ended, c)
 	if made.ID == "" {

@@ -149,3 +149,48 @@ func TestAResourceThatIsListedBeforeItsCreateEndsIsNew(t *testing.T) {
 		assert.Empty(t, book.ledger.creates.byID)
 	})
 }
+
+func TestASightingResolvesACreateWhoseResponseIsLostAfterwards(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		c := begin(book)
+		book.Observe(book.Mark(), slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity, Creating: true}}))
+		c.End(Summary{})
+		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
+		assert.False(t, book.HasPending("", identity))
+		made, _, _ := book.Recent("1")
+		assert.True(t, made.Creating)
+	})
+}
+
+func TestASightingThatAnotherCreateAccountsForResolvesNothing(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		c, made := begin(book), Summary{ID: "1", Parent: "net", Labels: identity}
+		book.Observe(book.Mark(), slices.Values([]Summary{made}))
+		begin(book).End(made)
+		c.End(Summary{})
+		assert.True(t, book.HasPending("", identity))
+	})
+}
+
+func TestAListFromBeforeACreateResolvesNothingAndYetMayShowANewResource(t *testing.T) {
+	for _, lost := range []bool{false, true} {
+		withBooks(t, func(t *testing.T, book, _ Book) {
+			sent := book.Mark()
+			c := begin(book)
+			if lost {
+				c.End(Summary{})
+			}
+			book.Observe(sent, slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity}, {ID: "2", Parent: "net", Labels: identity}}))
+			if !lost {
+				c.End(Summary{})
+			}
+			assert.True(t, book.HasPending("", identity))
+			assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
+			book.MarkReadable(book.Mark(), "1")
+			assert.Zero(t, book.ReadLagLeft("1"))
+			time.Sleep(lag.Read)
+			assert.Zero(t, book.ReadLagLeft("2"))
+			assert.Empty(t, book.ledger.creates.mayBeNew)
+		})
+	}
+}

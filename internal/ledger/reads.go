@@ -15,7 +15,7 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 	log := b.lock()
 	defer log.mu.Unlock()
 	for c := range log.lost {
-		// A read from before the create can only show a predecessor.
+		// A read from before the create may show a predecessor.
 		if c.book.scope != b.scope || c.number > sent {
 			continue
 		}
@@ -27,23 +27,28 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 			}
 		}
 	}
-	if len(log.byID)+log.inFlight == 0 {
+	pending := log.inFlight + len(log.lost)
+	if len(log.byID)+pending == 0 {
 		return
 	}
 	for s := range read {
 		if c := log.byID[b.Key(s.ID)]; c != nil {
 			c.resource.Creating = c.resource.Creating && s.Creating
-		} else if log.inFlight > 0 {
+		} else if pending > 0 {
 			b.recordListed(log, sent, s)
 		}
 	}
 }
 
-// recordListed notes a resource that is shown before the response to its create has come.
+// recordListed notes a resource that has the identity of a pending create.
 func (b Book) recordListed(log *createLog, sent Mark, s Summary) {
 	for _, c := range slices.Concat(b.matching(log, s.Parent, s.Labels), b.named(log, s.Name)) {
-		if c.endedAt.IsZero() && c.listedAs == "" && c.number <= sent && c.identifies(s) && s.Parent == c.resource.Parent {
-			c.listedAs, log.byID[b.Key(s.ID)] = s.ID, c
+		switch {
+		case c.resource.ID != "" || !c.identifies(s) || s.Parent != c.resource.Parent:
+		case c.number > sent:
+			log.mayBeNew[b.Key(s.ID)] = time.Now().Add(b.lag.Read)
+		case c.endedAt.IsZero() && c.listed.ID == "":
+			c.listed, log.byID[b.Key(s.ID)] = s, c
 			return
 		}
 	}
@@ -51,18 +56,24 @@ func (b Book) recordListed(log *createLog, sent Mark, s Summary) {
 
 // MarkReadable records that a read by ID, sent at the given Mark, has returned the resource.
 func (b Book) MarkReadable(sent Mark, id string) {
-	b.update(id, func(_ *createLog, c *Create) { c.readable = c.readable || c.number <= sent })
+	log := b.lock()
+	defer log.mu.Unlock()
+	delete(log.mayBeNew, b.Key(id))
+	if c := log.byID[b.Key(id)]; c != nil && c.number <= sent {
+		c.readable = true
+	}
 }
 
 // ReadLagLeft returns for how long from now a read by ID may still deny the resource. It is
-// zero unless this process has just created it, and no such read has returned it yet.
-func (b Book) ReadLagLeft(id string) (left time.Duration) {
-	b.update(id, func(_ *createLog, c *Create) {
-		if !c.readable {
-			left = max(0, b.lag.Read-time.Since(cmp.Or(c.resolvedAt, time.Now())))
-		}
-	})
-	return left
+// zero unless this process may have just created it, and no such read has returned it yet.
+func (b Book) ReadLagLeft(id string) time.Duration {
+	log := b.lock()
+	defer log.mu.Unlock()
+	until := log.mayBeNew[b.Key(id)]
+	if c := log.byID[b.Key(id)]; c != nil && !c.readable {
+		until = cmp.Or(c.resolvedAt, time.Now()).Add(b.lag.Read)
+	}
+	return max(0, time.Until(until))
 }
 
 // BeforeList is called before listing the resources that carry the labels, within
