@@ -115,15 +115,15 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	newStats := func() *listStats { return newListStats(waiter, pipeline.IsCongested) }
 	serverLists := newStats()
 	all := collections{
-		collection[*Server]{newServerStore(servers, withNICs, serverLists), KindServer, servers.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*NIC]{nics, KindNIC, nics.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*Network]{networks, KindNetwork, networks.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*Volume]{volumes, KindVolume, volumes.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*SecurityGroup]{groups, KindSecurityGroup, groups.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*PublicIP]{publicIPs, KindPublicIP, publicIPs.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*KeyPair]{keyPairs, KindKeyPair, keyPairs.book, pipeline, waiter, servers.getWithoutNICs},
-		collection[*LoadBalancerCredential]{credentials, KindLoadBalancerCredential, credentials.book, pipeline, waiter, servers.getWithoutNICs},
+		collection[*Server]{newServerStore(servers, withNICs, serverLists), KindServer, servers.book, pipeline, waiter, servers.requireBooted},
+		collection[*NIC]{nics, KindNIC, nics.book, pipeline, waiter, servers.requireBooted},
+		collection[*Network]{networks, KindNetwork, networks.book, pipeline, waiter, servers.requireBooted},
+		collection[*Volume]{volumes, KindVolume, volumes.book, pipeline, waiter, servers.requireBooted},
+		collection[*SecurityGroup]{groups, KindSecurityGroup, groups.book, pipeline, waiter, servers.requireBooted},
+		collection[*PublicIP]{publicIPs, KindPublicIP, publicIPs.book, pipeline, waiter, servers.requireBooted},
+		collection[*LoadBalancer]{balancers, KindLoadBalancer, balancers.book, pipeline, waiter, servers.requireBooted},
+		collection[*KeyPair]{keyPairs, KindKeyPair, keyPairs.book, pipeline, waiter, servers.requireBooted},
+		collection[*LoadBalancerCredential]{credentials, KindLoadBalancerCredential, credentials.book, pipeline, waiter, servers.requireBooted},
 	}
 
 	bareServers := all.servers

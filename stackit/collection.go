@@ -41,8 +41,9 @@ type collection[R resource] struct {
 	book    ledger.Book
 	retrier retrier
 	waiter  waiter
-	// getServer reads a server that may be about to use a resource.
-	getServer func(ctx context.Context, id string) (*Server, error)
+	// requireFinished returns ErrInUse while the cloud is still making a resource of another kind,
+	// which was last seen as [ledger.Summary.Creating] and will use one of this kind.
+	requireFinished func(ctx context.Context, userID string) error
 }
 
 // A retrier runs a write that depends on a read, as [transport.Pipeline.Retry] does.

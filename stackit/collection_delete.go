@@ -3,10 +3,8 @@ package stackit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
-	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/sentinel"
 	"github.com/stackit-machinery/machinery/internal/transport"
@@ -66,51 +64,6 @@ func (c collection[R]) unlessPending(f func(context.Context, string) error) func
 		}
 		return errCreatePending
 	}
-}
-
-// usersOf returns the resources whose remembered creates use this one. A spec can refer to a
-// security group by its name, and to a public IP by its address.
-func (c collection[R]) usersOf(ctx context.Context, id string) ([]ledger.Summary, error) {
-	users := c.book.Users(id)
-	hasAlias := c.kind == KindSecurityGroup || c.kind == KindPublicIP
-	if !hasAlias || !c.book.IsUsed(func(name string) bool { return !check.IsUUID(name) }) {
-		return users, nil
-	}
-	all, err := c.list(ctx, query{})
-	for _, r := range all {
-		if r.summary().ID == id {
-			return append(users, c.book.Users(nameOrAddress(r))...), nil
-		}
-	}
-	if created, _, ok := c.book.Recent(id); ok {
-		users = append(users, c.book.Users(created.Name)...)
-	}
-	return users, ignoreHidden(err)
-}
-
-// requireUnclaimed returns ErrInUse if this process is creating something that uses the
-// resource. The cloud need not show that use, nor refuse the delete, until a server has booted.
-func (c collection[R]) requireUnclaimed(ctx context.Context, id string) error {
-	users, err := c.usersOf(ctx, id)
-	if err != nil {
-		return err
-	}
-	for _, user := range users {
-		if user.ID == "" {
-			return fmt.Errorf("%w: %w, and would use it", ErrInUse, errCreatePending)
-		}
-		if !user.Creating {
-			continue
-		}
-		server, err := c.getServer(ctx, user.ID)
-		if err == nil && server.Status == ServerStatusCreating {
-			return fmt.Errorf("%w: server %s is being created with it", ErrInUse, server.summary())
-		}
-		if err := ignoreNotFound(err); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // ignoreIfDeleting returns nil for the API's refusal to delete what it is already

@@ -26,6 +26,8 @@ type PublicIP struct {
 
 func (p *PublicIP) summary() ledger.Summary { return ledger.Summary{ID: p.ID, Labels: p.Labels} }
 
+func (p *PublicIP) alias() string { return p.IP.String() }
+
 func (p *PublicIP) isAttachedToAny(nics []*NIC) bool {
 	return slices.ContainsFunc(nics, func(n *NIC) bool { return n.ID == p.NICID })
 }

@@ -97,6 +97,17 @@ func (f Filter) check(in *check.Input) {
 // A resource is a pointer to one of the exported resource types.
 type resource interface{ summary() ledger.Summary }
 
+// An aliased resource is one that a spec can refer to by something other than its ID.
+type aliased interface{ alias() string }
+
+// aliasOrName returns what people and specs call a resource, other than by its ID.
+func aliasOrName(r resource) string {
+	if a, ok := r.(aliased); ok {
+		return a.alias()
+	}
+	return r.summary().Name
+}
+
 func compareIDs[R resource](a, b R) int { return cmp.Compare(a.summary().ID, b.summary().ID) }
 
 // keepNamed drops, in place, the resources with another name, unless name is empty.

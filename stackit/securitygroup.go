@@ -32,6 +32,8 @@ func (g *SecurityGroup) summary() ledger.Summary {
 	return ledger.Summary{ID: g.ID, Name: g.Name, Labels: g.Labels, CreatedAt: g.CreatedAt}
 }
 
+func (g *SecurityGroup) alias() string { return g.Name }
+
 func newSecurityGroup(w *iaas.SecurityGroup) *SecurityGroup {
 	return &SecurityGroup{ID: w.ID, Name: w.Name, Labels: Labels(w.Labels), Rules: newRules(w.Rules), CreatedAt: time.Time(w.CreatedAt)}
 }

@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/stackit-machinery/machinery/internal/iaas"
 	"github.com/stackit-machinery/machinery/internal/ledger"
@@ -26,6 +27,15 @@ func (r serverReader) get(ctx context.Context, id string, nics bool) (*Server, e
 
 func (r serverReader) getWithoutNICs(ctx context.Context, id string) (*Server, error) {
 	return r.get(ctx, id, withoutNICs)
+}
+
+// requireBooted returns ErrInUse while a server is being created, for a resource that it was given.
+func (r serverReader) requireBooted(ctx context.Context, id string) error {
+	server, err := r.getWithoutNICs(ctx, id)
+	if err == nil && server.Status == ServerStatusCreating {
+		return fmt.Errorf("%w: server %s is being created with it", ErrInUse, server.summary())
+	}
+	return ignoreNotFound(err)
 }
 
 func (r serverReader) list(ctx context.Context, want Labels, nics bool) ([]*Server, error) {

@@ -129,7 +129,7 @@ func (p *sweepPlanner) confirm(ctx context.Context, now resource) (err error) {
 	switch {
 	case !labels.Contain(now.summary().Labels, p.spec.Labels):
 		reason = "no longer selected"
-	case p.spec.keeps(nameOrAddress(now)):
+	case p.spec.keeps(aliasOrName(now)):
 		reason = "on the keep list"
 	case isServer && len(p.spec.Keep) > 0 && len(missing(p.graph.uses[server.ID], server.partIDs())) > 0:
 		again := p.newPlanner(p.spec)

@@ -61,19 +61,11 @@ func stageOf[R resource](c collection[R], want Labels, remove func(context.Conte
 	return sweepStage{c.kind, func(ctx context.Context) (all []*selected, pending bool, err error) {
 		found, pending, err := c.find(ctx, query{labels: want})
 		for _, r := range found {
-			item := SweepItem{Kind: c.kind, ID: r.summary().ID, Name: nameOrAddress(r)}
+			item := SweepItem{Kind: c.kind, ID: r.summary().ID, Name: aliasOrName(r)}
 			all = append(all, &selected{r, item, c.book, func(ctx context.Context, confirm confirmFunc) error { return remove(ctx, r, confirm) }})
 		}
 		return all, pending, err
 	}}
-}
-
-// nameOrAddress returns what people and specs call a resource, other than by its ID.
-func nameOrAddress(r resource) string {
-	if ip, ok := r.(*PublicIP); ok {
-		return ip.IP.String()
-	}
-	return r.summary().Name
 }
 
 // releaseTimeout is how long a sweep waits for what it has just deleted to let go of a resource.
