@@ -14,8 +14,8 @@ import (
 // those whose response was lost, and recent ones. Entries expire as it is used.
 type createLog struct {
 	mu sync.Mutex
-	// begun counts the creates.
-	begun   Mark
+	// latest grows when a create begins, and when one is refused.
+	latest  Mark
 	byLabel labels.Index[*Create]
 	byID    map[Key]*Create
 	byName  createIndex
@@ -29,6 +29,8 @@ type createLog struct {
 	mayBeNew map[Key]time.Time
 	// ended holds the creates that are no longer in flight, oldest first.
 	ended []*Create
+	// refused holds the recent creates that were refused, oldest first. They are in no index.
+	refused []*Create
 }
 
 // A createIndex holds any number of creates for each key.
@@ -72,7 +74,7 @@ type Mark uint64
 func (b Book) Mark() Mark {
 	log := b.lock()
 	defer log.mu.Unlock()
-	return log.begun
+	return log.latest
 }
 
 // lock locks the log, and drops what has expired. The caller must unlock log.mu.
@@ -84,13 +86,18 @@ func (b Book) lock() *createLog {
 		log.byName, log.byUse, log.mayBeNew = createIndex{}, createIndex{}, map[Key]time.Time{}
 	}
 	maps.DeleteFunc(log.mayBeNew, func(_ Key, until time.Time) bool { return time.Until(until) <= 0 })
-	for len(log.ended) > 0 && time.Since(log.ended[0].endedAt) >= log.ended[0].book.lag.List {
+	for len(log.ended) > 0 && log.ended[0].isOld() {
 		log.drop(log.ended[0])
 		log.ended[0].expired = true
 		log.ended[0], log.ended = nil, log.ended[1:]
 	}
+	for len(log.refused) > 0 && log.refused[0].isOld() {
+		log.refused[0], log.refused = nil, log.refused[1:]
+	}
 	return log
 }
+
+func (c *Create) isOld() bool { return time.Since(c.endedAt) >= c.book.lag.List }
 
 func (log *createLog) drop(c *Create) {
 	log.byLabel.Remove(c, c.resource.Labels)
@@ -129,12 +136,22 @@ func (b Book) matching(log *createLog, parent string, set labels.Set) []*Create 
 	})
 }
 
-// rivals returns the creates that may make a resource with an identity. Without labels, that is its name.
-func (b Book) rivals(log *createLog, identity labels.Set, resource Summary) []*Create {
-	if len(identity) == 0 {
-		return b.named(log, resource.Name)
+// hasRivalSince reports whether a create that may make a resource with an identity has begun, or
+// been refused, since the mark. Without labels, the identity is the resource's name.
+func (b Book) hasRivalSince(log *createLog, since Mark, identity labels.Set, resource Summary) bool {
+	isLater := func(c *Create) bool { return c.number > since }
+	for _, c := range slices.Backward(log.refused) {
+		if !isLater(c) {
+			break
+		}
+		if c.book.scope == b.scope && c.resource.HasIdentity(identity, resource.Name) && c.resource.Parent == resource.Parent {
+			return true
+		}
 	}
-	return b.matching(log, resource.Parent, identity)
+	if len(identity) == 0 {
+		return slices.ContainsFunc(b.named(log, resource.Name), isLater)
+	}
+	return slices.ContainsFunc(b.matching(log, resource.Parent, identity), isLater)
 }
 
 func (b Book) named(log *createLog, name string) []*Create {
@@ -148,18 +165,18 @@ func (c *Create) identifies(s Summary) bool { return s.HasIdentity(c.identity, c
 // identity (see [Summary.HasIdentity]) and that will use other resources. The caller must call
 // [Create.End] or [Create.Refused].
 //
-// It returns nil if another create for the identity has begun since lookedUp. Specs with
-// different identities take different locks, and yet can describe one resource.
+// It returns nil if another create for the identity has begun or been refused since lookedUp.
+// Specs with different identities take different locks, and yet can describe one resource.
 func (b Book) BeginCreate(lookedUp Mark, identity labels.Set, resource Summary, uses []Key) *Create {
 	log := b.lock()
 	defer log.mu.Unlock()
-	if slices.ContainsFunc(b.rivals(log, identity, resource), func(c *Create) bool { return c.number > lookedUp }) {
+	if b.hasRivalSince(log, lookedUp, identity, resource) {
 		return nil
 	}
-	log.begun++
+	log.latest++
 	log.inFlight++
 	resource.Labels = maps.Clone(resource.Labels)
-	c := &Create{book: b, number: log.begun, identity: maps.Clone(identity), resource: resource, uses: uses}
+	c := &Create{book: b, number: log.latest, identity: maps.Clone(identity), resource: resource, uses: uses}
 	log.byLabel.Add(c, resource.Labels)
 	log.byName.add(b.Key(resource.Name), c)
 	for _, key := range uses {
@@ -199,12 +216,16 @@ func (c *Create) End(made Summary) {
 	}
 }
 
-// Refused forgets a create that certainly made nothing.
+// Refused records that the create was refused or not sent. It is then not pending. But a
+// gateway can refuse what the API has carried out, so only a later look-up proves absence.
 func (c *Create) Refused() {
 	log := c.book.lock()
 	defer log.mu.Unlock()
 	log.land(c)
 	log.drop(c)
+	log.latest++
+	c.number, c.endedAt = log.latest, time.Now()
+	log.refused = append(log.refused, c)
 }
 
 // update calls change with the create of a resource, if that is remembered.

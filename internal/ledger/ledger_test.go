@@ -194,3 +194,22 @@ func TestAListFromBeforeACreateResolvesNothingAndYetMayShowANewResource(t *testi
 		})
 	}
 }
+
+func TestALookUpFromBeforeARefusalIsOutOfDate(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, other Book) {
+		c := begin(book)
+		lookedUp := book.Mark()
+		c.Refused()
+		wanted := Summary{Name: "a", Parent: "net"}
+		assert.Nil(t, book.BeginCreate(lookedUp, identity, wanted, nil))
+		assert.Nil(t, book.BeginCreate(lookedUp, nil, wanted, nil), "by name")
+		assert.NotNil(t, other.BeginCreate(lookedUp, identity, wanted, nil))
+		assert.NotNil(t, book.BeginCreate(lookedUp, identity, Summary{Parent: "another net"}, nil))
+		assert.NotNil(t, book.BeginCreate(lookedUp, labels.Set{"machine": "b"}, wanted, nil))
+		assert.NotNil(t, begin(book), "after a new look-up")
+
+		time.Sleep(lag.List)
+		book.Mark()
+		assert.Empty(t, book.ledger.creates.refused)
+	})
+}
