@@ -26,6 +26,7 @@ func TestAnOutageIsProbedNotHammered(t *testing.T) {
 		"rate limit":                  {fake.RateLimit(0), time.Hour},
 		"resets":                      {fake.ConnReset(), time.Hour},
 		"401 page":                    {fake.GatewayHTML(401), time.Hour},
+		"a revoked role":              {fake.APIError(403, "Forbidden"), time.Hour},
 		"silence":                     {fake.Delay(time.Hour), time.Hour},
 		"silence, impatient callers":  {fake.Delay(time.Hour), time.Second},
 	}, func(t *testing.T, w *world, o outage) {
@@ -46,7 +47,7 @@ func TestAnOutageIsProbedNotHammered(t *testing.T) {
 				if err == nil {
 					return
 				}
-				assert.True(t, stackit.IsRetryable(err) || errors.Is(err, stackit.ErrUnauthenticated), err)
+				assert.True(t, stackit.IsRetryable(err) || errors.Is(err, stackit.ErrUnauthenticated) || errors.Is(err, stackit.ErrForbidden), err)
 				time.Sleep(time.Second)
 			}
 		})
@@ -92,6 +93,29 @@ func TestARefusedCredentialIsProbedToo(t *testing.T) {
 		t.Logf("%d requests in the outage", during.Load())
 		assert.LessOrEqual(t, during.Load(), int64(150))
 		assert.Less(t, took, 5*time.Minute+30*time.Second)
+	})
+}
+
+func TestAForbiddenOperationHoldsUpNoOther(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		forbidden, allowed := w.SeedServer(w.spec("forbidden")).ID, w.SeedServer(w.spec("allowed")).ID
+		w.Inject(fake.Fault{Resource: forbidden, Effect: fake.APIError(403, "not for you")})
+		for range 100 {
+			err := errOf(w.client.GetServer(w.ctx, forbidden))
+			assert.ErrorIs(t, err, stackit.ErrForbidden)
+			assert.ErrorContains(t, err, "not for you")
+		}
+		assert.Len(t, w.Calls(), 11)
+		require.NoError(t, errOf(w.client.ListServers(w.ctx, stackit.ServerFilter{All: true})))
+		assert.NoError(t, errOf(w.client.GetServer(w.ctx, allowed)), "the role has been shown to work")
+	})
+}
+
+func TestForbiddenCreatesHoldUpNoOther(t *testing.T) {
+	simulate(t, fake.Options{Latency: 50 * time.Millisecond}, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 150, Effect: fake.APIError(403, "not this image")})
+		concurrently(200, func(i int) { _, _, _ = w.client.EnsureServer(w.ctx, w.spec(fmt.Sprint("m", i))) })
+		assert.Len(t, w.Servers(), 50)
 	})
 }
 

@@ -59,9 +59,9 @@
 // or rate limiting, with jittered back-off that honours Retry-After, within
 // [Config.RetryTimeout] and the caller's deadline. A read-modify-write starts
 // again from the read. All callers of a Client share its circuit breakers, so only
-// a few requests are sent during an outage. [ErrForbidden] is no outage, and its
-// caller must back off by itself. After a 429 the Client learns the rate limit and
-// keeps within it. Writes go first, and older calls have a bounded head start.
+// a few requests are sent during an outage, or while an API forbids everything.
+// After a 429 the Client learns the rate limit and keeps within it. Writes go
+// first, and older calls have a bounded head start.
 //
 // A panic in a hook or a transport is raised in the goroutines of the callers that
 // were waiting for it, with its value unchanged unless it is a runtime error.

@@ -31,6 +31,8 @@ type serviceBreakers struct {
 	// credential trips while this API's requests are unauthenticated. The other API may still
 	// accept the token.
 	credential breaker.Breaker
+	// role stands in for a breaker while this API's requests are forbidden.
+	role forbiddenLog
 }
 
 func (s *serviceBreakers) of(req Request) *breaker.Breaker {
@@ -50,7 +52,7 @@ func newThrottle(o Options) *throttle {
 	trials := &breaker.Trials{}
 	for _, s := range t.services {
 		s.reads.Trials, s.writes.Trials = trials, trials
-		s.reads.Speed, s.writes.Speed, s.credential.Speed = o.Speed, o.Speed, o.Speed
+		s.reads.Speed, s.writes.Speed, s.credential.Speed, s.role.speed = o.Speed, o.Speed, o.Speed, o.Speed
 	}
 	return t
 }
@@ -79,6 +81,11 @@ func (t *throttle) wrap(next handler) handler {
 			return reply{}, err
 		}
 		defer t.slots.of(req.Service).release()
+		// This is asked last, or a long queue would drain into the refusals.
+		if err := t.services[req.Service].role.check(req); err != nil {
+			p.giveBack()
+			return reply{}, err
+		}
 		sentAt := time.Now()
 		r, err := next(ctx, state, req)
 		// A request is no faster than life, so it must not use up a time for retries that is.
@@ -217,6 +224,11 @@ func (t *throttle) record(ctx context.Context, req Request, p passes, turn pacer
 			p.credentialBreaker.Failed(p.credential, err)
 		}
 	default:
+		if failure != nil && failure.Is(sentinel.ErrForbidden) {
+			breakers.role.forbidden(req, failure)
+		} else {
+			breakers.role.allowed()
+		}
 		t.learned.Served(turn)
 		p.credentialBreaker.Succeeded(p.credential)
 		p.serviceBreaker.Succeeded(p.service)

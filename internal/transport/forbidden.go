@@ -1,0 +1,70 @@
+package transport
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/stackit-machinery/machinery/internal/speed"
+)
+
+// A forbiddenLog bounds the requests to an API that forbids everything, as it does once a role
+// is revoked. A circuit breaker would not do: a role may lack a single permission, and the other
+// operations must go on. So each operation is limited only by its own refusals, and any other
+// answer from the API lifts every limit. It is safe for concurrent use.
+type forbiddenLog struct {
+	speed speed.Factor
+
+	mu          sync.Mutex
+	byOperation map[string]*forbiddenOperation
+}
+
+type forbiddenOperation struct {
+	last    *Error
+	repeats *rate.Limiter
+}
+
+// A forbidden operation is sent freeRepeats more times, and then once in each repeatInterval.
+const (
+	freeRepeats    = 10
+	repeatInterval = 25 * time.Second
+)
+
+var errStillForbidden = errors.New("not sent, as the API has just forbidden this operation many times in a row")
+
+// check returns the operation's last refusal if req must not be sent.
+func (l *forbiddenLog) check(req Request) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	op := l.byOperation[req.Name]
+	if op == nil || op.repeats.Allow() {
+		return nil
+	}
+	return &Error{Kinds: op.last.Kinds, Status: op.last.Status, Message: op.last.Message, Cause: errStillForbidden}
+}
+
+// forbidden records a refusal. That of a request with a body may be about the body, and so says
+// nothing about the next one.
+func (l *forbiddenLog) forbidden(req Request, refusal *Error) {
+	if len(req.Body) > 0 {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byOperation == nil {
+		l.byOperation = map[string]*forbiddenOperation{}
+	}
+	if l.byOperation[req.Name] == nil {
+		l.byOperation[req.Name] = &forbiddenOperation{repeats: rate.NewLimiter(rate.Every(l.speed.Real(repeatInterval)), freeRepeats)}
+	}
+	l.byOperation[req.Name].last = refusal
+}
+
+// allowed records that the API has given another answer.
+func (l *forbiddenLog) allowed() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.byOperation)
+}
