@@ -96,18 +96,40 @@ func TestARefusedCredentialIsProbedToo(t *testing.T) {
 	})
 }
 
-func TestAForbiddenOperationHoldsUpNoOther(t *testing.T) {
+func TestAForbiddenResourceHoldsUpNoOther(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		forbidden, allowed := w.SeedServer(w.spec("forbidden")).ID, w.SeedServer(w.spec("allowed")).ID
 		w.Inject(fake.Fault{Resource: forbidden, Effect: fake.APIError(403, "not for you")})
-		for range 100 {
-			err := errOf(w.client.GetServer(w.ctx, forbidden))
-			assert.ErrorIs(t, err, stackit.ErrForbidden)
-			assert.ErrorContains(t, err, "not for you")
+		for range 20 {
+			w.ClearCalls()
+			for range 100 {
+				err := errOf(w.client.GetServer(w.ctx, forbidden))
+				require.ErrorIs(t, err, stackit.ErrForbidden)
+				require.ErrorContains(t, err, "not for you")
+			}
+			require.Len(t, w.Calls(), 11)
+			require.NoError(t, errOf(w.client.GetServer(w.ctx, allowed)))
 		}
-		assert.Len(t, w.Calls(), 11)
-		require.NoError(t, errOf(w.client.ListServers(w.ctx, stackit.ServerFilter{All: true})))
-		assert.NoError(t, errOf(w.client.GetServer(w.ctx, allowed)), "the role has been shown to work")
+	})
+}
+
+func TestADeleteGetsItsTurnBehindManyForbiddenOnes(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		const protected = 25
+		var ids []string
+		for i := range protected + 1 {
+			ids = append(ids, w.SeedServer(w.spec(fmt.Sprint("m", i))).ID)
+		}
+		for _, id := range ids[:protected] {
+			w.Inject(fake.Fault{Op: fake.OpDeleteServer, Resource: id, Effect: fake.APIError(403, "protected")})
+		}
+		for range 10 {
+			for _, id := range ids {
+				_ = w.client.DeleteServer(w.ctx, id)
+			}
+			time.Sleep(time.Minute)
+		}
+		assert.Len(t, w.Servers(), protected)
 	})
 }
 

@@ -19,6 +19,10 @@ type forbiddenLog struct {
 
 	mu          sync.Mutex
 	byOperation map[string]*forbiddenOperation
+	// refused holds the routes that were forbidden. The others share trials, which tell a revoked
+	// role from a few forbidden resources that use up their operation's repeats.
+	refused map[string]bool
+	trials  *rate.Limiter
 }
 
 type forbiddenOperation struct {
@@ -26,10 +30,15 @@ type forbiddenOperation struct {
 	repeats *rate.Limiter
 }
 
-// A forbidden operation is sent freeRepeats more times, and then once in each repeatInterval.
 const (
+	// A forbidden operation is sent freeRepeats more times, and then once in each repeatInterval.
 	freeRepeats    = 10
 	repeatInterval = 25 * time.Second
+	// Beyond those go freeTrials requests whose route was not refused, and one in each trialInterval.
+	freeTrials    = 5
+	trialInterval = 30 * time.Second
+	// maxRefusedRoutes bounds the memory of refusals.
+	maxRefusedRoutes = 10_000
 )
 
 var errStillForbidden = errors.New("not sent, as the API has just forbidden this operation many times in a row")
@@ -39,7 +48,7 @@ func (l *forbiddenLog) check(req Request) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	op := l.byOperation[req.Name]
-	if op == nil || op.repeats.Allow() {
+	if op == nil || op.repeats.Allow() || !l.refused[req.route()] && l.trials.Allow() {
 		return nil
 	}
 	return &Error{Kinds: op.last.Kinds, Status: op.last.Status, Message: op.last.Message, Cause: errStillForbidden}
@@ -54,8 +63,13 @@ func (l *forbiddenLog) forbidden(req Request, refusal *Error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byOperation == nil {
-		l.byOperation = map[string]*forbiddenOperation{}
+		l.byOperation, l.refused = map[string]*forbiddenOperation{}, map[string]bool{}
+		l.trials = rate.NewLimiter(rate.Every(l.speed.Real(trialInterval)), freeTrials)
 	}
+	if len(l.refused) >= maxRefusedRoutes {
+		clear(l.refused)
+	}
+	l.refused[req.route()] = true
 	if l.byOperation[req.Name] == nil {
 		l.byOperation[req.Name] = &forbiddenOperation{repeats: rate.NewLimiter(rate.Every(l.speed.Real(repeatInterval)), freeRepeats)}
 	}
@@ -66,5 +80,5 @@ func (l *forbiddenLog) forbidden(req Request, refusal *Error) {
 func (l *forbiddenLog) allowed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	clear(l.byOperation)
+	l.byOperation, l.refused, l.trials = nil, nil, nil
 }

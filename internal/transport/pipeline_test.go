@@ -223,3 +223,27 @@ func TestOnlyWhatMayHaveArrivedIsUncertain(t *testing.T) {
 		assert.NotContains(t, err.Error(), "54321", "the text must not change from one request to the next")
 	}
 }
+
+func TestAForbiddenRequestThatIsNotSentUsesUpNoProbe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		forbidden := Request{Service: IaaS, Name: "Forbidden", Method: http.MethodGet, URL: "https://api.invalid/forbidden"}
+		p, s := scripted(func(_ int64, req *http.Request) (*http.Response, error) {
+			if req.URL.String() == forbidden.URL {
+				return respond(403, `{"code": 403, "msg": "no"}`, "Content-Type", "application/json")
+			}
+			return respond(503, "down")
+		})
+		for range 1 + freeRepeats {
+			require.ErrorIs(t, p.Do(t.Context(), forbidden), sentinel.ErrForbidden)
+		}
+		for range 5 {
+			require.ErrorIs(t, sendOnce(t.Context(), p, read), sentinel.ErrUnavailable)
+		}
+		time.Sleep(time.Second) // A probe is due.
+		sent, start := s.sent.Load(), time.Now()
+		require.ErrorIs(t, p.Do(t.Context(), forbidden), errStillForbidden)
+		require.Error(t, sendOnce(t.Context(), p, read))
+		assert.Equal(t, sent+1, s.sent.Load())
+		assert.Zero(t, time.Since(start))
+	})
+}

@@ -42,6 +42,9 @@ func (s *serviceBreakers) of(req Request) *breaker.Breaker {
 	return &s.writes
 }
 
+// route tells a request from those for other resources or operations.
+func (r Request) route() string { return r.Method + " " + r.URL }
+
 func newThrottle(o Options) *throttle {
 	t := &throttle{
 		services:   map[Service]*serviceBreakers{IaaS: {}, LoadBalancer: {}},
@@ -123,9 +126,9 @@ var (
 	errBackingOff = errors.New("the client is backing off after failed requests")
 )
 
-// credentialPatience is how long a request waits while the credential is refused. That seldom
+// maxCredentialWait is how long a request waits while the credential is refused. That seldom
 // mends itself, so the caller should learn of it soon.
-const credentialPatience = 2 * time.Second
+const maxCredentialWait = 2 * time.Second
 
 // probeTime is what a caller that waits to probe must have left by then, or else half of its
 // time. A probe that its deadline cuts short counts as failed, and delays the recovery.
@@ -143,8 +146,8 @@ func (t *throttle) awaitBreakers(ctx context.Context, state *retryState, req Req
 		lastProbe = earlier(lastProbe, deadline.Add(-min(probeTime, time.Until(deadline)/2)))
 	}
 	var waited, waitedForCredential bool
-	if p.credential, waitedForCredential, err = p.credentialBreaker.Wait(ctx, "", earlier(lastProbe, time.Now().Add(t.speed.Real(credentialPatience)))); err == nil {
-		p.service, waited, err = p.serviceBreaker.Wait(ctx, req.Method+" "+req.URL, lastProbe)
+	if p.credential, waitedForCredential, err = p.credentialBreaker.Wait(ctx, "", earlier(lastProbe, time.Now().Add(t.speed.Real(maxCredentialWait)))); err == nil {
+		p.service, waited, err = p.serviceBreaker.Wait(ctx, req.route(), lastProbe)
 	}
 	if err != nil {
 		p.giveBack()
