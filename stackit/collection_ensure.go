@@ -91,7 +91,9 @@ func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req
 	if list == nil {
 		list = c.list
 	}
-	lookedUp := c.book.Mark()
+	all := labels.Merge(req.labels, req.identity)
+	lookUp := c.book.BeginLookUp(req.identity, ledger.Summary{Name: req.name, Parent: req.parent, Labels: all})
+	defer lookUp.End()
 	r, ok, err := c.findOne(ctx, q, list)
 	if ok || err != nil {
 		return r, false, err
@@ -101,8 +103,7 @@ func (c collection[R]) findOrCreate(ctx context.Context, try *transport.Try, req
 			return r, false, err
 		}
 	}
-	all := labels.Merge(req.labels, req.identity)
-	entry := c.book.BeginCreate(lookedUp, req.identity, ledger.Summary{Name: req.name, Parent: req.parent, Labels: all}, req.uses)
+	entry := lookUp.BeginCreate(req.uses)
 	if entry == nil {
 		// Another caller has come first, with a spec that carries this identity.
 		try.Again()

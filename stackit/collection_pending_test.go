@@ -297,3 +297,44 @@ func TestAPendingBalancerKeepsItsStaticIP(t *testing.T) {
 		assert.Len(t, w.PublicIPs(), 1)
 	})
 }
+
+func TestAGroupTooNewToBeListedIsKeptForAPendingCreateThatNamesIt(t *testing.T) {
+	simulate(t, fake.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *world) {
+		group, _, err := w.client.EnsureSecurityGroup(w.ctx, stackit.SecurityGroupSpec{Name: "nodes", Identity: identity("nodes")})
+		require.NoError(t, err)
+		spec := w.spec("a")
+		spec.SecurityGroups = []string{"nodes"}
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.ConnReset()})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrOutcomeUnknown)
+		assert.ErrorIs(t, w.client.DeleteSecurityGroup(w.ctx, group.ID), stackit.ErrInUse)
+	})
+}
+
+func TestAServerWhoseCreateWasRefusedAndYetCarriedOutIsNew(t *testing.T) {
+	simulateEach(t, fake.Options{ReadLag: 8 * time.Second}, map[string]fake.Effect{
+		"conflict": fake.APIError(409, ""), "rate limit": fake.RateLimit(0),
+	}, func(t *testing.T, w *world, refusal fake.Effect) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: refusal})
+		server, _, err := w.client.EnsureServer(w.ctx, w.spec("a"))
+		require.NoError(t, err)
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID}))
+		assert.Empty(t, w.Servers())
+	})
+}
+
+func TestARivalCreateCountsHoweverLongThePreparationTakes(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.reconfigure(func(c *stackit.Config) { c.CreateMemory = 10 * time.Second })
+		slow, quick := w.spec("a"), w.spec("a")
+		slow.Identity, slow.Labels = stackit.Labels{"x": "1"}, stackit.Labels{"y": "1"}
+		quick.Identity, quick.Labels = slow.Labels, slow.Identity
+		slow.NetworkID, slow.NICIDs = "", []string{w.SeedNIC(stackit.NICSpec{NetworkID: w.network}).ID}
+		slow.SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"}).Name}
+		w.Inject(fake.Fault{Op: fake.OpListSecurityGroups, Effect: fake.Delay(20 * time.Second)})
+		concurrently(2, func(i int) {
+			time.Sleep(time.Duration(i) * time.Second)
+			_, _, _ = w.client.EnsureServer(w.ctx, []stackit.ServerSpec{slow, quick}[i])
+		})
+		assert.Len(t, w.Servers(), 1)
+	})
+}

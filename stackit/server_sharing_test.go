@@ -142,7 +142,7 @@ func TestASharedListProvesALeftoverGoneOnlyIfItWouldShowIt(t *testing.T) {
 	}{"it would": {want: ErrNotFound}, "it fails": {listErr: ErrUnavailable}, "the leftover is new": {isNew: true}} {
 		book := new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{List: time.Minute})
 		if c.isNew {
-			book.BeginCreate(book.Mark(), Labels{"a": "1"}, ledger.Summary{}, nil).End(ledger.Summary{ID: "nic"})
+			book.BeginLookUp(Labels{"a": "1"}, ledger.Summary{}).BeginCreate(nil).End(ledger.Summary{ID: "nic"})
 		}
 		source := newLeftoverSource(collection[*NIC]{store: stubNICs{listErr: c.listErr}, book: book}, newListStats(waiter{}, never))
 		source.shared.wasShared.Store(true)

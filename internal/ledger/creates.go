@@ -14,7 +14,7 @@ import (
 // those whose response was lost, and recent ones. Entries expire as it is used.
 type createLog struct {
 	mu sync.Mutex
-	// latest grows when a create begins, and when one is refused.
+	// latest grows when a create begins.
 	latest  Mark
 	byLabel labels.Index[*Create]
 	byID    map[Key]*Create
@@ -24,13 +24,15 @@ type createLog struct {
 	inFlight int
 	// lost holds the creates whose response was lost, until their resource is seen.
 	lost map[*Create]struct{}
-	// mayBeNew holds what a read from before a pending create has shown with that create's identity:
-	// its resource, or a predecessor. The time is until when a read by ID may deny it.
+	// mayBeNew holds the resources that a create may have made, though it cannot be shown: it was
+	// refused, or began after the read that showed them. The time is until when a read by ID may deny each.
 	mayBeNew map[Key]time.Time
 	// ended holds the creates that are no longer in flight, oldest first.
 	ended []*Create
-	// refused holds the recent creates that were refused, oldest first. They are in no index.
+	// refused holds the creates that were refused within the read lag, oldest first. They are in no index.
 	refused []*Create
+	// lookUps holds those that are under way.
+	lookUps map[*LookUp]struct{}
 }
 
 // A createIndex holds any number of creates for each key.
@@ -84,20 +86,19 @@ func (b Book) lock() *createLog {
 	if log.byID == nil {
 		log.byLabel, log.byID, log.lost = labels.Index[*Create]{}, map[Key]*Create{}, map[*Create]struct{}{}
 		log.byName, log.byUse, log.mayBeNew = createIndex{}, createIndex{}, map[Key]time.Time{}
+		log.lookUps = map[*LookUp]struct{}{}
 	}
 	maps.DeleteFunc(log.mayBeNew, func(_ Key, until time.Time) bool { return time.Until(until) <= 0 })
-	for len(log.ended) > 0 && log.ended[0].isOld() {
+	for len(log.ended) > 0 && time.Since(log.ended[0].endedAt) >= log.ended[0].book.lag.List {
 		log.drop(log.ended[0])
 		log.ended[0].expired = true
 		log.ended[0], log.ended = nil, log.ended[1:]
 	}
-	for len(log.refused) > 0 && log.refused[0].isOld() {
+	for len(log.refused) > 0 && time.Since(log.refused[0].endedAt) >= log.refused[0].book.lag.Read {
 		log.refused[0], log.refused = nil, log.refused[1:]
 	}
 	return log
 }
-
-func (c *Create) isOld() bool { return time.Since(c.endedAt) >= c.book.lag.List }
 
 func (log *createLog) drop(c *Create) {
 	log.byLabel.Remove(c, c.resource.Labels)
@@ -136,53 +137,25 @@ func (b Book) matching(log *createLog, parent string, set labels.Set) []*Create 
 	})
 }
 
-// hasRivalSince reports whether a create that may make a resource with an identity has begun, or
-// been refused, since the mark. Without labels, the identity is the resource's name.
-func (b Book) hasRivalSince(log *createLog, since Mark, identity labels.Set, resource Summary) bool {
-	isLater := func(c *Create) bool { return c.number > since }
-	for _, c := range slices.Backward(log.refused) {
-		if !isLater(c) {
-			break
-		}
-		if c.book.scope == b.scope && c.resource.HasIdentity(identity, resource.Name) && c.resource.Parent == resource.Parent {
-			return true
-		}
-	}
-	if len(identity) == 0 {
-		return slices.ContainsFunc(b.named(log, resource.Name), isLater)
-	}
-	return slices.ContainsFunc(b.matching(log, resource.Parent, identity), isLater)
-}
-
 func (b Book) named(log *createLog, name string) []*Create {
 	return slices.Collect(maps.Keys(log.byName[b.Key(name)]))
 }
 
-// identifies reports whether a resource has the create's identity.
-func (c *Create) identifies(s Summary) bool { return s.HasIdentity(c.identity, c.resource.Name) }
+// identifies reports whether a resource has the create's identity and parent.
+func (c *Create) identifies(s Summary) bool {
+	return s.HasIdentity(c.identity, c.resource.Name) && s.Parent == c.resource.Parent
+}
 
-// BeginCreate records a create that is about to be sent, for a resource that has the
-// identity (see [Summary.HasIdentity]) and that will use other resources. The caller must call
-// [Create.End] or [Create.Refused].
-//
-// It returns nil if another create for the identity has begun or been refused since lookedUp.
-// Specs with different identities take different locks, and yet can describe one resource.
-func (b Book) BeginCreate(lookedUp Mark, identity labels.Set, resource Summary, uses []Key) *Create {
-	log := b.lock()
-	defer log.mu.Unlock()
-	if b.hasRivalSince(log, lookedUp, identity, resource) {
-		return nil
-	}
+func (log *createLog) begin(c *Create) {
 	log.latest++
 	log.inFlight++
-	resource.Labels = maps.Clone(resource.Labels)
-	c := &Create{book: b, number: log.latest, identity: maps.Clone(identity), resource: resource, uses: uses}
-	log.byLabel.Add(c, resource.Labels)
-	log.byName.add(b.Key(resource.Name), c)
-	for _, key := range uses {
+	c.number = log.latest
+	log.byLabel.Add(c, c.resource.Labels)
+	log.byName.add(c.book.Key(c.resource.Name), c)
+	for _, key := range c.uses {
 		log.byUse.add(key, c)
 	}
-	return c
+	log.outdateLookUps(c)
 }
 
 // AwaitDeletes waits for whoever holds the lock of a resource that the create uses. A delete
@@ -217,15 +190,18 @@ func (c *Create) End(made Summary) {
 }
 
 // Refused records that the create was refused or not sent. It is then not pending. But a
-// gateway can refuse what the API has carried out, so only a later look-up proves absence.
+// gateway can refuse what the API has carried out, so only a later look-up proves absence,
+// and a resource that has its identity may be new.
 func (c *Create) Refused() {
 	log := c.book.lock()
 	defer log.mu.Unlock()
-	log.land(c)
+	c.endedAt = time.Now()
+	if listed := log.land(c); listed.ID != "" {
+		c.book.recordMayBeNew(log, listed.ID, c.endedAt)
+	}
 	log.drop(c)
-	log.latest++
-	c.number, c.endedAt = log.latest, time.Now()
 	log.refused = append(log.refused, c)
+	log.outdateLookUps(c)
 }
 
 // update calls change with the create of a resource, if that is remembered.

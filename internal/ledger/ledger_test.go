@@ -23,9 +23,11 @@ func withBooks(t *testing.T, test func(t *testing.T, book, otherProject Book)) {
 	})
 }
 
-func begin(book Book) *Create {
-	return book.BeginCreate(book.Mark(), identity, Summary{Name: "a", Parent: "net", Labels: identity}, book.Keys("used", ""))
+func lookUp(book Book) *LookUp {
+	return book.BeginLookUp(identity, Summary{Name: "a", Parent: "net", Labels: identity})
 }
+
+func begin(book Book) *Create { return lookUp(book).BeginCreate(book.Keys("used", "")) }
 
 func TestACreateIsPendingUntilItIsRefusedResolvedOrExpires(t *testing.T) {
 	withBooks(t, func(t *testing.T, book, other Book) {
@@ -107,7 +109,6 @@ func TestWhatBeganLaterThanAMarkIsToldApart(t *testing.T) {
 	withBooks(t, func(t *testing.T, book, _ Book) {
 		before, made := book.Mark(), Summary{ID: "1", Parent: "net", Labels: identity}
 		begin(book).End(Summary{})
-		assert.Nil(t, book.BeginCreate(before, identity, Summary{Parent: "net"}, nil), "its look-up has missed a create")
 		book.Observe(before, slices.Values([]Summary{made}))
 		assert.True(t, book.HasLost())
 
@@ -147,6 +148,7 @@ func TestAResourceThatIsListedBeforeItsCreateEndsIsNew(t *testing.T) {
 		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
 		c.Refused()
 		assert.Empty(t, book.ledger.creates.byID)
+		assert.Equal(t, lag.Read, book.ReadLagLeft("1"), "the refusal may be a gateway's")
 	})
 }
 
@@ -195,21 +197,65 @@ func TestAListFromBeforeACreateResolvesNothingAndYetMayShowANewResource(t *testi
 	}
 }
 
-func TestALookUpFromBeforeARefusalIsOutOfDate(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, other Book) {
-		c := begin(book)
-		lookedUp := book.Mark()
-		c.Refused()
-		wanted := Summary{Name: "a", Parent: "net"}
-		assert.Nil(t, book.BeginCreate(lookedUp, identity, wanted, nil))
-		assert.Nil(t, book.BeginCreate(lookedUp, nil, wanted, nil), "by name")
-		assert.NotNil(t, other.BeginCreate(lookedUp, identity, wanted, nil))
-		assert.NotNil(t, book.BeginCreate(lookedUp, identity, Summary{Parent: "another net"}, nil))
-		assert.NotNil(t, book.BeginCreate(lookedUp, labels.Set{"machine": "b"}, wanted, nil))
-		assert.NotNil(t, begin(book), "after a new look-up")
+func TestALookUpIsOutOfDateOnceARivalBeginsOrIsRefused(t *testing.T) {
+	for _, refused := range []bool{false, true} {
+		withBooks(t, func(t *testing.T, book, other Book) {
+			rival := func() { begin(book).End(Summary{ID: "1"}) }
+			if refused {
+				rival = begin(book).Refused
+			}
+			isOutdated := map[*LookUp]bool{
+				lookUp(book): true,
+				book.BeginLookUp(nil, Summary{Name: "a", Parent: "net"}): true,
+				lookUp(other): false,
+				book.BeginLookUp(identity, Summary{Parent: "another net"}):           false,
+				book.BeginLookUp(labels.Set{"machine": "b"}, Summary{Parent: "net"}): false,
+			}
+			lookUp(book).End()
+			rival()
+			time.Sleep(time.Hour) // The rival is forgotten by then.
+			for l, want := range isOutdated {
+				assert.Equal(t, want, l.BeginCreate(nil) == nil, "%+v", l.planned.resource)
+			}
+			assert.NotNil(t, begin(book), "after a new look-up")
+			assert.Empty(t, book.ledger.creates.lookUps)
+		})
+	}
+}
 
-		time.Sleep(lag.List)
-		book.Mark()
+func TestWhatHasTheIdentityOfARefusedCreateMayBeNew(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, other Book) {
+		begin(book).Refused()
+		time.Sleep(time.Second)
+		listed := slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity}, {ID: "unlabelled", Parent: "net"}})
+		book.Observe(book.Mark(), listed)
+		other.Observe(other.Mark(), listed)
+		assert.Equal(t, lag.Read-time.Second, book.ReadLagLeft("1"))
+		assert.Zero(t, book.ReadLagLeft("unlabelled"))
+		assert.Zero(t, other.ReadLagLeft("1"))
+
+		time.Sleep(lag.Read)
+		assert.Zero(t, book.ReadLagLeft("1"))
 		assert.Empty(t, book.ledger.creates.refused)
+	})
+}
+
+func TestOnlyTheFirstMatchIsTakenForACreateInFlight(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		sentBefore := book.Mark()
+		begin(book).End(Summary{ID: "resolved"})
+		c := book.BeginLookUp(labels.Set{"machine": "b"}, Summary{Name: "b", Parent: "net", Labels: labels.Set{"machine": "b"}}).BeginCreate(nil)
+		book.Observe(sentBefore, slices.Values([]Summary{{ID: "twin", Parent: "net", Labels: identity}}))
+		assert.Zero(t, book.ReadLagLeft("twin"), "the create with its identity is accounted for")
+
+		book.Observe(book.Mark(), slices.Values([]Summary{
+			{ID: "namesake", Name: "b", Parent: "net"},
+			{ID: "elsewhere", Name: "b", Parent: "another net", Labels: c.identity},
+			{ID: "first", Name: "b", Parent: "net", Labels: c.identity},
+			{ID: "second", Name: "b", Parent: "net", Labels: c.identity},
+		}))
+		c.End(Summary{})
+		assert.Equal(t, "first", c.resource.ID)
+		assert.Zero(t, book.ReadLagLeft("second"))
 	})
 }

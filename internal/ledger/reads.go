@@ -21,21 +21,33 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 		}
 		for s := range read {
 			// A resource whose own create is known is not the result of this one.
-			if c.identifies(s) && s.Parent == c.resource.Parent && log.byID[b.Key(s.ID)] == nil {
+			if c.identifies(s) && log.byID[b.Key(s.ID)] == nil {
 				log.resolve(c, s)
 				break
 			}
 		}
 	}
 	pending := log.inFlight + len(log.lost)
-	if len(log.byID)+pending == 0 {
+	if len(log.byID)+len(log.refused)+pending == 0 {
 		return
 	}
 	for s := range read {
 		if c := log.byID[b.Key(s.ID)]; c != nil {
 			c.resource.Creating = c.resource.Creating && s.Creating
-		} else if pending > 0 {
+			continue
+		}
+		b.recordIfRefused(log, s)
+		if pending > 0 {
 			b.recordListed(log, sent, s)
+		}
+	}
+}
+
+// recordIfRefused notes a resource that has the identity of a create that was just refused.
+func (b Book) recordIfRefused(log *createLog, s Summary) {
+	for _, c := range log.refused {
+		if c.book.scope == b.scope && c.identifies(s) {
+			b.recordMayBeNew(log, s.ID, c.endedAt)
 		}
 	}
 }
@@ -44,13 +56,20 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 func (b Book) recordListed(log *createLog, sent Mark, s Summary) {
 	for _, c := range slices.Concat(b.matching(log, s.Parent, s.Labels), b.named(log, s.Name)) {
 		switch {
-		case c.resource.ID != "" || !c.identifies(s) || s.Parent != c.resource.Parent:
+		case c.resource.ID != "" || !c.identifies(s):
 		case c.number > sent:
-			log.mayBeNew[b.Key(s.ID)] = time.Now().Add(b.lag.Read)
-		case c.endedAt.IsZero() && c.listed.ID == "":
+			b.recordMayBeNew(log, s.ID, time.Now())
+		case c.listed.ID == "":
 			c.listed, log.byID[b.Key(s.ID)] = s, c
 			return
 		}
+	}
+}
+
+// recordMayBeNew notes that a resource may have been made as late as the given time.
+func (b Book) recordMayBeNew(log *createLog, id string, madeBy time.Time) {
+	if until := madeBy.Add(b.lag.Read); until.After(log.mayBeNew[b.Key(id)]) {
+		log.mayBeNew[b.Key(id)] = until
 	}
 }
 

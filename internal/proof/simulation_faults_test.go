@@ -66,9 +66,9 @@ func (w *world) breakRequests() {
 		fake.ConnReset(), fake.CutOff(), fake.APIError(500, ""), fake.GatewayText(503), fake.GatewayHTML(403),
 		fake.GatewayHTML(404), fake.GatewayHTML(200), fake.Delay(d.upTo(time.Minute)),
 	}
-	// A refusal is believed. If the cloud acted all the same, only a read that does
+	// A refusal is believed. If the cloud acted all the same, only a list that does
 	// not lag can correct that.
-	if !fault.AfterCommit || w.opts.ListLag+w.opts.ReadLag == 0 {
+	if !fault.AfterCommit || w.opts.ListLag == 0 {
 		effects = append(effects, fake.RateLimit(d.zeroOrUpTo(10*time.Second)), fake.APIError(403, ""), fake.APIError(409, ""))
 	}
 	fault.Effect = pick(d, effects...)
