@@ -24,8 +24,19 @@ func (p *teardownPass) removeLeftovers(ctx context.Context) error {
 	}
 	// Namesakes are looked for once, and only if a leftover depends on them.
 	hasNamesake := sync.OnceValues(func() (bool, error) { return p.hasNamesake(ctx) })
+	var deleted []leftover
 	for _, l := range free {
-		failures = append(failures, withResource(l.kind, l.summary().ID, p.removeLeftover(ctx, l, hasNamesake)))
+		isDeleted, err := p.removeLeftover(ctx, l, hasNamesake)
+		if failures = append(failures, withResource(l.kind, l.summary().ID, err)); isDeleted {
+			deleted = append(deleted, l)
+		}
+	}
+	// Once there is to be another pass, its lists show the rest. Volumes are the slowest to go.
+	for _, l := range slices.Backward(deleted) {
+		if !p.waiting {
+			err := l.read(ctx)
+			p.waiting, failures = err == nil, append(failures, withResource(l.kind, l.summary().ID, ignoreNotFound(err)))
+		}
 	}
 	return errors.Join(failures...)
 }
@@ -72,24 +83,21 @@ func (s leftoverSource[R]) readBack(ctx context.Context, q query, id string) err
 	return forgetIfGone(s.book, id, err)
 }
 
-func (p *teardownPass) removeLeftover(ctx context.Context, l leftover, hasNamesake func() (bool, error)) error {
+// removeLeftover reports whether the cloud has accepted the leftover's deletion, now or earlier.
+func (p *teardownPass) removeLeftover(ctx context.Context, l leftover, hasNamesake func() (bool, error)) (isDeleted bool, _ error) {
 	id := l.summary().ID
 	if !p.parts[id] {
 		if spared, err := hasNamesake(); spared || err != nil {
-			return err
+			return false, err
 		}
 	}
 	err := p.deletionOf(id).advance(l.resource, p.began, func() error { return l.delete(ctx, id) })
 	if errors.Is(err, ErrInUse) && p.mayWaitFor(id) {
 		// It has just been attached or claimed, or is not released yet. The next pass sees which.
 		p.waiting = true
-		return nil
+		return false, nil
 	}
-	if err == nil {
-		err = l.read(ctx)
-		p.waiting = p.waiting || err == nil
-	}
-	return ignoreNotFound(err)
+	return err == nil, ignoreNotFound(err)
 }
 
 // awaitRelease keeps the teardown waiting for an attached leftover, unless another server has it.

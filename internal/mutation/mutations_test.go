@@ -33,7 +33,7 @@ var mutations = []mutation{
 	// Leaks and hangs.
 	{"a pending create ends a teardown", "stackit/teardown_runner.go", "case p.hasPendingCreate():", "case false:"},
 	{"a release is not awaited", "stackit/teardown_leftovers.go", "\tp.waiting = true\n\treturn nil\n}", "\treturn nil\n}"},
-	{"a leftover is not read back", "stackit/teardown_leftovers.go", "p.waiting = p.waiting || err == nil", "_ = err"},
+	{"a leftover is not read back", "stackit/teardown_leftovers.go", "p.waiting, failures = err == nil,", "p.waiting, failures = false,"},
 	{"a delete is sent only once", "stackit/deletion.go", "return s.Status != d.status || time.Since(d.sentAt) >= d.speed.Real(deleteGrace[d.attempts-1])", "return false"},
 	{"a delete is sent for ever", "stackit/deletion.go", "d.attempts, d.failedAt = 0, time.Now()\n\t\treturn notDeleted(r)", "d.attempts = 0"},
 }
