@@ -15,10 +15,10 @@ type WatchSpec struct {
 	// Labels must all be on a server. They are required, so that a variable left unset
 	// cannot select a whole project.
 	Labels Labels
-	// Interval is the time from one list to the next. If it is zero, it is
-	// [Config.PollInterval] while a watched server is being created or deleted, and four
-	// times that otherwise: by default 5 s and 20 s. A list may be moved by less than a
-	// poll interval, to share it.
+	// Interval is the time from one list to the next. If it is zero, it follows
+	// [Config.PollInterval]. By default it is 20 s while no watched server is being created
+	// or deleted, 10 s while one is, and 5 s from when several are until none is. A list may
+	// be moved by less than a poll interval, to share it.
 	Interval time.Duration
 }
 

@@ -79,7 +79,7 @@ func TestAWatchFollowsAServersLife(t *testing.T) {
 
 		server := w.ensure(w.spec("new"), stackit.Created)
 		assert.Equal(t, []string{"new CREATING"}, log.after(time.Minute-time.Second))
-		assert.Equal(t, []string{"new ACTIVE"}, log.after(6*time.Second), "it lists every 5 s during a boot")
+		assert.Equal(t, []string{"new ACTIVE"}, log.after(11*time.Second))
 
 		require.NoError(t, w.SetServerStatus(old.ID, stackit.ServerStatusError, "the host has failed"))
 		assert.Equal(t, []string{"old ERROR"}, log.after(20*time.Second))
@@ -91,6 +91,24 @@ func TestAWatchFollowsAServersLife(t *testing.T) {
 		assert.Equal(t, []string{"new DELETING", "new DELETING deleted"}, log.after(5*time.Minute))
 		assert.Len(t, w.Calls(fake.OpGetServer), 1)
 		assert.False(t, slices.ContainsFunc(w.Calls(), func(c fake.Call) bool { return strings.Contains(c.Path, "details") }))
+	})
+}
+
+func TestAWatchListsMoreOftenForAFleetThanForALoneServer(t *testing.T) {
+	simulate(t, fake.Options{BootTime: 5 * time.Minute}, func(t *testing.T, w *world) {
+		log := w.watch(stackit.WatchSpec{Labels: clusterA}, 0)
+		listsAMinute := func(after time.Duration) int {
+			log.after(after)
+			w.ClearCalls()
+			log.after(time.Minute)
+			return len(w.Calls())
+		}
+		w.ensure(w.spec("first"), stackit.Created)
+		assert.Equal(t, 6, listsAMinute(2*time.Minute))
+		w.ensure(w.spec("second"), stackit.Created)
+		assert.Equal(t, 12, listsAMinute(time.Minute))
+		assert.Equal(t, 12, listsAMinute(time.Minute), "the fleet's last server is seen as soon as the others")
+		assert.Equal(t, 3, listsAMinute(2*time.Minute))
 	})
 }
 

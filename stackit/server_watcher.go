@@ -24,8 +24,8 @@ type watcher struct {
 	deletedAt map[string]time.Time
 	// refreshedAt is when the last refresh ended, whatever its outcome.
 	refreshedAt time.Time
-	// isBusy is whether a server was then being created or deleted.
-	isBusy bool
+	// polls is the default interval from then, in poll intervals.
+	polls int
 }
 
 type watched struct {
@@ -37,8 +37,9 @@ type watched struct {
 }
 
 const (
-	// idlePolls is the default interval, in poll intervals, while no server is busy.
-	idlePolls = 4
+	// The default interval, in poll intervals, while no server is being created or deleted, while
+	// one is, and once several are. A list for one server saves no request, so it is made less often.
+	idlePolls, lonePolls, fleetPolls = 4, 2, 1
 	// deletionMemory is how long a deleted server is ignored if a list still shows it.
 	deletionMemory = 10 * time.Minute
 	// confirmTimeout is how long a read by ID can hold up the events of other servers.
@@ -47,14 +48,11 @@ const (
 
 func newWatcher(spec WatchSpec, poller *serverPoller) *watcher {
 	spec.Interval = poller.waiter.speed.Real(spec.Interval)
-	return &watcher{spec: spec, poller: poller, servers: map[string]*watched{}, deletedAt: map[string]time.Time{}}
+	return &watcher{spec: spec, poller: poller, servers: map[string]*watched{}, deletedAt: map[string]time.Time{}, polls: idlePolls}
 }
 
 func (w *watcher) interval() time.Duration {
-	if w.isBusy {
-		return cmp.Or(w.spec.Interval, w.poller.waiter.interval)
-	}
-	return cmp.Or(w.spec.Interval, idlePolls*w.poller.waiter.interval)
+	return cmp.Or(w.spec.Interval, time.Duration(w.polls)*w.poller.waiter.interval)
 }
 
 // untilDue returns how long it is until the next list is due.
@@ -98,11 +96,26 @@ func (w *watcher) refresh(ctx context.Context) error {
 		return mayBeDenied || w.hasLeft(s)
 	}))
 	w.queue = slices.DeleteFunc(w.queue, func(s *watched) bool { return !s.isQueued })
-	w.isBusy = false
-	for _, s := range w.servers {
-		w.isBusy = w.isBusy || !w.hasLeft(s) && (s.Server.Status == ServerStatusCreating || s.Server.Status == ServerStatusDeleting)
-	}
+	w.setPace()
 	return err
+}
+
+// setPace keeps the pace of a fleet until its last server is done.
+func (w *watcher) setPace() {
+	busy := 0
+	for _, s := range w.servers {
+		if !w.hasLeft(s) && (s.Server.Status == ServerStatusCreating || s.Server.Status == ServerStatusDeleting) {
+			busy++
+		}
+	}
+	switch busy {
+	case 0:
+		w.polls = idlePolls
+	case 1:
+		w.polls = min(w.polls, lonePolls)
+	default:
+		w.polls = fleetPolls
+	}
 }
 
 // confirm reads servers by ID, a few at a time, starting with those not seen for longest. It

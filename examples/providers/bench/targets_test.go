@@ -66,6 +66,12 @@ func TestOneMachineCostsLittleMoreThanAPlainLoop(t *testing.T) {
 	ours, theirs := runMCM(t, one), runModel(t, one, model.mcmCreate, model.mcmDelete)
 	assert.LessOrEqual(t, ours.create.requests, theirs.create.requests)
 	assert.LessOrEqual(t, ours.delete.requests, theirs.delete.requests+1, "it reads the server before it deletes it")
+	assertAtMost(t, runMigrated(t, one, false), 17, 100)
+
+	watched := runCAPI(t, one)
+	assertAtMost(t, watched.create, 16, 20)
+	assertAtMost(t, watched.delete, 4, 20)
+	assert.Less(t, watched.slowest, learnsWithin+5*time.Second)
 }
 
 func row(cells ...string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }
