@@ -171,7 +171,7 @@ func TestABalancersTeardownIgnoresAPendingCreateOfAnotherName(t *testing.T) {
 }
 
 func TestARenamedGroupIsNotFoundByItsOldName(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{ListLag: time.Minute}, func(t *testing.T, w *world) {
 		spec := stackit.SecurityGroupSpec{Name: "a", IdentityByName: true}
 		g, _, err := w.client.EnsureSecurityGroup(w.ctx, spec)
 		require.NoError(t, err)

@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"context"
+	"errors"
 
 	"github.com/stackit-machinery/machinery/internal/ledger"
 	"github.com/stackit-machinery/machinery/internal/transport"
@@ -67,4 +68,14 @@ func (c collection[R]) reread(ctx context.Context, known ledger.Summary) (R, err
 		return s.recall(ctx, known)
 	}
 	return c.get(ctx, known.ID)
+}
+
+// refresh is reread for a caller that needs the name and labels as they are now. A recalled
+// resource has those that were known, so it is the last resort.
+func (c collection[R]) refresh(ctx context.Context, known ledger.Summary) (R, error) {
+	r, err := c.get(ctx, known.ID)
+	if s, ok := c.store.(recaller[R]); ok && errors.Is(err, ErrForbidden) {
+		return s.recall(ctx, known)
+	}
+	return r, err
 }

@@ -21,7 +21,7 @@ func (c collection[R]) deleteIf(ctx context.Context, known ledger.Summary, confi
 	id := known.ID
 	_, getMayBeForbidden := c.store.(recaller[R])
 	err := ignoreNotFound(readModifyWrite(ctx, c.retrier, c.book, id, func(try *transport.Try) error {
-		read := sync.OnceValues(func() (R, error) { return c.reread(ctx, known) })
+		read := sync.OnceValues(func() (R, error) { return c.refresh(ctx, known) })
 		if c.book.ReadLagLeft(id) > 0 || c.book.HasLost() && !getMayBeForbidden {
 			// The API may deny a new resource, and a delete would then pass for done. And if a
 			// create's response was lost, this may be its resource, which only a read resolves.

@@ -26,9 +26,9 @@ func (c collection[R]) find(ctx context.Context, q query) (found []R, pending bo
 }
 
 func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) (found []R, pending bool, err error) {
-	recentCreates := c.book.BeforeList(q.parent, q.labels)
+	recentCreates, read := c.book.BeforeList(q.parent, q.labels), c.reread
 	if q.name != "" {
-		recentCreates = c.book.BeforeListNamed(q.name)
+		recentCreates, read = c.book.BeforeListNamed(q.name), c.refresh
 	}
 	if found, err = list(ctx, q); err != nil {
 		return nil, false, err
@@ -45,7 +45,7 @@ func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) 
 		if listed[created.ID] {
 			continue
 		}
-		r, err := c.reread(ctx, created)
+		r, err := read(ctx, created)
 		switch {
 		case errors.Is(err, ErrNotFound):
 			c.book.Forget(created.ID)
@@ -55,8 +55,7 @@ func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) 
 			found = append(found, r)
 		}
 	}
-	// Names are compared last: a recent create may have been renamed since, which only the
-	// list shows for a kind that is recalled.
+	// Names are compared last, since a recent create may have been renamed.
 	return keepNamed(found, q.name), pending, nil
 }
 

@@ -2,6 +2,7 @@ package stackit_test
 
 import (
 	"fmt"
+	"net/http"
 	"path"
 	"strings"
 	"testing"
@@ -293,5 +294,17 @@ func TestAKeptBalancerSparesItsTargetsWhateverItsLabels(t *testing.T) {
 		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, Keep: []string{"lb"}})
 		assert.NoError(t, err)
 		assert.Len(t, w.Servers(), 1, "%s", plan)
+	})
+}
+
+func TestSweepSparesAGroupThatLosesItsLabelAfterThePlan(t *testing.T) {
+	simulate(t, fake.Options{DeleteTime: time.Minute}, func(t *testing.T, w *world) {
+		w.SeedServer(w.spec("a"))
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "g", Identity: clusterA})
+		time.AfterFunc(time.Second, func() {
+			w.raw(http.MethodPatch, "/security-groups/"+group.ID, map[string]any{"labels": map[string]string{"cluster": "b"}})
+		})
+		assert.ErrorIs(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: clusterA})), stackit.ErrConflict)
+		assert.Len(t, w.SecurityGroups(), 1)
 	})
 }
