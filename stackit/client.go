@@ -130,11 +130,7 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	bareServers.store = newServerStore(servers, withoutNICs, serverLists)
 
 	poller := newServerPoller(servers, servers.book, waiter, serverLists)
-	var lostWrites pools.LostWrites
-	if config.VersionedTargets {
-		lostWrites = balancers.book
-	}
-	editor := pools.NewEditor(balancerAPI, balancers.book, lostWrites)
+	editor := pools.NewEditor(balancerAPI, balancers.book, balancers.book, config.VersionedTargets)
 	balancer := balancerManager{balancers, networks, publicIPs.book, credentials.book, &shared.balancerTeardowns, waiter}
 	inspector := inspector{servers, nics}
 	return &Client{
