@@ -130,7 +130,11 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 	bareServers.store = newServerStore(servers, withoutNICs, serverLists)
 
 	poller := newServerPoller(servers, servers.book, waiter, serverLists)
-	editor := pools.NewEditor(balancerAPI, balancers.book, balancers.book, config.VersionedTargets)
+	var lostWrites pools.LostWrites
+	if config.VersionedTargets {
+		lostWrites = balancers.book
+	}
+	editor := pools.NewEditor(balancerAPI, balancers.book, lostWrites)
 	balancer := balancerManager{balancers, networks, publicIPs.book, credentials.book, &shared.balancerTeardowns, waiter}
 	inspector := inspector{servers, nics}
 	return &Client{

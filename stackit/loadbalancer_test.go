@@ -193,10 +193,8 @@ func TestABalancersTeardownMissesNoCreateInFlight(t *testing.T) {
 }
 
 func TestALostUpdateCannotUndoALaterCall(t *testing.T) {
-	simulateEach(t, fake.Options{Assume: fake.Assumptions{PoolWriteKeepsVersion: true}}, map[string]string{
-		"AddTargets": "add", "a versioned AddTargets": "versioned", "UpdateLoadBalancer": "update",
-	}, func(t *testing.T, w *world, how string) {
-		w.reconfigure(func(c *stackit.Config) { c.VersionedTargets = how == "versioned" })
+	simulateEach(t, fake.Options{}, map[string]string{"AddTargets": "add", "UpdateLoadBalancer": "update"}, func(t *testing.T, w *world, how string) {
+		w.reconfigure(func(c *stackit.Config) { c.VersionedTargets = true })
 		a, b := target("a", 1), target("b", 2)
 		both, one := w.balancerSpec(a, b), w.balancerSpec(a)
 		both.ExactPools, one.ExactPools = true, true
@@ -220,23 +218,6 @@ func TestALostUpdateCannotUndoALaterCall(t *testing.T) {
 
 		w.ClearCalls()
 		require.NoError(t, errOf(changeOf(w.client.UpdateLoadBalancer(w.ctx, both))))
-		assert.Empty(t, w.Writes())
-	})
-}
-
-func TestAPoolCanBeEditedAfterALostUpdateThatTheRoleForbids(t *testing.T) {
-	simulate(t, fake.Options{Assume: fake.Assumptions{PoolWriteKeepsVersion: true}}, func(t *testing.T, w *world) {
-		spec := w.balancerSpec(target("a", 1))
-		w.SeedLoadBalancer(spec)
-		spec.Plan = "p50"
-		w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Count: 1, Effect: fake.ConnReset()})
-		w.AllowOnly(fake.OpGetLoadBalancer, fake.OpUpdateTargetPool)
-		require.Error(t, errOf(w.client.UpdateLoadBalancer(w.ctx, spec)))
-
-		added := []stackit.Target{target("b", 2)}
-		changes(t, stackit.Updated)(w.client.AddTargets(w.ctx, pool, added))
-		w.ClearCalls()
-		changes(t, stackit.Unchanged)(w.client.AddTargets(w.ctx, pool, added))
 		assert.Empty(t, w.Writes())
 	})
 }

@@ -12,9 +12,6 @@ func (b Book) LostWriteMayLand(name, version string) bool {
 	return lost == version
 }
 
-// ForgetLostWrite undoes [Book.MarkLostWrite].
-func (b Book) ForgetLostWrite(name string) { b.ledger.lostWrites.Delete(b.Key(name)) }
-
 // MarkWritten records that a write to the named resource is about to be sent.
 func (b Book) MarkWritten(name string) {
 	b.ledger.written.Open(b.Key(name), func() *struct{} { return &struct{}{} })

@@ -27,7 +27,7 @@ var mutations = []mutation{
 	{"a teardown empties a pool", "internal/pools/edit.go", "if len(s.targets) == 0 || len(e.Remove) < len(s.targets) {", "if true {"},
 	{"a target is removed unconfirmed", "internal/pools/round.go", "edits[i].Confirm != nil {", "false {"},
 	{"pools are written without a lock", "internal/pools/editor.go", "return e.locks.Lock(ctx, ref.LoadBalancer)", "return func() {}, nil"},
-	{"versioned writes are not", "stackit/client.go", "balancers.book, config.VersionedTargets)", "balancers.book, false)"},
+	{"versioned writes are not", "stackit/client.go", "if config.VersionedTargets {", "if false {"},
 	{"a hidden NIC is not looked for", "stackit/server_nics.go", "if booted && areFilledIn(server.NICs) {", "if true {"},
 
 	// Leaks and hangs.

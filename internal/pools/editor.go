@@ -52,9 +52,9 @@ type Editor struct {
 
 type call = batch.Call[Edit, Result]
 
-// NewEditor returns an Editor.
-func NewEditor(api API, locks Locker, lost LostWrites, versioned bool) *Editor {
-	return &Editor{api, locks, batch.NewGroup(writer{api, lost, versioned}.run)}
+// NewEditor returns an Editor, which is a versioned one if lost is not nil.
+func NewEditor(api API, locks Locker, lost LostWrites) *Editor {
+	return &Editor{api, locks, batch.NewGroup(writer{api, lost}.run)}
 }
 
 // gatherTime is how long a round of edits waits for more. Each write sends the balancer
@@ -104,9 +104,9 @@ func read(ctx context.Context, api API, ref Ref) (nlb.Pool, *nlb.Balancer, error
 
 // A writer runs rounds of edits.
 type writer struct {
-	api       API
-	lost      LostWrites
-	versioned bool
+	api API
+	// lost is nil unless writes are versioned.
+	lost LostWrites
 }
 
 // maxSplits lets a round isolate a bad edit or two among hundreds, without a request

@@ -60,8 +60,7 @@ func withEditor(t *testing.T, test func(*testing.T, *Editor, *stub)) {
 			Pipeline: transport.New(transport.Options{RetryTimeout: time.Minute}),
 			pool:     nlb.Pool{Name: &ref.Pool, Targets: []nlb.Target{b.ApplyTo(nlb.Target{}), a.ApplyTo(nlb.Target{})}},
 		}
-		book := new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{})
-		test(t, NewEditor(s, book, book, false), s)
+		test(t, NewEditor(s, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{}), nil), s)
 	})
 }
 

@@ -38,7 +38,7 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		return err
 	}
 	have := readState(pool)
-	mustWrite := r.lost.LostWriteMayLand(balancer.GetName(), balancer.GetVersion())
+	mustWrite := r.lost != nil && r.lost.LostWriteMayLand(balancer.GetName(), balancer.GetVersion())
 	if r.written != nil && r.showsWrite(have) && !mustWrite {
 		return nil
 	}
@@ -50,7 +50,7 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		return nlb.ErrTerminating
 	}
 
-	err = r.send(ctx, try, balancer, want.applyTo(pool), mustWrite)
+	err = r.send(ctx, try, balancer, want.applyTo(pool))
 	if sentinel.IsAny(err, sentinel.ErrNotFound, sentinel.ErrConflict) {
 		// The next read says whether the balancer or the pool is gone, if either is.
 		try.Again()
@@ -63,7 +63,7 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		}
 	}
 	// An exact set is not read back: if another writer's came later, that one should win.
-	if err != nil || r.versioned || !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact }) {
+	if err != nil || r.lost != nil || !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact }) {
 		return err
 	}
 	if pool, _, err = read(ctx, r.api, r.ref); err != nil || r.showsWrite(readState(pool)) {
