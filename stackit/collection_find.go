@@ -45,6 +45,7 @@ func (c collection[R]) findWith(ctx context.Context, q query, list listFunc[R]) 
 		if listed[created.ID] {
 			continue
 		}
+		listed[created.ID] = true // Two creates can be taken for one resource's.
 		r, err := read(ctx, created)
 		switch {
 		case errors.Is(err, ErrNotFound):

@@ -338,3 +338,13 @@ func TestARivalCreateCountsHoweverLongThePreparationTakes(t *testing.T) {
 		assert.Len(t, w.Servers(), 1)
 	})
 }
+
+func TestAServerWhoseCreateWasRefusedAndYetCarriedOutKeepsItsGroup(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		group, spec := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"}), w.spec("a")
+		spec.SecurityGroups = []string{group.Name}
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.RateLimit(0)})
+		require.NoError(t, errOf(w.client.EnsureServer(w.ctx, spec)))
+		assert.ErrorIs(t, w.client.DeleteSecurityGroup(w.ctx, group.ID), stackit.ErrInUse)
+	})
+}

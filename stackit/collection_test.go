@@ -111,3 +111,15 @@ func TestWaiterOutlastsOnlyTransientErrors(t *testing.T) {
 		})
 	}
 }
+
+func TestAResourceThatTwoCreatesMayHaveMadeIsFoundOnce(t *testing.T) {
+	withCollection(t, func(t *testing.T, c collection[*PublicIP], s *stubStore, req ensureRequest[*PublicIP]) {
+		made, _, err := c.ensure(t.Context(), req)
+		require.NoError(t, err)
+		c.book.BeginLookUp(req.identity, made.summary()).BeginCreate(nil).End(made.summary())
+		s.lagging = true
+		found, _, err := c.find(t.Context(), req.query())
+		require.NoError(t, err)
+		assert.Len(t, found, 1)
+	})
+}

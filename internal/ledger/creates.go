@@ -11,7 +11,7 @@ import (
 )
 
 // A createLog holds the creates whose resources a list may not show: those in flight,
-// those whose response was lost, and recent ones. Entries expire as it is used.
+// those whose response was lost or a refusal, and recent ones. Entries expire as it is used.
 type createLog struct {
 	mu sync.Mutex
 	// latest grows when a create begins.
@@ -22,17 +22,16 @@ type createLog struct {
 	byUse   createIndex
 	// inFlight counts the creates that have not ended.
 	inFlight int
-	// lost holds the creates whose response was lost, until their resource is seen.
-	lost map[*Create]struct{}
-	// mayBeNew holds the resources that a create may have made, though it cannot be shown: it was
-	// refused, or began after the read that showed them. The time is until when a read by ID may deny each.
+	// lost holds the creates whose response was lost, until their resource is seen. refused does
+	// the same for those that were refused.
+	lost, refused map[*Create]struct{}
+	// mayBeNew holds what a read from before a create has shown with that create's identity:
+	// its resource, or a predecessor. The time is until when a read by ID may deny it.
 	mayBeNew map[Key]time.Time
 	// ended holds the creates that are no longer in flight, oldest first.
 	ended []*Create
-	// refused holds the creates that were refused within the read lag, oldest first. They are in no index.
-	refused []*Create
-	// lookUps holds those that are under way.
-	lookUps map[*LookUp]struct{}
+	// lookUps holds the planned create of each LookUp that is under way.
+	lookUps createIndex
 }
 
 // A createIndex holds any number of creates for each key.
@@ -66,6 +65,10 @@ type Create struct {
 	readable bool
 	// listed is its likely resource, if a read has shown that while it was in flight.
 	listed Summary
+	// isRefused is whether it was refused, and no resource has been seen since that it could have made.
+	isRefused bool
+	// isOutdated is set while it is only planned: see LookUp.
+	isOutdated bool
 }
 
 // A Mark is a point in the order of creates. Unlike a time, it is never the same
@@ -86,7 +89,7 @@ func (b Book) lock() *createLog {
 	if log.byID == nil {
 		log.byLabel, log.byID, log.lost = labels.Index[*Create]{}, map[Key]*Create{}, map[*Create]struct{}{}
 		log.byName, log.byUse, log.mayBeNew = createIndex{}, createIndex{}, map[Key]time.Time{}
-		log.lookUps = map[*LookUp]struct{}{}
+		log.lookUps, log.refused = createIndex{}, map[*Create]struct{}{}
 	}
 	maps.DeleteFunc(log.mayBeNew, func(_ Key, until time.Time) bool { return time.Until(until) <= 0 })
 	for len(log.ended) > 0 && time.Since(log.ended[0].endedAt) >= log.ended[0].book.lag.List {
@@ -94,15 +97,13 @@ func (b Book) lock() *createLog {
 		log.ended[0].expired = true
 		log.ended[0], log.ended = nil, log.ended[1:]
 	}
-	for len(log.refused) > 0 && time.Since(log.refused[0].endedAt) >= log.refused[0].book.lag.Read {
-		log.refused[0], log.refused = nil, log.refused[1:]
-	}
 	return log
 }
 
 func (log *createLog) drop(c *Create) {
 	log.byLabel.Remove(c, c.resource.Labels)
 	delete(log.lost, c)
+	delete(log.refused, c)
 	log.byName.remove(c.book.Key(c.resource.Name), c)
 	for _, key := range c.uses {
 		log.byUse.remove(key, c)
@@ -126,6 +127,8 @@ func (log *createLog) land(c *Create) (listed Summary) {
 
 func (log *createLog) resolve(c *Create, made Summary) {
 	delete(log.lost, c)
+	delete(log.refused, c)
+	c.isRefused = false
 	c.resource.ID, c.resource.CreatedAt, c.resource.Creating = made.ID, made.CreatedAt, made.Creating
 	log.byID[c.book.Key(made.ID)], c.resolvedAt = c, time.Now()
 }
@@ -146,7 +149,18 @@ func (c *Create) identifies(s Summary) bool {
 	return s.HasIdentity(c.identity, c.resource.Name) && s.Parent == c.resource.Parent
 }
 
+// like returns the creates that may have the resource's identity.
+func (b Book) like(log *createLog, s Summary) []*Create {
+	return slices.Concat(b.matching(log, s.Parent, s.Labels), b.named(log, s.Name))
+}
+
 func (log *createLog) begin(c *Create) {
+	// Its look-up has found nothing, so the refusals before it stand.
+	for _, earlier := range c.book.like(log, c.resource) {
+		if earlier.isRefused && c.identifies(earlier.resource) {
+			log.drop(earlier)
+		}
+	}
 	log.latest++
 	log.inFlight++
 	c.number = log.latest
@@ -177,31 +191,32 @@ func (c *Create) AwaitDeletes(ctx context.Context) error {
 func (c *Create) End(made Summary) {
 	log := c.book.lock()
 	defer log.mu.Unlock()
+	log.end(c, made, log.lost)
+}
+
+// Refused records that the create was refused or not sent. It is then not pending, and claims
+// nothing. But a gateway can refuse what the API has carried out. So only a later look-up proves
+// absence, and a resource with its identity that appears while it is remembered is taken as its own.
+func (c *Create) Refused() {
+	log := c.book.lock()
+	defer log.mu.Unlock()
+	c.isRefused = true
+	log.end(c, Summary{}, log.refused)
+	log.outdateLookUps(c)
+}
+
+// end adds the create to unresolved unless its resource is known.
+func (log *createLog) end(c *Create, made Summary, unresolved map[*Create]struct{}) {
 	if listed := log.land(c); made.ID == "" {
 		made = listed
 	}
 	c.endedAt = time.Now()
 	log.ended = append(log.ended, c)
 	if made.ID == "" {
-		log.lost[c] = struct{}{}
+		unresolved[c] = struct{}{}
 	} else {
 		log.resolve(c, made)
 	}
-}
-
-// Refused records that the create was refused or not sent. It is then not pending. But a
-// gateway can refuse what the API has carried out, so only a later look-up proves absence,
-// and a resource that has its identity may be new.
-func (c *Create) Refused() {
-	log := c.book.lock()
-	defer log.mu.Unlock()
-	c.endedAt = time.Now()
-	if listed := log.land(c); listed.ID != "" {
-		c.book.recordMayBeNew(log, listed.ID, c.endedAt)
-	}
-	log.drop(c)
-	log.refused = append(log.refused, c)
-	log.outdateLookUps(c)
 }
 
 // update calls change with the create of a resource, if that is remembered.

@@ -147,7 +147,6 @@ func TestAResourceThatIsListedBeforeItsCreateEndsIsNew(t *testing.T) {
 		book.Observe(book.Mark(), slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity}}))
 		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
 		c.Refused()
-		assert.Empty(t, book.ledger.creates.byID)
 		assert.Equal(t, lag.Read, book.ReadLagLeft("1"), "the refusal may be a gateway's")
 	})
 }
@@ -223,19 +222,31 @@ func TestALookUpIsOutOfDateOnceARivalBeginsOrIsRefused(t *testing.T) {
 	}
 }
 
-func TestWhatHasTheIdentityOfARefusedCreateMayBeNew(t *testing.T) {
+func TestARefusedCreateCountsOnlyOnceItsResourceAppears(t *testing.T) {
 	withBooks(t, func(t *testing.T, book, other Book) {
 		begin(book).Refused()
-		time.Sleep(time.Second)
-		listed := slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity}, {ID: "unlabelled", Parent: "net"}})
-		book.Observe(book.Mark(), listed)
+		listed := slices.Values([]Summary{{ID: "unlabelled", Name: "a", Parent: "net"}, {ID: "1", Parent: "net", Labels: identity}})
 		other.Observe(other.Mark(), listed)
-		assert.Equal(t, lag.Read-time.Second, book.ReadLagLeft("1"))
-		assert.Zero(t, book.ReadLagLeft("unlabelled"))
-		assert.Zero(t, other.ReadLagLeft("1"))
+		assert.Empty(t, book.Users("used"))
+		assert.Empty(t, book.BeforeList("", identity)())
 
-		time.Sleep(lag.Read)
-		assert.Zero(t, book.ReadLagLeft("1"))
+		book.Observe(book.Mark(), listed)
+		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
+		assert.Zero(t, book.ReadLagLeft("unlabelled"))
+		assert.Len(t, book.Users("used"), 1)
+	})
+}
+
+func TestARefusedCreateEndsWithTheNextOneOrItsTime(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		begin(book).Refused()
+		c := begin(book)
+		assert.Empty(t, book.ledger.creates.refused)
+
+		c.Refused()
+		afterList := book.BeforeList("", identity)
+		time.Sleep(lag.List)
+		assert.Empty(t, afterList())
 		assert.Empty(t, book.ledger.creates.refused)
 	})
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/labels"
 )
@@ -11,8 +12,17 @@ import (
 // is out of date once another create of a resource with its identity begins or is refused.
 type LookUp struct {
 	// planned is the create that would follow.
-	planned    Create
-	isOutdated bool
+	planned *Create
+	// key is one of its identityKeys, under which it is indexed.
+	key Key
+}
+
+// identityKeys returns a key for each label, and one for the name.
+func (b Book) identityKeys(set labels.Set, name string) (keys []Key) {
+	for key, value := range set {
+		keys = append(keys, b.Key(key+"="+value))
+	}
+	return append(keys, b.Key(name))
 }
 
 // BeginLookUp is called before the search for a resource that has the identity: see
@@ -21,8 +31,13 @@ func (b Book) BeginLookUp(identity labels.Set, resource Summary) *LookUp {
 	log := b.lock()
 	defer log.mu.Unlock()
 	resource.Labels = maps.Clone(resource.Labels)
-	l := &LookUp{planned: Create{book: b, identity: maps.Clone(identity), resource: resource}}
-	log.lookUps[l] = struct{}{}
+	// A rival carries all of the identity, so any part of it will do, and the rarest is the cheapest.
+	keys := b.identityKeys(identity, resource.Name)[:max(1, len(identity))]
+	l := &LookUp{
+		planned: &Create{book: b, identity: maps.Clone(identity), resource: resource},
+		key:     slices.MinFunc(keys, func(x, y Key) int { return len(log.lookUps[x]) - len(log.lookUps[y]) }),
+	}
+	log.lookUps.add(l.key, l.planned)
 	return l
 }
 
@@ -32,26 +47,28 @@ func (b Book) BeginLookUp(identity labels.Set, resource Summary) *LookUp {
 func (l *LookUp) BeginCreate(uses []Key) *Create {
 	log := l.planned.book.lock()
 	defer log.mu.Unlock()
-	if delete(log.lookUps, l); l.isOutdated {
+	if log.lookUps.remove(l.key, l.planned); l.planned.isOutdated {
 		return nil
 	}
 	l.planned.uses = uses
-	log.begin(&l.planned)
-	return &l.planned
+	log.begin(l.planned)
+	return l.planned
 }
 
 // End ends the look-up, if it has not ended yet.
 func (l *LookUp) End() {
 	log := l.planned.book.lock()
 	defer log.mu.Unlock()
-	delete(log.lookUps, l)
+	log.lookUps.remove(l.key, l.planned)
 }
 
 // outdateLookUps marks those that would find the create's resource.
 func (log *createLog) outdateLookUps(c *Create) {
-	for l := range log.lookUps {
-		if l.planned.book.scope == c.book.scope && l.planned.identifies(c.resource) {
-			l.isOutdated = true
+	for _, key := range c.book.identityKeys(c.resource.Labels, c.resource.Name) {
+		for planned := range log.lookUps[key] {
+			if planned.identifies(c.resource) {
+				planned.isOutdated = true
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,49 +28,33 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 			}
 		}
 	}
-	pending := log.inFlight + len(log.lost)
-	if len(log.byID)+len(log.refused)+pending == 0 {
+	unresolved := log.inFlight + len(log.lost) + len(log.refused)
+	if len(log.byID)+unresolved == 0 {
 		return
 	}
 	for s := range read {
 		if c := log.byID[b.Key(s.ID)]; c != nil {
 			c.resource.Creating = c.resource.Creating && s.Creating
-			continue
-		}
-		b.recordIfRefused(log, s)
-		if pending > 0 {
+		} else if unresolved > 0 {
 			b.recordListed(log, sent, s)
 		}
 	}
 }
 
-// recordIfRefused notes a resource that has the identity of a create that was just refused.
-func (b Book) recordIfRefused(log *createLog, s Summary) {
-	for _, c := range log.refused {
-		if c.book.scope == b.scope && c.identifies(s) {
-			b.recordMayBeNew(log, s.ID, c.endedAt)
-		}
-	}
-}
-
-// recordListed notes a resource that has the identity of a pending create.
+// recordListed notes a resource that has the identity of a create whose own is not known.
 func (b Book) recordListed(log *createLog, sent Mark, s Summary) {
-	for _, c := range slices.Concat(b.matching(log, s.Parent, s.Labels), b.named(log, s.Name)) {
+	for _, c := range b.like(log, s) {
 		switch {
 		case c.resource.ID != "" || !c.identifies(s):
 		case c.number > sent:
-			b.recordMayBeNew(log, s.ID, time.Now())
+			log.mayBeNew[b.Key(s.ID)] = time.Now().Add(b.lag.Read)
+		case c.isRefused:
+			log.resolve(c, s)
+			return
 		case c.listed.ID == "":
 			c.listed, log.byID[b.Key(s.ID)] = s, c
 			return
 		}
-	}
-}
-
-// recordMayBeNew notes that a resource may have been made as late as the given time.
-func (b Book) recordMayBeNew(log *createLog, id string, madeBy time.Time) {
-	if until := madeBy.Add(b.lag.Read); until.After(log.mayBeNew[b.Key(id)]) {
-		log.mayBeNew[b.Key(id)] = until
 	}
 }
 
@@ -113,19 +98,22 @@ func (b Book) beforeList(matching func(*createLog) []*Create) (afterList func() 
 	log := b.lock()
 	defer log.mu.Unlock()
 	before := matching(log)
-	return func() (creates []Summary) {
+	return func() []Summary {
 		log := b.lock()
 		defer log.mu.Unlock()
-		for _, c := range matching(log) {
-			creates = append(creates, c.resource)
-		}
-		for _, c := range before {
-			if c.expired {
-				creates = append(creates, c.resource)
-			}
-		}
-		return creates
+		expired := slices.DeleteFunc(slices.Clone(before), func(c *Create) bool { return !c.expired })
+		return resourcesOf(append(matching(log), expired...))
 	}
+}
+
+// resourcesOf leaves out the creates that stand refused.
+func resourcesOf(creates []*Create) (resources []Summary) {
+	for _, c := range creates {
+		if !c.isRefused {
+			resources = append(resources, c.resource)
+		}
+	}
+	return resources
 }
 
 // HasPending reports whether a create of a resource with the labels is in flight, or
@@ -180,13 +168,10 @@ func (b Book) IsUsed(matches func(name string) bool) bool {
 
 // Users returns the resources, of any kind, whose remembered creates use the named one.
 // A pending one has no ID.
-func (b Book) Users(name string) (users []Summary) {
+func (b Book) Users(name string) []Summary {
 	log := b.lock()
 	defer log.mu.Unlock()
-	for c := range log.byUse[b.Key(name)] {
-		users = append(users, c.resource)
-	}
-	return users
+	return resourcesOf(slices.Collect(maps.Keys(log.byUse[b.Key(name)])))
 }
 
 // Uses returns the names of the resources in another Book that a resource was created
