@@ -113,6 +113,20 @@ func TestAForbiddenResourceHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestAResourceThatWasForbiddenOnceGetsAnotherTurn(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		forbidden, allowed := w.SeedServer(w.spec("forbidden")).ID, w.SeedServer(w.spec("allowed")).ID
+		w.Inject(fake.Fault{Resource: forbidden, Effect: fake.APIError(403, "not for you")})
+		w.Inject(fake.Fault{Resource: allowed, Count: 1, Effect: fake.APIError(403, "not now")})
+		require.Error(t, errOf(w.client.GetServer(w.ctx, allowed)))
+		for range 6 * 60 {
+			time.Sleep(time.Second)
+			_, _ = w.client.GetServer(w.ctx, forbidden)
+		}
+		assert.NoError(t, errOf(w.client.GetServer(w.ctx, allowed)))
+	})
+}
+
 func TestADeleteGetsItsTurnBehindManyForbiddenOnes(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		const protected = 25

@@ -19,10 +19,16 @@ type forbiddenLog struct {
 
 	mu          sync.Mutex
 	byOperation map[string]*forbiddenOperation
-	// refused holds the routes that were forbidden. The others share trials, which tell a revoked
-	// role from a few forbidden resources that use up their operation's repeats.
-	refused map[string]bool
+	// trials tell a revoked role from a few forbidden resources that use up their operation's
+	// repeats. A route that was forbidden gets none for a while, so that the others have their turn.
+	refused map[string]refusedRoute
 	trials  *rate.Limiter
+}
+
+// A refusedRoute has a pause that doubles each time it has ended in another refusal.
+type refusedRoute struct {
+	pause time.Duration
+	until time.Time
 }
 
 type forbiddenOperation struct {
@@ -34,9 +40,11 @@ const (
 	// A forbidden operation is sent freeRepeats more times, and then once in each repeatInterval.
 	freeRepeats    = 10
 	repeatInterval = 25 * time.Second
-	// Beyond those go freeTrials requests whose route was not refused, and one in each trialInterval.
+	// Beyond those go freeTrials more requests, and one in each trialInterval.
 	freeTrials    = 5
 	trialInterval = 30 * time.Second
+	// firstRoutePause follows a route's first refusal.
+	firstRoutePause = 5 * time.Minute
 	// maxRefusedRoutes bounds the memory of refusals.
 	maxRefusedRoutes = 10_000
 )
@@ -48,7 +56,7 @@ func (l *forbiddenLog) check(req Request) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	op := l.byOperation[req.Name]
-	if op == nil || op.repeats.Allow() || !l.refused[req.route()] && l.trials.Allow() {
+	if op == nil || op.repeats.Allow() || time.Now().After(l.refused[req.route()].until) && l.trials.Allow() {
 		return nil
 	}
 	return &Error{Kinds: op.last.Kinds, Status: op.last.Status, Message: op.last.Message, Cause: errStillForbidden}
@@ -63,13 +71,16 @@ func (l *forbiddenLog) forbidden(req Request, refusal *Error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byOperation == nil {
-		l.byOperation, l.refused = map[string]*forbiddenOperation{}, map[string]bool{}
+		l.byOperation, l.refused = map[string]*forbiddenOperation{}, map[string]refusedRoute{}
 		l.trials = rate.NewLimiter(rate.Every(l.speed.Real(trialInterval)), freeTrials)
 	}
 	if len(l.refused) >= maxRefusedRoutes {
 		clear(l.refused)
 	}
-	l.refused[req.route()] = true
+	if r := l.refused[req.route()]; time.Now().After(r.until) {
+		r.pause = max(2*r.pause, l.speed.Real(firstRoutePause))
+		l.refused[req.route()] = refusedRoute{r.pause, time.Now().Add(r.pause)}
+	}
 	if l.byOperation[req.Name] == nil {
 		l.byOperation[req.Name] = &forbiddenOperation{repeats: rate.NewLimiter(rate.Every(l.speed.Real(repeatInterval)), freeRepeats)}
 	}
