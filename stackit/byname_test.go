@@ -182,6 +182,28 @@ func TestARenamedGroupIsNotFoundByItsOldName(t *testing.T) {
 	})
 }
 
+func TestARelabelledGroupIsNotFoundByItsOldIdentity(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.SecurityGroupSpec{Name: "g", Identity: clusterA}
+		g, _, err := w.client.EnsureSecurityGroup(w.ctx, spec)
+		require.NoError(t, err)
+		w.raw(http.MethodPatch, "/security-groups/"+g.ID, map[string]any{"labels": map[string]string{"cluster": "b"}})
+		changes(t, stackit.Created)(changeOf(w.client.EnsureSecurityGroup(w.ctx, spec)))
+	})
+}
+
+func TestAllEgressIsWrittenAsANewGroupHasIt(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		id := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "g"}).ID
+		changes(t, stackit.Updated)(w.client.SetSecurityGroupRules(w.ctx, id, stackit.RuleSet{RemoveDefaultEgress: true}))
+		body := w.recordBodies()
+		all := []stackit.Rule{{Direction: stackit.Egress, Remote: prefixes("0.0.0.0/0")[0]}}
+		changes(t, stackit.Updated)(w.client.AddSecurityGroupRules(w.ctx, id, all))
+		assert.JSONEq(t, `{"direction": "egress", "ethertype": "IPv4"}`, *body)
+		changes(t, stackit.Unchanged)(w.client.AddSecurityGroupRules(w.ctx, id, all))
+	})
+}
+
 func TestARenamedVolumeIsNotFoundByItsOldName(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		spec := stackit.VolumeSpec{Name: "a", IdentityByName: true, Zone: "eu01-1", SizeGB: 1}

@@ -71,7 +71,7 @@ func (c collection[R]) reread(ctx context.Context, known ledger.Summary) (R, err
 }
 
 // refresh is reread for a caller that needs the name and labels as they are now. A recalled
-// resource has those that were known, so it is the last resort.
+// resource may have those that were known, so it is the last resort.
 func (c collection[R]) refresh(ctx context.Context, known ledger.Summary) (R, error) {
 	r, err := c.get(ctx, known.ID)
 	if s, ok := c.store.(recaller[R]); ok && errors.Is(err, ErrForbidden) {

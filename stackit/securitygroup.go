@@ -92,18 +92,27 @@ func (s securityGroupStore) get(ctx context.Context, id string) (*SecurityGroup,
 	return readOne(ctx, s.book, id, newSecurityGroup, func() (*iaas.SecurityGroup, error) { return s.api.GetSecurityGroup(ctx, id) })
 }
 
-// recall proves that a group exists by listing its rules. A least-privilege role
-// allows that, but not reading the group.
-func (s securityGroupStore) recall(ctx context.Context, created ledger.Summary) (*SecurityGroup, error) {
+// recall proves that a group exists by listing its rules, and takes its name and labels from the
+// list of groups, unless it is too new for that. A least-privilege role allows both, but not
+// reading the group.
+func (s securityGroupStore) recall(ctx context.Context, known ledger.Summary) (*SecurityGroup, error) {
 	convert := func(rules *[]iaas.Rule) *SecurityGroup {
 		return &SecurityGroup{
-			ID: created.ID, Name: created.Name, Labels: maps.Clone(created.Labels), Rules: newRules(*rules), CreatedAt: created.CreatedAt,
+			ID: known.ID, Name: known.Name, Labels: maps.Clone(known.Labels), Rules: newRules(*rules), CreatedAt: known.CreatedAt,
 		}
 	}
-	return readOne(ctx, s.book, created.ID, convert, func() (*[]iaas.Rule, error) {
-		rules, err := s.api.ListRules(ctx, created.ID)
+	group, err := readOne(ctx, s.book, known.ID, convert, func() (*[]iaas.Rule, error) {
+		rules, err := s.api.ListRules(ctx, known.ID)
 		return &rules, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	all, err := s.list(ctx, query{})
+	if i := slices.IndexFunc(all, func(g *SecurityGroup) bool { return g.ID == known.ID }); i >= 0 {
+		group = all[i]
+	}
+	return group, ignoreHidden(err)
 }
 
 func (s securityGroupStore) list(ctx context.Context, q query) ([]*SecurityGroup, error) {

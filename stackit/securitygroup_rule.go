@@ -194,7 +194,8 @@ func (r Rule) payload() iaas.NewRule {
 	if r.ipv6() {
 		p.EtherType = "IPv6"
 	}
-	if r.Remote.IsValid() {
+	// The cloud's own form of that rule has no range, and Gardener's extension recognises no other.
+	if r.Remote.IsValid() && !r.isDefaultEgress() {
 		p.IPRange = r.Remote.String()
 	}
 	if r.Ports != (PortRange{}) {

@@ -298,7 +298,10 @@ func TestAKeptBalancerSparesItsTargetsWhateverItsLabels(t *testing.T) {
 }
 
 func TestSweepSparesAGroupThatLosesItsLabelAfterThePlan(t *testing.T) {
-	simulate(t, fake.Options{DeleteTime: time.Minute}, func(t *testing.T, w *world) {
+	simulateEach(t, fake.Options{DeleteTime: time.Minute}, map[string]bool{"a full role": false, "a narrow role": true}, func(t *testing.T, w *world, narrow bool) {
+		if narrow {
+			w.Inject(fake.Fault{Op: fake.OpGetSecurityGroup, Effect: fake.APIError(403, "")})
+		}
 		w.SeedServer(w.spec("a"))
 		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "g", Identity: clusterA})
 		time.AfterFunc(time.Second, func() {
