@@ -29,6 +29,13 @@ Remove everything: 8 writes
 	})
 }
 
+func TestANewShootHasOnlyTheExtensionsRules(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	_, err := ensureInfrastructure(t.Context(), cloud.Client())
+	require.NoError(t, err)
+	assert.Len(t, cloud.SecurityGroups()[0].Rules, 5)
+}
+
 func TestAShootComesAndGoesWhateverFails(t *testing.T) {
 	type flow func(context.Context, *stackit.Client, service, service) error
 	for name, flow := range map[string]flow{"create": reconcile, "remove": removeAll} {

@@ -54,6 +54,11 @@ func ensureInfrastructure(ctx context.Context, c *stackit.Client) (*stackit.Netw
 	}); err != nil {
 		return nil, err
 	}
+	// A new group allows IPv6 egress too. This is not left to the call that creates it, which may be cut short.
+	ipv6Egress := stackit.Rule{Direction: stackit.Egress, Remote: netip.MustParsePrefix("::/0")}
+	if _, err := c.RemoveSecurityGroupRules(ctx, group.ID, []stackit.Rule{ipv6Egress}); err != nil {
+		return nil, err
+	}
 	return c.WaitNetworkReady(ctx, network.ID)
 }
 
