@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -130,6 +131,12 @@ func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error
 	case at.serverID != "":
 		// If it is gone it stays gone: replacing a machine is Cluster API's decision.
 		server, err = s.server(ctx, at)
+		if stackit.IsRetryable(err) && conditions.IsTrue(s.infra, clusterv1.ReadyCondition) {
+			// An outage of the API says nothing about the server.
+			ctrl.LoggerFrom(ctx).Error(err, "Reading a ready machine's server")
+			s.result = &ctrl.Result{RequeueAfter: s.watches.trustFor}
+			return "", nil
+		}
 	case !ptr.Deref(s.cluster.Status.Initialization.InfrastructureProvisioned, false):
 		return "the cluster's infrastructure", nil
 	case s.machine.Spec.Bootstrap.DataSecretName == nil:

@@ -102,6 +102,24 @@ func TestAnOutageMarksNoReadyMachine(t *testing.T) {
 	})
 }
 
+func TestARestartDuringAnOutageMarksNoReadyMachine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Realistic())
+		f := fleet{Cluster: capitest.NewCluster(t, cloud.Config(), cloud.SeedNetwork(stackit.NetworkSpec{}).ID, []byte("bootstrap"))}
+		stop := f.Run(&stackit.ClientCache{Base: cloud.Config()}, 1, nil)
+		f.AddMachine("m")
+		assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(time.Hour))
+		stop()
+
+		cloud.Inject(fake.Fault{Effect: fake.GatewayHTML(http.StatusBadGateway)})
+		defer f.Run(&stackit.ClientCache{Base: cloud.Config()}, 1, nil)()
+		assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(10*time.Minute))
+		require.NoError(t, cloud.Remove(cloud.Servers()[0].ID))
+		cloud.ClearFaults()
+		assert.Equal(t, "Gone", f.reasonAfter(2*time.Minute))
+	})
+}
+
 func TestAMachineWaitsForAnAddressThatComesLate(t *testing.T) {
 	runFleet(t, fake.Realistic(), func(t *testing.T, f fleet) {
 		f.cloud.Inject(fake.Fault{Op: fake.OpListServerNICs, Count: 10, Effect: fake.GatewayHTML(http.StatusBadGateway)})
