@@ -253,7 +253,7 @@ func TestWaitsAndWatchesShareOneList(t *testing.T) {
 		assert.Len(t, w.Calls(fake.OpListServers), 20)
 		assert.Len(t, w.Calls(fake.OpGetServer), 3, "only the first poll of each wait")
 		assert.Len(t, all.after(0), 6)
-		assert.Equal(t, []string{"m1 CREATING", "m1 ACTIVE"}, one.after(0))
+		assert.Equal(t, []string{"m1 CREATING", "m1 ACTIVE"}, one.after(5*time.Second))
 	})
 }
 
