@@ -28,19 +28,20 @@
 //     at most [Config.WaitTimeout]. Only waits, teardowns, [Client.Sweep] and
 //     [Client.ProvisionServer] wait for the cloud, and each teardown has an
 //     Advance form that does not.
-//   - Validate, on a spec, is the check of its input alone. It needs no Client.
+//   - Validate, on a resource's spec, is the check of its input alone. It needs no Client.
 //
 // A call that finds the cloud as it should be writes nothing, and reports
 // [Unchanged].
 //
-// There are three exceptions. [Client.EnsureLoadBalancer] never writes to a
+// There are four exceptions. [Client.EnsureLoadBalancer] never writes to a
 // balancer that exists, since each write makes it PENDING again.
 // [Client.EnsureAllowedAddresses] is an Add. [Client.UpdateLoadBalancerCredential]
-// always writes, as a password cannot be read back.
+// always writes, as a password cannot be read back. [Client.SetSecurityGroupRules]
+// keeps a group's default egress rules unless it is told otherwise.
 //
 // # Errors
 //
-// Every error is an [*Error] that matches sentinels through [errors.Is]. Any
+// Every error of a Client is an [*Error] that matches sentinels through [errors.Is]. Any
 // call can return [ErrInvalid]; [ErrUnauthenticated], [ErrForbidden] or
 // [ErrProjectUnavailable]; [ErrRateLimited] or [ErrUnavailable]; or its context's
 // error, and a write [ErrReadOnly]. Methods list only their further ones. Input
@@ -57,8 +58,10 @@
 //
 // Reads and repeatable writes get up to six attempts when the API is unavailable
 // or rate limiting, with jittered back-off that honours Retry-After, within
-// [Config.RetryTimeout] and the caller's deadline. A read-modify-write starts
-// again from the read. All callers of a Client share its circuit breakers, so only
+// [Config.RetryTimeout] and the caller's deadline. A rejected token allows one more.
+// A read-modify-write starts again from the read.
+//
+// All callers of a Client share its circuit breakers, so only
 // a few requests are sent during an outage, or while an API forbids everything.
 // After a 429 the Client learns the rate limit and keeps within it. Writes go
 // first, and older calls have a bounded head start.

@@ -72,8 +72,8 @@ func (m balancerManager) update(ctx context.Context, spec LoadBalancerSpec) (*Lo
 //
 // It compares what Ensure compares; all that [Client.UpdateLoadBalancer] would
 // write; and each pool's port, health check and session persistence. Targets are compared
-// only with ExactPools. A field that the spec leaves nil or zero is not. A spec that an
-// update would refuse as invalid is never satisfied.
+// only with ExactPools. A field that the spec leaves nil or zero is not compared.
+// A spec that an update would refuse as invalid is never satisfied.
 func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 	want, err := spec.checked(false)
 	if err != nil || !lb.Ready() || mismatch(lb, want.compare) != nil || !labels.Contain(lb.Labels, want.Labels) {

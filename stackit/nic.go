@@ -39,8 +39,8 @@ type NIC struct {
 	// SecurityGroupIDs are its security groups, sorted.
 	SecurityGroupIDs []string
 
-	// NetworkName is set only in the NICs of a server from [Client.GetServer], [Client.FindServer]
-	// or [Client.ListServers]. The API reports it nowhere else.
+	// NetworkName is set in the NICs of a server from [Client.GetServer], [Client.FindServer]
+	// or [Client.ListServers]. Other calls may leave it empty, as the API reports it nowhere else.
 	NetworkName string
 	// PublicIP is the address of the public IP that is attached to it, if any. It is set only
 	// where NetworkName is.

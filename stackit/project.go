@@ -14,7 +14,7 @@ type Zone struct {
 	// Name is such as "eu01-1".
 	Name string
 	// Metro marks a zone that spans the region's others. It costs more, and is where a
-	// server goes if its spec names no zone.
+	// server goes if its spec names no zone and no volume.
 	Metro bool
 }
 

@@ -19,7 +19,8 @@ type RuleSet struct {
 	RemoveDefaultEgress bool
 }
 
-// SetSecurityGroupRules makes a group's rules exactly the given ones. It adds before it
+// SetSecurityGroupRules makes a group's rules exactly the given ones, except that the two
+// default egress rules stay without [RuleSet.RemoveDefaultEgress]. It adds before it
 // revokes, and revokes nothing if an addition fails, so traffic that is allowed both
 // before and after is never interrupted. Rules are compared by what they allow, so a
 // repeat writes nothing. It can return [ErrSecurityGroupNotFound], [ErrQuotaExceeded],

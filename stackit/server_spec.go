@@ -43,7 +43,8 @@ type ServerSpec struct {
 	BootVolume BootVolume
 	// VolumeIDs are existing volumes to attach. They outlive the server.
 	VolumeIDs []string
-	// Zone is such as "eu01-1". Without it the cloud picks the costlier metro zone.
+	// Zone is such as "eu01-1". Without it the cloud picks the zone of the server's
+	// volumes, or else the costlier metro zone.
 	Zone string
 	// AffinityGroupID is that of an existing affinity group.
 	AffinityGroupID string
@@ -52,10 +53,10 @@ type ServerSpec struct {
 	NetworkID string
 	// NICIDs are existing NICs to use in place of NetworkID. They outlive the server.
 	NICIDs []string
-	// SecurityGroups are names or IDs. With NICIDs they are added to those NICs before the
-	// create. If the role does not allow reading a NIC, they are sent with the create, where
-	// the cloud may ignore them. [Client.ProvisionServer] adds those that are still missing
-	// once the server is active, by name only if the role allows listing groups.
+	// SecurityGroups are names or IDs. With NetworkID they are only sent with the create. With
+	// NICIDs they are added to those NICs before it. If the role does not allow reading a NIC,
+	// they are sent with the create, where the cloud may ignore them, and [Client.ProvisionServer]
+	// adds those that are missing once the server is active: by name only if it may list groups.
 	SecurityGroups []string
 	// AllowedAddresses are added to the NICs that NetworkID or NICIDs name. A new server has
 	// no NIC yet, so use [Client.ProvisionServer], or ensure it again until [Server.Satisfies].
