@@ -14,6 +14,9 @@ import (
 // volumeTime is long enough that only Advance ends an operation.
 const volumeTime = time.Hour
 
+const withKey = `"encryptionParameters":{"kekKeyId":"` + missingID + `","kekKeyringId":"` + missingID +
+	`","kekKeyVersion":1,"serviceAccount":"robot@example.com"}`
+
 func volumeBody(members ...string) string { return object(`"availabilityZone":"eu01-1"`, members) }
 
 func source(kind, id string) string { return fmt.Sprintf(`"source":{"type":%q,"id":%q}`, kind, id) }
@@ -183,9 +186,9 @@ func TestBackupOutlivesItsSources(t *testing.T) {
 
 func TestVolumeInheritsFromItsSource(t *testing.T) {
 	a := newAPI(t, sim.Config{})
-	volume := a.volume(`"performanceClass":"fast"`, `"encryptionParameters":{"kekKeyVersion":1}`)
-	snapshot, backup := a.snapshot(volume), a.backup("volume", volume)
-	for kind, id := range map[string]string{"volume": volume, "snapshot": snapshot, "backup": backup} {
+	volume := a.volume(`"performanceClass":"fast"`, withKey)
+	snapshot, backup := a.snapshot(volume), a.backup("volume", a.volume())
+	for kind, id := range map[string]string{"volume": volume, "snapshot": snapshot} {
 		a.shows("/volumes/"+a.create("/volumes", volumeBody(source(kind, id))),
 			"size", "10", "performanceClass", "fast", "encrypted", "true", "encryptionParameters", "", "source.id", id)
 	}
@@ -196,6 +199,34 @@ func TestVolumeInheritsFromItsSource(t *testing.T) {
 	a.ok("DELETE /snapshots/" + snapshot)
 	a.refuses(404, "snapshot", "POST /volumes", volumeBody(source("snapshot", snapshot)))
 	a.shows("/volumes/"+a.create("/volumes", volumeBody(source("snapshot", missingID))), "encrypted", "false")
+}
+
+func TestRestoreOfSnapshotKeepsClassAndKey(t *testing.T) {
+	a := newAPI(t, sim.Config{})
+	from := source("snapshot", a.snapshot(a.volume(`"performanceClass":"fast"`)))
+	a.refuses(400, "performanceClass", "POST /volumes", volumeBody(from, `"performanceClass":"slow"`))
+	a.refuses(400, "encryptionParameters", "POST /volumes", volumeBody(from, withKey))
+	a.refuses(400, "encryptionParameters", "POST /volumes", volumeBody(from, `"encryptionParameters":{}`))
+	a.ok("POST /volumes", volumeBody(from, `"performanceClass":"fast"`))
+}
+
+func TestRestoreOfBackupNeedsItsOwnKey(t *testing.T) {
+	a := newAPI(t, sim.Config{})
+	encrypted, plain := source("backup", a.backup("volume", a.volume(withKey))), source("backup", a.backup("volume", a.volume()))
+	a.refuses(400, "encryptionParameters", "POST /volumes", volumeBody(encrypted))
+	a.refuses(400, "kekKeyId", "POST /volumes", volumeBody(plain, `"encryptionParameters":{}`))
+	a.shows("/volumes/"+a.volume(encrypted, withKey, `"performanceClass":"slow"`), "encrypted", "true", "performanceClass", "slow")
+	a.shows("/volumes/"+a.volume(plain), "encrypted", "false")
+}
+
+// Users' tests may rely on these, so refusing them would need an option.
+func TestClonesAndNewVolumesAreCheckedLeniently(t *testing.T) {
+	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	a.volume(`"encryptionParameters":{}`)
+	volume := a.volume()
+	a.ok("DELETE /volumes/" + volume)
+	clone := a.volume(source("volume", volume), withKey, `"performanceClass":"slow"`)
+	a.shows("/volumes/"+clone, "encrypted", "false", "performanceClass", "slow")
 }
 
 func TestTruthSeesStorageWrites(t *testing.T) {

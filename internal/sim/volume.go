@@ -71,7 +71,7 @@ type VolumeRequest struct {
 	// ImageConfig is for an update only, which merges it. Null removes a setting.
 	ImageConfig map[string]*json.RawMessage `json:"imageConfig"`
 	// Encryption names a key, which is not looked up and never comes back.
-	Encryption *struct{} `json:"encryptionParameters"`
+	Encryption map[string]*json.RawMessage `json:"encryptionParameters"`
 }
 
 func (r VolumeRequest) check() error {
@@ -121,7 +121,7 @@ func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
 	if err != nil {
 		return Volume{}, err
 	}
-	d.zone, d.encrypted = req.AvailabilityZone, d.encrypted || req.Encryption != nil
+	d.zone = req.AvailabilityZone
 	assign(&d.size, req.Size)
 	assign(&d.class, req.PerformanceClass)
 	assign(&d.bootable, req.Bootable)

@@ -57,24 +57,55 @@ func (p *Project) passCopyThrough(c *volumeCopy, status string) {
 // sourceDisk returns what a new volume inherits, and the defaults if it has no source
 // in the model. The source has passed checkSource.
 func (p *Project) sourceDisk(req VolumeRequest) (disk, error) {
-	source := valueOr(req.Source, Source{})
+	source, hasKey := valueOr(req.Source, Source{}), req.Encryption != nil
 	switch {
 	case source.Type == SourceVolume:
 		return p.volumes.byID[source.ID].disk, nil
 	case source.Type == "", source.Type == SourceImage, !p.copyIDs[source.ID]:
 		// Like an image, a snapshot or backup that this project never made is taken to exist.
-		return disk{size: defaultVolumeSize, class: defaultPerformanceClass, bootable: source.Type == SourceImage}, nil
+		return disk{size: defaultVolumeSize, class: defaultPerformanceClass, bootable: source.Type == SourceImage, encrypted: hasKey}, nil
 	}
 	c, err := p.findCopy(source)
-	switch {
-	case err != nil:
+	if err != nil {
 		return disk{}, err
-	case valueOr(req.Size, c.size) < c.size:
-		return disk{}, invalid("size must be at least that of the %s, %d", source.Type, c.size)
-	case source.Type == sourceSnapshot && req.AvailabilityZone != c.zone:
-		return disk{}, invalid("availabilityZone must be that of the snapshot, %s", c.zone)
 	}
-	return c.disk, c.checkAvailable(source.Type)
+	if valueOr(req.Size, c.size) < c.size {
+		return disk{}, invalid("size must be at least that of the %s, %d", source.Type, c.size)
+	}
+	d := c.disk
+	if source.Type == sourceSnapshot {
+		err = req.checkFromSnapshot(d)
+	} else {
+		err = req.checkFromBackup(d)
+		d.encrypted = hasKey
+	}
+	return d, cmp.Or(err, c.checkAvailable(source.Type))
+}
+
+// checkFromSnapshot refuses a volume that would not have its snapshot's zone, class and key.
+func (r VolumeRequest) checkFromSnapshot(from disk) error {
+	switch {
+	case r.AvailabilityZone != from.zone:
+		return invalid("availabilityZone must be that of the snapshot, %s", from.zone)
+	case valueOr(r.PerformanceClass, from.class) != from.class:
+		return invalid("performanceClass must be that of the snapshot, %s", from.class)
+	case r.Encryption != nil:
+		return invalid("encryptionParameters cannot be set for a volume from a snapshot")
+	}
+	return nil
+}
+
+// checkFromBackup requires a key if the backup is encrypted, since a backup does not pass its own on.
+func (r VolumeRequest) checkFromBackup(from disk) error {
+	if r.Encryption == nil && !from.encrypted {
+		return nil
+	}
+	for _, field := range []string{"kekKeyId", "kekKeyringId", "kekKeyVersion", "serviceAccount"} {
+		if r.Encryption[field] == nil {
+			return invalid("encryptionParameters.%s is required to restore this backup", field)
+		}
+	}
+	return nil
 }
 
 func (p *Project) findCopy(source Source) (*volumeCopy, error) {

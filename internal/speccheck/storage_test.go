@@ -82,8 +82,9 @@ func TestStorageAndAccountRoutesKeepToTheFiles(t *testing.T) {
 	f.start(200, "DELETE /credentials/"+ref, "")
 	f.start(404, "GET /credentials/"+ref, "")
 
-	volume := f.finish(201, "POST /volumes", fmt.Sprintf(`{"availabilityZone":"eu01-1","size":1,"encryptionParameters":
-		{"kekKeyId":%[1]q,"kekKeyringId":%[1]q,"kekKeyVersion":1,"serviceAccount":"robot@example.com"}}`, fake.ImageID))
+	withKey := fmt.Sprintf(`"encryptionParameters":
+		{"kekKeyId":%[1]q,"kekKeyringId":%[1]q,"kekKeyVersion":1,"serviceAccount":"robot@example.com"}`, fake.ImageID)
+	volume := f.finish(201, "POST /volumes", `{"availabilityZone":"eu01-1","size":1,`+withKey+`}`)
 	attachments := "/servers/" + cloud.SeedServer(stackit.ServerSpec{NetworkID: network}).ID + "/volume-attachments"
 	f.finish(202, "PUT "+attachments+"/"+volume, `{"deleteOnTermination":false}`)
 	f.start(409, "PUT "+attachments+"/"+volume, "")
@@ -100,7 +101,9 @@ func TestStorageAndAccountRoutesKeepToTheFiles(t *testing.T) {
 	f.finish(400, "DELETE /snapshots/"+snapshot, "")
 	f.manage("/backups", backup, "PATCH", labels)
 	f.finish(202, "POST /backups/"+backup+"/restore", "")
-	f.start(201, "POST /volumes", fmt.Sprintf(`{"availabilityZone":"eu01-1","source":{"type":"backup","id":%q}}`, backup))
+	fromBackup := fmt.Sprintf(`"availabilityZone":"eu01-1","source":{"type":"backup","id":%q}`, backup)
+	f.start(400, "POST /volumes", "{"+fromBackup+"}")
+	f.start(201, "POST /volumes", "{"+fromBackup+","+withKey+"}")
 	f.start(409, "DELETE /volumes/"+volume, "")
 	f.start(204, "DELETE /snapshots/"+snapshot, "")
 	f.start(204, "DELETE /volumes/"+volume+"?cascade=true", "")
