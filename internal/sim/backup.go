@@ -109,7 +109,7 @@ func (p *Project) deleteBackup(id string, force bool) error {
 		return err
 	}
 	if b.isBusy() && !force {
-		return invalid("backup %s is %s and cannot be deleted without force", id, b.status)
+		return invalid("backup %s is %s and cannot be deleted without force", id, b.activity())
 	}
 	if p.cloud.beginDelete(&b.resource) {
 		b.status = statusDeleting

@@ -64,7 +64,7 @@ func (p *Project) deleteSnapshot(id string) error {
 		return err
 	}
 	if s.isBusy() && !p.cloud.direct {
-		return invalid("snapshot %s is %s and cannot be deleted", id, s.status)
+		return invalid("snapshot %s is %s and cannot be deleted", id, s.activity())
 	}
 	p.startSnapshotDelete(s)
 	return nil

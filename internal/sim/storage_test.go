@@ -241,3 +241,25 @@ func TestTruthSeesStorageWrites(t *testing.T) {
 		a.Advance(volumeTime)
 	}
 }
+
+func TestCopyStaysWhileAVolumeIsMadeFromIt(t *testing.T) {
+	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	volume := a.volume()
+	for kind, id := range map[string]string{"snapshot": a.snapshot(volume), "backup": a.backup("volume", volume)} {
+		path, body := "/"+kind+"s/"+id, volumeBody(source(kind, id))
+		first, second := a.create("/volumes", body), a.create("/volumes", body)
+		a.ok("DELETE /volumes/" + second)
+		a.refuses(400, first, "DELETE "+path)
+		if kind == "snapshot" {
+			a.refuses(409, "cannot be deleted yet", "DELETE /volumes/"+volume+"?cascade=true")
+		}
+		a.Advance(volumeTime)
+
+		// Neither a finished volume nor one that a test has left stuck reads the copy.
+		stuck := a.create("/volumes", body)
+		p, err := a.AddProject(projectID, "eu01")
+		require.NoError(t, err)
+		p.Direct(func() { require.NoError(t, p.SetVolumeStatus(stuck, "CREATING")) })
+		a.ok("DELETE " + path)
+	}
+}

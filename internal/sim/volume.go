@@ -133,6 +133,11 @@ func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
 		description: valueOr(req.Description, ""), status: statusCreating, disk: d, source: req.Source,
 	}
 	p.addVolume(v)
+	if s := req.Source; s != nil && (s.Type == sourceSnapshot || s.Type == sourceBackup) {
+		if c, err := p.findCopy(*s); err == nil {
+			c.addReader(v)
+		}
+	}
 	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { v.status = statusAvailable })
 	return p.viewVolume(v), nil
 }
@@ -203,6 +208,9 @@ func (p *Project) updateVolume(id string, req VolumeRequest) (Volume, error) {
 // isBusy reports whether an operation on the volume has yet to end. A state that a
 // test has set does not count, so that the volume can still be cleaned up.
 func (v *volume) isBusy() bool { return v.busy && v.busyEpoch == v.epoch }
+
+// isBeingCreated reports whether the volume's create has neither ended nor been cancelled.
+func (v *volume) isBeingCreated() bool { return v.status == statusCreating && v.epoch == 0 }
 
 // checkIdle returns a conflict unless the volume is AVAILABLE or ATTACHED.
 func (v *volume) checkIdle() error {

@@ -1,6 +1,9 @@
 package sim
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // The states that a backup causes.
 const (
@@ -16,6 +19,8 @@ type volumeCopy struct {
 	disk
 	description, status string
 	volumeID            string
+	// readers holds the volumes that were made from the copy. Some may have finished.
+	readers []*volume
 }
 
 // copyRequest is the update of a snapshot or backup, and a part of its create.
@@ -35,9 +40,24 @@ func (p *Project) newCopy(req copyRequest, of disk, volumeID string) volumeCopy 
 	return volumeCopy{resource: r, disk: of, description: valueOr(req.Description, ""), volumeID: volumeID}
 }
 
+// activity describes how the copy is being written or read, or returns "" if it is idle.
+func (c *volumeCopy) activity() string {
+	if c.status == statusCreating || c.status == statusBackingUp || c.status == backupRestoring {
+		return c.status
+	}
+	if i := slices.IndexFunc(c.readers, (*volume).isBeingCreated); i >= 0 && !c.deleting {
+		return "being read by volume " + c.readers[i].id
+	}
+	return ""
+}
+
 // isBusy reports whether the copy is being written or read.
-func (c *volumeCopy) isBusy() bool {
-	return c.status == statusCreating || c.status == statusBackingUp || c.status == backupRestoring
+func (c *volumeCopy) isBusy() bool { return c.activity() != "" }
+
+// addReader records that v is being made from the copy. The copy stays AVAILABLE, so
+// that other volumes can be made from it meanwhile.
+func (c *volumeCopy) addReader(v *volume) {
+	c.readers = append(slices.DeleteFunc(c.readers, func(r *volume) bool { return !r.isBeingCreated() }), v)
 }
 
 // checkAvailable refuses with 400, as most operations on copies declare no 409.
