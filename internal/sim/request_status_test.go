@@ -51,6 +51,22 @@ func TestRequestStatusReportsFailure(t *testing.T) {
 	assert.Equal(t, "SERVER DELETE FAILED", a.progressOf(a.ok("DELETE /servers/"+a.server(net))))
 }
 
+func TestCascadeDeleteAndSnapshotDeleteEndSeparately(t *testing.T) {
+	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	volume := a.volume()
+	one, two := a.snapshot(volume), a.snapshot(volume)
+	_, err := a.Inject(sim.Fault{Effect: sim.Effect{Kind: sim.FailDelete}})
+	require.NoError(t, err)
+	before := a.ok("DELETE /snapshots/" + one)
+	cascade := a.ok("DELETE /volumes/" + volume + "?cascade=true")
+	after := a.ok("DELETE /snapshots/" + two)
+	assert.Equal(t, "SNAPSHOT DELETE DELETING", a.progressOf(after))
+	a.Advance(volumeTime)
+	assert.Equal(t, "SNAPSHOT DELETE DELETED", a.progressOf(before))
+	assert.Equal(t, "VOLUME DELETE FAILED", a.progressOf(cascade))
+	assert.Equal(t, "SNAPSHOT DELETE DELETED", a.progressOf(after))
+}
+
 func TestOnlyAProjectsLatestWritesHaveAStatus(t *testing.T) {
 	a := newAPI(t, sim.Config{})
 	a.refuses(400, "invalid request id", "GET /requests/"+missingID)

@@ -90,7 +90,10 @@ func (p *Project) deleteSnapshotsOf(v *volume, cascade bool) error {
 		return conflict("volume %s has a snapshot that cannot be deleted yet", v.id)
 	}
 	for _, s := range v.snapshots {
+		// Each delete has a progress of its own, since it can succeed where the volume's fails.
+		restore := p.cloud.actFor(&trackedRequest{project: p, progress: &progress{}})
 		p.startSnapshotDelete(s)
+		restore()
 	}
 	return nil
 }
