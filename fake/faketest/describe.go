@@ -74,7 +74,7 @@ func describeProject(project *fake.Project) []string {
 	for _, s := range project.Servers() {
 		spec, _ := project.ServerSpec(s.ID) // It has just been listed.
 		d.add(s.ID, string(s.Status), s.MachineType, s.Zone, optional("image", spec.ImageID), optional("key pair", spec.KeyPairName),
-			flag("user data", len(spec.UserData) > 0), flag("config drive", spec.ConfigDrive), optional("affinity group", spec.AffinityGroupID),
+			flag("user data", len(spec.UserData) > 0), flag("config drive", spec.ConfigDrive), d.affinityGroup(spec.AffinityGroupID),
 			listed("metadata", slices.Collect(maps.Keys(spec.Metadata))), listed("service account", spec.ServiceAccountMails))
 	}
 	for _, n := range project.NICs() {
@@ -139,6 +139,11 @@ func (d *describer) refer(preposition string, ids ...string) string {
 		}
 	}
 	return listed(preposition, refs)
+}
+
+// affinityGroup names the group that a server was created in. That may be gone, or never have existed.
+func (d *describer) affinityGroup(id string) string {
+	return flag(cmp.Or(d.refs[id], title("affinity group", id, nil)), id != "")
 }
 
 // rangeOf names a single address after its holder.

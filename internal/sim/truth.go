@@ -83,6 +83,7 @@ func (p *Project) Truth() Truth {
 	t = appendFacts(t, &p.backups, (*backup).fillFact)
 	t = appendFacts(t, &p.publicIPs, (*publicIP).fillFact)
 	t = appendFacts(t, &p.groups, (*group).fillFact)
+	t = appendFacts(t, &p.affinityGroups, (*affinityGroup).fillFact)
 	t = appendFacts(t, &p.networks, (*network).fillFact)
 	return appendFacts(t, &p.balancers, (*balancer).fillFact)
 }
@@ -104,6 +105,9 @@ func (s *server) fillFact(f *Fact) bool {
 	f.Uses = slices.Concat(idsOf(s.nics), idsOf(s.volumes), idsOf(s.pendingGroups))
 	if s.pendingNetwork != nil {
 		f.Uses = append(f.Uses, s.pendingNetwork.id)
+	}
+	if s.affinityGroup != "" {
+		f.Uses = append(f.Uses, s.affinityGroup)
 	}
 	if len(s.metadata) > 0 {
 		f.Settings = fmt.Sprint(s.metadata)
@@ -164,6 +168,11 @@ func (g *group) fillFact(f *Fact) bool {
 			f.Uses = append(f.Uses, rule.RemoteSecurityGroupID)
 		}
 	}
+	return true
+}
+
+func (g *affinityGroup) fillFact(f *Fact) bool {
+	f.Settings = g.policy
 	return true
 }
 
