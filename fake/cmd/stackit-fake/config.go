@@ -108,6 +108,7 @@ func (quotas) keys() []string {
 	return mapSlice([]fake.Quota{
 		fake.QuotaVCPUs, fake.QuotaRAMMiB, fake.QuotaNetworks, fake.QuotaNICs, fake.QuotaVolumes, fake.QuotaVolumeGB,
 		fake.QuotaPublicIPs, fake.QuotaSecurityGroups, fake.QuotaSecurityGroupRules, fake.QuotaLoadBalancers,
+		"snapshots", "backups", "backupGigabytes", "credentials",
 	}, func(q fake.Quota) string { return string(q) })
 }
 

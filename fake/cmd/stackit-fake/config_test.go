@@ -1,10 +1,13 @@
 package main
 
 import (
+	"encoding/json"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -184,5 +187,25 @@ func TestTheEnvironmentFollowsTheFile(t *testing.T) {
 	require.NoError(t, err)
 	for _, want := range []string{"PROJECT_ID='" + id, "ZONE='eu02-1'", "MACHINE_TYPE='g1.8'", "IMAGE_ID='" + fake.ImageID} {
 		assert.Contains(t, string(env), want)
+	}
+}
+
+// A quota that is added to the cloud fails here until the file can set it.
+func TestTheFileCanSetEveryQuotaThatTheAPIsReport(t *testing.T) {
+	s := newServed(t, bare)
+	project := strings.TrimSuffix(s.networks, "/networks")
+	var iaas struct{ Quotas map[string]any }
+	var balancer map[string]any
+	require.NoError(t, json.Unmarshal([]byte(s.expect(200, "GET", project+"/quotas", "")), &iaas))
+	require.NoError(t, json.Unmarshal([]byte(s.expect(200, "GET", project+"/quota", "")), &balancer))
+	names := slices.Collect(maps.Keys(iaas.Quotas))
+	for field := range balancer {
+		if name, isLimit := strings.CutPrefix(field, "max"); isLimit {
+			names = append(names, strings.ToLower(name[:1])+name[1:])
+		}
+	}
+	require.ElementsMatch(t, names, quotas{}.keys())
+	for _, name := range names {
+		assert.Equal(t, map[fake.Quota]int{fake.Quota(name): 1}, optionsOf(t, v1(`"quotas":{"`+name+`":1}`)).Quotas)
 	}
 }
