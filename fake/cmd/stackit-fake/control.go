@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -119,6 +120,9 @@ func (r faultRequest) effect() (fake.Effect, error) {
 	case "cutOff":
 		return fake.CutOff(), nil
 	case "landLate":
+		if r.Duration == "" {
+			return fake.Effect{}, errors.New("effect landLate needs a duration")
+		}
 		return fake.LandLate(d), nil
 	case "ignoreDelete":
 		return fake.IgnoreDelete(), nil

@@ -54,17 +54,19 @@ func TestFaultsOverHTTP(t *testing.T) {
 	s.expect(204, "POST", "/fake/faults", `{"op":"ListNetworks","skip":1,"effect":"apiError","status":500,"message":"boom"}`)
 	s.expect(200, "GET", s.networks, "")
 	assert.Contains(t, s.expect(500, "GET", s.networks, ""), "boom")
+	s.expect(204, "POST", "/fake/faults", `{"effect":"delay"}`)
 	s.expect(204, "DELETE", "/fake/faults", "")
 
 	for body, want := range map[string]string{
-		`{"effect":"landLate","op":"GetServer"}`:   "does not apply",
-		`{"effect":"ignoreDelete","op":"GetNic"}`:  "does not apply",
-		`{"effect":"failDelete","op":"DeleteNic"}`: "does not apply",
-		`{"effect":"explode"}`:                     "is none of",
-		`{"effect":"delay","duration":"soon"}`:     "invalid duration",
-		`{"effect":"gatewayHTML"}`:                 "status 0",
-		`{"effect":"cutOff","op":"Reboot"}`:        "unknown operation",
-		`{"effect":"connReset","times":1}`:         "unknown field",
+		`{"effect":"landLate","op":"GetServer","duration":"1s"}`: "does not apply",
+		`{"effect":"landLate"}`:                                  "needs a duration",
+		`{"effect":"ignoreDelete","op":"GetNic"}`:                "does not apply",
+		`{"effect":"failDelete","op":"DeleteNic"}`:               "does not apply",
+		`{"effect":"explode"}`:                                   "is none of",
+		`{"effect":"delay","duration":"soon"}`:                   "invalid duration",
+		`{"effect":"gatewayHTML"}`:                               "status 0",
+		`{"effect":"cutOff","op":"Reboot"}`:                      "unknown operation",
+		`{"effect":"connReset","times":1}`:                       "unknown field",
 	} {
 		assert.Contains(t, s.expect(400, "POST", "/fake/faults", body), want)
 	}

@@ -70,7 +70,7 @@ func TestStateListsFaultsUntilTheyAreUsedUp(t *testing.T) {
 
 	for _, name := range effectNames {
 		s.expect(204, "DELETE", "/fake/faults", "")
-		s.expect(204, "POST", "/fake/faults", `{"effect":"`+name+`","status":500}`)
+		s.expect(204, "POST", "/fake/faults", `{"effect":"`+name+`","status":500,"duration":"1s"}`)
 		assert.Equal(t, name, s.state().Faults[0].Effect)
 	}
 }
