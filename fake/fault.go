@@ -90,7 +90,8 @@ func RateLimit(retryAfter time.Duration) Effect {
 }
 
 // Delay delays the request by d, or with [Fault.AfterCommit] its response. A
-// request that is cancelled during the delay is dropped.
+// request that is cancelled during the delay is dropped, but with AfterCommit it
+// has taken effect by then.
 func Delay(d time.Duration) Effect { return Effect{sim.Effect{Kind: sim.Delay, Duration: d}} }
 
 // ConnReset resets the connection instead of responding. In process, the error

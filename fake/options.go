@@ -52,7 +52,8 @@ type Options struct {
 	// through.
 	Latency time.Duration
 
-	// ListLag is how long a new resource is missing from IaaS lists.
+	// ListLag is how long a new resource is missing from IaaS lists, and from the
+	// list of load balancer credentials.
 	ListLag time.Duration
 	// ReadLag is how long a read of a new server by its ID returns 404.
 	ReadLag time.Duration
@@ -96,7 +97,7 @@ type Options struct {
 	// LoadBalancerServiceOnDemand makes a project without a load balancer return
 	// 403 "Service not enabled" for every load balancer request except a create, as
 	// a new project on STACKIT does. The service is enabled while the project has a
-	// load balancer.
+	// load balancer or credentials for one.
 	LoadBalancerServiceOnDemand bool
 
 	// Assume selects alternative behaviours where it is not known what the real
@@ -136,7 +137,9 @@ type Assumptions struct {
 	// not ACTIVE does that.
 	UnknownTargetsInactive bool
 	// QuotaStatus, if set, is the HTTP status of every IaaS quota error. By default
-	// it is 429 for NICs and public IPs, 413 for volumes, and 403 otherwise.
+	// it is 429 for creating a NIC or public IP, and 413 for creating a volume,
+	// snapshot or backup. Otherwise it is 403, also for any quota that a server's
+	// create exceeds.
 	QuotaStatus int
 	// RequireBootVolumeSize makes a server's create fail with 400 if its boot volume
 	// is to be made from an image and has no size. By default the volume gets 20 GB.
