@@ -15,7 +15,8 @@ import (
 // after the calling test function has returned. Do not call it in a synctest
 // bubble: see [Harness.VirtualTime].
 //
-// Every resource that a run creates has a label unique to that run, and Run
+// Every resource that a run creates has a label unique to that run, except a load
+// balancer credential, which can have none and has the run's ID in its name. Run
 // fails t unless all of them have been deleted at the end.
 //
 // Run stops the cases, cleans up, writes the report and fails t if the project

@@ -162,9 +162,10 @@ func newSuite(ctx context.Context, stop context.CancelCauseFunc, backend Backend
 func (s *suite) announce(cases int) {
 	s.log.Printf("run %s: %d cases in project %s, region %s", s.id, cases, s.client.ProjectID(), s.client.Region())
 	s.log.Printf("it creates up to %d servers (%s, %d GB each) and %d load balancers at a time, "+
-		"and networks, NICs, volumes, security groups and public IPs",
+		"and networks, NICs, volumes, security groups, public IPs, key pairs and load balancer credentials",
 		maxServers, s.MachineType, bootGB, maxBalancers)
-	s.log.Printf("all are labelled %s=%s; should the run be killed, delete them with: %s", runLabel, s.id, sweepCommand(s.id))
+	s.log.Printf("all are labelled %s=%s, or have that ID in their name; should the run be killed, delete them with: %s",
+		runLabel, s.id, sweepCommand(s.id))
 }
 
 // runCase returns false if the run was stopped before the case ended or failed.
