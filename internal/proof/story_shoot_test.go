@@ -18,8 +18,10 @@ func namedStory(a *actor) func() {
 	for _, kind := range everyKind {
 		a.referee.Unique(kind, a.cluster)
 	}
+	network := a.cloud.SeedNetwork(stackit.NetworkSpec{Name: a.name + "-nodes", PrefixLength: 24})
+	server := a.cloud.SeedServer(a.machineSpec(a.name, network.ID))
 	return func() {
-		a.together(namedNetwork, sharedGroup, keyPair, serviceBalancer)
+		a.together(namedNetwork, sharedGroup, keyPair, serviceBalancer, func(a *actor) { nodeAddresses(a, server.ID, network.Name) })
 	}
 }
 
@@ -63,7 +65,27 @@ func keyPair(a *actor) {
 	a.retry(func(ctx context.Context, c *stackit.Client) error { return c.DeleteKeyPair(ctx, a.name) })
 }
 
-// serviceBalancer pushes its metrics with a credential, which must outlast it.
+// nodeAddresses reads a server's NIC, as a cloud controller does, while a public IP comes and goes.
+func nodeAddresses(a *actor, serverID, networkName string) {
+	ip := ensured(a, (*stackit.Client).EnsurePublicIP, stackit.PublicIPSpec{Identity: a.cluster})
+	expectAfter := func(l link, want netip.Addr) {
+		a.retry(func(ctx context.Context, c *stackit.Client) error { return errOf(l(c, ctx, serverID, ip.ID)) })
+		var server *stackit.Server
+		a.retry(func(ctx context.Context, c *stackit.Client) (err error) {
+			server, err = c.GetServer(ctx, serverID)
+			return err
+		})
+		if nics := server.NICs; len(nics) != 1 || nics[0].NetworkName != networkName || nics[0].PublicIP != want {
+			a.problem("wrong NIC: server %s should have one in %s with the public IP %v, and has %+v", serverID, networkName, want, nics)
+		}
+	}
+	expectAfter((*stackit.Client).AttachPublicIP, ip.IP)
+	expectAfter((*stackit.Client).DetachPublicIP, netip.Addr{})
+	a.remove(ip.ID, (*stackit.Client).DeletePublicIP)
+}
+
+// serviceBalancer pushes its metrics with a credential, which must outlast it. So must its
+// address, if that is made static.
 func serviceBalancer(a *actor) {
 	secret := stackit.LoadBalancerCredentialSpec{Name: a.name, Username: "pusher", Password: "example"}
 	id := ensured(a, (*stackit.Client).EnsureLoadBalancerCredential, secret).ID
@@ -78,14 +100,39 @@ func serviceBalancer(a *actor) {
 	spec := balancerSpec(a.network)
 	spec.Name, spec.Identity, spec.IdentityByName, spec.Labels, spec.ExactPools = a.name, nil, true, a.cluster, true
 	spec.Observability = &stackit.Observability{Metrics: stackit.PushEndpoint{URL: "https://metrics.example", CredentialID: id}}
-	ensured(a, (*stackit.Client).EnsureLoadBalancer, spec)
+	spec.NoTargetSecurityGroup = a.oneIn(2)
+	address := ensured(a, (*stackit.Client).EnsureLoadBalancer, spec).ExternalIP
 	spec.Pools[0].SessionPersistence, spec.Listeners[0].IdleTimeout = true, time.Hour
 	ensured(a, (*stackit.Client).UpdateLoadBalancer, spec)
+	static := a.oneIn(2)
+	if static {
+		spec.StaticIP = address
+		ensured(a, (*stackit.Client).UpdateLoadBalancer, spec)
+	}
+	if !slices.ContainsFunc(a.cloud.LoadBalancers(), func(lb *stackit.LoadBalancer) bool {
+		return lb.Name == a.name && lb.ExternalIP == address && lb.EphemeralIP != static && lb.NoTargetSecurityGroup == spec.NoTargetSecurityGroup
+	}) {
+		a.problem("wrong balancer: %s should have the address %v (static: %t) and NoTargetSecurityGroup %t", a.name, address, static, spec.NoTargetSecurityGroup)
+	}
 
 	remove := func(ctx context.Context, c *stackit.Client) error { return c.DeleteLoadBalancerCredential(ctx, id) }
 	a.retryUntil(stackit.ErrInUse, retryLimit, remove)
 	a.retry(a.balancerTeardown(a.name, a.cluster))
 	a.retry(remove)
+	if static {
+		a.removeAddress(address)
+	}
+}
+
+// removeAddress deletes the public IP that a balancer's address has become.
+func (a *actor) removeAddress(address netip.Addr) {
+	ips := a.cloud.PublicIPs()
+	i := slices.IndexFunc(ips, func(ip *stackit.PublicIP) bool { return ip.IP == address })
+	if i < 0 {
+		a.problem("lost address: %v was made static, and has gone with its balancer", address)
+		return
+	}
+	a.remove(ips[i].ID, (*stackit.Client).DeletePublicIP)
 }
 
 // dataVolumeStory attaches a volume and grows it, while another caller may try to delete it.
