@@ -39,6 +39,7 @@ func serverAsSpecified(t *scope) {
 		assert.False(t, server.LaunchedAt.IsZero())
 		require.Len(t, server.NICs, 1)
 		assert.Equal(t, m.spec.NetworkID, server.NICs[0].NetworkID)
+		assert.Equal(t, t.sharedNetwork().Name, server.NICs[0].NetworkName)
 		assert.True(t, t.sharedNetwork().Prefixes[0].Contains(server.NICs[0].IPv4), "%v is outside its network", server.NICs[0].IPv4)
 	}
 	assert.Equal(t, bootGB, volumes.read(t, m.BootVolumeID).SizeGB)
