@@ -19,6 +19,7 @@ func balancerCases() []testCase {
 		{name: "balancer/is_never_adopted_by_name_alone", run: balancerMismatch},
 		{name: "balancer/update", run: balancerUpdate},
 		{name: "balancer/health_check_is_set_later", run: balancerHealthCheck},
+		{name: "balancer/observability", run: balancerObservability},
 		{name: "balancer/absent", run: balancerAbsent},
 		{name: "balancer/bad_input", run: balancerBadInput},
 	}
@@ -49,6 +50,12 @@ func balancerLife(t *scope) {
 	assert.Equal(t, spec.Plan, lb.Plan)
 	assert.Equal(t, spec.Pools, lb.Pools)
 
+	// Not on the shared balancer, which a push that fails might put into ERROR.
+	credentialID := t.newCredential()
+	spec.Observability = pushingNowhere(credentialID)
+	ensure(t, t.client.UpdateLoadBalancer, spec, stackit.Updated)
+	assert.Equal(t, *spec.Observability, t.readBalancer(spec.Name).Observability)
+
 	remove := func() { require.NoError(t, t.client.DeleteLoadBalancer(t.ctx, spec.Name)) }
 	remove()
 	t.writesNothing(func() {
@@ -58,6 +65,7 @@ func balancerLife(t *scope) {
 	})
 	t.fails(errOf(t.client.GetLoadBalancer(t.ctx, spec.Name)), stackit.ErrLoadBalancerNotFound)
 	t.eventually("its address is free again", func() bool { return publicIPs.read(t, ip.ID).NICID == "" })
+	t.removeCredential(credentialID)
 }
 
 func balancerPrivate(t *scope) {
@@ -130,7 +138,7 @@ func balancerUpdate(t *scope) {
 	update := stackit.LoadBalancerSpec{
 		Name: b.Name, Identity: b.spec.Identity, Labels: stackit.Labels{"conformance.test/updated": "yes"},
 		SourceRanges: prefixes("198.51.100.0/24", "203.0.113.0/24"),
-		Listeners:    append([]stackit.Listener{{Port: 53, Protocol: stackit.ListenerUDP, Pool: "second"}}, b.spec.Listeners...),
+		Listeners:    append([]stackit.Listener{{Port: 53, Protocol: stackit.ListenerUDP, Pool: "second", IdleTimeout: time.Minute}}, b.spec.Listeners...),
 		Pools:        []stackit.TargetPool{{Name: "second", Port: 53, Targets: t.freeTargets(1)}},
 	}
 	ensure(t, t.client.UpdateLoadBalancer, update, stackit.Updated)
@@ -140,6 +148,7 @@ func balancerUpdate(t *scope) {
 	assert.Equal(t, update.SourceRanges, after.SourceRanges)
 	require.Len(t, after.Listeners, 2)
 	assert.Equal(t, stackit.ListenerUDP, after.Listeners[0].Protocol)
+	assert.Equal(t, time.Minute, after.Listeners[0].IdleTimeout)
 	assert.Equal(t, update.Pools[0].Targets, t.poolOf(after, "second").Targets)
 	assert.Equal(t, t.poolOf(before, poolName), t.poolOf(after, poolName))
 	assert.Equal(t, before.ExternalIP, after.ExternalIP)
@@ -158,6 +167,53 @@ func balancerHealthCheck(t *scope) {
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return t.client.SetHealthCheck(t.ctx, b.pool, want.HealthCheck) },
 		func() bool { return assert.ObjectsAreEqual(want, t.poolOf(t.readBalancer(b.Name), poolName)) })
+}
+
+// pushingNowhere returns endpoints under .invalid, a domain that never resolves.
+func pushingNowhere(credentialID string) *stackit.Observability {
+	return &stackit.Observability{
+		Metrics: stackit.PushEndpoint{URL: "https://metrics.conformance.invalid/push", CredentialID: credentialID},
+		Logs:    stackit.PushEndpoint{URL: "https://logs.conformance.invalid/push", CredentialID: credentialID},
+	}
+}
+
+// pushAnswers are about a balancer that is created with Observability.
+type pushAnswers struct {
+	sent, read stackit.Observability
+	// clientDelete and rawDelete are the results of deleting the credential that it uses.
+	clientDelete error
+	rawDelete    reply
+	// clientWrites are the writes that the client sent for its delete.
+	clientWrites []string
+}
+
+// pushingBalancerAnswers lets a case and two probes share one balancer, which is
+// deleted before it is ready.
+func pushingBalancerAnswers(t *scope) pushAnswers {
+	return fixture(t, "pushing", func(t *scope) (a pushAnswers) {
+		t.reserveBalancer()
+		spec, credentialID := t.balancerSpec("lb", networks.ready(t, "network").ID), t.newCredential()
+		spec.Private, spec.Observability = true, pushingNowhere(credentialID)
+		ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
+		a.sent, a.read = *spec.Observability, t.readBalancer(spec.Name).Observability
+
+		t.eventually("the balancer is listed", func() bool {
+			return len(must(t.client.ListLoadBalancers(t.ctx, stackit.Filter{Name: spec.Name}))) == 1
+		})
+		a.clientWrites = t.writesOf(func() { a.clientDelete = t.client.DeleteLoadBalancerCredential(t.ctx, credentialID) })
+		a.rawDelete = t.delete(credentialsPath + "/" + credentialID)
+
+		require.NoError(t, t.client.TeardownLoadBalancer(t.ctx, spec.Name, spec.Identity))
+		t.removeCredential(credentialID)
+		return a
+	})
+}
+
+func balancerObservability(t *scope) {
+	a := pushingBalancerAnswers(t)
+	assert.Equal(t, a.sent, a.read)
+	t.fails(a.clientDelete, stackit.ErrInUse)
+	assert.Empty(t, a.clientWrites, unwantedWrites)
 }
 
 func balancerAbsent(t *scope) {

@@ -16,6 +16,7 @@ func namedCases() []testCase {
 	return []testCase{
 		{name: "named/isolated_network", run: namedNetwork},
 		{name: "named/group_with_several_writers", run: namedGroup},
+		{name: "named/namesakes_are_ambiguous", run: namedVolumes},
 		{name: "named/key_pair", run: namedKeyPair},
 		{name: "named/balancer_credential", run: namedCredential},
 	}
@@ -51,12 +52,21 @@ func namedGroup(t *scope) {
 		func() bool { return count() == before })
 }
 
+func namedVolumes(t *scope) {
+	byName := volumes.spec(t, commonFields{name: t.named("v"), labels: t.labels()})
+	byName.IdentityByName = true
+	first := volumes.await(t, volumes.create(t, byName))
+	second := volumes.await(t, volumes.create(t, volumes.spec(t, commonFields{name: byName.Name, identity: t.identity("second")})))
+	volumes.awaitListed(t, stackit.Filter{Name: byName.Name}, first.ID, second.ID)
+	_ = ensureFails(t, t.freshClient.EnsureVolume, byName, stackit.ErrAmbiguous)
+}
+
 // unusablePublicKey is well formed. Its bytes count upwards, so nobody has its private half.
 const unusablePublicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
 
 func namedKeyPair(t *scope) {
 	spec := stackit.KeyPairSpec{Name: t.named("k"), PublicKey: unusablePublicKey, Labels: t.labels()}
-	t.keyPairName = spec.Name
+	t.keyPairNames.Store(spec.Name, true)
 	ensure(t, t.client.EnsureKeyPair, spec, stackit.Created)
 	assert.NotEmpty(t, must(t.client.GetKeyPair(t.ctx, spec.Name)).Fingerprint)
 	t.eventually("it is listed", func() bool { return len(must(t.client.ListKeyPairs(t.ctx, stackit.Filter{Labels: t.labels()}))) == 1 })
@@ -65,13 +75,28 @@ func namedKeyPair(t *scope) {
 
 	require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name))
 	t.fails(errOf(t.client.GetKeyPair(t.ctx, spec.Name)), stackit.ErrKeyPairNotFound)
-	t.keyPairName = ""
+	t.keyPairNames.Delete(spec.Name)
 	t.writesNothing(func() { require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name)) })
 }
 
-func namedCredential(t *scope) {
+// credentialSpec has the name by which the final clean-up finds a credential: see credentialName.
+func (t *scope) credentialSpec() stackit.LoadBalancerCredentialSpec {
 	t.createSharedBalancer() // The first balancer may be what enables the service.
-	spec := stackit.LoadBalancerCredentialSpec{Name: t.named("c"), Username: "first", Password: unusedID()}
+	return stackit.LoadBalancerCredentialSpec{Name: t.named("c"), Username: "first", Password: unusedID()}
+}
+
+// newCredential makes the scope's one credential, and returns its ID.
+func (t *scope) newCredential() string {
+	return ensure(t, t.client.EnsureLoadBalancerCredential, t.credentialSpec(), stackit.Created).ID
+}
+
+// removeCredential deletes a credential once no balancer uses it any more.
+func (t *scope) removeCredential(id string) {
+	t.retry(func() error { return t.client.DeleteLoadBalancerCredential(t.ctx, id) })
+}
+
+func namedCredential(t *scope) {
+	spec := t.credentialSpec()
 	id := ensure(t, t.client.EnsureLoadBalancerCredential, spec, stackit.Created).ID
 	spec.Username = "second"
 	must(changeOf(t.client.UpdateLoadBalancerCredential(t.ctx, spec)))

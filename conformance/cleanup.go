@@ -74,26 +74,30 @@ func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause t
 	return errors.Join(left, err)
 }
 
-// removeKeyPair deletes by name the key pair of a case that ended early. A role may be allowed to
+// removeKeyPairs deletes by name the key pairs of cases that ended early. A role may be allowed to
 // create one and not to list it, and then sweepRun does not see it.
-func (s *suite) removeKeyPair(ctx context.Context) error {
-	if s.keyPairName == "" {
-		return nil
+func (s *suite) removeKeyPairs(ctx context.Context) (err error) {
+	for name := range s.keyPairNames.Range {
+		err = errors.Join(err, s.removeKeyPair(ctx, name.(string)))
 	}
-	err := s.client.DeleteKeyPair(ctx, s.keyPairName)
+	return err
+}
+
+func (s *suite) removeKeyPair(ctx context.Context, name string) error {
+	err := s.client.DeleteKeyPair(ctx, name)
 	if err == nil {
 		return nil
 	}
 	// Ensure reads before it creates, so a role that may not read the key pair has not made it.
-	if _, err := s.client.GetKeyPair(ctx, s.keyPairName); errors.Is(err, stackit.ErrKeyPairNotFound) || errors.Is(err, stackit.ErrForbidden) {
+	if _, err := s.client.GetKeyPair(ctx, name); errors.Is(err, stackit.ErrKeyPairNotFound) || errors.Is(err, stackit.ErrForbidden) {
 		return nil
 	}
-	return fmt.Errorf("run %s may have left the key pair %s: %w", s.id, s.keyPairName, err)
+	return fmt.Errorf("run %s may have left the key pair %s: %w", s.id, name, err)
 }
 
 // removeUnswept deletes the run's key pairs and credentials, which a sweep does not, and returns
 // how many it has found. A role that may not list credentials cannot have made any; for key pairs,
-// see removeKeyPair.
+// see removeKeyPairs.
 func removeUnswept(ctx context.Context, client *stackit.Client, runID string) (found int, _ error) {
 	keyPairs, keyErr := client.ListKeyPairs(ctx, stackit.Filter{Labels: runSelection(runID).Labels})
 	credentials, credentialErr := client.ListLoadBalancerCredentials(ctx, stackit.Filter{All: true})

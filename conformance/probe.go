@@ -41,7 +41,7 @@ func probe(name string, g grade, fake string, ask func(*scope) string) testCase 
 
 func allProbes() []testCase {
 	return slices.Concat(errorProbes(), serverProbes(), requestProbes(), diskProbes(), labelProbes(), networkProbes(), storageProbes(),
-		balancerProbes(), updateProbes(), limitProbes(), untestedClaims())
+		balancerProbes(), secretProbes(), updateProbes(), limitProbes(), untestedClaims())
 }
 
 // untestedClaims returns a skipped case for each claim that no probe tests, so
@@ -50,6 +50,8 @@ func untestedClaims() (cases []testCase) {
 	const (
 		needsFault  = "it needs fault injection"
 		harmsOthers = "it would take resources from the project's other users"
+		needsServer = "it needs a server of its own, and one more would not fit the run's time"
+		noLabels    = "a killed run would leave a group without labels"
 	)
 	for _, claim := range []struct {
 		name   string
@@ -69,14 +71,24 @@ func untestedClaims() (cases []testCase) {
 		{"servers/delete_may_end_in_ERROR", assumed, needsFault},
 		{"servers/resize_shows_RESIZING", reliedOn, "it needs a second machine type"},
 		{"servers/stopping_a_stopped_one_is_409", assumed, "it would stop a server that other cases share"},
-		{"servers/affinity_group_with_members_can_be_deleted", assumed, "a killed run would leave a group without labels"},
+		{"servers/stop_deallocate_start_and_reboot", specified, needsServer},
+		{"servers/resize_to_the_same_type_is_400", assumed, "if it were accepted, it would restart a server that other cases use"},
+		{"servers/second_service_account_is_409", assumed, "it needs two service accounts that a server may be given"},
+		{"servers/affinity_group_with_members_can_be_deleted", assumed, noLabels},
+		{"servers/hard_affinity_across_zones_ends_in_ERROR", assumed, noLabels},
+		{"keypairs/one_that_a_server_names_can_be_deleted", reliedOn, needsServer},
+		{"keypairs/missing_name_comes_from_the_key", specified, "the clean-up may need the name, and would not know it beforehand"},
+		{"credentials/quota_is_429", specified, harmsOthers},
+		{"credentials/create_enables_the_service", assumed, "it needs a project without the load balancer service"},
+		{"volumes/detaching_a_boot_volume_is_400", assumed, "if it were accepted, it would leave a volume without labels"},
+		{"volumes/attach_to_a_booting_server_is_409", assumed, needsServer},
 		{"volumes/snapshots_and_backups", assumed, "the sweep could not remove those of a killed run"},
 		{"volumes/full_server_is_403", reliedOn, harmsOthers},
 		{"servers/nic_order_varies", reliedOn, "no number of reads can refute it"},
 		{"lists/balancer_page_expires_with_410", specified, "how long a page lasts is not known"},
 		{"lists/empty_balancer_list_may_be_bare", specified, "it needs a project without load balancers"},
 		{"balancers/static_address_may_be_attached", reliedOn, "one more load balancer would not fit the run's time"},
-		{"balancers/sent_address_becomes_static", assumed, "it could leave a public IP without labels"},
+		{"balancers/sent_address_becomes_static", assumed, "a run that is stopped before it can label the new public IP would leave it"},
 	} {
 		cases = append(cases, testCase{name: probePrefix + claim.name, grade: claim.grade, run: func(t *scope) { t.skip(claim.reason) }})
 	}

@@ -36,6 +36,12 @@ func serverProbes() []testCase {
 			labels, _ := volume.at("labels").v.(object)
 			return ifElse(volume.text("name") == "" && len(labels) == 0, "neither", volume.presentFields("name", "labels"))
 		}),
+		probe("servers/removing_a_service_account_that_it_lacks", assumed, "404", func(t *scope) string {
+			return t.outcomeWithNote(t.delete("/servers/" + t.sharedServer().ID + "/service-accounts/nobody@conformance.invalid"))
+		}),
+		probe("servers/starting_an_active_one", assumed, "409", func(t *scope) string {
+			return t.outcomeWithNote(t.post("/servers/"+t.sharedServer().ID+"/start", nil))
+		}),
 
 		probe("servers/new_one_is_listed_at_once", assumed, "listed", func(t *scope) string { return plainServerAnswers(t).listedAtOnce }),
 		probe("servers/new_one_is_readable_at_once", assumed, "accepted", func(t *scope) string { return plainServerAnswers(t).readAtOnce }),

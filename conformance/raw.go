@@ -102,8 +102,8 @@ func (t *scope) put(path string, body object) reply   { return t.request(http.Me
 func (t *scope) patch(path string, body object) reply { return t.request(http.MethodPatch, path, body) }
 func (t *scope) delete(path string) reply             { return t.request(http.MethodDelete, path, nil) }
 
-// request sends a request to a path in the project's region. It retries only if
-// the request cannot have reached the API, or is a GET.
+// request sends a request to a path in the project's region, or for key pairs in the
+// account. It retries only if the request cannot have reached the API, or is a GET.
 func (t *scope) request(method, path string, body object) (r reply) {
 	var err error
 	t.poll(func() bool {
@@ -127,8 +127,11 @@ func (t *scope) requestOnce(method, path string, body object) (reply, error) {
 	}
 	route := t.routes.current()
 	base := route.iaas
-	if strings.HasPrefix(path, balancersPath) {
+	switch {
+	case strings.HasPrefix(path, balancersPath), strings.HasPrefix(path, credentialsPath):
 		base = route.balancer
+	case strings.HasPrefix(path, keyPairsPath):
+		base = base[:strings.LastIndex(base, "/projects/")]
 	}
 	var payload []byte
 	if body != nil {

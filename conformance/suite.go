@@ -50,9 +50,8 @@ type suite struct {
 	// confirmed has as its keys the sentinels that [scope.fails] has seen an error
 	// match.
 	confirmed sync.Map
-	// keyPairName is set while the run's key pair may exist. One case writes it, and the
-	// clean-up reads it when all have ended.
-	keyPairName string
+	// keyPairNames has as its keys the names of the run's key pairs that may exist.
+	keyPairNames sync.Map
 }
 
 // execute runs the cases concurrently and cleans up. A zero deadline means no
@@ -117,7 +116,7 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	}
 
 	s.log.Print("cleaning up")
-	err = errors.Join(sweepRun(cleanUpCtx, s.client, s.id, s.pollInterval()), s.removeKeyPair(cleanUpCtx))
+	err = errors.Join(sweepRun(cleanUpCtx, s.client, s.id, s.pollInterval()), s.removeKeyPairs(cleanUpCtx))
 	if out.count(notRun) < len(cases) {
 		s.log.Print(out.summary())
 	}

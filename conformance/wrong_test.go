@@ -70,6 +70,25 @@ var wrongBackends = []struct {
 	{"drops source ranges", editRequest("POST /load-balancers", func(body object) { delete(body["options"].(object), "accessControl") }),
 		"balancer/defaults", "Not equal"},
 	{"hides balancers from lists", editReply("GET /load-balancers", func(reply object) { clear(reply) }), "balancer/defaults", "should have 1 item"},
+	{"drops a new balancer's observability", editRequest("POST /load-balancers", dropObservability), "balancer/observability", "metrics.conformance.invalid"},
+	{"drops observability from an update", editRequest("PUT /load-balancers/*", dropObservability), "balancer/life_with_a_static_address", "Not equal"},
+	{"deletes a credential in use", replaceStatus("DELETE /credentials/*", 400, 200), "probe/credentials/one_in_use_cannot_be_deleted", `answers "accepted"`},
+	{"leaks a password", editReply("GET /credentials/*", func(reply object) { reply["credential"].(object)["password"] = "x" }),
+		"probe/credentials/password_never_comes_back", `answers "username, password"`},
+	{"takes a key pair twice", replaceStatus("POST /keypairs", 409, 201), "probe/keypairs/duplicate_name", `answers "accepted"`},
+	{"hides a NIC's network name", dropFromNICs("networkName"), "server/is_as_specified", "network-shared"},
+	{"hides a NIC's public IP", dropFromNICs("publicIp"), "publicip/attach_and_detach", "shows the address"},
+}
+
+func dropObservability(body object) { delete(body["options"].(object), "observability") }
+
+// dropFromNICs is a backend that leaves a field out of a server's NICs.
+func dropFromNICs(field string) defect {
+	return editReply("GET /servers/*", func(reply object) {
+		for _, nic := range (value{reply}).list("nics") {
+			delete(nic.v.(object), field)
+		}
+	})
 }
 
 // giveOwnNIC makes a server's NIC separately, so that it outlives the server.
