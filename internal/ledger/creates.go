@@ -65,8 +65,8 @@ type Create struct {
 	readable bool
 	// listed is its likely resource, if a read has shown that while it was in flight.
 	listed Summary
-	// isRefused is whether it was refused, and no resource has been seen since that it could have made.
-	isRefused bool
+	// wasRefused is whether the answer was a refusal. Its resource, if it has one, is then a guess.
+	wasRefused bool
 	// isOutdated is set while it is only planned: see LookUp.
 	isOutdated bool
 }
@@ -128,7 +128,6 @@ func (log *createLog) land(c *Create) (listed Summary) {
 func (log *createLog) resolve(c *Create, made Summary) {
 	delete(log.lost, c)
 	delete(log.refused, c)
-	c.isRefused = false
 	c.resource.ID, c.resource.CreatedAt, c.resource.Creating = made.ID, made.CreatedAt, made.Creating
 	log.byID[c.book.Key(made.ID)], c.resolvedAt = c, time.Now()
 }
@@ -149,18 +148,7 @@ func (c *Create) identifies(s Summary) bool {
 	return s.HasIdentity(c.identity, c.resource.Name) && s.Parent == c.resource.Parent
 }
 
-// like returns the creates that may have the resource's identity.
-func (b Book) like(log *createLog, s Summary) []*Create {
-	return slices.Concat(b.matching(log, s.Parent, s.Labels), b.named(log, s.Name))
-}
-
 func (log *createLog) begin(c *Create) {
-	// Its look-up has found nothing, so the refusals before it stand.
-	for _, earlier := range c.book.like(log, c.resource) {
-		if earlier.isRefused && c.identifies(earlier.resource) {
-			log.drop(earlier)
-		}
-	}
 	log.latest++
 	log.inFlight++
 	c.number = log.latest
@@ -200,7 +188,7 @@ func (c *Create) End(made Summary) {
 func (c *Create) Refused() {
 	log := c.book.lock()
 	defer log.mu.Unlock()
-	c.isRefused = true
+	c.wasRefused = true
 	log.end(c, Summary{}, log.refused)
 	log.outdateLookUps(c)
 }

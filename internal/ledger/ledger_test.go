@@ -234,16 +234,31 @@ func TestARefusedCreateCountsOnlyOnceItsResourceAppears(t *testing.T) {
 		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
 		assert.Zero(t, book.ReadLagLeft("unlabelled"))
 		assert.Len(t, book.Users("used"), 1)
+		_, isCertain := book.Uses("1", book)
+		assert.False(t, isCertain, "another process may have made it, from other parts")
 	})
 }
 
-func TestARefusedCreateEndsWithTheNextOneOrItsTime(t *testing.T) {
+func TestARefusedCreateGetsOnlyWhatItsRetryHasNotMade(t *testing.T) {
+	withBooks(t, func(t *testing.T, book, _ Book) {
+		first, second := Summary{ID: "1", Parent: "net", Labels: identity}, Summary{ID: "2", Parent: "net", Labels: identity}
+		refused := begin(book)
+		refused.Refused()
+		beforeRetry := book.Mark()
+		retry := begin(book)
+		book.Observe(beforeRetry, slices.Values([]Summary{second}))
+		book.Observe(book.Mark(), slices.Values([]Summary{second}))
+		retry.End(Summary{})
+		assert.False(t, book.HasPending("", identity))
+
+		book.Observe(book.Mark(), slices.Values([]Summary{second, first}))
+		assert.Equal(t, "1", refused.resource.ID)
+	})
+}
+
+func TestARefusedCreateExpiresWithoutATrace(t *testing.T) {
 	withBooks(t, func(t *testing.T, book, _ Book) {
 		begin(book).Refused()
-		c := begin(book)
-		assert.Empty(t, book.ledger.creates.refused)
-
-		c.Refused()
 		afterList := book.BeforeList("", identity)
 		time.Sleep(lag.List)
 		assert.Empty(t, afterList())

@@ -43,18 +43,23 @@ func (b Book) Observe(sent Mark, read iter.Seq[Summary]) {
 
 // recordListed notes a resource that has the identity of a create whose own is not known.
 func (b Book) recordListed(log *createLog, sent Mark, s Summary) {
-	for _, c := range b.like(log, s) {
+	var refused *Create
+	isClaimed := false
+	for _, c := range slices.Concat(b.matching(log, s.Parent, s.Labels), b.named(log, s.Name)) {
 		switch {
 		case c.resource.ID != "" || !c.identifies(s):
 		case c.number > sent:
-			log.mayBeNew[b.Key(s.ID)] = time.Now().Add(b.lag.Read)
-		case c.isRefused:
-			log.resolve(c, s)
-			return
+			log.mayBeNew[b.Key(s.ID)], isClaimed = time.Now().Add(b.lag.Read), true
+		case c.wasRefused:
+			refused = c
 		case c.listed.ID == "":
 			c.listed, log.byID[b.Key(s.ID)] = s, c
 			return
 		}
+	}
+	// Any other create is the likelier maker.
+	if refused != nil && !isClaimed {
+		log.resolve(refused, s)
 	}
 }
 
@@ -106,10 +111,10 @@ func (b Book) beforeList(matching func(*createLog) []*Create) (afterList func() 
 	}
 }
 
-// resourcesOf leaves out the creates that stand refused.
+// resourcesOf leaves out the refused creates that have no resource.
 func resourcesOf(creates []*Create) (resources []Summary) {
 	for _, c := range creates {
-		if !c.isRefused {
+		if !c.wasRefused || c.resource.ID != "" {
 			resources = append(resources, c.resource)
 		}
 	}
@@ -175,10 +180,10 @@ func (b Book) Users(name string) []Summary {
 }
 
 // Uses returns the names of the resources in another Book that a resource was created
-// with, and false if its create is not remembered.
+// with, and false if its create is not remembered or may have been another process's.
 func (b Book) Uses(id string, in Book) (names []string, ok bool) {
 	b.update(id, func(_ *createLog, c *Create) {
-		ok = true
+		ok = !c.wasRefused
 		for _, key := range c.uses {
 			if key.scope == in.scope {
 				names = append(names, key.name)

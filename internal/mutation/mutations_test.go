@@ -7,7 +7,7 @@ var mutations = []mutation{
 	{"a lagging read is believed", "stackit/collection_read.go", "|| lagLeft == 0 {", "|| lagLeft >= 0 {"},
 	{"a stale read resolves a create", "internal/ledger/reads.go", " || c.number > sent {", " {"},
 	{"overlapping specs both create", "internal/ledger/lookup.go", "planned.isOutdated = true", "_ = planned"},
-	{"a refused create made nothing", "internal/ledger/reads.go", "case c.isRefused:\n\t\t\tlog.resolve(c, s)", "case c.isRefused:"},
+	{"a refused create made nothing", "internal/ledger/reads.go", "log.resolve(refused, s)", "_ = refused"},
 
 	// Wrongful deletes.
 	{"an undecided namesake is owned", "stackit/ownership.go", "return undecided, nil", "return owned, nil"},
