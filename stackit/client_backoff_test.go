@@ -129,7 +129,7 @@ func TestAResourceThatWasForbiddenOnceGetsAnotherTurn(t *testing.T) {
 
 func TestADeleteGetsItsTurnBehindManyForbiddenOnes(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
-		const protected = 25
+		const protected = 50
 		var ids []string
 		for i := range protected + 1 {
 			ids = append(ids, w.SeedServer(w.spec(fmt.Sprint("m", i))).ID)
@@ -137,11 +137,8 @@ func TestADeleteGetsItsTurnBehindManyForbiddenOnes(t *testing.T) {
 		for _, id := range ids[:protected] {
 			w.Inject(fake.Fault{Op: fake.OpDeleteServer, Resource: id, Effect: fake.APIError(403, "protected")})
 		}
-		for range 10 {
-			for _, id := range ids {
-				_ = w.client.DeleteServer(w.ctx, id)
-			}
-			time.Sleep(time.Minute)
+		for _, id := range ids {
+			_ = w.client.DeleteServer(w.ctx, id)
 		}
 		assert.Len(t, w.Servers(), protected)
 	})

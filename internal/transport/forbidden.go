@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
@@ -19,13 +20,13 @@ type forbiddenLog struct {
 
 	mu          sync.Mutex
 	byOperation map[string]*forbiddenOperation
-	// trials tell a revoked role from a few forbidden resources that use up their operation's
-	// repeats. A route that was forbidden gets none for a while, so that the others have their turn.
-	refused map[string]refusedRoute
-	trials  *rate.Limiter
+	refused     map[string]refusedRoute
+	// Trials tell a revoked role from a few forbidden resources that use up their operation's
+	// repeats. Routes that were refused before have their own, and so hold up none that was not.
+	firstTrials, laterTrials *rate.Limiter
 }
 
-// A refusedRoute has a pause that doubles each time it has ended in another refusal.
+// A refusedRoute gets no trial during its pause, which doubles each time it ends in another refusal.
 type refusedRoute struct {
 	pause time.Duration
 	until time.Time
@@ -40,7 +41,7 @@ const (
 	// A forbidden operation is sent freeRepeats more times, and then once in each repeatInterval.
 	freeRepeats    = 10
 	repeatInterval = 25 * time.Second
-	// Beyond those go freeTrials more requests, and one in each trialInterval.
+	// Each kind of trial allows freeTrials more requests, and one in each trialInterval.
 	freeTrials    = 5
 	trialInterval = 30 * time.Second
 	// firstRoutePause follows a route's first refusal.
@@ -56,10 +57,19 @@ func (l *forbiddenLog) check(req Request) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	op := l.byOperation[req.Name]
-	if op == nil || op.repeats.Allow() || time.Now().After(l.refused[req.route()].until) && l.trials.Allow() {
+	if op == nil || op.repeats.Allow() || l.allowsTrial(req) {
 		return nil
 	}
 	return &Error{Kinds: op.last.Kinds, Status: op.last.Status, Message: op.last.Message, Cause: errStillForbidden}
+}
+
+func (l *forbiddenLog) allowsTrial(req Request) bool {
+	if r, wasRefused := l.refused[req.route()]; wasRefused {
+		return time.Now().After(r.until) && l.laterTrials.Allow()
+	}
+	// A delete always gets a first attempt. Otherwise a clean-up that meets the same protected
+	// resources in each pass would never reach those behind them.
+	return req.Method != http.MethodGet || l.firstTrials.Allow()
 }
 
 // forbidden records a refusal. That of a request with a body may be about the body, and so says
@@ -72,7 +82,8 @@ func (l *forbiddenLog) forbidden(req Request, refusal *Error) {
 	defer l.mu.Unlock()
 	if l.byOperation == nil {
 		l.byOperation, l.refused = map[string]*forbiddenOperation{}, map[string]refusedRoute{}
-		l.trials = rate.NewLimiter(rate.Every(l.speed.Real(trialInterval)), freeTrials)
+		trials := rate.Every(l.speed.Real(trialInterval))
+		l.firstTrials, l.laterTrials = rate.NewLimiter(trials, freeTrials), rate.NewLimiter(trials, freeTrials)
 	}
 	if len(l.refused) >= maxRefusedRoutes {
 		clear(l.refused)
@@ -91,5 +102,5 @@ func (l *forbiddenLog) forbidden(req Request, refusal *Error) {
 func (l *forbiddenLog) allowed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.byOperation, l.refused, l.trials = nil, nil, nil
+	l.byOperation, l.refused = nil, nil
 }
