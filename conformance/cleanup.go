@@ -40,6 +40,22 @@ func runSelection(runID string) stackit.SweepSpec {
 	return stackit.SweepSpec{Labels: labels}
 }
 
+// listLagPolls is for how many poll intervals a list may lack what a case created just before it was cut short.
+const listLagPolls = 15
+
+// cleanUp deletes all that the run made. A case that was cut short has not waited for its last
+// create to be listed, so the run then sweeps again when lists have had time to show that.
+func (s *suite) cleanUp(ctx context.Context, wasCutShort bool) error {
+	listedBy := s.routes.lastCreate().Add(listLagPolls * s.pollInterval())
+	mayMissSome := wasCutShort && time.Now().Before(listedBy)
+	err := sweepRun(ctx, s.client, s.id, s.pollInterval())
+	if err == nil && mayMissSome {
+		_ = batch.Sleep(ctx, time.Until(listedBy)) // The sweep reports an ended context.
+		err = sweepRun(ctx, s.client, s.id, s.pollInterval())
+	}
+	return errors.Join(err, s.removeKeyPairs(ctx))
+}
+
 // sweepRun deletes all that a run made. It succeeds only when a listing of every
 // kind has come back empty.
 func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause time.Duration) error {

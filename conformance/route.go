@@ -22,6 +22,9 @@ type routeRecorder struct {
 
 	mu    sync.Mutex
 	route route
+	// createdAt is the time of the last create whose result only a list can show to the clean-up: a
+	// probe's, or that of a credential. A sweep finds the others in the client's memory.
+	createdAt time.Time
 }
 
 // A route is how to reach the project.
@@ -35,6 +38,18 @@ func (r *routeRecorder) current() route {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.route
+}
+
+func (r *routeRecorder) lastCreate() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.createdAt
+}
+
+func (r *routeRecorder) recordCreate() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.createdAt = time.Now()
 }
 
 // RoundTrip implements http.RoundTripper.
@@ -60,6 +75,9 @@ func (r *routeRecorder) recordRoute(req *http.Request) {
 func (r *routeRecorder) send(req *http.Request) (*http.Response, error) {
 	if req.Method != http.MethodPost {
 		return r.next.RoundTrip(req)
+	}
+	if req.UserAgent() == probeAgent || strings.HasSuffix(req.URL.Path, credentialsPath) {
+		defer r.recordCreate()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), requestTimeout)
 	defer cancel()

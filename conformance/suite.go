@@ -116,7 +116,7 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	}
 
 	s.log.Print("cleaning up")
-	err = errors.Join(sweepRun(cleanUpCtx, s.client, s.id, s.pollInterval()), s.removeKeyPairs(cleanUpCtx))
+	err = s.cleanUp(cleanUpCtx, ctx.Err() != nil || out.count(failed) > 0)
 	if out.count(notRun) < len(cases) {
 		s.log.Print(out.summary())
 	}

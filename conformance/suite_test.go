@@ -143,6 +143,27 @@ func TestStoppedRunLeavesNothing(t *testing.T) {
 		})
 	}
 
+	for name, op := range map[string]fake.Op{
+		"named/balancer_credential":                         fake.OpCreateCredentials,
+		"probe/networks/isolated_one_has_an_egress_address": fake.OpCreateIsolatedNetwork,
+	} {
+		t.Run(fmt.Sprint("before a list shows the result of ", op), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				backend, cloud := asReal(fake.Options{ListLag: 10 * time.Second})
+				before := cloud.Dump()
+				ctx, interrupt := context.WithCancel(t.Context())
+				defer interrupt()
+				cloud.AfterCall(func(call fake.Call) {
+					if call.Op == op {
+						interrupt()
+					}
+				})
+				require.ErrorIs(t, execute(ctx, backend, named(t, name), time.Time{}, io.Discard).err, context.Canceled)
+				assert.Equal(t, before, cloud.Dump())
+			})
+		})
+	}
+
 	t.Run("ahead of the deadline", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			opts := fake.Realistic()
