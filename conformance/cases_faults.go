@@ -23,6 +23,7 @@ func faultCases() []testCase {
 		faultCase("fault/no_capacity", "a full zone", noCapacity),
 		faultCase("fault/failed_network", "a network that fails", failedNetwork),
 		faultCase("fault/region_not_enabled", "a region in which the project is not enabled", regionNotEnabled),
+		faultCase("fault/ephemeral_address_made_static", "a project in which a public IP may be left", addressMadeStatic),
 	}
 }
 
@@ -174,4 +175,21 @@ func regionNotEnabled(t faultScope) {
 	client := must(stackit.New(t.config))
 	t.fails(errOf(client.GetServer(t.ctx, unusedID())), stackit.ErrProjectUnavailable)
 	t.fails(client.DeleteServer(t.ctx, unusedID()), stackit.ErrProjectUnavailable)
+}
+
+// addressMadeStatic needs no fault, but its public IP has no labels by which a stopped run could find it.
+func addressMadeStatic(t faultScope) {
+	spec := t.balancerSpec("static", t.project.SeedNetwork(stackit.NetworkSpec{Identity: t.identity("network")}).ID)
+	spec.StaticIP = t.project.SeedLoadBalancer(spec).ExternalIP
+	lb, change, err := t.client.UpdateLoadBalancer(t.ctx, spec)
+	require.NoError(t, err)
+	assert.Equal(t, stackit.Updated, change)
+	assert.False(t, lb.EphemeralIP)
+	t.writesNothing(func() { assert.NoError(t, ensureErr(t.client.UpdateLoadBalancer(t.ctx, spec))) })
+
+	require.NoError(t, t.client.TeardownLoadBalancer(t.ctx, spec.Name, spec.Identity))
+	ips := t.project.PublicIPs()
+	require.Len(t, ips, 1, "the address outlives its load balancer")
+	assert.Equal(t, spec.StaticIP, ips[0].IP)
+	t.eventually("the address is released", func() bool { return t.client.DeletePublicIP(t.ctx, ips[0].ID) == nil })
 }
