@@ -15,7 +15,7 @@ import (
 )
 
 func FuzzParseProviderID(f *testing.F) {
-	for _, prefix := range []string{"", "stackit://", "stackit://" + someProject + "/", "openstack:///", "openstack://RegionOne/"} {
+	for _, prefix := range []string{"", "stackit://", "stackit://" + someProject + "/", "openstack:///", "openstack://RegionOne/", "openstack:///RegionOne/"} {
 		f.Add(prefix + someServer)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -3,6 +3,7 @@ package stackit
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/stackit-machinery/machinery/internal/check"
@@ -10,10 +11,12 @@ import (
 
 // A ProviderID is how Kubernetes refers to a server. It has one of these forms:
 //
-//	stackit://<projectID>/<serverID>  Gardener
+//	stackit://<projectID>/<serverID>  Gardener's STACKIT driver
 //	stackit://<serverID>              Cluster API and the cloud controller manager
-//	openstack:///<serverID>           from OpenStack
-//	openstack://<region>/<serverID>   from OpenStack
+//	stackit:///<serverID>             the first releases of the cloud controller manager
+//	openstack:///<region>/<serverID>  Gardener's OpenStack driver
+//	openstack:///<serverID>           OpenStack's cloud controller manager
+//	openstack://<region>/<serverID>   the same, with regional IDs
 //	<serverID>                        accepted by the cloud controller manager
 //
 // It keeps its spelling, since Gardener deletes a server whose ID is not byte
@@ -27,25 +30,40 @@ const (
 	openStackScheme = "openstack://"
 )
 
+const (
+	uuidPattern    = `[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`
+	serverPattern  = `(?P<server>` + uuidPattern + `)`
+	projectPattern = `(?P<project>` + uuidPattern + `)`
+	regionPattern  = `(?P<region>[[:alnum:]][[:alnum:]-]{0,62})`
+)
+
+// providerIDForms has one pattern for each scheme.
+var providerIDForms = []*regexp.Regexp{
+	regexp.MustCompile(`^` + stackitScheme + `(?:` + projectPattern + `?/)?` + serverPattern + `$`),
+	regexp.MustCompile(`^` + openStackScheme + `/?` + regionPattern + `?/` + serverPattern + `$`),
+	regexp.MustCompile(`^` + serverPattern + `$`),
+}
+
 // ParseProviderID parses a provider ID of any form, or returns [ErrInvalid].
 func ParseProviderID(text string) (ProviderID, error) {
-	id, valid := ProviderID{text: text, serverID: strings.ToLower(text)}, true
-	if rest, ok := strings.CutPrefix(text, openStackScheme); ok {
-		id.region, id.serverID, _ = strings.Cut(strings.ToLower(rest), "/")
-		valid = id.region == "" || check.IsRegion(id.region)
-		id.region = check.CleanRegion(id.region)
-	} else if rest, ok := strings.CutPrefix(text, stackitScheme); ok {
-		id.serverID = strings.ToLower(rest)
-		if project, server, ok := strings.Cut(id.serverID, "/"); ok {
-			id.projectID, id.serverID, valid = project, server, check.IsUUID(project)
+	for _, form := range providerIDForms {
+		match := form.FindStringSubmatch(text)
+		if match == nil {
+			continue
 		}
+		part := func(name string) string {
+			i := form.SubexpIndex(name)
+			if i < 0 {
+				return ""
+			}
+			return strings.ToLower(match[i])
+		}
+		return ProviderID{text: text, serverID: part("server"), projectID: part("project"), region: check.CleanRegion(part("region"))}, nil
 	}
-	if !valid || !check.IsUUID(id.serverID) {
-		return ProviderID{}, newError("ParseProviderID", "", fmt.Errorf(
-			"%w: %s is none of stackit://PROJECT/SERVER, stackit://SERVER, openstack:///SERVER, "+
-				"openstack://REGION/SERVER and SERVER, with UUIDs for the project and the server", ErrInvalid, check.Quote(text)))
-	}
-	return id, nil
+	return ProviderID{}, newError("ParseProviderID", "", fmt.Errorf(
+		"%w: %s is none of stackit://PROJECT/SERVER, stackit://SERVER, stackit:///SERVER, openstack:///REGION/SERVER, "+
+			"openstack:///SERVER, openstack://REGION/SERVER and SERVER, with UUIDs for the project and the server",
+		ErrInvalid, check.Quote(text)))
 }
 
 // GardenerProviderID returns stackit://<projectID>/<serverID>.

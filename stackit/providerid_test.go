@@ -24,6 +24,9 @@ func TestEveryFormOfProviderIDRoundTrips(t *testing.T) {
 		{"stackit://" + someProject + "/" + someServer, stackit.GardenerProviderID(someProject+"\n", someServer), someProject, ""},
 		{"stackit://" + someServer, stackit.ClusterAPIProviderID(strings.ToUpper(someServer)), "", ""},
 		{someServer, someServer, "", ""},
+		{"stackit:///" + someServer, "stackit:///" + someServer, "", ""},
+		{"openstack:///RegionOne/" + someServer, "openstack:///RegionOne/" + someServer, "", "eu01"},
+		{"openstack:///eu02/" + someServer, "openstack:///eu02/" + someServer, "", "eu02"},
 		{"openstack:///" + someServer, stackit.OpenStackProviderID("", someServer), "", ""},
 		{"openstack://eu02/" + someServer, stackit.OpenStackProviderID("eu02", someServer), "", "eu02"},
 		{"openstack://RegionOne/" + someServer, stackit.OpenStackProviderID("RegionOne", someServer), "", "eu01"},
@@ -44,9 +47,10 @@ func TestEveryFormOfProviderIDRoundTrips(t *testing.T) {
 
 func TestMalformedProviderIDsAreInvalid(t *testing.T) {
 	for _, text := range []string{
-		"", "/" + someServer, someServer + " ", "stackit://", "stackit:///" + someServer, "stackit://" + someProject + "/", "STACKIT://" + someServer,
+		"", "/" + someServer, someServer + " ", "stackit://", "stackit:////" + someServer, "stackit://" + someProject + "/", "STACKIT://" + someServer,
 		"stackit://" + someServer + "\n", "stackit://eu01/" + someServer, "aws:///" + someServer, "openstack://" + someServer,
 		"openstack://a b/" + someServer, "stackit://" + someProject + "/" + someServer + "/x",
+		"openstack://eu01/eu01/" + someServer, "openstack:///../" + someServer, "openstack:///eu01/", "stackit:///" + someProject + "/" + someServer,
 	} {
 		assert.ErrorIs(t, errOf(stackit.ParseProviderID(text)), stackit.ErrInvalid, text)
 	}
