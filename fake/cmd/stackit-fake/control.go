@@ -45,7 +45,7 @@ func newHandler(world *world) http.Handler {
 		return nil
 	}))
 
-	return limitBodies(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	routes := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/fake/") {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Cache-Control", "no-store")
@@ -53,7 +53,9 @@ func newHandler(world *world) http.Handler {
 		} else {
 			cloud.ServeHTTP(w, r)
 		}
-	}))
+	})
+	// Any page in a developer's browser can send requests to loopback.
+	return http.NewCrossOriginProtection().Handler(limitBodies(routes))
 }
 
 // command is a control route that responds with 204, or 400 with the reason.

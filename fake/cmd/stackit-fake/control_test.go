@@ -92,3 +92,17 @@ func TestLargeRequestsAreServedOneAtATime(t *testing.T) {
 		})
 	}
 }
+
+func TestABrowsersCrossOriginWritesAreRefused(t *testing.T) {
+	s := newServed(t, v1(`"timings":{}`))
+	for header, value := range map[string]string{"Sec-Fetch-Site": "cross-site", "Origin": "https://elsewhere.invalid"} {
+		for _, path := range []string{"/fake/reset", s.networks} {
+			req := httptest.NewRequestWithContext(t.Context(), http.MethodPost, path, strings.NewReader(`{"name":"n"}`))
+			req.Header.Set(header, value)
+			rec := httptest.NewRecorder()
+			s.handler.ServeHTTP(rec, req)
+			assert.Equal(t, http.StatusForbidden, rec.Code, "%s to %s", header, path)
+		}
+	}
+	assert.Empty(t, s.world.cloud.Calls())
+}
