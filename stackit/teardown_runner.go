@@ -92,8 +92,8 @@ type teardownPass struct {
 	// sawPending is whether a create was pending during a search. That it is resolved a
 	// moment later does not complete the search.
 	sawPending bool
-	// undecided holds an error for each server that could not be judged in time.
-	undecided []error
+	// undecided holds an error for each server that could not be judged in time, by ID.
+	undecided map[string]error
 }
 
 // A serverDeletion is a server whose deletion is under way, with its progress.
@@ -140,7 +140,7 @@ func (r teardownRunner) advance(ctx context.Context, t Teardown, began time.Time
 	defer unlock()
 	p := &teardownPass{
 		teardownRunner: r, Teardown: t, teardownRecord: r.records.Open(r.book.Key(name), newTeardownRecord),
-		search: r.inspector.searchNICs(t.NetworkID), began: began,
+		search: r.inspector.searchNICs(t.NetworkID), began: began, undecided: map[string]error{},
 	}
 	for _, id := range gone {
 		p.tracked[id] = serverGone
@@ -155,7 +155,7 @@ func (r teardownRunner) advance(ctx context.Context, t Teardown, began time.Time
 	case p.hasPendingCreate():
 		err = errCreatePending
 	case remaining == 0 && !p.waiting:
-		err = errors.Join(p.undecided...)
+		err = p.undecidedError()
 		progress.Done = err == nil
 	}
 	progress.LastTargetKept = slices.Clone(p.lastTargetKept)

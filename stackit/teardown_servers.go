@@ -157,8 +157,17 @@ func (p *teardownPass) track(server *Server, verdict ownership) ownership {
 			return undecided
 		}
 	}
-	p.undecided = append(p.undecided, fmt.Errorf(
+	p.undecided[server.ID] = fmt.Errorf(
 		"%w: server %s is %s and shows no NIC, so it may be another network's and is spared; give its ServerID to remove it",
-		reason, server.summary(), server.Status))
+		reason, server.summary(), server.Status)
 	return undecided
+}
+
+// undecidedError names the servers that were spared for want of evidence. It is nil if there are none.
+func (p *teardownPass) undecidedError() error {
+	var spared []error
+	for _, id := range slices.Sorted(maps.Keys(p.undecided)) {
+		spared = append(spared, p.undecided[id])
+	}
+	return errors.Join(spared...)
 }
