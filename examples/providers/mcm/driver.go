@@ -37,9 +37,16 @@ var _ driver.Driver = (*Driver)(nil)
 // rotated key takes effect at once.
 func NewDriver(clients *stackit.ClientCache) *Driver { return &Driver{clients: clients} }
 
+// createTimeout limits one call of CreateMachine. While that runs, MCM can neither delete
+// the Machine nor time it out, so hibernation waits as well.
+const createTimeout = 10 * time.Minute
+
 // CreateMachine makes or adopts the machine's server, and returns when it is
-// complete. It waits because a lack of capacity shows only during the boot.
+// complete. It waits because a lack of capacity shows only during the boot. After ten
+// minutes it gives DeadlineExceeded, and leaves the server for the next call to adopt.
 func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineRequest) (*driver.CreateMachineResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, createTimeout)
+	defer cancel()
 	if err := checkProvider(req.MachineClass); err != nil {
 		return nil, withCode(codes.InvalidArgument, err)
 	}

@@ -149,3 +149,32 @@ func TestAServerThatTookTheFailedOnesPlaceIsNotRemoved(t *testing.T) {
 		assert.NotEqual(f, failed.ID, f.cloud.Servers()[0].ID)
 	})
 }
+
+func TestAStuckBootIsHandedBackWithinTenMinutesAndThenAdopted(t *testing.T) {
+	opts := fake.Realistic()
+	opts.BootTime = 25 * time.Minute
+	runWith(t, opts, func(f *fixture) {
+		f.driver.FailedBootPause = time.Hour
+		for range 2 {
+			began := time.Now()
+			f.requireCode(codes.DeadlineExceeded, f.attempt())
+			assert.Equal(f, 10*time.Minute, time.Since(began))
+		}
+
+		require.NoError(f, f.attempt())
+		assert.Len(f, f.cloud.Calls(fake.OpCreateServer), 1)
+		assert.Empty(f, f.cloud.Calls(fake.OpDeleteServer))
+		assert.Contains(f, f.cloud.NICs()[0].AllowedAddresses, podRange)
+	})
+}
+
+func TestRemovingAFailedServerDoesNotHoldTheMachineLongerEither(t *testing.T) {
+	opts := fake.Realistic()
+	opts.DeleteTime = time.Hour
+	runWith(t, opts, func(f *fixture) {
+		f.cloud.SetZoneCapacity("eu01-1", 0)
+		began := time.Now()
+		f.requireCode(codes.ResourceExhausted, f.attempt())
+		assert.LessOrEqual(f, time.Since(began), 10*time.Minute)
+	})
+}
