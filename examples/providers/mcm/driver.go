@@ -15,16 +15,18 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
 
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
 // A Driver implements [driver.Driver]. It is safe for concurrent use.
 type Driver struct {
-	// FailedBootPause is how long a machine whose server has failed gets the same error
-	// again, without another boot. Set it to MCM's --resource-exhausted-retry before the
-	// first call. MCM does not keep that pause itself: it also calls whenever it reconciles
-	// the class, and a boot costs up to 40 requests.
+	// FailedBootPause is how long a machine whose server has failed for a lack of room gets
+	// the same error again, without another boot. After any other failed boot the pause is
+	// three minutes at most. Set it to MCM's --resource-exhausted-retry before the first call.
+	// MCM does not keep its pauses itself: it also calls whenever it reconciles the class, and
+	// a boot costs up to 40 requests.
 	FailedBootPause time.Duration
 
 	clients *stackit.ClientCache
@@ -62,7 +64,7 @@ func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineReq
 	}
 	server, err := m.provision(ctx)
 	if errors.Is(err, stackit.ErrServerFailed) {
-		d.pauses.start(req, d.FailedBootPause, err)
+		d.pauses.start(req, d.pauseAfter(err), err)
 	}
 	if errors.Is(err, stackit.ErrServerNotFound) {
 		// It was deleted while it booted. The next attempt makes another.
@@ -72,6 +74,14 @@ func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineReq
 		return nil, coded(err)
 	}
 	return &driver.CreateMachineResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}, nil
+}
+
+// pauseAfter returns how long MCM means to wait after a boot that ended with the failure.
+func (d *Driver) pauseAfter(failure error) time.Duration {
+	if errors.Is(failure, stackit.ErrResourceExhausted) {
+		return d.FailedBootPause
+	}
+	return min(d.FailedBootPause, time.Duration(machineutils.MediumRetry))
 }
 
 // InitializeMachine is Unimplemented, which MCM takes as done. CreateMachine leaves

@@ -178,3 +178,34 @@ func TestRemovingAFailedServerDoesNotHoldTheMachineLongerEither(t *testing.T) {
 		assert.LessOrEqual(f, time.Since(began), 10*time.Minute)
 	})
 }
+
+func TestABootThatFailedWithRoomToSpareIsPausedForThreeMinutes(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.driver.FailedBootPause = 30 * time.Minute
+		require.NoError(f, f.cloud.SetServerStatus(f.startBoot().ID, stackit.ServerStatusError, "disk on fire"))
+		f.requireCode(codes.Internal, f.attempt())
+
+		// MCM calls early whenever it reconciles the class.
+		f.cloud.ClearCalls()
+		time.Sleep(3*time.Minute - time.Second)
+		f.requireCode(codes.Internal, f.attempt())
+		assert.Empty(f, f.cloud.Calls())
+
+		time.Sleep(time.Second)
+		assert.NoError(f, f.attempt())
+	})
+}
+
+func TestABootThatFailedOnAQuotaGetsTheLongPause(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.driver.FailedBootPause = 30 * time.Minute
+		require.NoError(f, f.cloud.SetServerStatus(f.startBoot().ID, stackit.ServerStatusError, "VolumeLimitExceeded"))
+		f.requireCode(codes.ResourceExhausted, f.attempt())
+
+		time.Sleep(30*time.Minute - time.Second)
+		f.requireCode(codes.ResourceExhausted, f.attempt())
+
+		time.Sleep(time.Second)
+		assert.NoError(f, f.attempt())
+	})
+}

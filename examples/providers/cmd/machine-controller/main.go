@@ -18,6 +18,7 @@ import (
 	_ "github.com/gardener/machine-controller-manager/pkg/util/client/metrics/prometheus" // Registers its metrics.
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/app"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/app/options"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
 	_ "github.com/gardener/machine-controller-manager/pkg/util/reflector/prometheus" // Registers its metrics.
 	_ "github.com/gardener/machine-controller-manager/pkg/util/workqueue/prometheus" // Registers its metrics.
 	"github.com/go-logr/logr"
@@ -63,7 +64,8 @@ func run() error {
 		return shadow(cmp.Or(server.ControlKubeconfig, server.TargetKubeconfig), server.Namespace, config)
 	}
 	driver := mcm.NewDriver(&stackit.ClientCache{Base: config})
-	driver.FailedBootPause = server.ResourceExhaustedRetry.Duration
+	// MCM takes zero for its default.
+	driver.FailedBootPause = cmp.Or(server.ResourceExhaustedRetry.Duration, time.Duration(machineutils.LongRetry))
 	return app.Run(server, driver)
 }
 
