@@ -143,7 +143,7 @@ func idsToDelete(stored string) []string {
 // byte for byte, the one that its Machine holds.
 func (d *Driver) ListMachines(ctx context.Context, req *driver.ListMachinesRequest) (*driver.ListMachinesResponse, error) {
 	names := map[string]string{}
-	if !fitsLabel(req.MachineClass.Name) {
+	if isForeign(req.MachineClass) || !fitsLabel(req.MachineClass.Name) {
 		// It has no servers, and an error would end MCM's collection of all later classes.
 		return &driver.ListMachinesResponse{MachineList: names}, nil
 	}

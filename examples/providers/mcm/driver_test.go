@@ -202,6 +202,36 @@ func TestAClassWhoseNameNoLabelCanHoldIsEmpty(t *testing.T) {
 	})
 }
 
+func TestAClassLeftFromOpenStackIsEmpty(t *testing.T) {
+	for _, provider := range []string{"OpenStack", ""} {
+		run(t, func(f *fixture) {
+			f.class.Provider = provider
+			f.class.ProviderSpec.Raw = []byte(`{"kind": "MachineProviderConfig", "spec": {"region": "RegionOne"}}`)
+			f.secret.Data = map[string][]byte{"authURL": []byte("https://keystone.example")}
+
+			listed, err := f.list()
+
+			require.NoError(f, err, provider)
+			assert.Empty(f, listed.MachineList)
+			assert.Empty(f, f.cloud.Calls())
+		})
+	}
+}
+
+func TestABrokenClassOfThisDriverIsNotTakenForAnEmptyOne(t *testing.T) {
+	run(t, func(f *fixture) {
+		f.setSpec(object{"region": ""})
+		_, err := f.list()
+		f.requireCode(codes.InvalidArgument, err)
+
+		f.setSpec(nil)
+		f.class.Provider = ""
+		delete(f.secret.Data, "project-id")
+		_, err = f.list()
+		f.requireCode(codes.InvalidArgument, err)
+	})
+}
+
 func TestListReturnsOnlyTheClass(t *testing.T) {
 	run(t, func(f *fixture) {
 		seed := func(name string, labels stackit.Labels) string {

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"net/netip"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
-	"github.com/google/uuid"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -68,6 +66,20 @@ func checkProvider(mc *v1alpha1.MachineClass) error {
 		return fmt.Errorf("MachineClass %s is for the provider %q, not %q", mc.Name, mc.Provider, providerName)
 	}
 	return nil
+}
+
+// isForeign reports whether a class is another driver's, as one left over from OpenStack is.
+// If it names no provider, its providerSpec tells: OpenStack's is nested in a "spec".
+func isForeign(mc *v1alpha1.MachineClass) bool {
+	if mc.Provider != "" {
+		return mc.Provider != providerName
+	}
+	var shape struct {
+		Region string          `json:"region"`
+		Spec   json.RawMessage `json:"spec"`
+	}
+	err := json.Unmarshal(mc.ProviderSpec.Raw, &shape)
+	return err == nil && shape.Region == "" && shape.Spec != nil
 }
 
 func (d *Driver) machine(obj *v1alpha1.Machine, mc *v1alpha1.MachineClass, secret *corev1.Secret) (m machine, err error) {
@@ -156,15 +168,13 @@ func (m machine) removeIfNeverLaunched(ctx context.Context) error {
 }
 
 func (m machine) teardown(ctx context.Context) error {
-	t := stackit.Teardown{ServerID: m.id.ServerID(), Name: m.name, Identity: m.identity(), Migrated: m.migrated}
-	if t.ServerID == "" && !m.migrated && !fitsLabel(m.name) {
+	if m.migrated {
+		return m.teardownMigrated(ctx)
+	}
+	if m.id.ServerID() == "" && !fitsLabel(m.name) {
 		return nil // No server can carry its label.
 	}
-	// A malformed network holds no NIC, and must not keep the server alive.
-	if network := strings.TrimSpace(m.spec.Networking.NetworkID); m.migrated && uuid.Validate(network) == nil {
-		t.NetworkID = network
-	}
-	return m.client.TeardownServer(ctx, t)
+	return m.client.TeardownServer(ctx, stackit.Teardown{ServerID: m.id.ServerID(), Name: m.name, Identity: m.identity()})
 }
 
 func addresses(server *stackit.Server) (found []corev1.NodeAddress) {

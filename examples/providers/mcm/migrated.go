@@ -1,0 +1,88 @@
+package mcm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// teardownMigrated removes a machine that was made through OpenStack, with its NIC and volume.
+func (m machine) teardownMigrated(ctx context.Context) error {
+	t := stackit.Teardown{ServerID: m.id.ServerID(), Name: m.name, Identity: m.identity(), Migrated: true}
+	// A malformed network holds no NIC, and must not keep the server alive.
+	network := strings.TrimSpace(m.spec.Networking.NetworkID)
+	if uuid.Validate(network) == nil {
+		t.NetworkID = network
+	}
+	err := m.client.TeardownServer(ctx, t)
+	mayHaveSpared := errors.Is(err, stackit.ErrAmbiguous) || errors.Is(err, stackit.ErrNotReady)
+	if t.ServerID != "" || !mayHaveSpared {
+		return err
+	}
+
+	// The library spares a server without a NIC, since its name may be used in another cluster too.
+	// A Machine's name contains its shoot's technical ID, so it is not.
+	unclaimed, err := m.unclaimedServers(ctx, t.NetworkID)
+	if err != nil {
+		return err
+	}
+	for _, id := range unclaimed {
+		byID := t
+		byID.ServerID = id
+		if err := m.client.TeardownServer(ctx, byID); err != nil {
+			return err
+		}
+	}
+	return m.client.TeardownServer(ctx, t)
+}
+
+// unclaimedServers returns the IDs of the servers that have the machine's name, but neither
+// a machine's label nor a NIC in another network.
+func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]string, error) {
+	servers, err := m.client.ListServers(ctx, stackit.ServerFilter{Name: m.name, OmitNICs: true})
+	if err != nil {
+		return nil, err
+	}
+	isElsewhere := func(nic *stackit.NIC) bool {
+		return nic.NetworkID != "" && !strings.EqualFold(nic.NetworkID, networkID)
+	}
+	var unclaimed []string
+	for _, server := range servers {
+		_, isLabelled := server.Labels[machineLabel]
+		if isLabelled {
+			continue
+		}
+		nics, err := m.nicsOf(ctx, server.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(nics, isElsewhere) {
+			unclaimed = append(unclaimed, server.ID)
+		}
+	}
+	return unclaimed, nil
+}
+
+// nicsOf returns a server's NICs, as far as the role can see them. A booting or failed
+// server may not show a NIC that names it in the project's list.
+func (m machine) nicsOf(ctx context.Context, serverID string) ([]*stackit.NIC, error) {
+	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{ServerID: serverID})
+	if err != nil && !errors.Is(err, stackit.ErrServerNotFound) {
+		return nil, err
+	}
+	all, err := m.client.ListNICs(ctx, stackit.NICFilter{All: true})
+	if err != nil && !errors.Is(err, stackit.ErrForbidden) {
+		return nil, err
+	}
+	for _, nic := range all {
+		if nic.ServerID == serverID {
+			nics = append(nics, nic)
+		}
+	}
+	return nics, nil
+}
