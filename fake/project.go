@@ -13,7 +13,8 @@ import (
 const (
 	iaasURL         = "https://iaas.stackit.invalid"
 	loadBalancerURL = "https://load-balancer.stackit.invalid"
-	tokenURL        = "https://service-account.stackit.invalid" + sim.TokenPath
+	// A client follows a key to this URL because it has the origin of an API.
+	tokenURL = iaasURL + sim.TokenPath
 )
 
 // Project is one project of a [Cloud] in one region. It is safe for concurrent

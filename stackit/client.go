@@ -1,7 +1,6 @@
 package stackit
 
 import (
-	"net/http"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -159,18 +158,6 @@ func (c *Client) ProjectID() string { return c.projectID }
 
 // Region returns the Client's region.
 func (c *Client) Region() string { return c.region }
-
-// defaultTransport is net/http's with more idle connections. With its two for each
-// host, most concurrent requests would have to connect again.
-var defaultTransport = sync.OnceValue(func() http.RoundTripper {
-	standard, ok := http.DefaultTransport.(*http.Transport)
-	if !ok {
-		return http.DefaultTransport
-	}
-	pooled := standard.Clone()
-	pooled.MaxIdleConnsPerHost = pooled.MaxIdleConns
-	return pooled
-})
 
 var userAgent = sync.OnceValue(func() string {
 	version := "devel"

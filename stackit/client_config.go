@@ -15,6 +15,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/pasted"
 	"github.com/stackit-machinery/machinery/internal/speed"
+	"github.com/stackit-machinery/machinery/internal/transport"
 )
 
 // A Config describes a [Client]. It needs a project, a region and one way to
@@ -43,7 +44,8 @@ type Config struct {
 	// Endpoints replace STACKIT's own URLs.
 	Endpoints Endpoints
 	// Transport carries every request, token requests too, and is never modified. The
-	// default is one connection pool for all Clients.
+	// default is one connection pool for all Clients, which replaces a connection that has
+	// gone silent. For that, a transport of your own needs [http.HTTP2Config.SendPingTimeout].
 	Transport http.RoundTripper `json:"-"`
 	// UserAgent, such as "my-provider/1.2", is sent before the library's own.
 	UserAgent string
@@ -101,8 +103,9 @@ type Endpoints struct {
 	// LoadBalancer is the base URL of the load balancer API, without "/v2".
 	LoadBalancer string
 	// Token is the whole URL at which a service account key is exchanged for a token.
-	// The default is the one that the key names. Workload identity does not use it: its
-	// endpoint is in STACKIT_IDP_TOKEN_ENDPOINT, or else is STACKIT's own.
+	// The default is the one that the key names, which must be an HTTPS URL under
+	// stackit.cloud, or have the origin of IaaS or LoadBalancer. Workload identity does not
+	// use it: its endpoint is in STACKIT_IDP_TOKEN_ENDPOINT, or else is STACKIT's own.
 	Token string
 }
 
@@ -145,22 +148,23 @@ func (c Config) resolve() (Config, auth.Flow, error) {
 		in.Fail("RequestsPerSecond", "must be zero or a positive number")
 	}
 	if c.Transport == nil {
-		c.Transport = defaultTransport()
+		c.Transport = transport.Default()
 	}
 	flow := c.flow(&in)
 	return c, flow, in.Err()
 }
 
 func (c Config) flow(in *check.Input) (flow auth.Flow) {
+	endpoints := auth.Endpoints{Token: c.Endpoints.Token, APIs: []string{c.Endpoints.IaaS, c.Endpoints.LoadBalancer}}
 	var err error
 	switch {
 	case c.NoAuth:
 	case len(c.ServiceAccountKey) > 0:
-		if flow, err = auth.Key(c.ServiceAccountKey, c.PrivateKey, c.Endpoints.Token); err != nil {
+		if flow, err = auth.Key(c.ServiceAccountKey, c.PrivateKey, endpoints); err != nil {
 			in.Fail("ServiceAccountKey", "%v", err)
 		}
 	case c.DefaultCredentials:
-		if flow, err = auth.Default(c.Endpoints.Token); err != nil {
+		if flow, err = auth.Default(endpoints); err != nil {
 			in.Fail("DefaultCredentials", "%v", err)
 		}
 	default:

@@ -58,6 +58,8 @@ func (e *tokenEndpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 
 const tokenURL = "https://token.invalid/token"
 
+var endpoints = Endpoints{Token: tokenURL}
+
 func TestKeySignsWithTheKeyInsideOrBeside(t *testing.T) {
 	private := privatePEM(t)
 	for name, c := range map[string]struct{ file, beside string }{
@@ -66,7 +68,7 @@ func TestKeySignsWithTheKeyInsideOrBeside(t *testing.T) {
 		"inside wins":      {keyFile(t, "me", private), "junk"},
 		"as Notepad saves": {"\ufeff" + keyFile(t, "me", private) + "\r\n", ""},
 	} {
-		flow, err := Key([]byte(c.file), []byte(c.beside), tokenURL)
+		flow, err := Key([]byte(c.file), []byte(c.beside), endpoints)
 		require.NoError(t, err, name)
 		endpoint := &tokenEndpoint{t: t}
 		token, err := flow(endpoint)
@@ -87,10 +89,11 @@ func TestABadKeyIsDescribedAndNeverQuoted(t *testing.T) {
 		`{"credentials":{"kid":["` + secret + `"]}}`:                        "wrong JSON type",
 		`{"credentials":{"sub":"` + secret + `"}}`:                          "not a UUID",
 		keyFile(t, secret, ""):                                              "holds no private key",
+		keyFile(t, "me", strings.Repeat(secret, 2000)):                      "more than 8 KiB",
 		keyFile(t, "me", secret):                                            "not an unencrypted RSA key",
 		base64.StdEncoding.EncodeToString([]byte(keyFile(t, "me", secret))): "is base64-encoded",
 	} {
-		_, err := Key([]byte(text), nil, tokenURL)
+		_, err := Key([]byte(text), nil, endpoints)
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), secret)
 	}
@@ -111,12 +114,12 @@ func setEnvironment(t *testing.T, name, value string) {
 func TestDefaultReadsARotatedKeyFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "key.json")
 	setEnvironment(t, "STACKIT_SERVICE_ACCOUNT_KEY_PATH", path)
-	_, err := Default(tokenURL)
+	_, err := Default(endpoints)
 	require.ErrorContains(t, err, "cannot read the file that STACKIT_SERVICE_ACCOUNT_KEY_PATH names")
 	assert.NotContains(t, err.Error(), path)
 
 	require.NoError(t, os.WriteFile(path, []byte(keyFile(t, "old", privatePEM(t))), 0o600))
-	flow, err := Default(tokenURL)
+	flow, err := Default(endpoints)
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, []byte(keyFile(t, "new", privatePEM(t))), 0o600))
 	endpoint := &tokenEndpoint{t: t}
@@ -127,13 +130,13 @@ func TestDefaultReadsARotatedKeyFile(t *testing.T) {
 
 func TestDefaultTakesAStaticTokenButNotInPlaceOfABrokenKey(t *testing.T) {
 	setEnvironment(t, "STACKIT_SERVICE_ACCOUNT_TOKEN", "static\n")
-	flow, err := Default(tokenURL)
+	flow, err := Default(endpoints)
 	require.NoError(t, err)
 	token, err := flow(&tokenEndpoint{t: t})
 	require.NoError(t, err)
 	assert.Equal(t, "static", token)
 
 	t.Setenv("STACKIT_SERVICE_ACCOUNT_KEY", "{")
-	_, err = Default(tokenURL)
+	_, err = Default(endpoints)
 	assert.ErrorContains(t, err, "the key in STACKIT_SERVICE_ACCOUNT_KEY is not valid JSON")
 }

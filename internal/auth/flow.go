@@ -6,6 +6,7 @@
 package auth
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,10 +24,13 @@ import (
 // A Flow obtains a new access token, sending any request through via.
 type Flow func(via http.RoundTripper) (token string, err error)
 
-// Key returns the flow for a service account key. It reads nothing from the
-// environment. An empty tokenURL means the one that the key names.
-func Key(keyJSON, separatePrivateKey []byte, tokenURL string) (Flow, error) {
+// Key returns the flow for a service account key. It reads nothing from the environment.
+func Key(keyJSON, separatePrivateKey []byte, endpoints Endpoints) (Flow, error) {
 	key, privateKey, err := parseKey(string(keyJSON), string(separatePrivateKey))
+	if err != nil {
+		return nil, err
+	}
+	tokenURL, err := endpoints.tokenURL(key.Credentials.TokenEndpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +51,14 @@ func Key(keyJSON, separatePrivateKey []byte, tokenURL string) (Flow, error) {
 
 // Default returns the flow for SDK core's default chain: workload identity,
 // then a key, then a static token. The chain is followed anew for each token,
-// so a rotated file takes effect. tokenURL is for a key only: workload identity
-// has an endpoint of its own.
-func Default(tokenURL string) (Flow, error) {
-	if _, err := followChain(tokenURL, nil); err != nil {
+// so a rotated file takes effect. The endpoints are for a key only: workload
+// identity has one of its own.
+func Default(endpoints Endpoints) (Flow, error) {
+	if _, err := followChain(endpoints, nil); err != nil {
 		return nil, err
 	}
 	return func(via http.RoundTripper) (string, error) {
-		token, err := followChain(tokenURL, via)
+		token, err := followChain(endpoints, via)
 		if err != nil {
 			return "", err
 		}
@@ -62,14 +66,16 @@ func Default(tokenURL string) (Flow, error) {
 	}, nil
 }
 
-func followChain(tokenURL string, via http.RoundTripper) (token func() (string, error), err error) {
+func followChain(endpoints Endpoints, via http.RoundTripper) (token func() (string, error), err error) {
 	cfg := &config.Configuration{
 		TokenCustomUrl: pasted.Clean(os.Getenv("STACKIT_IDP_TOKEN_ENDPOINT")), HTTPClient: &http.Client{Transport: via},
 	}
 	if flow, err := sdkauth.WorkloadIdentityFederationAuth(cfg); err == nil {
-		return tokenOf(flow)
+		return tokenOf(flow, endpoints)
 	}
-	cfg.TokenCustomUrl = tokenURL
+	// The SDK reads this variable if it is given no URL.
+	endpoints.Token = cmp.Or(endpoints.Token, pasted.Clean(os.Getenv("STACKIT_TOKEN_BASEURL")))
+	cfg.TokenCustomUrl = endpoints.Token
 	if err := loadEnvironmentKey(cfg); err != nil {
 		return nil, err
 	}
@@ -82,14 +88,18 @@ func followChain(tokenURL string, via http.RoundTripper) (token func() (string, 
 		return nil, errors.New("found no usable workload identity, service account key or token " +
 			"in the STACKIT_* variables or the credentials file")
 	}
-	return tokenOf(flow)
+	return tokenOf(flow, endpoints)
 }
 
-func tokenOf(flow http.RoundTripper) (func() (string, error), error) {
+func tokenOf(flow http.RoundTripper, endpoints Endpoints) (func() (string, error), error) {
 	switch flow := flow.(type) {
 	case *clients.KeyFlow:
-		if flow.GetConfig().ServiceAccountKey.Credentials == nil {
+		credentials := flow.GetConfig().ServiceAccountKey.Credentials
+		if credentials == nil {
 			return nil, errors.New(`found a service account key without a "credentials" object`)
+		}
+		if _, err := endpoints.tokenURL(credentials.TokenEndpoint); err != nil {
+			return nil, fmt.Errorf("found a service account key that %w", err)
 		}
 		return flow.GetAccessToken, nil
 	case clients.AuthFlow:

@@ -43,11 +43,18 @@ func parseKey(text, separate string) (key *clients.ServiceAccountKeyResponse, pr
 	if privateKey == "" {
 		return key, "", errNoPrivateKey
 	}
+	if len(privateKey) > maxPrivateKeyBytes {
+		return nil, "", fmt.Errorf("has a private key of more than %d KiB", maxPrivateKeyBytes>>10)
+	}
 	if _, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(privateKey)); err != nil {
 		return nil, "", errors.New("has a private key that is not an unencrypted RSA key in PEM form")
 	}
 	return key, privateKey, nil
 }
+
+// maxPrivateKeyBytes fits an RSA key of 8,192 bits. Checking a much larger one, and signing with
+// it, would let whoever writes a key keep a processor busy for minutes.
+const maxPrivateKeyBytes = 8 << 10
 
 var errNoPrivateKey = errors.New("holds no private key, and none was given beside it")
 

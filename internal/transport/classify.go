@@ -15,7 +15,7 @@ var errForeignReply = errors.New("the reply is not the API's own")
 // classify returns the error for a reply whose status is not 2xx.
 func classify(req Request, status int, rawBody []byte) *Error {
 	body := parseErrorBody(req.Service, rawBody)
-	e := &Error{Status: status, Message: body.reason, sent: true}
+	e := &Error{Status: status, Message: body.reason, mayHaveApplied: !isRefusal(status, body.format)}
 
 	match := sentinelOfMessage(req, status, body.reason)
 	if !messageIsTrusted(status, body.format, match) {
@@ -23,7 +23,7 @@ func classify(req Request, status int, rawBody []byte) *Error {
 	}
 	switch {
 	case match != nil:
-	case statusIsTrusted(req, status, body.format):
+	case statusIsTrusted(status, body.format):
 		match = sentinelOfStatus(req, status, body.reason)
 	default:
 		match, e.Cause = sentinel.ErrUnavailable, errForeignReply
@@ -32,7 +32,16 @@ func classify(req Request, status int, rawBody []byte) *Error {
 	if errors.Is(match, sentinel.ErrInUse) && status == http.StatusConflict {
 		e.Kinds = append(e.Kinds, sentinel.ErrConflict)
 	}
+	if status >= http.StatusInternalServerError && errors.Is(match, sentinel.ErrResourceExhausted) {
+		e.Kinds = append(e.Kinds, sentinel.ErrUnavailable)
+	}
 	return e
+}
+
+// isRefusal reports whether a reply proves that its request was not carried out. The words play
+// no part: a service can fail half-way through a create, and then say that it lacks capacity.
+func isRefusal(status int, format bodyFormat) bool {
+	return status/100 == 4 && status != http.StatusRequestTimeout && statusIsTrusted(status, format)
 }
 
 // refusalStatuses are those with which a gateway turns a request away before the API sees
@@ -51,16 +60,14 @@ func messageIsTrusted(status int, format bodyFormat, match error) bool {
 }
 
 // statusIsTrusted reports whether a reply means what its status says. A gateway in trouble
-// serves pages and plain text under any status, while its refusals come in JSON. A 401 or a
-// 429 is a refusal in any format.
-func statusIsTrusted(req Request, status int, format bodyFormat) bool {
-	switch {
-	case format == serviceJSON, status == http.StatusUnauthorized, status == http.StatusTooManyRequests:
+// serves pages and plain text under any status, while its refusals come in JSON. A 401, a 413
+// and a 429 are refusals in any format.
+func statusIsTrusted(status int, format bodyFormat) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
 		return true
-	case format == otherJSON:
-		return slices.Contains(refusalStatuses, status)
 	}
-	return format == plainText && status == http.StatusRequestEntityTooLarge && req.TooLargeIsQuota
+	return format == serviceJSON || format == otherJSON && slices.Contains(refusalStatuses, status)
 }
 
 func sentinelOfStatus(req Request, status int, message string) error {

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -99,11 +100,34 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{create, 413, own("Request Entity Too Large"), sentinel.ErrInvalid},
 		{create, 429, own("RequestLimitExceeded"), sentinel.ErrRateLimited},
 		{volume, 413, own("Request Entity Too Large"), sentinel.ErrQuotaExceeded},
-		{volume, 413, "<html>Request Entity Too Large</html>", sentinel.ErrUnavailable},
+		{volume, 413, "<html>Request Entity Too Large</html>", sentinel.ErrQuotaExceeded},
+		{create, 413, "<html>Request Entity Too Large</html>", sentinel.ErrInvalid},
+		{create, 413, "", sentinel.ErrInvalid},
 		{balancer, 404, `{"code":5,"message":"quota-exceeded not found"}`, kind.LoadBalancer.NotFound},
 	} {
 		got := classify(c.req, c.status, []byte(c.body))
 		assert.Same(t, c.want, got.Kinds[0], "%s %d %s: %v", c.req.Method, c.status, c.body, got)
+	}
+}
+
+func TestTheStatusAndNotTheWordsSayWhetherAWriteMayHaveApplied(t *testing.T) {
+	create := Request{Service: IaaS, Method: http.MethodPost}
+	messages := []string{"oops", "No valid host was found", "Quota exceeded for cores", "invalid_grant", "route not found", "in use"}
+	const own, plain, page = `{"code":1,"msg":"%s"}`, "%s", "<html>%s</html>"
+	for _, c := range []struct {
+		status int
+		format string
+		want   bool
+	}{
+		{500, own, true}, {503, own, true}, {503, plain, true}, {408, own, true}, {302, own, true},
+		{403, plain, true}, {403, page, true}, {404, page, true},
+		{400, own, false}, {403, own, false}, {404, own, false}, {409, own, false},
+		{413, own, false}, {413, plain, false}, {413, page, false}, {429, page, false},
+	} {
+		for _, message := range messages {
+			body := fmt.Sprintf(c.format, message)
+			assert.Equal(t, c.want, MayHaveApplied(classify(create, c.status, []byte(body))), "%d %s", c.status, body)
+		}
 	}
 }
 

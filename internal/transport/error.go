@@ -30,8 +30,8 @@ type Error struct {
 	// Cause is the underlying error, if there is one.
 	Cause error
 
-	// sent is whether the request may have reached the API.
-	sent bool
+	// mayHaveApplied is whether the request may have reached the API, and was not refused.
+	mayHaveApplied bool
 	// tokenRejected is whether the request may succeed with a new access token.
 	tokenRejected bool
 	// tokenHadWorked is whether this API accepted that token earlier, so that it has merely ended.
@@ -40,7 +40,7 @@ type Error struct {
 
 // Unusable returns the error for a reply that cannot be trusted to be the API's answer.
 func Unusable(cause error) *Error {
-	return &Error{Kinds: []error{sentinel.ErrUnavailable}, Cause: cause, sent: true}
+	return &Error{Kinds: []error{sentinel.ErrUnavailable}, Cause: cause, mayHaveApplied: true}
 }
 
 func (e *Error) Error() string {
@@ -81,5 +81,5 @@ func TooLarge(err error) bool { return errors.Is(err, errTooLarge) }
 // have taken effect: it was sent, and the API did not refuse it.
 func MayHaveApplied(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && e.sent && (len(e.Kinds) == 0 || e.Is(sentinel.ErrUnavailable))
+	return ok && e.mayHaveApplied
 }

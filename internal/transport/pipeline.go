@@ -107,7 +107,8 @@ func New(o Options) *Pipeline {
 		h = authenticate(&tokenSource{flow: o.Flow, send: h}, h)
 	}
 	t := newThrottle(o)
-	if h = t.wrap(h); o.ReadOnly {
+	h = refuseStrayPaths(t.wrap(h))
+	if o.ReadOnly {
 		h = refuseWrites(h)
 	}
 	return &Pipeline{o.RetryTimeout, o.Speed, h, t}

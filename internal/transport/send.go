@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -33,20 +34,23 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	}
 	limited, timeout := withTimeout(ctx, s.timeout)
 	defer timeout.stop()
-	httpReq, err := s.build(limited, req)
+	body := newRequestBody(req.Body)
+	httpReq, err := s.build(limited, req, body)
 	if err != nil {
 		return reply{}, &Error{Kinds: []error{sentinel.ErrInvalid}, Cause: err}
 	}
 	resp, err := s.transport.RoundTrip(httpReq)
 	if err != nil {
-		return reply{}, exchangeError(ctx, limited, err)
+		failure := exchangeError(ctx, limited, err)
+		failure.mayHaveApplied = !body.withdraw() && !wasNotProcessed(err)
+		return reply{}, failure
 	}
 	if resp.Body == nil { // http.Client tolerates such a RoundTripper too.
 		resp.Body = http.NoBody
 	}
 	defer resp.Body.Close() //nolint:errcheck // The reply has been read.
 
-	r := reply{status: resp.StatusCode, requestID: resp.Header.Get("X-Request-Id"), traceID: resp.Header.Get("X-Trace-Id")}
+	r := reply{status: resp.StatusCode, requestID: headerID(resp, "X-Request-Id"), traceID: headerID(resp, "X-Trace-Id")}
 	var failure *Error
 	if r.status/100 == 2 {
 		r.received, failure = s.readSuccess(ctx, limited, timeout, req, resp)
@@ -64,10 +68,23 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	return r, failure
 }
 
-func (s sender) build(ctx context.Context, req Request) (*http.Request, error) {
-	httpReq, err := http.NewRequestWithContext(ctx, req.Method, req.URL, bytes.NewReader(req.Body))
+// plainID matches the IDs that are fit to be shown in a log or a status.
+var plainID = regexp.MustCompile(`^[[:graph:]]{1,128}$`)
+
+// headerID returns the value of a header that holds an ID, or "" if it holds something else.
+func headerID(resp *http.Response, name string) string {
+	return plainID.FindString(resp.Header.Get(name))
+}
+
+func (s sender) build(ctx context.Context, req Request, body *requestBody) (*http.Request, error) {
+	httpReq, err := http.NewRequestWithContext(ctx, req.Method, req.URL, http.NoBody)
 	if err != nil {
 		return nil, err
+	}
+	if len(req.Body) > 0 {
+		// GetBody stays nil. With it, net/http would send the request again after an HTTP/2 reset.
+		httpReq.Body = io.NopCloser(body)
+		httpReq.ContentLength = int64(len(req.Body))
 	}
 	httpReq.Header.Set("User-Agent", s.userAgent)
 	httpReq.Header.Set("Accept", "application/json")
@@ -138,14 +155,13 @@ func isEmpty(body []byte) bool {
 // exchangeError returns the error for an exchange that did not complete.
 func exchangeError(ctx, limited context.Context, err error) *Error {
 	if ctx.Err() != nil {
-		return &Error{Cause: ctx.Err(), sent: true}
+		return &Error{Cause: ctx.Err(), mayHaveApplied: true}
 	}
 	if limited.Err() != nil && errors.Is(err, context.Canceled) {
 		err = context.Cause(limited)
 	}
 	failure := Unusable(err)
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		failure.sent = op.Op != "dial"
 		// The local port would make the text differ each time.
 		withoutPort := *op
 		withoutPort.Source = nil

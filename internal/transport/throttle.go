@@ -209,6 +209,10 @@ func (t *throttle) record(ctx context.Context, req Request, p passes, turn pacer
 		if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 			p.serviceBreaker.Failed(p.service, err)
 		}
+	case errors.Is(err, errNoToken) && Transient(err):
+		// A key chooses its token endpoint, so that must not slow the pacer, which other keys share.
+		p.serviceBreaker.Failed(p.service, err)
+		t.honourRetryAfter(breakers, failure, err)
 	case Transient(err) && !errors.Is(err, errTooLarge):
 		// A 429 is an outage only if it keeps coming however far the rate is cut. If other
 		// requests are served at that rate meanwhile, further cuts would only slow those.
@@ -216,10 +220,7 @@ func (t *throttle) record(ctx context.Context, req Request, p passes, turn pacer
 		if isOutage || t.learned.Refused(turn) {
 			p.serviceBreaker.Failed(p.service, err)
 		}
-		if failure != nil && failure.RetryAfter > 0 {
-			breakers.reads.Hold(t.speed.Real(min(failure.RetryAfter, maxHold)), err)
-			breakers.writes.Hold(t.speed.Real(min(failure.RetryAfter, maxHold)), err)
-		}
+		t.honourRetryAfter(breakers, failure, err)
 	case errors.Is(err, sentinel.ErrUnauthenticated):
 		if failure != nil && failure.tokenHadWorked {
 			p.giveBack()
@@ -236,6 +237,15 @@ func (t *throttle) record(ctx context.Context, req Request, p passes, turn pacer
 		p.credentialBreaker.Succeeded(p.credential)
 		p.serviceBreaker.Succeeded(p.service)
 	}
+}
+
+func (t *throttle) honourRetryAfter(breakers *serviceBreakers, failure *Error, err error) {
+	if failure == nil || failure.RetryAfter == 0 {
+		return
+	}
+	pause := t.speed.Real(min(failure.RetryAfter, maxHold))
+	breakers.reads.Hold(pause, err)
+	breakers.writes.Hold(pause, err)
 }
 
 // backingOff returns the error for a request that a breaker does not let pass in time.

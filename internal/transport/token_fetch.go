@@ -20,6 +20,8 @@ const (
 	renewEarly = time.Minute
 )
 
+var errNoToken = errors.New("fetching an access token")
+
 // fetchToken runs flow, with its token request going through send.
 func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken, error) {
 	var grant struct {
@@ -41,8 +43,8 @@ func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken
 	if failure, ok := errors.AsType[*Error](err); ok {
 		// Whatever became of the token request, the caller's own was not sent.
 		unsent := *failure
-		unsent.sent = false
-		return nil, fmt.Errorf("fetching an access token: %w", &unsent)
+		unsent.mayHaveApplied = false
+		return nil, fmt.Errorf("%w: %w", errNoToken, &unsent)
 	}
 	if err != nil {
 		return nil, &Error{Kinds: []error{sentinel.ErrUnauthenticated}, Cause: err}
