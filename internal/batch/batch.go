@@ -160,7 +160,7 @@ func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], turn Tu
 	}
 	Catch(func() { g.work(ctx, key, calls) }, func(panicked error) {
 		if panicked != nil {
-			Fail(calls, panicked)
+			Fail(r.calls, panicked) // The work may have changed its own slice.
 		}
 	})
 }
