@@ -2,11 +2,13 @@ package stackit
 
 import (
 	"cmp"
-	"container/list"
 	"crypto/sha256"
 	"fmt"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/stackit-machinery/machinery/internal/check"
 	"github.com/stackit-machinery/machinery/internal/pasted"
@@ -29,23 +31,17 @@ type ClientCache struct {
 	// Client is needed again, since each new one fetches a token.
 	Size int
 
-	shared  sharedState
-	mu      sync.Mutex
-	clients map[cacheKey]*list.Element
-	byUse   list.List
+	initOnce sync.Once
+	shared   sharedState
+	clients  *lru.Cache[cacheKey, *Client]
 	// evicted holds the keys of Clients that were evicted lately.
-	evicted  map[cacheKey]bool
-	warnedAt time.Time
+	evicted  *lru.Cache[cacheKey, struct{}]
+	warnings rate.Sometimes
 }
 
 type cacheKey struct {
 	projectID, region string
 	keyDigest         [sha256.Size]byte
-}
-
-type cacheEntry struct {
-	key    cacheKey
-	client *Client
 }
 
 const (
@@ -59,49 +55,46 @@ func (cc *ClientCache) Get(projectID, region string, serviceAccountKey []byte) (
 	if cc.Size < 0 {
 		return nil, newError("ClientCache.Get", "", fmt.Errorf("%w: Size: must not be negative", ErrInvalid))
 	}
-	key := cacheKey{
-		check.CleanID(projectID), check.CleanRegion(region),
-		sha256.Sum256([]byte(pasted.Clean(string(serviceAccountKey)))),
-	}
-	client, tooSmall, err := cc.get(key, projectID, region, serviceAccountKey)
-	if tooSmall && cc.Base.Logger != nil {
-		cc.Base.Logger.Warn("stackit ClientCache is too small: an evicted client is needed again; raise Size", "size", cmp.Or(cc.Size, defaultCacheSize))
-	}
-	return client, err
-}
-
-func (cc *ClientCache) get(key cacheKey, projectID, region string, serviceAccountKey []byte) (_ *Client, tooSmall bool, _ error) {
-	cc.mu.Lock()
-	defer cc.mu.Unlock()
-	if element, ok := cc.clients[key]; ok {
-		cc.byUse.MoveToFront(element)
-		return element.Value.(cacheEntry).client, false, nil
-	}
-
 	if len(serviceAccountKey) == 0 && !cc.Base.NoAuth {
-		return nil, false, newError("ClientCache.Get", "", fmt.Errorf("%w: serviceAccountKey: is required", ErrInvalid))
+		return nil, newError("ClientCache.Get", "", fmt.Errorf("%w: serviceAccountKey: is required", ErrInvalid))
 	}
+	cc.initOnce.Do(cc.init)
+	key := cacheKey{
+		projectID: check.CleanID(projectID),
+		region:    check.CleanRegion(region),
+		keyDigest: sha256.Sum256([]byte(pasted.Clean(string(serviceAccountKey)))),
+	}
+	if client, ok := cc.clients.Get(key); ok {
+		return client, nil
+	}
+
+	// No lock is held here, so a key that is slow to parse delays only its own caller.
 	config := cc.Base
-	config.ProjectID, config.Region, config.ServiceAccountKey = projectID, region, serviceAccountKey
-	config.PrivateKey, config.DefaultCredentials = nil, false
+	config.ProjectID = projectID
+	config.Region = region
+	config.ServiceAccountKey = serviceAccountKey
+	config.PrivateKey = nil
+	config.DefaultCredentials = false
 	client, err := newClient(config, &cc.shared)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	if cc.clients == nil {
-		cc.clients = map[cacheKey]*list.Element{}
+	if first, ok, _ := cc.clients.PeekOrAdd(key, client); ok {
+		return first, nil
 	}
-	cc.clients[key] = cc.byUse.PushFront(cacheEntry{key, client})
-	if tooSmall = cc.evicted[key] && time.Since(cc.warnedAt) >= time.Minute; tooSmall {
-		cc.warnedAt = time.Now()
+	if cc.evicted.Remove(key) && cc.Base.Logger != nil {
+		cc.warnings.Do(func() {
+			cc.Base.Logger.Warn("stackit ClientCache is too small: an evicted client is needed again; raise Size", "size", cc.size())
+		})
 	}
-	if cc.byUse.Len() > cmp.Or(cc.Size, defaultCacheSize) {
-		if cc.evicted == nil || len(cc.evicted) >= maxEvictedKeys {
-			cc.evicted = map[cacheKey]bool{}
-		}
-		oldest := cc.byUse.Remove(cc.byUse.Back()).(cacheEntry).key
-		delete(cc.clients, oldest)
-		cc.evicted[oldest] = true
-	}
-	return client, tooSmall, nil
+	return client, nil
+}
+
+func (cc *ClientCache) size() int { return cmp.Or(cc.Size, defaultCacheSize) }
+
+func (cc *ClientCache) init() {
+	// The constructors fail only for a size that is not positive.
+	cc.evicted, _ = lru.New[cacheKey, struct{}](maxEvictedKeys)
+	cc.clients, _ = lru.NewWithEvict(cc.size(), func(key cacheKey, _ *Client) { cc.evicted.Add(key, struct{}{}) })
+	cc.warnings.Interval = time.Minute
 }
