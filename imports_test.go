@@ -69,3 +69,23 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryTestThatCanMakeAClientIsKeptOnLoopback(t *testing.T) {
+	for _, dir := range []string{".", "internal/speccheck", "examples/providers"} {
+		// With -e, the other modules' dependencies need not have been downloaded.
+		list := exec.CommandContext(t.Context(), "go", "list", "-e", "-test", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
+		list.Dir = dir
+		list.Env = append(list.Environ(), "GOPROXY=off")
+		out, err := list.Output()
+		require.NoError(t, err)
+		checked := 0
+		for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
+			fields := strings.Fields(line)
+			if strings.HasSuffix(fields[0], ".test") && slices.Contains(fields, "stackit") {
+				checked++
+				assert.True(t, slices.Contains(fields, "internal/loopback"), "%s does not import internal/loopback", fields[0])
+			}
+		}
+		assert.Positive(t, checked, dir)
+	}
+}

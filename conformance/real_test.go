@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackit-machinery/machinery/internal/loopback"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -61,6 +62,7 @@ func prepareRealRun() (err error) {
 		}
 		return nil
 	}
+	loopback.LiftFor(os.Getenv("STACKIT_IAAS_ENDPOINT"))
 	if realBackend, err = flags.backend(); err != nil {
 		return err
 	}

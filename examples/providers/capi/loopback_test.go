@@ -1,0 +1,3 @@
+package capi_test
+
+import _ "github.com/stackit-machinery/machinery/internal/loopback"

@@ -1,0 +1,3 @@
+package ginkgo
+
+import _ "github.com/stackit-machinery/machinery/internal/loopback"

@@ -1,0 +1,3 @@
+package faketest_test
+
+import _ "github.com/stackit-machinery/machinery/internal/loopback"
