@@ -1,10 +1,12 @@
 package mcm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/status"
 
@@ -31,23 +33,33 @@ var codeTable = []struct {
 	{context.Canceled, codes.Canceled},
 }
 
-// coded gives a library error the code that MCM should act on.
-func coded(err error) error {
+// codeOf returns the code that MCM should act on for a library error.
+func codeOf(err error) codes.Code {
 	for _, row := range codeTable {
 		if errors.Is(err, row.sentinel) {
-			return withCode(row.code, err)
+			return row.code
 		}
 	}
 	if stackit.IsRetryable(err) {
-		return withCode(codes.Unavailable, err)
+		return codes.Unavailable
 	}
-	return withCode(codes.Internal, err)
+	return codes.Internal
+}
+
+// coded turns a library error into MCM's. last is the last operation of the Machine that
+// the call is about, if there is one.
+func coded(err error, last v1alpha1.LastOperation) error {
+	code := codeOf(err)
+	message := roundBrackets.Replace(err.Error())
+	ids := cmp.Or(recordedIDs(last, code, message), roundBrackets.Replace(requestIDs(err)))
+	return status.WrapError(code, message+ids, err)
 }
 
 // MCM parses the code out of an error's text by pairing square brackets. A stray
 // one in a message from the cloud would lose it.
 var roundBrackets = strings.NewReplacer("[", "(", "]", ")")
 
+// withCode is for an error whose code the driver chooses itself.
 func withCode(code codes.Code, err error) error {
 	return status.WrapError(code, roundBrackets.Replace(err.Error()), err)
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
@@ -54,13 +55,13 @@ func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineReq
 	}
 	m, err := d.machine(req.Machine, req.MachineClass, req.Secret)
 	if err != nil {
-		return nil, coded(err)
+		return nil, coded(err, req.Machine.Status.LastOperation)
 	}
 	if m.migrated {
 		return nil, withCode(codes.AlreadyExists, fmt.Errorf("machine %s was migrated and can only be deleted", m.name))
 	}
 	if err := d.pauses.cause(req); err != nil {
-		return nil, coded(err)
+		return nil, coded(err, req.Machine.Status.LastOperation)
 	}
 	server, err := m.provision(ctx)
 	if errors.Is(err, stackit.ErrServerFailed) {
@@ -71,7 +72,7 @@ func (d *Driver) CreateMachine(ctx context.Context, req *driver.CreateMachineReq
 		return nil, withCode(codes.Unavailable, err)
 	}
 	if err != nil {
-		return nil, coded(err)
+		return nil, coded(err, req.Machine.Status.LastOperation)
 	}
 	return &driver.CreateMachineResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}, nil
 }
@@ -99,11 +100,11 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *driver.GetMachineSta
 	}
 	m, err := d.machine(req.Machine, req.MachineClass, req.Secret)
 	if err != nil {
-		return nil, coded(err)
+		return nil, coded(err, req.Machine.Status.LastOperation)
 	}
 	server, err := m.server(ctx)
 	if err != nil {
-		return nil, coded(err)
+		return nil, coded(err, req.Machine.Status.LastOperation)
 	}
 	return &driver.GetMachineStatusResponse{ProviderID: m.providerID(server), NodeName: m.name, Addresses: addresses(server)}, nil
 }
@@ -119,7 +120,7 @@ func (d *Driver) DeleteMachine(ctx context.Context, req *driver.DeleteMachineReq
 			err = m.teardown(ctx)
 		}
 		if err != nil {
-			return nil, coded(err)
+			return nil, coded(err, req.Machine.Status.LastOperation)
 		}
 	}
 	return &driver.DeleteMachineResponse{}, nil
@@ -149,11 +150,11 @@ func (d *Driver) ListMachines(ctx context.Context, req *driver.ListMachinesReque
 	}
 	c, err := d.class(req.MachineClass, req.Secret, stackit.ProviderID{})
 	if err != nil {
-		return nil, coded(err)
+		return nil, coded(err, v1alpha1.LastOperation{})
 	}
 	servers, err := c.client.ListServers(ctx, stackit.ServerFilter{Labels: stackit.Labels{classLabel: c.className}, OmitNICs: true})
 	if err != nil {
-		return nil, coded(err)
+		return nil, coded(err, v1alpha1.LastOperation{})
 	}
 	for _, server := range servers {
 		names[stackit.GardenerProviderID(c.client.ProjectID(), server.ID)] = cmp.Or(server.Labels[machineLabel], server.Name)
