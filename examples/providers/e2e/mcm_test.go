@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
@@ -242,6 +244,26 @@ func TestMCMReportsTwoServersForOneMachine(t *testing.T) {
 	assert.Contains(t, description, a.ID)
 	assert.Contains(t, description, b.ID)
 	assert.Empty(t, w.cloud.Writes())
+}
+
+func TestMCMShowsTheIDsOfARefusalAndKeepsThemOnARetry(t *testing.T) {
+	w := newMCMWorld(t, time.Second)
+	w.cloud.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(http.StatusBadRequest, "no")})
+	m := w.createMachines(1)[0]
+	controller := w.start("--v=3")
+	assert.Regexp(t, "request ID req-[0-9a-f]{32} and trace ID [0-9a-f]{32}", w.awaitCode(m, "InvalidArgument"))
+	recorded := m.Status.LastOperation
+
+	// MCM tries again whenever the class changes.
+	class := &v1alpha1.MachineClass{ObjectMeta: w.meta("workers")}
+	require.NoError(t, w.kube.Patch(t.Context(), class, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"a": "b"}}}`))))
+	w.await("MCM to know the failure again", func(c *assert.CollectT) {
+		log, err := os.ReadFile(controller.log.Name())
+		require.NoError(c, err)
+		assert.Contains(c, string(log), "as the content is similar")
+	})
+	require.NoError(t, w.refresh(m))
+	assert.Equal(t, recorded, m.Status.LastOperation)
 }
 
 func TestMCMAdoptsTodaysMachinesWithoutAWrite(t *testing.T) {

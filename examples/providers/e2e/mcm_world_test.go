@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net"
-	"net/http/httptest"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -31,7 +30,7 @@ var podRange = netip.MustParsePrefix("100.64.0.0/16")
 // An mcmWorld has a MachineClass, and serves its cloud on loopback.
 type mcmWorld struct {
 	*world
-	cloudURL string
+	gateway gateway
 }
 
 // mcmRole is all that STACKIT's MCM provider calls for a machine that it made.
@@ -45,9 +44,7 @@ func newMCMWorld(t *testing.T, bootTime time.Duration) mcmWorld {
 
 func mcmWorldOn(t *testing.T, cloud *fake.Cloud) mcmWorld {
 	t.Parallel()
-	server := httptest.NewServer(cloud)
-	t.Cleanup(server.Close)
-	w := mcmWorld{newWorld(t, cloud), server.URL}
+	w := mcmWorld{world: newWorld(t, cloud), gateway: newGateway(t, cloud)}
 	w.addClass("workers", fmt.Sprintf(`"imageId": %q, "bootVolume": {"size": 50}`, fake.ImageID))
 	return w
 }
@@ -95,10 +92,7 @@ func (w mcmWorld) command(flags ...string) *exec.Cmd {
 		"--kube-api-qps=200", "--kube-api-burst=200", "--machine-safety-orphan-vms-period=2s")
 	cmd.Args = append(cmd.Args, flags...)
 	// Nothing is inherited, so no endpoint or credential of the developer's applies.
-	cmd.Env = []string{
-		"STACKIT_IAAS_ENDPOINT=" + w.cloudURL, "STACKIT_LOADBALANCER_ENDPOINT=" + w.cloudURL,
-		"STACKIT_TOKEN_BASEURL=" + w.cloudURL + "/token",
-	}
+	cmd.Env = w.gateway.env
 	return cmd
 }
 
@@ -161,17 +155,28 @@ func (w mcmWorld) awaitRunning(machines ...*v1alpha1.Machine) {
 			require.NotEqual(c, -1, i, "%+v", m)
 			server = servers[i]
 		})
-		require.NoError(w, client.IgnoreAlreadyExists(w.kube.Create(w.Context(), &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: server.Name},
-			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
-		})))
+		w.addNode(server.Name)
 	}
 	for _, m := range machines {
-		w.await(m.Name+" to be Running", func(c *assert.CollectT) {
-			require.NoError(c, w.refresh(m))
-			assert.Equal(c, v1alpha1.MachineRunning, m.Status.CurrentStatus.Phase, m.Status.LastOperation.Description)
-		})
+		w.awaitPhase(m, v1alpha1.MachineRunning)
 	}
+}
+
+// addNode registers a ready Node, as a kubelet would.
+func (w mcmWorld) addNode(name string) {
+	w.Helper()
+	require.NoError(w, client.IgnoreAlreadyExists(w.kube.Create(w.Context(), &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	})))
+}
+
+func (w mcmWorld) awaitPhase(m *v1alpha1.Machine, phase v1alpha1.MachinePhase) {
+	w.Helper()
+	w.await(fmt.Sprint(m.Name, " to be ", phase), func(c *assert.CollectT) {
+		require.NoError(c, w.refresh(m))
+		assert.Equal(c, phase, m.Status.CurrentStatus.Phase, m.Status.LastOperation.Description)
+	})
 }
 
 // awaitCode waits for MCM to record a failure, and returns its description.
