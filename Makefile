@@ -1,5 +1,5 @@
 BIN     := $(CURDIR)/.bin
-MODULES := . internal/speccheck examples/providers
+MODULES := . internal/test/speccheck examples/providers
 
 # Tools are installed by version, so that they stay out of go.mod.
 LINT    := $(BIN)/golangci-lint-v2.15.0
@@ -22,18 +22,18 @@ test: ## Run the tests; needs only Go. TESTFLAGS=-race adds the race detector
 SEEDS ?= 0-9999
 
 soak: ## Run the simulation for the range SEEDS=from-to, by default 10,000 seeds
-	go test ./internal/proof -run '^TestSimulation$$' -count=1 -timeout 0 -seeds $(SEEDS)
+	go test ./internal/test/proof -run '^TestSimulation$$' -count=1 -timeout 0 -seeds $(SEEDS)
 
 mutate: ## Show that the simulation catches each of a set of removed guards
-	go test ./internal/mutation -v -count=1 -timeout 0 -seeds $(SEEDS)
+	go test ./internal/test/mutation -v -count=1 -timeout 0 -seeds $(SEEDS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
-	for package in ./stackit ./internal/iaas; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
+	for package in ./stackit ./internal/wire/iaas; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
 		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; done
 
 bench: ## Print the tables of requests, bytes and speed
 	@cd examples/providers/bench && go test -run Report -timeout 30m -report
-	@cd internal/bench && go test -run Report -timeout 30m -report
+	@cd internal/test/bench && go test -run Report -timeout 30m -report
 
 vet: ## Compile and vet every module, tests too
 	for module in $(MODULES); do (cd $$module && go build ./... && go vet ./...) || exit; done
@@ -57,7 +57,7 @@ check-clean: $(MOCKGEN) ## Fail if generated code or a go.mod is out of date
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done
 
 spec: ## Check the client and the fake against the OpenAPI files in STACKIT_API_SPECS
-	cd internal/speccheck && STACKIT_API_SPECS='$(abspath $(STACKIT_API_SPECS))' go test -count=1 ./...
+	cd internal/test/speccheck && STACKIT_API_SPECS='$(abspath $(STACKIT_API_SPECS))' go test -count=1 ./...
 
 conformance-tcp: ## Run the suite's -real path against stackit-fake on loopback
 	bash conformance/against-fake.sh

@@ -41,8 +41,8 @@ func under(path string, roots ...string) bool {
 
 func TestImportsPointOneWay(t *testing.T) {
 	lower := []string{
-		"internal/auth", "internal/batch", "internal/jsonlimit", "internal/breaker", "internal/pacer", "internal/check", "internal/iaas", "internal/keylock", "internal/kind", "internal/labels",
-		"internal/ledger", "internal/netaddr", "internal/nlb", "internal/pasted", "internal/pools", "internal/profile", "internal/sentinel", "internal/speed", "internal/transport",
+		"internal/wire/auth", "internal/base/batch", "internal/wire/jsonlimit", "internal/wire/breaker", "internal/wire/pacer", "internal/client/check", "internal/wire/iaas", "internal/base/keylock", "internal/wire/kind", "internal/client/labels",
+		"internal/client/ledger", "internal/base/netaddr", "internal/wire/nlb", "internal/base/pasted", "internal/client/pools", "internal/fake/profile", "internal/wire/sentinel", "internal/base/speed", "internal/wire/transport",
 	}
 	const sdk = "github.com/stackitcloud"
 	heavy := []string{"github.com/prometheus", "github.com/stretchr", "go.uber.org/mock", "k8s.io", "sigs.k8s.io", "testing"}
@@ -50,15 +50,15 @@ func TestImportsPointOneWay(t *testing.T) {
 
 	all := dependencies(t)
 	for _, rule := range []struct{ packages, mustNotImport []string }{
-		{lower, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/sim"})},
-		{[]string{"internal/transport"}, []string{"internal/iaas", "internal/nlb"}},
-		{[]string{"internal/pools"}, []string{"internal/iaas"}},
-		{[]string{"stackit"}, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/sim"})},
+		{lower, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/fake/sim"})},
+		{[]string{"internal/wire/transport"}, []string{"internal/wire/iaas", "internal/wire/nlb"}},
+		{[]string{"internal/client/pools"}, []string{"internal/wire/iaas"}},
+		{[]string{"stackit"}, slices.Concat(above, heavy, []string{"stackit", "fake", "internal/fake/sim"})},
 		// The fake checks the client only as long as it shares no code with it.
-		{[]string{"internal/sim"}, slices.Concat(above, heavy, lower, []string{"stackit", "fake", sdk})},
+		{[]string{"internal/fake/sim"}, slices.Concat(above, heavy, lower, []string{"stackit", "fake", sdk})},
 		{[]string{"fake"}, slices.Concat(above, heavy)},
 		{[]string{"fake/faketest"}, slices.Concat(above, slices.DeleteFunc(slices.Clone(heavy), func(path string) bool { return path == "testing" }))},
-		{[]string{"stackit/metrics", "stackit/mock"}, slices.Concat(above, []string{"fake", "internal/sim"})},
+		{[]string{"stackit/metrics", "stackit/mock"}, slices.Concat(above, []string{"fake", "internal/fake/sim"})},
 		{[]string{"conformance"}, []string{"examples", "k8s.io", "sigs.k8s.io"}},
 	} {
 		for _, pkg := range rule.packages {
@@ -71,7 +71,7 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestEveryTestThatCanMakeAClientIsKeptOnLoopback(t *testing.T) {
-	for _, dir := range []string{".", "internal/speccheck", "examples/providers"} {
+	for _, dir := range []string{".", "internal/test/speccheck", "examples/providers"} {
 		// With -e, the other modules' dependencies need not have been downloaded.
 		list := exec.CommandContext(t.Context(), "go", "list", "-e", "-test", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
 		list.Dir = dir
@@ -83,7 +83,7 @@ func TestEveryTestThatCanMakeAClientIsKeptOnLoopback(t *testing.T) {
 			fields := strings.Fields(line)
 			if strings.HasSuffix(fields[0], ".test") && slices.Contains(fields, "stackit") {
 				checked++
-				assert.True(t, slices.Contains(fields, "internal/loopback"), "%s does not import internal/loopback", fields[0])
+				assert.True(t, slices.Contains(fields, "internal/test/loopback"), "%s does not import internal/test/loopback", fields[0])
 			}
 		}
 		assert.Positive(t, checked, dir)

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
-	"github.com/stackit-machinery/machinery/internal/kind"
-	"github.com/stackit-machinery/machinery/internal/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -65,7 +65,7 @@ func TestEveryKindIsComplete(t *testing.T) {
 		}
 		// The fake's types have shorter names.
 		lastWord := k.Name[strings.LastIndex(k.Name, " ")+1:]
-		hasCase := regexp.MustCompile(`(?i)case \w*` + lastWord + `\w*:`).MatchString(readFile(t, "internal/sim/handlers.go"))
+		hasCase := regexp.MustCompile(`(?i)case \w*` + lastWord + `\w*:`).MatchString(readFile(t, "internal/fake/sim/handlers.go"))
 		assert.True(t, hasCase, "createdID lacks the kind %s", k.Name)
 		if !k.IsSwept {
 			continue

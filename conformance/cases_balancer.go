@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/profile"
+	"github.com/stackit-machinery/machinery/internal/fake/profile"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

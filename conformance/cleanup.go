@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/batch"
+	"github.com/stackit-machinery/machinery/internal/base/batch"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/profile"
+	"github.com/stackit-machinery/machinery/internal/fake/profile"
 )
 
 const (

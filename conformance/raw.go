@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/profile"
+	"github.com/stackit-machinery/machinery/internal/fake/profile"
 )
 
 // probeAgent is the User-Agent that distinguishes a probe's requests, which may

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/loopback"
+	"github.com/stackit-machinery/machinery/internal/test/loopback"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/stackit-machinery/machinery/internal/profile"
+	"github.com/stackit-machinery/machinery/internal/fake/profile"
 )
 
 // A verdict is how a case ended.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

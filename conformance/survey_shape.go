@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // A finding is one way in which a field of real replies is unlike the fake's.

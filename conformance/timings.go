@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/profile"
+	"github.com/stackit-machinery/machinery/internal/fake/profile"
 )
 
 // timings collects the durations that the cases measure.

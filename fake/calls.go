@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // Call is one HTTP request to the cloud. It holds no body or header, and so no

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
-	"github.com/stackit-machinery/machinery/internal/speed"
+	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // The default project.

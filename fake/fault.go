@@ -3,7 +3,7 @@ package fake
 import (
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // Fault is a rule that makes requests fail or delays them. If only Effect is

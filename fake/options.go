@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
-	"github.com/stackit-machinery/machinery/internal/speed"
+	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // Options configure a [Cloud]. In the zero value everything is instant, nothing

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/profile"
+	"github.com/stackit-machinery/machinery/internal/fake/profile"
 )
 
 // LoadProfile returns the options under which the fake behaves like the backend

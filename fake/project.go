@@ -3,8 +3,8 @@ package fake
 import (
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
-	"github.com/stackit-machinery/machinery/internal/speed"
+	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

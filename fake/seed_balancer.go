@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

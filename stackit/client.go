@@ -5,12 +5,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/stackit-machinery/machinery/internal/iaas"
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/nlb"
-	"github.com/stackit-machinery/machinery/internal/pacer"
-	"github.com/stackit-machinery/machinery/internal/pools"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
+	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+	"github.com/stackit-machinery/machinery/internal/wire/pacer"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A Client acts in one project and region. Make one with [New]. It is safe for

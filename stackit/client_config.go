@@ -11,11 +11,11 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/stackit-machinery/machinery/internal/auth"
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/pasted"
-	"github.com/stackit-machinery/machinery/internal/speed"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/auth"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A Config describes a [Client]. It needs a project, a region and one way to

@@ -5,8 +5,8 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
 // ConfigFromEnv returns a Config with these variables read, and no credentials:

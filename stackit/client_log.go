@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
 // logTo returns an Observer that writes to logger, which may be nil.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // Each exported method of Client is one operation: it is reported to the observers once,

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A store reads and deletes one kind of resource. Each kind has its own.

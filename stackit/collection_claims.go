@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 )
 
 // requireUnclaimed returns ErrInUse if this process is creating something that uses the

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 )
 
 // errCreatePending means that the resource of an earlier create has not been seen yet.

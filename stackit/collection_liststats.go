@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/batch"
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/speed"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A waiter polls until the cloud has finished something.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/speed"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A deletion follows one resource from its first delete request until it is gone. The cloud

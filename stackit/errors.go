@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/kind"
-	"github.com/stackit-machinery/machinery/internal/sentinel"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // These errors mean that the resource which a call is about does not exist.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/pools"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
 )
 
 // AuditTargets returns the pool's targets whose address belongs to none of the servers that

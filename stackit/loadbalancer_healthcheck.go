@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/pools"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
 )
 
 // A HealthCheck takes targets that refuse connections out of rotation. In a spec

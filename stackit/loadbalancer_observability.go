@@ -3,8 +3,8 @@ package stackit
 import (
 	"net/url"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/nlb"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 )
 
 // Observability says where a balancer pushes its metrics and logs.

@@ -3,8 +3,8 @@ package stackit
 import (
 	"context"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
 )
 
 // EnsureLoadBalancer returns the balancer with the spec's name and Identity, creating it if

@@ -4,9 +4,9 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/netaddr"
-	"github.com/stackit-machinery/machinery/internal/nlb"
-	"github.com/stackit-machinery/machinery/internal/pools"
+	"github.com/stackit-machinery/machinery/internal/base/netaddr"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 )
 
 // A TargetPool is a set of targets that serve one port.

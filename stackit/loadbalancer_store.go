@@ -3,9 +3,9 @@ package stackit
 import (
 	"context"
 
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/nlb"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A balancerStore takes labels with their keys as a balancer has them, and names for IDs.

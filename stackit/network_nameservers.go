@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
 // SetNameservers makes a network's IPv4 nameservers the given ones, in that order; none clears

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 )
 
 // An ownership says whether a teardown or a sweep may delete a server and what it holds.

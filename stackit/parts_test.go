@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/iaas"
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/nlb"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // These parts decide without a request, or are handed their requests as functions.

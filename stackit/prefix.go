@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/netaddr"
+	"github.com/stackit-machinery/machinery/internal/base/netaddr"
+	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
 // ParsePrefixes parses addresses and CIDRs as the API writes them, and as a

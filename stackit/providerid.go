@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
 // A ProviderID is how Kubernetes refers to a server. It has one of these forms:

@@ -3,7 +3,7 @@ package stackit
 import (
 	"context"
 
-	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
 // AttachNIC attaches a NIC to a server, unless it is already attached there. The cloud may

@@ -3,8 +3,8 @@ package stackit
 import (
 	"cmp"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/iaas"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/iaas"
 )
 
 // A BootVolume describes the disk that a server boots from. The zero value is a

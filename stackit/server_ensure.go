@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/check"
+	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
 // EnsureServer returns the server with the spec's Identity, creating it if there

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/stackit-machinery/machinery/internal/iaas"
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/transport"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A serverReader makes one request for each read. The API sends a server's NICs only

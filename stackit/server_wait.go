@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 )
 
 // listLagAllowance is how long a server that is still being created may be missing from a

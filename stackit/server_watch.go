@@ -6,8 +6,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
 )
 
 // A WatchSpec says which servers to watch.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/batch"
-	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
 )
 
 // A watcher is the state of one watch: the servers that it knows, and those yet to be yielded.

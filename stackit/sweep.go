@@ -8,10 +8,10 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/kind"
-	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A SweepSpec selects everything of a cluster's, or of a test run's, to delete.

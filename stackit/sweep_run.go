@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/batch"
-	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/ledger"
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 )
 
 // A sweeper plans and runs sweeps.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/check"
-	"github.com/stackit-machinery/machinery/internal/labels"
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
 )
 
 // A Teardown describes a machine to remove. It needs a ServerID or an Identity.

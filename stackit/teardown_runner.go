@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/batch"
-	"github.com/stackit-machinery/machinery/internal/labels"
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/pools"
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
 )
 
 // A teardownRunner removes machines.

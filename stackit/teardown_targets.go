@@ -7,10 +7,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/ledger"
-	"github.com/stackit-machinery/machinery/internal/nlb"
-	"github.com/stackit-machinery/machinery/internal/pools"
-	"github.com/stackit-machinery/machinery/internal/sentinel"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
 // removeTargets takes the servers out of the teardown's pools.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/fake"
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // A history is what a project went through during a run, which its final state does not show.

@@ -4,7 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/stackit-machinery/machinery/fake"
-	"github.com/stackit-machinery/machinery/internal/referee"
+	"github.com/stackit-machinery/machinery/internal/fake/referee"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

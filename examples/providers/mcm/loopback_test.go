@@ -1,3 +1,3 @@
 package mcm_test
 
-import _ "github.com/stackit-machinery/machinery/internal/loopback"
+import _ "github.com/stackit-machinery/machinery/internal/test/loopback"

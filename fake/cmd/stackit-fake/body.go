@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/jsonlimit"
+	"github.com/stackit-machinery/machinery/internal/wire/jsonlimit"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/stackit-machinery/machinery/fake"
-	"github.com/stackit-machinery/machinery/internal/sim"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // A world is the cloud that is served, with what is needed to show it and to reset it.

@@ -1,0 +1,115 @@
+package pools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// A round is the read-modify-write for one batch of edits.
+type round struct {
+	writer
+	ref      Ref
+	calls    []*call
+	outcomes map[*call]outcome
+	// written holds the edits that the last write was to make, in order.
+	written []Edit
+}
+
+type outcome struct {
+	Result
+	err error
+	// needsNoWrite is whether the outcome stands even if the round's write fails.
+	needsNoWrite bool
+}
+
+var errOverwritten = fmt.Errorf("%w: another writer keeps overwriting the pool", sentinel.ErrConflict)
+
+func (r *round) attempt(ctx context.Context, try *transport.Try) error {
+	pool, balancer, err := read(ctx, r.api, r.ref)
+	if err != nil {
+		return err
+	}
+	have := readState(pool)
+	mustWrite := r.lost != nil && r.lost.LostWriteMayLand(balancer.GetName(), balancer.GetVersion())
+	if r.written != nil && r.showsWrite(have) && !mustWrite {
+		return nil
+	}
+	want := r.plan(have, nlb.NetworkID(balancer), mustWrite)
+	if want.equal(have) && !mustWrite {
+		return nil
+	}
+	if nlb.IsTerminating(balancer) {
+		return nlb.ErrTerminating
+	}
+
+	err = r.send(ctx, try, balancer, want.applyTo(pool))
+	if sentinel.IsAny(err, sentinel.ErrNotFound, sentinel.ErrConflict) {
+		// The next read says whether the balancer or the pool is gone, if either is.
+		try.Again()
+		return fmt.Errorf("%w: the write was refused: %v", sentinel.ErrConflict, err) //nolint:errorlint // It must not match ErrNotFound.
+	}
+	if errors.Is(err, sentinel.ErrInvalid) {
+		// That may be how the API refuses a pool that has just been removed.
+		if _, _, readErr := read(ctx, r.api, r.ref); errors.Is(readErr, sentinel.ErrNotFound) {
+			return readErr
+		}
+	}
+	// An exact set is not read back: if another writer's came later, that one should win.
+	if err != nil || r.lost != nil || !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact }) {
+		return err
+	}
+	if pool, _, err = read(ctx, r.api, r.ref); err != nil || r.showsWrite(readState(pool)) {
+		return err
+	}
+	try.Again()
+	return errOverwritten
+}
+
+// plan applies the edits of the callers who are still waiting, in order, and records
+// what each did.
+func (r *round) plan(have state, networkID string, mustWrite bool) state {
+	calls := batch.Present(r.calls)
+	edits, failures := make([]Edit, len(calls)), make([]error, len(calls))
+	var wg batch.WaitGroup
+	for i, c := range calls {
+		if edits[i] = c.Question; edits[i].Confirm != nil {
+			wg.Go(func() { edits[i], failures[i] = confirmed(c.Ctx, edits[i], have, networkID) })
+		}
+	}
+	wg.Wait()
+
+	want := have.clone()
+	r.written = nil
+	for i, c := range calls {
+		edit := edits[i]
+		// A caller who has left meanwhile may have gone on to undo the edit.
+		o := outcome{Result: Result{Changed: r.outcomes[c].Changed}, err: cmp.Or(failures[i], c.Ctx.Err())}
+		if o.err == nil {
+			edit, o.KeptLast, o.err = want.guardLastTarget(edit)
+		}
+		if o.err == nil {
+			o.Changed = want.apply(edit) || o.Changed
+			r.written = append(r.written, edit)
+		}
+		o.needsNoWrite = o.err != nil || !mustWrite && !o.Changed && !o.KeptLast && !new(have.clone()).apply(edit)
+		r.outcomes[c] = o
+	}
+	return want
+}
+
+// showsWrite reports whether the pool shows the edits of the last write.
+func (r *round) showsWrite(have state) bool {
+	replayed := have.clone()
+	for _, edit := range r.written {
+		replayed.apply(edit)
+	}
+	return replayed.equal(have)
+}

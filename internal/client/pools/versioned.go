@@ -1,0 +1,30 @@
+package pools
+
+import (
+	"context"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// LostWrites remembers the versioned writes whose response was lost. Such a write can land
+// for as long as its balancer keeps that version, and would undo an edit that needed no write
+// meanwhile. So the next edit writes anyway.
+type LostWrites interface {
+	MarkLostWrite(balancer, version string)
+	LostWriteMayLand(balancer, version string) bool
+}
+
+// send writes one pool of a balancer as it was read.
+func (w writer) send(ctx context.Context, try *transport.Try, balancer *nlb.Balancer, pool nlb.Pool) error {
+	if w.lost == nil {
+		return w.api.ReplacePool(ctx, try, balancer.GetName(), pool)
+	}
+	balancer.TargetPools[slices.IndexFunc(balancer.TargetPools, func(p nlb.Pool) bool { return p.GetName() == pool.GetName() })] = pool
+	_, err := w.api.Replace(ctx, try, balancer)
+	if transport.MayHaveApplied(err) {
+		w.lost.MarkLostWrite(balancer.GetName(), balancer.GetVersion())
+	}
+	return err
+}

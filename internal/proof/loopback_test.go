@@ -1,3 +1,0 @@
-package proof
-
-import _ "github.com/stackit-machinery/machinery/internal/loopback"

@@ -1,3 +1,0 @@
-package referee_test
-
-import _ "github.com/stackit-machinery/machinery/internal/loopback"

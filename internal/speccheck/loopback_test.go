@@ -1,3 +1,0 @@
-package speccheck
-
-import _ "github.com/stackit-machinery/machinery/internal/loopback"

@@ -1,0 +1,85 @@
+package iaas
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// Network is a network as read.
+type Network struct {
+	Meta
+	IPv4 NetworkFamily `json:"ipv4"`
+	IPv6 NetworkFamily `json:"ipv6"`
+}
+
+// NetworkFamily is a network's part for one IP version.
+type NetworkFamily struct {
+	Prefixes    []string `json:"prefixes"`
+	Nameservers []Addr   `json:"nameservers"`
+	PublicIP    Addr     `json:"publicIp"`
+}
+
+// NewNetwork is the body of a create.
+type NewNetwork struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+	IPv4   NewNetworkIPv4    `json:"ipv4,omitzero"`
+	Routed *bool             `json:"routed,omitempty"`
+	DHCP   bool              `json:"dhcp,omitempty"`
+}
+
+// NewNetworkIPv4 holds a prefix or its length, not both.
+type NewNetworkIPv4 struct {
+	Prefix       netip.Prefix `json:"prefix,omitzero"`
+	PrefixLength int          `json:"prefixLength,omitempty"`
+	Nameservers  []netip.Addr `json:"nameservers,omitempty"`
+}
+
+// CreateNetwork sends one create.
+func (c *Client) CreateNetwork(ctx context.Context, try *transport.Try, n NewNetwork) (*Network, error) {
+	return create[Network](ctx, try, c.request("CreateNetwork", http.MethodPost, all(kind.Network)), n)
+}
+
+// CreateIsolatedNetwork sends one create, which must not have Routed.
+func (c *Client) CreateIsolatedNetwork(ctx context.Context, try *transport.Try, n NewNetwork) (*Network, error) {
+	req := c.request("CreateIsolatedNetwork", http.MethodPost)
+	req.URL += "/isolated-network"
+	n.DHCP = true // The API states no default for it here.
+	return create[Network](ctx, try, req, n)
+}
+
+// SetNameservers replaces a network's IPv4 nameservers.
+func (c *Client) SetNameservers(ctx context.Context, id string, nameservers []netip.Addr) error {
+	var update struct {
+		IPv4 struct {
+			Nameservers []netip.Addr `json:"nameservers"`
+		} `json:"ipv4"`
+	}
+	update.IPv4.Nameservers = append([]netip.Addr{}, nameservers...) // Not null.
+	return sendJSON(ctx, c.pipeline.Do, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), update)
+}
+
+// GetNetwork returns the network with the given ID.
+func (c *Client) GetNetwork(ctx context.Context, id string) (*Network, error) {
+	return get[Network](ctx, c, c.request("GetNetwork", http.MethodGet, one(kind.Network, id)), id)
+}
+
+// ListNetworks lists networks.
+func (c *Client) ListNetworks(ctx context.Context, selector string) ([]Network, error) {
+	return list[Network](ctx, c, withQuery(c.request("ListNetworks", http.MethodGet, all(kind.Network)), selector, false))
+}
+
+// LabelNetwork adds labels to a network.
+func (c *Client) LabelNetwork(ctx context.Context, id string, labels map[string]string) error {
+	// Unlike other updates, this one is answered without content.
+	return c.addLabels(ctx, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), labels)
+}
+
+// DeleteNetwork starts a network's deletion.
+func (c *Client) DeleteNetwork(ctx context.Context, id string) error {
+	return c.delete(ctx, "DeleteNetwork", one(kind.Network, id))
+}

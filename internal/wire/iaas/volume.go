@@ -1,0 +1,96 @@
+package iaas
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// Volume is a volume as read.
+type Volume struct {
+	Meta
+	Zone             string `json:"availabilityZone"`
+	Size             int    `json:"size"`
+	PerformanceClass string `json:"performanceClass"`
+	ServerID         string `json:"serverId"`
+}
+
+// NewVolume is the body of a create.
+type NewVolume struct {
+	Name             string            `json:"name,omitempty"`
+	Labels           map[string]string `json:"labels"`
+	Zone             string            `json:"availabilityZone"`
+	Size             int               `json:"size"`
+	PerformanceClass string            `json:"performanceClass,omitempty"`
+	Source           Source            `json:"source,omitzero"`
+}
+
+// CreateVolume sends one create.
+func (c *Client) CreateVolume(ctx context.Context, try *transport.Try, v NewVolume) (*Volume, error) {
+	req := c.request("CreateVolume", http.MethodPost, all(kind.Volume))
+	req.TooLargeIsQuota = true
+	return create[Volume](ctx, try, req, v)
+}
+
+// GetVolume returns the volume with the given ID.
+func (c *Client) GetVolume(ctx context.Context, id string) (*Volume, error) {
+	return get[Volume](ctx, c, c.request("GetVolume", http.MethodGet, one(kind.Volume, id)), id)
+}
+
+// ListVolumes lists volumes.
+func (c *Client) ListVolumes(ctx context.Context, selector string) ([]Volume, error) {
+	return list[Volume](ctx, c, withQuery(c.request("ListVolumes", http.MethodGet, all(kind.Volume)), selector, false))
+}
+
+// LabelVolume adds labels to a volume.
+func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]string) error {
+	return c.addLabels(ctx, c.patch("UpdateVolume", one(kind.Volume, id)), labels)
+}
+
+// DeleteVolume sends one delete. The caller must read the volume again before a repeat,
+// since it may have been attached meanwhile.
+func (c *Client) DeleteVolume(ctx context.Context, try *transport.Try, id string) error {
+	return try.Send(ctx, c.request("DeleteVolume", http.MethodDelete, one(kind.Volume, id)))
+}
+
+// ResizeVolume sends one resize.
+func (c *Client) ResizeVolume(ctx context.Context, try *transport.Try, id string, sizeGB int) error {
+	req := c.request("ResizeVolume", http.MethodPost, one(kind.Volume, id))
+	req.URL, req.TooLargeIsQuota = req.URL+"/resize", true
+	return sendJSON(ctx, try.Send, req, struct {
+		Size int `json:"size"`
+	}{sizeGB})
+}
+
+func (c *Client) attachmentRequest(name, method, serverID, id string) transport.Request {
+	req := c.request(name, method, one(kind.Server, serverID))
+	req.URL, req.Subjects = req.URL+"/volume-attachments/"+url.PathEscape(id), []*kind.Kind{kind.Volume, kind.Server}
+	return req
+}
+
+// AttachVolume sends one attach, of a volume that is to outlive its server.
+func (c *Client) AttachVolume(ctx context.Context, try *transport.Try, serverID, id string) error {
+	req := c.attachmentRequest("AddVolumeToServer", http.MethodPut, serverID, id)
+	req.Decode = func(body []byte) error {
+		var attachment struct {
+			VolumeID string `json:"volumeId"`
+		}
+		if err := json.Unmarshal(body, &attachment); err != nil || strings.EqualFold(attachment.VolumeID, id) {
+			return err
+		}
+		return errOtherID
+	}
+	return sendJSON(ctx, try.Send, req, struct {
+		DeleteOnTermination bool `json:"deleteOnTermination"`
+	}{false})
+}
+
+// DetachVolume sends one detach.
+func (c *Client) DetachVolume(ctx context.Context, try *transport.Try, serverID, id string) error {
+	return try.Send(ctx, c.attachmentRequest("RemoveVolumeFromServer", http.MethodDelete, serverID, id))
+}

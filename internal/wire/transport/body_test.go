@@ -1,0 +1,100 @@
+package transport
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+)
+
+func atOnce() error { return nil }
+
+func dropAll(body []byte, _ int) ([]byte, int) { return body[:0], 0 }
+
+func TestReadBodyTrimsAsItReads(t *testing.T) {
+	dropDashes := func(body []byte, from int) ([]byte, int) {
+		body = append(body[:from], bytes.ReplaceAll(body[from:], []byte("-"), nil)...)
+		return body, len(body)
+	}
+	got, received, err := readBody(iotest.OneByteReader(strings.NewReader("a--b-c")), -1, dropDashes, atOnce)
+	require.NoError(t, err)
+	assert.Equal(t, "abc", string(got))
+	assert.EqualValues(t, 6, received)
+}
+
+// endless repeats its text for ever.
+type endless struct {
+	text string
+	at   int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	n := copy(p, e.text[e.at:])
+	e.at = (e.at + n) % len(e.text)
+	return n, nil
+}
+
+func TestReadBodyRefusesAnEndlessReply(t *testing.T) {
+	filler := strings.Repeat("A", 60_000)
+	for name, c := range map[string]struct {
+		trim  Trimmer
+		limit int64
+	}{
+		"kept":    {nil, maxReplyBytes},
+		"trimmed": {dropAll, maxReceivedBytes},
+	} {
+		_, received, err := readBody(&endless{text: filler}, -1, c.trim, atOnce)
+		assert.ErrorIs(t, err, errTooLarge, name)
+		assert.InDelta(t, c.limit, received, 1<<20, name)
+	}
+}
+
+func TestWhatWouldDecodeIntoTooMuchIsRefusedUnreadAndOnce(t *testing.T) {
+	p, s := scripted(func(int64, *http.Request) (*http.Response, error) {
+		return respond(200, "["+strings.Repeat("{},", 10_000)+"{}]")
+	})
+	req := read
+	req.Decode = func([]byte) error { return nil }
+	assert.ErrorIs(t, p.Do(t.Context(), req), errTooLarge)
+	assert.EqualValues(t, 1, s.sent.Load())
+}
+
+func TestCostlyRepliesAreDecodedOneAtATime(t *testing.T) {
+	for size, took := range map[int]time.Duration{1000: time.Second, costlyBodyBytes + 1: 3 * time.Second, 2 * largeBodyBytes: 3 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			p, _ := scripted(func(int64, *http.Request) (*http.Response, error) { return respond(200, strings.Repeat("A", size)) })
+			req, start := read, time.Now()
+			req.Decode = func([]byte) error { return batch.Sleep(t.Context(), time.Second) }
+			var wg sync.WaitGroup
+			for range 3 {
+				wg.Go(func() { assert.NoError(t, p.Do(t.Context(), req)) })
+			}
+			wg.Wait()
+			assert.Equal(t, took, time.Since(start))
+		})
+	}
+}
+
+func TestWaitingForOtherRepliesIsNoTimeout(t *testing.T) {
+	for _, size := range []int{costlyBodyBytes + 1, 2 * largeBodyBytes} {
+		synctest.Test(t, func(t *testing.T) {
+			p, _ := scripted(func(int64, *http.Request) (*http.Response, error) { return respond(200, strings.Repeat("A", size)) })
+			req := read
+			req.Decode = func([]byte) error { return batch.Sleep(t.Context(), 20*time.Second) }
+			var wg sync.WaitGroup
+			for range 3 {
+				wg.Go(func() { assert.NoError(t, sendOnce(t.Context(), p, req)) })
+			}
+			wg.Wait()
+		})
+	}
+}

@@ -1,0 +1,59 @@
+package transport
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+)
+
+// refuseWrites comes before every other handler, so a refused write takes no turn, needs no token
+// and trips no breaker. Tokens are fetched further down.
+func refuseWrites(next handler) handler {
+	return func(ctx context.Context, state *retryState, req Request) (reply, error) {
+		if req.Method == http.MethodGet {
+			return next(ctx, state, req)
+		}
+		return reply{}, &Error{Kinds: []error{sentinel.ErrReadOnly}, Cause: fmt.Errorf("it would send %s", describeWrite(req))}
+	}
+}
+
+// maxDescribedBytes keeps an error within what a status condition or a log line can hold.
+const maxDescribedBytes = 4 << 10
+
+func describeWrite(req Request) string {
+	text := req.Name + ": " + req.Method
+	if u, err := url.Parse(req.URL); err == nil {
+		text += " " + u.RequestURI()
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(req.Body, &fields) != nil {
+		return text
+	}
+	for _, path := range req.SecretFields {
+		redactField(fields, path)
+	}
+	body, _ := json.Marshal(fields) // It has just been decoded.
+	if len(body) > maxDescribedBytes {
+		return text + " " + strings.ToValidUTF8(string(body[:maxDescribedBytes]), "") + "…"
+	}
+	return text + " " + string(body)
+}
+
+// redactField replaces the value at a path such as "a.b", if there is one.
+func redactField(fields map[string]json.RawMessage, path string) {
+	name, rest, nested := strings.Cut(path, ".")
+	var inner map[string]json.RawMessage
+	switch {
+	case fields[name] == nil:
+	case !nested:
+		fields[name] = json.RawMessage(`"` + redacted + `"`)
+	case json.Unmarshal(fields[name], &inner) == nil:
+		redactField(inner, rest)
+		fields[name], _ = json.Marshal(inner) // It has just been decoded.
+	}
+}

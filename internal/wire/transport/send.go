@@ -1,0 +1,189 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/stackit-machinery/machinery/internal/wire/jsonlimit"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+)
+
+// A sender makes HTTP exchanges. It calls the RoundTripper directly, so it
+// follows no redirect and the token goes nowhere but to the request's own URL.
+type sender struct {
+	transport http.RoundTripper
+	userAgent string
+	timeout   time.Duration
+	// largeBody and costlyBody are each held for one reply at a time.
+	largeBody, costlyBody *semaphore.Weighted
+}
+
+func (s sender) send(ctx context.Context, req Request) (reply, error) {
+	if err := ctx.Err(); err != nil {
+		return reply{}, err
+	}
+	limited, timeout := withTimeout(ctx, s.timeout)
+	defer timeout.stop()
+	body := newRequestBody(req.Body)
+	httpReq, err := s.build(limited, req, body)
+	if err != nil {
+		return reply{}, &Error{Kinds: []error{sentinel.ErrInvalid}, Cause: err}
+	}
+	resp, err := s.transport.RoundTrip(httpReq)
+	if err != nil {
+		failure := exchangeError(ctx, limited, err)
+		failure.mayHaveApplied = !body.withdraw() && !wasNotProcessed(err)
+		return reply{}, failure
+	}
+	if resp.Body == nil { // http.Client tolerates such a RoundTripper too.
+		resp.Body = http.NoBody
+	}
+	defer resp.Body.Close() //nolint:errcheck // The reply has been read.
+
+	r := reply{status: resp.StatusCode, requestID: headerID(resp, "X-Request-Id"), traceID: headerID(resp, "X-Trace-Id")}
+	var failure *Error
+	if r.status/100 == 2 {
+		r.received, failure = s.readSuccess(ctx, limited, timeout, req, resp)
+	} else {
+		// A body that is cut off is classified as any other that is not the API's own.
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
+		r.received, failure = int64(len(body)), classify(req, r.status, body)
+	}
+	if failure == nil {
+		return r, nil
+	}
+	failure.Status, failure.RequestID, failure.TraceID = r.status, r.requestID, r.traceID
+	failure.RetryAfter = parseRetryAfter(resp.Header)
+	failure.Message = redact(failure.Message, append([]string{req.token}, req.Secrets...)...)
+	return r, failure
+}
+
+// plainID matches the IDs that are fit to be shown in a log or a status.
+var plainID = regexp.MustCompile(`^[[:graph:]]{1,128}$`)
+
+// headerID returns the value of a header that holds an ID, or "" if it holds something else.
+func headerID(resp *http.Response, name string) string {
+	return plainID.FindString(resp.Header.Get(name))
+}
+
+func (s sender) build(ctx context.Context, req Request, body *requestBody) (*http.Request, error) {
+	httpReq, err := http.NewRequestWithContext(ctx, req.Method, req.URL, http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	if len(req.Body) > 0 {
+		// GetBody stays nil. With it, net/http would send the request again after an HTTP/2 reset.
+		httpReq.Body = io.NopCloser(body)
+		httpReq.ContentLength = int64(len(req.Body))
+	}
+	httpReq.Header.Set("User-Agent", s.userAgent)
+	httpReq.Header.Set("Accept", "application/json")
+	if req.Service == Token {
+		httpReq.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	} else if len(req.Body) > 0 {
+		httpReq.Header.Set("Content-Type", "application/json")
+	}
+	if req.token != "" {
+		httpReq.Header.Set("Authorization", "Bearer "+req.token)
+	}
+	return httpReq, nil
+}
+
+// readSuccess reads and checks a 2xx reply, which a gateway can send as well. limited is
+// ctx with the request's timeout.
+func (s sender) readSuccess(ctx, limited context.Context, timeout *timeout, req Request, resp *http.Response) (received int64, failure *Error) {
+	if resp.ContentLength > maxReceivedBytes {
+		return 0, Unusable(errReceivedTooMuch)
+	}
+	var held slots
+	defer func() { held.release() }()
+	hold := func(sem *semaphore.Weighted) error {
+		resume := timeout.pause()
+		defer resume()
+		err := sem.Acquire(ctx, 1)
+		if err == nil {
+			held = append(held, sem)
+		}
+		return err
+	}
+	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim, func() error { return hold(s.largeBody) })
+	if err == nil && len(body) > costlyBodyBytes {
+		err = hold(s.costlyBody)
+	}
+	if err != nil {
+		return received, exchangeError(ctx, limited, err)
+	}
+	if err := jsonlimit.Check(body); err != nil {
+		return received, PastLimit(err)
+	}
+	if req.Decode != nil {
+		err = req.Decode(body)
+	} else if status := resp.StatusCode; status != http.StatusNoContent && (status != http.StatusAccepted || !isEmpty(body)) {
+		err = errors.New("the API answers this call without content")
+	}
+	if err == nil {
+		return received, nil
+	}
+	if TooLarge(err) {
+		return received, Unusable(errors.Unwrap(err))
+	}
+	failure = Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
+	// Whatever else fails to decode may be a token, or a server with its user data.
+	if len(body) <= maxErrorBytes {
+		if parsed := parseErrorBody(req.Service, body); parsed.format != plainText {
+			failure.Message = parsed.reason
+		}
+	}
+	return received, failure
+}
+
+func isEmpty(body []byte) bool {
+	body = bytes.TrimSpace(body)
+	return len(body) == 0 || string(body) == "{}"
+}
+
+// exchangeError returns the error for an exchange that did not complete.
+func exchangeError(ctx, limited context.Context, err error) *Error {
+	if ctx.Err() != nil {
+		return &Error{Cause: ctx.Err(), mayHaveApplied: true}
+	}
+	if limited.Err() != nil && errors.Is(err, context.Canceled) {
+		err = context.Cause(limited)
+	}
+	failure := Unusable(err)
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		// The local port would make the text differ each time.
+		withoutPort := *op
+		withoutPort.Source = nil
+		failure.Cause = &withoutPort
+	}
+	return failure
+}
+
+// parseRetryAfter reads both forms of the header: seconds, and a date. A date is by the
+// sender's clock, which the reply's own Date tells.
+func parseRetryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	at, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	now, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	return max(0, at.Sub(now))
+}

@@ -1,0 +1,72 @@
+package transport
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/stackit-machinery/machinery/internal/wire/auth"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+)
+
+const (
+	// unknownLifetime is assumed for a token that states none.
+	unknownLifetime = 10 * time.Minute
+	// renewEarly is how long before its end a token is replaced, at most.
+	renewEarly = time.Minute
+)
+
+var errNoToken = errors.New("fetching an access token")
+
+// fetchToken runs flow, with its token request going through send.
+func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken, error) {
+	var grant struct {
+		AccessToken string `json:"access_token"`
+		ExpiresIn   int32  `json:"expires_in"`
+	}
+	start := time.Now()
+	token, err := flow(Bridge(func(req Request) (body []byte, err error) {
+		req.Service, req.Name, req.Secrets = Token, "CreateToken", []string{string(req.Body)}
+		req.Decode = func(b []byte) error {
+			if body = b; json.Unmarshal(b, &grant) != nil || grant.AccessToken == "" {
+				return errors.New("it holds no access token")
+			}
+			return nil
+		}
+		_, err = send(ctx, &retryState{}, req)
+		return body, err
+	}))
+	if failure, ok := errors.AsType[*Error](err); ok {
+		// Whatever became of the token request, the caller's own was not sent.
+		unsent := *failure
+		unsent.mayHaveApplied = false
+		return nil, fmt.Errorf("%w: %w", errNoToken, &unsent)
+	}
+	if err != nil {
+		return nil, &Error{Kinds: []error{sentinel.ErrUnauthenticated}, Cause: err}
+	}
+	life := lifetime(token, time.Duration(grant.ExpiresIn)*time.Second)
+	return &accessToken{
+		value: token, renewAt: start.Add(life - min(renewEarly, life/10)), expiresAt: start.Add(life),
+		uses: map[Service]tokenUse{},
+	}, nil
+}
+
+// lifetime returns the shorter of what the reply and the token itself state. An
+// expiry in the past is taken as a wrong local clock.
+func lifetime(token string, stated time.Duration) time.Duration {
+	var claims jwt.RegisteredClaims
+	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err == nil && claims.ExpiresAt != nil {
+		if left := time.Until(claims.ExpiresAt.Time); left > 0 && (stated <= 0 || left < stated) {
+			return left
+		}
+	}
+	if stated > 0 {
+		return stated
+	}
+	return unknownLifetime
+}
