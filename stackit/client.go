@@ -9,7 +9,6 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/pools"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
-	"github.com/stackit-machinery/machinery/internal/wire/pacer"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -60,8 +59,7 @@ type collections struct {
 
 // sharedState is what must outlive a credential: the Clients of a ClientCache share it.
 type sharedState struct {
-	// pacer is shared because the rate limit is for each source address.
-	pacer             pacer.Pacer
+	gate              transport.Gate
 	ledger            ledger.Ledger
 	teardowns         ledger.Records[teardownRecord]
 	balancerTeardowns ledger.Records[deletion]
@@ -91,7 +89,9 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		MaxInFlight:       config.MaxInFlight,
 		RequestsPerSecond: config.RequestsPerSecond,
 		Speed:             config.speed,
-		Pacer:             &shared.pacer,
+		Gate:              &shared.gate,
+		Project:           config.ProjectID + "/" + config.Region,
+		Key:               config.ServiceAccountKey,
 		OnAttempt:         observers.attemptEnded,
 	})
 	api := iaas.New(pipeline, config.Endpoints.IaaS, config.ProjectID, config.Region)

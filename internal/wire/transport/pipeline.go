@@ -10,7 +10,6 @@ import (
 	"github.com/stackit-machinery/machinery/internal/base/speed"
 	"github.com/stackit-machinery/machinery/internal/wire/auth"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
-	"github.com/stackit-machinery/machinery/internal/wire/pacer"
 )
 
 // A Service is one of the APIs. Each has its own error format and back-off.
@@ -76,8 +75,12 @@ type Options struct {
 	// Speed shortens the back-off, and the pauses of the breakers and the pacers. RetryTimeout
 	// must already follow it.
 	Speed speed.Factor
-	// Pacer, if set, learns the rate limit for all the Pipelines that share an address.
-	Pacer *pacer.Pacer
+	// Gate is shared with other Pipelines. If it is nil, the Pipeline has its own.
+	Gate *Gate
+	// Project and Key say whose requests these are. The Gate keeps apart the trouble of
+	// different projects, and of different service account keys.
+	Project string
+	Key     []byte
 	// OnAttempt, if set, is called after each HTTP exchange.
 	OnAttempt func(context.Context, Attempt)
 }

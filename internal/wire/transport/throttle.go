@@ -48,7 +48,7 @@ func (r Request) route() string { return r.Method + " " + r.URL }
 func newThrottle(o Options) *throttle {
 	t := &throttle{
 		services:   map[Service]*serviceBreakers{IaaS: {}, LoadBalancer: {}},
-		configured: pacer.Fixed(o.Speed.Rate(o.RequestsPerSecond)), learned: cmp.Or(o.Pacer, &pacer.Pacer{}),
+		configured: pacer.Fixed(o.Speed.Rate(o.RequestsPerSecond)), learned: &cmp.Or(o.Gate, &Gate{}).pacer,
 		slots: newSlotPool(o.MaxInFlight), speed: o.Speed,
 	}
 	t.learned.SetSpeed(o.Speed)
