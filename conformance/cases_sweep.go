@@ -43,6 +43,7 @@ func sweepInOrder(t *scope) {
 		volumes.exists(t, volume.ID), groups.exists(t, group.ID), networks.exists(t, network.ID),
 	}, true, "whether each still exists, in the order of the plan")
 	t.writesNothing(func() { assert.Empty(t, must(t.client.Sweep(t.ctx, spec)).Delete) })
+	t.writesNothing(func() { assert.True(t, must(t.client.AdvanceSweep(t.ctx, spec)).Done) })
 }
 
 func sweepSpares(t *scope) {

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/stackitcloud/stackit-sdk-go/core/clients"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,8 +86,8 @@ func TestTokenEndpointVerifiesTheAssertion(t *testing.T) {
 	for name, spoil := range map[string]func(*clients.ServiceAccountKeyCredentials){
 		"private key": func(c *clients.ServiceAccountKeyCredentials) { c.PrivateKey = other.PrivateKey },
 		"key ID":      func(c *clients.ServiceAccountKeyCredentials) { c.Kid = otherID },
-		"issuer":      func(c *clients.ServiceAccountKeyCredentials) { c.Iss = other.Iss },
-		"subject":     func(c *clients.ServiceAccountKeyCredentials) { c.Sub = other.Sub },
+		"issuer":      func(c *clients.ServiceAccountKeyCredentials) { c.Iss = "other@sa.stackit.invalid" },
+		"subject":     func(c *clients.ServiceAccountKeyCredentials) { c.Sub = uuid.MustParse(otherID) },
 		"audience":    func(c *clients.ServiceAccountKeyCredentials) { c.Aud = "other" },
 	} {
 		key := parseKey(t, keyFile)

@@ -63,7 +63,7 @@ func serverOf(w sim.Server) *stackit.Server {
 		ID: w.ID, Name: w.Name, Status: stackit.ServerStatus(w.Status), PowerStatus: w.PowerStatus,
 		ErrorMessage: w.ErrorMessage, Labels: labelsOf(w.Labels), Zone: w.AvailabilityZone,
 		MachineType: w.MachineType, ImageID: w.ImageID, CreatedAt: w.CreatedAt, LaunchedAt: w.LaunchedAt,
-		BootVolumeID: w.BootVolume.ID, VolumeIDs: sorted(w.Volumes), NICs: nics,
+		BootVolumeID: w.BootVolume.ID, DeletesBootVolume: w.BootVolume.DeleteOnTermination, VolumeIDs: sorted(w.Volumes), NICs: nics,
 	}
 }
 

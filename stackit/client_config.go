@@ -51,7 +51,7 @@ type Config struct {
 	UserAgent string
 
 	// PollInterval is the time between two polls of a wait. A 404 for a resource that the
-	// Client has just created is checked again for three times as long. The default is 5 s.
+	// Client has just created, or seen being created, is checked again for three times as long. The default is 5 s.
 	PollInterval time.Duration
 	// RequestTimeout limits one HTTP request. The default is 30 s.
 	RequestTimeout time.Duration
@@ -138,11 +138,11 @@ func (c Config) resolve() (Config, auth.Flow, error) {
 	if c.UserAgent = pasted.Clean(c.UserAgent); strings.ContainsFunc(c.UserAgent, unicode.IsControl) {
 		in.Fail("UserAgent", "has a control character")
 	}
-	c.PollInterval = c.speed.Real(check.OrDefault(&in, "PollInterval", c.PollInterval, 5*time.Second))
+	c.PollInterval = check.OrDefault(&in, "PollInterval", c.PollInterval, 5*time.Second)
 	c.RequestTimeout = check.OrDefault(&in, "RequestTimeout", c.RequestTimeout, 30*time.Second)
 	c.RetryTimeout = c.speed.Real(check.OrDefault(&in, "RetryTimeout", c.RetryTimeout, time.Minute))
-	c.WaitTimeout = c.speed.Real(check.OrDefault(&in, "WaitTimeout", c.WaitTimeout, defaultWaitTimeout))
-	c.CreateMemory = c.speed.Real(check.OrDefault(&in, "CreateMemory", c.CreateMemory, 2*time.Minute))
+	c.WaitTimeout = check.OrDefault(&in, "WaitTimeout", c.WaitTimeout, defaultWaitTimeout)
+	c.CreateMemory = check.OrDefault(&in, "CreateMemory", c.CreateMemory, 2*time.Minute)
 	c.MaxInFlight = check.OrDefault(&in, "MaxInFlight", c.MaxInFlight, defaultMaxInFlight)
 	if c.RequestsPerSecond < 0 || math.IsNaN(c.RequestsPerSecond) {
 		in.Fail("RequestsPerSecond", "must be zero or a positive number")

@@ -2,10 +2,12 @@ package stackit
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // logTo returns an Observer that writes to logger, which may be nil.
@@ -18,8 +20,7 @@ func logTo(logger *slog.Logger) Observer {
 		attrs = append(attrs, slog.Duration("duration", duration), slog.Duration("throttled", throttled))
 		if err != nil {
 			attrs = append(attrs, slog.String("class", class), slog.String("error", err.Error()))
-			// These are part of a controller's normal work.
-			if !sentinel.IsAny(err, ErrNotFound, ErrNotReady, context.Canceled) {
+			if !isRoutine(ctx, err) {
 				level = slog.LevelWarn
 			}
 		}
@@ -37,4 +38,10 @@ func logTo(logger *slog.Logger) Observer {
 				slog.String("request_id", a.RequestID), slog.String("trace_id", a.TraceID), slog.Int("retries", a.Retries))
 		},
 	}
+}
+
+// isRoutine reports whether a failure is part of a controller's normal work.
+func isRoutine(ctx context.Context, err error) bool {
+	isDoneWithout := errors.Is(err, ErrForbidden) && transport.HasOptionalAccess(ctx)
+	return isDoneWithout || sentinel.IsAny(err, ErrNotFound, ErrNotReady, context.Canceled)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -13,11 +15,13 @@ import (
 
 type observers []Observer
 
-// begin starts an operation. The method must defer end with its error result.
-func (all observers) begin(ctx context.Context, name, subject string) (_ context.Context, end func(*error)) {
+// begin starts an operation. The method must defer end with its error result. mayBeAbsent holds
+// the "not found" errors of what the caller has named. The operation returns no other.
+func (all observers) begin(ctx context.Context, name, subject string, mayBeAbsent ...error) (_ context.Context, end func(*error)) {
 	for _, o := range all {
 		if o.OperationStart != nil {
-			if traced := o.OperationStart(ctx, name); traced != nil {
+			traced := o.OperationStart(ctx, name)
+			if traced != nil {
 				ctx = traced
 			}
 		}
@@ -25,7 +29,7 @@ func (all observers) begin(ctx context.Context, name, subject string) (_ context
 	start := time.Now()
 	ctx = transport.WithTally(ctx)
 	return ctx, func(err *error) {
-		*err = newError(name, subject, *err)
+		*err = newError(name, subject, onlyAbsenceOf(mayBeAbsent, *err))
 		totals := transport.TallyOf(ctx).Totals()
 		op := Operation{
 			Name: name, Resource: subject, Duration: time.Since(start),
@@ -55,21 +59,30 @@ func (all observers) attemptEnded(ctx context.Context, a transport.Attempt) {
 
 // An idArgument is the checked argument of a method such as GetServer.
 type idArgument struct {
-	id string
+	kind *kind.Kind
+	id   string
 	// subject describes the resource as the caller named it.
 	subject string
 	// err is why the argument is invalid, if it is.
 	err error
 }
 
-func uuidOf(kind ResourceKind, id string) idArgument {
+func uuidOf(k *kind.Kind, id string) idArgument {
 	var in check.Input
-	return idArgument{in.ID("id", id), kind.describe(id), in.Err()}
+	cleanID := in.ID("id", id)
+	return idArgument{kind: k, id: cleanID, subject: describe(k, id), err: in.Err()}
+}
+
+// nameOf is uuidOf for a kind whose ID must follow a rule.
+func nameOf(k *kind.Kind, field, name string, checkName func(in *check.Input, field, name string)) idArgument {
+	var in check.Input
+	checkName(&in, field, name)
+	return idArgument{kind: k, id: name, subject: describe(k, name), err: in.Err()}
 }
 
 // getOperation runs a method whose one argument is an ID, and that returns a resource.
 func getOperation[R any](ctx context.Context, o observers, name string, arg idArgument, get func(context.Context, string) (R, error)) (r R, err error) {
-	ctx, end := o.begin(ctx, name, arg.subject)
+	ctx, end := o.begin(ctx, name, arg.subject, arg.kind.NotFound)
 	defer end(&err)
 	if arg.err != nil {
 		return r, arg.err
@@ -77,22 +90,46 @@ func getOperation[R any](ctx context.Context, o observers, name string, arg idAr
 	return get(ctx, arg.id)
 }
 
-// idOperation is getOperation for a method that returns only an error.
-func idOperation(ctx context.Context, o observers, name string, arg idArgument, do func(context.Context, string) error) error {
-	_, err := getOperation(ctx, o, name, arg, func(ctx context.Context, id string) (struct{}, error) { return struct{}{}, do(ctx, id) })
-	return err
+// readyOperation runs a method that waits for a resource to be ready.
+func readyOperation[R interface{ Ready() bool }](ctx context.Context, o observers, name string, arg idArgument, c *engine.Collection[R]) (R, error) {
+	return getOperation(ctx, o, name, arg, func(ctx context.Context, id string) (R, error) { return c.WaitReady(ctx, id, R.Ready) })
+}
+
+// deleteOperation runs a method whose one argument is an ID, and that succeeds if that is absent.
+func deleteOperation(ctx context.Context, o observers, name string, arg idArgument, do func(context.Context, string) error) (err error) {
+	ctx, end := o.begin(ctx, name, arg.subject)
+	defer end(&err)
+	if arg.err != nil {
+		return arg.err
+	}
+	return do(ctx, arg.id)
 }
 
 // listOperation runs a List method.
-func listOperation[R resource](ctx context.Context, o observers, name string, filter Filter, list listFunc[R]) (_ []R, err error) {
+func listOperation[R any](ctx context.Context, o observers, name string, filter Filter, list engine.ListFunc[R]) (_ []R, err error) {
 	ctx, end := o.begin(ctx, name, "")
 	defer end(&err)
 	var in check.Input
-	if filter.check(&in); in.Err() != nil {
-		return nil, in.Err()
+	filter.check(&in)
+	if err := in.Err(); err != nil {
+		return nil, err
 	}
-	listed, err := list(ctx, query{labels: filter.Labels})
-	return keepNamed(listed, filter.Name), err
+	return list(ctx, engine.Query{Labels: filter.Labels, Name: filter.Name})
+}
+
+// ensureOperation runs an Ensure method. checkSpec returns the spec cleaned, and describeSpec turns
+// that into the engine's form.
+func ensureOperation[Spec, R any](
+	ctx context.Context, o observers, name, subject string, c *engine.Collection[R],
+	checkSpec func() (Spec, error), describeSpec func(Spec) engine.Spec[R],
+) (none R, _ Change, err error) {
+	ctx, end := o.begin(ctx, name, describe(c.Kind(), subject), c.Kind().NotFound)
+	defer end(&err)
+	spec, err := checkSpec()
+	if err != nil {
+		return none, Unchanged, err
+	}
+	return changeOf(c.Ensure(ctx, describeSpec(spec)))
 }
 
 // validate turns the results of a spec's checked method into the result of its Validate.

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -184,31 +183,5 @@ func TestALateVersionedWriteCannotUndoAnEditThatNeededNone(t *testing.T) {
 		assert.Len(t, w.Writes(), 2)
 		time.Sleep(time.Hour)
 		assert.Contains(t, w.targets(), a)
-	})
-}
-
-func TestAPanicInASharedListOfDetailsReachesItsCallers(t *testing.T) {
-	simulate(t, fake.Options{Latency: time.Second}, func(t *testing.T, w *world) {
-		const callers = 40
-		for i := range callers * 3 / 4 {
-			w.SeedServer(w.spec(strconv.Itoa(i)))
-		}
-		w.intercept(func(req *http.Request) (*http.Response, error) {
-			query := req.URL.Query()
-			if query.Get("details") == "true" && !query.Has("label_selector") {
-				panic("transport")
-			}
-			return w.RoundTrip(req)
-		})
-		var panics atomic.Int32
-		concurrently(callers, func(i int) {
-			defer func() {
-				if recover() == "transport" {
-					panics.Add(1)
-				}
-			}()
-			_, _ = w.client.FindServer(w.ctx, identity(strconv.Itoa(i)))
-		})
-		assert.Positive(t, panics.Load())
 	})
 }

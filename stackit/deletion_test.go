@@ -50,7 +50,12 @@ func TestADeleteThatDoesNotHappenIsSentAgainAndThenFails(t *testing.T) {
 			td := stackit.Teardown{ServerID: w.SeedServer(w.spec("a")).ID}
 			deletes := w.spoilDeletes(4, c.status, func() { require.NoError(t, w.SetServerStatus(td.ServerID, c.becomes, "stuck volume")) })
 			var err error
-			assert.Less(t, elapsed(func() { err = teardown(w, td) }), 10*time.Minute)
+			took := elapsed(func() { err = teardown(w, td) })
+			if c.becomes == stackit.ServerStatusDeleting {
+				assert.InDelta(t, 22, took.Minutes(), 2, "the SDK allows 20 minutes")
+			} else {
+				assert.Less(t, took, 5*time.Minute)
+			}
 			assert.ErrorIs(t, err, stackit.ErrFailed)
 			assert.ErrorContains(t, err, c.want)
 			assert.Equal(t, c.becomes == stackit.ServerStatusError, errors.Is(err, stackit.ErrServerFailed))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -129,7 +130,8 @@ type Error struct {
 // holding it does not keep changing.
 func (e *Error) Error() string {
 	parts := []string{"stackit"}
-	if subject := strings.TrimSpace(e.Op + " " + e.Resource); subject != "" {
+	subject := strings.TrimSpace(e.Op + " " + e.Resource)
+	if subject != "" {
 		parts = append(parts, subject)
 	}
 	cause := ""
@@ -151,8 +153,8 @@ func (e *Error) Unwrap() error { return e.Err }
 // first, or nil for any other error. Resources of equal or unknown age are ordered
 // by ID.
 func (e *Error) AmbiguousIDs() (ids []string) {
-	if ambiguous, ok := errors.AsType[*ambiguousError](e.Err); ok {
-		for _, match := range ambiguous.matches {
+	if ambiguous, ok := errors.AsType[*engine.AmbiguousError](e.Err); ok {
+		for _, match := range ambiguous.Matches {
 			ids = append(ids, match.ID)
 		}
 	}
@@ -165,8 +167,11 @@ func newError(op, resource string, cause error) error {
 	}
 	e := &Error{Op: op, Resource: resource, Err: cause}
 	if reply, ok := errors.AsType[*transport.Error](cause); ok {
-		e.StatusCode, e.Message, e.RetryAfter = reply.Status, reply.Message, reply.RetryAfter
-		e.RequestID, e.TraceID = reply.RequestID, reply.TraceID
+		e.StatusCode = reply.Status
+		e.Message = reply.Message
+		e.RequestID = reply.RequestID
+		e.TraceID = reply.TraceID
+		e.RetryAfter = reply.RetryAfter
 	}
 	return e
 }
@@ -180,32 +185,37 @@ func IsRetryable(err error) bool {
 		ErrConflict, ErrInUse, ErrNotReady, ErrRateLimited, ErrUnavailable, ErrOutcomeUnknown, context.DeadlineExceeded)
 }
 
-// ignoreNotFound returns nil for ErrNotFound, and any other error as it is.
-func ignoreNotFound(err error) error {
-	if errors.Is(err, ErrNotFound) {
-		return nil
+// onlyAbsenceOf returns err, unless that is a "not found" other than the given ones. A caller would
+// take it to be about the call's subject, so it becomes ErrMissingReference.
+func onlyAbsenceOf(subjects []error, err error) error {
+	if !errors.Is(err, ErrNotFound) || sentinel.IsAny(err, subjects...) {
+		return err
 	}
-	return err
+	return missingReferenceError{err}
 }
 
-// asMissingReference turns ErrNotFound for something that a spec refers to into
-// ErrMissingReference, so that a caller cannot take it to be about the call's subject.
-func asMissingReference(err error, k ResourceKind, id string) error {
-	if errors.Is(err, ErrNotFound) {
-		return fmt.Errorf("%w: %s", ErrMissingReference, k.describe(id))
-	}
-	return err
+// A missingReferenceError matches all that its cause does, except for "not found".
+type missingReferenceError struct{ cause error }
+
+func (e missingReferenceError) Error() string {
+	return ErrMissingReference.Error() + ": " + e.cause.Error()
 }
+
+func (e missingReferenceError) Is(target error) bool {
+	return errors.Is(ErrMissingReference, target) || !errors.Is(target, ErrNotFound) && errors.Is(e.cause, target)
+}
+
+func (e missingReferenceError) As(target any) bool { return errors.As(e.cause, target) }
 
 // errAttached returns ErrInUse for a resource that is attached to holder.
-func errAttached(k ResourceKind, id, holder string) error {
-	return fmt.Errorf("%w: %s is attached to %s", ErrInUse, k.describe(id), holder)
+func errAttached(k *kind.Kind, id, holder string) error {
+	return fmt.Errorf("%w: %s is attached to %s", ErrInUse, describe(k, id), holder)
 }
 
 // withResource says which of several resources an error is about. It keeps nil.
-func withResource(k ResourceKind, id string, err error) error {
+func withResource(k *kind.Kind, id string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", k.describe(id), err)
+	return fmt.Errorf("%s: %w", describe(k, id), err)
 }

@@ -8,9 +8,11 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/base/pasted"
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -58,22 +60,22 @@ func (s KeyPairSpec) checked() (KeyPairSpec, error) {
 	checkKeyPairName(&in, "Name", s.Name)
 	labels.CheckSpec(&in, true, nil, s.Labels)
 	// The error quotes nothing, as this may be the private key.
-	if s.PublicKey = pasted.Clean(s.PublicKey); !publicKeyLine.MatchString(s.PublicKey) {
+	s.PublicKey = pasted.Clean(s.PublicKey)
+	if !publicKeyLine.MatchString(s.PublicKey) {
 		in.Fail("PublicKey", `must be one line that starts with "ssh-rsa", "ssh-ed25519" or "ecdsa-sha2-nistp…", as in a ".pub" file`)
 	}
 	return s, in.Err()
 }
 
 func checkKeyPairName(in *check.Input, field, name string) {
-	if in.Name(field, name, keypairName); name == "." || name == ".." {
+	in.Name(field, name, keypairName)
+	if name == "." || name == ".." {
 		in.Fail(field, "cannot be a part of a URL")
 	}
 }
 
 func keyPairNamed(name string) idArgument {
-	var in check.Input
-	checkKeyPairName(&in, "name", name)
-	return idArgument{name, KindKeyPair.describe(name), in.Err()}
+	return nameOf(kind.KeyPair, "name", name, checkKeyPairName)
 }
 
 // withoutComment returns a public key's type and data.
@@ -82,81 +84,68 @@ func withoutComment(publicKey string) string {
 	return strings.Join(fields[:min(2, len(fields))], " ")
 }
 
-// A keyPairStore takes names for IDs.
-type keyPairStore struct {
-	api  *iaas.Client
-	book ledger.Book
-}
-
-func (s keyPairStore) ensureRequest(spec KeyPairSpec) ensureRequest[*KeyPair] {
-	return ensureRequest[*KeyPair]{
-		name: spec.Name, labels: spec.Labels, addLabels: s.api.LabelKeyPair,
-		setLabels: func(r *KeyPair, all Labels) { r.Labels = all },
-		lookUp:    func(ctx context.Context, _ query) ([]*KeyPair, error) { return listOfOne(s.get(ctx, spec.Name)) },
-		create: func(ctx context.Context, try *transport.Try, set Labels) (*KeyPair, error) {
-			w, err := s.api.CreateKeyPair(ctx, try, iaas.NewKeyPair{Name: spec.Name, Labels: set, PublicKey: spec.PublicKey})
+func (b *backend) keyPairSpec(spec KeyPairSpec) engine.Spec[*KeyPair] {
+	return engine.Spec[*KeyPair]{
+		Name:   spec.Name,
+		Labels: spec.Labels,
+		LookUp: func(ctx context.Context, _ engine.Query) ([]*KeyPair, error) {
+			k, err := b.keyPairs.Get(ctx, spec.Name)
+			if err != nil {
+				return nil, b.keyPairs.IgnoreNotFound(err)
+			}
+			return []*KeyPair{k}, nil
+		},
+		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*KeyPair, error) {
+			w, err := b.iaas.CreateKeyPair(ctx, try, iaas.NewKeyPair{Name: spec.Name, Labels: set, PublicKey: spec.PublicKey})
 			return converted(w, err, newKeyPair)
 		},
-		compare: func(k *KeyPair, d *differences) {
+		Compare: comparer(func(k *KeyPair, d *differences) {
 			if withoutComment(k.PublicKey) != withoutComment(spec.PublicKey) {
 				*d = append(*d, "PublicKey is another, with the fingerprint "+k.Fingerprint)
 			}
+		}),
+	}
+}
+
+func (b *backend) keyPairStore() engine.Store[*KeyPair] {
+	return engine.Store[*KeyPair]{
+		Kind:      kind.KeyPair,
+		Summarize: (*KeyPair).summary,
+		Get:       getter(b.iaas.GetKeyPair, newKeyPair),
+		List:      lister(b.iaas.ListKeyPairs, newKeyPair),
+		Delete: func(ctx context.Context, try *transport.Try, name string, read func() (*KeyPair, error)) error {
+			if _, err := read(); err != nil {
+				return err
+			}
+			return b.iaas.DeleteKeyPair(ctx, try, name)
+		},
+		AddLabels: func(ctx context.Context, k *KeyPair, add labels.Set) error {
+			k.Labels = labels.Merge(k.Labels, add)
+			return b.iaas.LabelKeyPair(ctx, k.Name, add)
 		},
 	}
-}
-
-// listOfOne turns the result of a read by name into that of a list.
-func listOfOne[R resource](r R, err error) ([]R, error) {
-	if err != nil {
-		return nil, ignoreNotFound(err)
-	}
-	return []R{r}, nil
-}
-
-func (s keyPairStore) get(ctx context.Context, name string) (*KeyPair, error) {
-	return readOne(ctx, s.book, name, newKeyPair, func() (*iaas.KeyPair, error) { return s.api.GetKeyPair(ctx, name) })
-}
-
-func (s keyPairStore) list(ctx context.Context, q query) ([]*KeyPair, error) {
-	return readList(s.book, q.labels, newKeyPair, func(selector string) ([]iaas.KeyPair, error) { return s.api.ListKeyPairs(ctx, selector) })
-}
-
-func (s keyPairStore) remove(ctx context.Context, try *transport.Try, name string, read func() (*KeyPair, error)) error {
-	if _, err := read(); err != nil {
-		return err
-	}
-	err := s.api.DeleteKeyPair(ctx, try, name)
-	if err == nil {
-		s.book.Forget(name) // It has gone at once, and its name is free.
-	}
-	return err
 }
 
 // EnsureKeyPair returns the key pair with the spec's Name, creating it if there is none. One with
 // another public key is [ErrSpecMismatch]: delete it first to replace it. A key's comment is not
 // compared. It can also return [ErrOutcomeUnknown].
-func (c *Client) EnsureKeyPair(ctx context.Context, spec KeyPairSpec) (_ *KeyPair, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsureKeyPair", KindKeyPair.describe(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.keyPairs.ensure(ctx, c.keyPairStore.ensureRequest(spec))
+func (c *Client) EnsureKeyPair(ctx context.Context, spec KeyPairSpec) (*KeyPair, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsureKeyPair", spec.Name, c.keyPairs, spec.checked, c.keyPairSpec)
 }
 
 // GetKeyPair returns the key pair with the given name, or [ErrKeyPairNotFound] if it does not exist.
 func (c *Client) GetKeyPair(ctx context.Context, name string) (*KeyPair, error) {
-	return getOperation(ctx, c.observers, "GetKeyPair", keyPairNamed(name), c.keyPairs.get)
+	return getOperation(ctx, c.observers, "GetKeyPair", keyPairNamed(name), c.keyPairs.Get)
 }
 
 // ListKeyPairs returns the service account's key pairs that match the filter, ordered by name.
 func (c *Client) ListKeyPairs(ctx context.Context, filter Filter) ([]*KeyPair, error) {
-	return listOperation(ctx, c.observers, "ListKeyPairs", filter, c.keyPairs.list)
+	return listOperation(ctx, c.observers, "ListKeyPairs", filter, c.keyPairs.List)
 }
 
 // DeleteKeyPair deletes the named key pair, and succeeds if it does not exist. Servers that were
-// made with it keep the key. It returns [ErrOutcomeUnknown] while an earlier create of that name may
-// still appear.
+// made with it keep the key. It returns [ErrInUse] while this Client is creating a server with it, and
+// [ErrOutcomeUnknown] while an earlier create of that name may still appear.
 func (c *Client) DeleteKeyPair(ctx context.Context, name string) error {
-	return idOperation(ctx, c.observers, "DeleteKeyPair", keyPairNamed(name), c.keyPairs.unlessPending(c.keyPairs.delete))
+	return deleteOperation(ctx, c.observers, "DeleteKeyPair", keyPairNamed(name), c.keyPairs.Delete)
 }

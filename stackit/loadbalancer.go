@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/base/netaddr"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
@@ -96,7 +97,7 @@ func (lb *LoadBalancer) Ready() bool {
 // Err returns [ErrFailed], with the Problems, if the balancer is in "ERROR" and
 // not [LoadBalancer.Ready], and otherwise nil.
 func (lb *LoadBalancer) Err() error {
-	return newError("", KindLoadBalancer.describe(lb.Name), lb.failure())
+	return newError("", describe(kind.LoadBalancer, lb.Name), lb.failure())
 }
 
 func (lb *LoadBalancer) failure() error {
@@ -111,7 +112,10 @@ func (lb *LoadBalancer) failure() error {
 }
 
 func (lb *LoadBalancer) summary() ledger.Summary {
-	return ledger.Summary{ID: lb.Name, Name: lb.Name, Labels: lb.Labels, Status: lb.Status, Deleting: lb.Status == "TERMINATING"}
+	return ledger.Summary{
+		ID: lb.Name, Name: lb.Name, Labels: lb.Labels, Status: lb.Status,
+		Creating: lb.Status == "PENDING", Deleting: lb.Status == "TERMINATING",
+	}
 }
 
 func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {

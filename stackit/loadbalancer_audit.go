@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/pools"
 )
@@ -18,30 +19,24 @@ import (
 // server does not show its NICs and the role does not allow listing NICs, and
 // [ErrOutcomeUnknown] while a create with the labels may still appear.
 func (c *Client) AuditTargets(ctx context.Context, pool PoolRef, servers Labels) (stale []Target, err error) {
-	ctx, end := c.observers.begin(ctx, "AuditTargets", pool.describe())
+	ctx, end := c.observers.begin(ctx, "AuditTargets", pool.describe(), ErrLoadBalancerNotFound, ErrTargetPoolNotFound)
 	defer end(&err)
 	var in check.Input
 	pool.check(&in, "pool")
-	if labels.CheckNotEmpty(&in, "servers", servers); in.Err() != nil {
-		return nil, in.Err()
+	labels.CheckNotEmpty(&in, "servers", servers)
+	if err := in.Err(); err != nil {
+		return nil, err
 	}
-	return c.auditor.audit(ctx, pool, servers)
+	return c.auditTargets(ctx, pool, servers)
 }
 
-// An auditor finds the targets that have outlived their servers.
-type auditor struct {
-	pools     *pools.Editor
-	servers   collection[*Server]
-	inspector inspector
-}
-
-func (a auditor) audit(ctx context.Context, pool PoolRef, want Labels) ([]Target, error) {
+func (b *backend) auditTargets(ctx context.Context, pool PoolRef, want Labels) ([]Target, error) {
 	// The pool is read first, so each target's server existed before the list.
-	w, err := a.pools.Get(ctx, pools.Ref(pool))
+	w, err := b.pools.Get(ctx, pools.Ref(pool))
 	if err != nil {
 		return nil, err
 	}
-	servers, pending, err := a.servers.find(ctx, query{labels: want})
+	servers, pending, err := b.serversWithNICs.Find(ctx, engine.Query{Labels: want})
 	if err != nil {
 		return nil, err
 	}
@@ -59,15 +54,16 @@ func (a auditor) audit(ctx context.Context, pool PoolRef, want Labels) ([]Target
 
 	var doubt error
 	if pending {
-		doubt = errCreatePending
+		doubt = engine.ErrCreatePending
 	}
-	search := a.inspector.searchNICs("")
+	search := b.searchAllNICs()
 	for i := 0; i < len(servers) && inDoubt(); i++ {
 		nics, complete, err := search.nicsOf(ctx, servers[i])
 		if err != nil {
 			return nil, err
 		}
-		if dropTargetsOf(nics); !complete {
+		dropTargetsOf(nics)
+		if !complete {
 			doubt = errNICsUnknown(servers[i])
 		}
 	}

@@ -1,12 +1,14 @@
 package stackit
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
@@ -50,9 +52,9 @@ func (s LoadBalancerCredentialSpec) Format(f fmt.State, verb rune) {
 
 // Validate returns [ErrInvalid], naming each offending field, if [Client.EnsureLoadBalancerCredential]
 // would refuse the spec without asking the cloud.
-func (s LoadBalancerCredentialSpec) Validate() error { return validate(s, s.check()) }
+func (s LoadBalancerCredentialSpec) Validate() error { return validate(s.checked()) }
 
-func (s LoadBalancerCredentialSpec) check() error {
+func (s LoadBalancerCredentialSpec) checked() (LoadBalancerCredentialSpec, error) {
 	var in check.Input
 	in.Name("Name", s.Name, balancerName)
 	if s.Username == "" {
@@ -61,7 +63,7 @@ func (s LoadBalancerCredentialSpec) check() error {
 	if s.Password == "" {
 		in.Fail("Password", "is required")
 	}
-	return in.Err()
+	return s, in.Err()
 }
 
 func (s LoadBalancerCredentialSpec) payload() nlb.NewCredential {
@@ -72,76 +74,68 @@ func (s LoadBalancerCredentialSpec) payload() nlb.NewCredential {
 var credentialID = check.NewNameRule(`^[A-Za-z0-9][A-Za-z0-9._-]*$`, 253, `letters, digits or any of "._-"`)
 
 func credentialWithID(id string) idArgument {
-	var in check.Input
-	in.Name("id", id, credentialID)
-	return idArgument{id, KindLoadBalancerCredential.describe(id), in.Err()}
+	return nameOf(kind.LoadBalancerCredential, "id", id, func(in *check.Input, field, id string) { in.Name(field, id, credentialID) })
 }
 
-type credentialStore struct {
-	api       *nlb.Client
-	book      ledger.Book
-	balancers balancerStore
-}
-
-func (s credentialStore) ensureRequest(spec LoadBalancerCredentialSpec) ensureRequest[*LoadBalancerCredential] {
-	return ensureRequest[*LoadBalancerCredential]{
-		name: spec.Name,
-		create: func(ctx context.Context, try *transport.Try, _ Labels) (*LoadBalancerCredential, error) {
-			w, err := s.api.CreateCredential(ctx, try, spec.payload())
+func (b *backend) credentialSpec(spec LoadBalancerCredentialSpec) engine.Spec[*LoadBalancerCredential] {
+	return engine.Spec[*LoadBalancerCredential]{
+		Name: spec.Name,
+		Create: func(ctx context.Context, try *transport.Try, _ labels.Set) (*LoadBalancerCredential, error) {
+			w, err := b.nlb.CreateCredential(ctx, try, spec.payload())
 			return converted(w, err, newCredential)
 		},
 	}
 }
 
-func (s credentialStore) get(ctx context.Context, id string) (*LoadBalancerCredential, error) {
-	return readOne(ctx, s.book, id, newCredential, func() (*nlb.Credential, error) { return s.api.GetCredential(ctx, id) })
+func (b *backend) credentialStore() engine.Store[*LoadBalancerCredential] {
+	return engine.Store[*LoadBalancerCredential]{
+		Kind:      kind.LoadBalancerCredential,
+		Summarize: (*LoadBalancerCredential).summary,
+		Get:       getter(b.nlb.GetCredential, newCredential),
+		List: func(ctx context.Context, _ engine.Query) ([]*LoadBalancerCredential, error) {
+			listed, err := b.nlb.ListCredentials(ctx)
+			return convertAll(listed, newCredential), err
+		},
+		Delete: b.deleteCredential,
+	}
 }
 
-func (s credentialStore) list(ctx context.Context, q query) ([]*LoadBalancerCredential, error) {
-	return readList(s.book, q.labels, newCredential, func(string) ([]nlb.Credential, error) { return s.api.ListCredentials(ctx) })
-}
-
-// remove looks for a user first, so that no balancer's metrics depend on the API refusing the delete.
-func (s credentialStore) remove(ctx context.Context, try *transport.Try, id string, read func() (*LoadBalancerCredential, error)) error {
+// deleteCredential looks for a user first, so that no balancer's metrics depend on the API refusing the delete.
+func (b *backend) deleteCredential(ctx context.Context, try *transport.Try, id string, read func() (*LoadBalancerCredential, error)) error {
 	if _, err := read(); err != nil {
 		return err
 	}
-	balancers, err := s.balancers.list(ctx, query{})
+	balancers, err := b.balancers.List(ctx, engine.Query{})
 	if err != nil {
 		return err
 	}
 	for _, lb := range balancers {
 		if lb.Observability.Metrics.CredentialID == id || lb.Observability.Logs.CredentialID == id {
-			return errAttached(KindLoadBalancerCredential, id, KindLoadBalancer.describe(lb.Name))
+			return errAttached(kind.LoadBalancerCredential, id, describe(kind.LoadBalancer, lb.Name))
 		}
 	}
-	return s.api.DeleteCredential(ctx, try, id)
+	return b.nlb.DeleteCredential(ctx, try, id)
 }
 
 // EnsureLoadBalancerCredential returns the credential with the spec's Name, creating it if there is
 // none. It never writes to one that exists: see [Client.UpdateLoadBalancerCredential]. It can return
 // [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsureLoadBalancerCredential(ctx context.Context, spec LoadBalancerCredentialSpec) (_ *LoadBalancerCredential, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsureLoadBalancerCredential", KindLoadBalancerCredential.describe(spec.Name))
-	defer end(&err)
-	if err := spec.check(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.credentials.ensure(ctx, c.credentialStore.ensureRequest(spec))
+func (c *Client) EnsureLoadBalancerCredential(ctx context.Context, spec LoadBalancerCredentialSpec) (*LoadBalancerCredential, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsureLoadBalancerCredential", spec.Name, c.credentials, spec.checked, c.credentialSpec)
 }
 
 // UpdateLoadBalancerCredential gives the credential with the spec's Name its user name and password.
 // A password cannot be compared, so unlike other calls it always writes: call it when yours has
 // changed. It can return [ErrLoadBalancerCredentialNotFound] and [ErrAmbiguous].
 func (c *Client) UpdateLoadBalancerCredential(ctx context.Context, spec LoadBalancerCredentialSpec) (_ *LoadBalancerCredential, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "UpdateLoadBalancerCredential", KindLoadBalancerCredential.describe(spec.Name))
+	ctx, end := c.observers.begin(ctx, "UpdateLoadBalancerCredential", describe(kind.LoadBalancerCredential, spec.Name), ErrLoadBalancerCredentialNotFound)
 	defer end(&err)
-	if err := spec.check(); err != nil {
+	if _, err := spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
-	found, ok, err := c.credentials.findOne(ctx, query{name: spec.Name}, c.credentials.list)
-	if !ok {
-		return nil, Unchanged, cmp.Or(err, ErrLoadBalancerCredentialNotFound)
+	found, err := c.credentials.FindOne(ctx, engine.Query{Name: spec.Name})
+	if err != nil {
+		return nil, Unchanged, err
 	}
 	w, err := c.nlb.UpdateCredential(ctx, found.ID, spec.payload())
 	change, err := updatedIf(true, err)
@@ -152,16 +146,16 @@ func (c *Client) UpdateLoadBalancerCredential(ctx context.Context, spec LoadBala
 // GetLoadBalancerCredential returns the credential with the given ID, or
 // [ErrLoadBalancerCredentialNotFound] if it does not exist.
 func (c *Client) GetLoadBalancerCredential(ctx context.Context, id string) (*LoadBalancerCredential, error) {
-	return getOperation(ctx, c.observers, "GetLoadBalancerCredential", credentialWithID(id), c.credentials.get)
+	return getOperation(ctx, c.observers, "GetLoadBalancerCredential", credentialWithID(id), c.credentials.Get)
 }
 
 // ListLoadBalancerCredentials returns the credentials that match the filter. None has labels.
 func (c *Client) ListLoadBalancerCredentials(ctx context.Context, filter Filter) ([]*LoadBalancerCredential, error) {
-	return listOperation(ctx, c.observers, "ListLoadBalancerCredentials", filter, c.credentials.list)
+	return listOperation(ctx, c.observers, "ListLoadBalancerCredentials", filter, c.credentials.List)
 }
 
 // DeleteLoadBalancerCredential deletes a credential. It succeeds if that does not exist, and returns
 // [ErrInUse] while a balancer refers to it, even one that is being deleted.
 func (c *Client) DeleteLoadBalancerCredential(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeleteLoadBalancerCredential", credentialWithID(id), c.credentials.delete)
+	return deleteOperation(ctx, c.observers, "DeleteLoadBalancerCredential", credentialWithID(id), c.credentials.Delete)
 }

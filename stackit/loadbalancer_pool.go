@@ -37,9 +37,11 @@ func hasPool(among []TargetPool, name string) bool {
 
 // applyTo returns base with the fields of a checked pool. If that has no targets, base keeps its own.
 func (p TargetPool) applyTo(base nlb.Pool) nlb.Pool {
-	base.Name, base.TargetPort = &p.Name, new(int32(p.Port))
+	base.Name = &p.Name
+	base.TargetPort = new(int32(p.Port))
 	base.ActiveHealthCheck = pools.HealthCheck(p.HealthCheck).ApplyTo(base.ActiveHealthCheck)
-	if persistence := base.GetSessionPersistence(); persistence.GetUseSourceIpAddress() != p.SessionPersistence {
+	persistence := base.GetSessionPersistence()
+	if persistence.GetUseSourceIpAddress() != p.SessionPersistence {
 		persistence.SetUseSourceIpAddress(p.SessionPersistence)
 		base.SetSessionPersistence(persistence)
 	}
@@ -75,7 +77,8 @@ func keepExactly(have []nlb.Pool, want []TargetPool) (kept []nlb.Pool, differ bo
 		case newTargetPool(w).isExactly(want[i]):
 			kept = append(kept, w)
 		default:
-			kept, differ = append(kept, want[i].applyTo(w)), true
+			kept = append(kept, want[i].applyTo(w))
+			differ = true
 		}
 	}
 	return kept, differ

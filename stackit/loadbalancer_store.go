@@ -2,31 +2,126 @@ package stackit
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
 
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// A balancerStore takes labels with their keys as a balancer has them, and names for IDs.
-type balancerStore struct {
-	api  *nlb.Client
-	book ledger.Book
-}
-
-func (s balancerStore) get(ctx context.Context, name string) (*LoadBalancer, error) {
-	return readOne(ctx, s.book, name, newLoadBalancer, func() (*nlb.Balancer, error) { return s.api.Get(ctx, name) })
-}
-
-func (s balancerStore) list(ctx context.Context, q query) ([]*LoadBalancer, error) {
-	// This API has no selector.
-	return readList(s.book, q.labels, newLoadBalancer, func(string) ([]nlb.Balancer, error) { return s.api.List(ctx) })
-}
-
-func (s balancerStore) remove(ctx context.Context, try *transport.Try, name string, read func() (*LoadBalancer, error)) error {
-	lb, err := read()
-	if err != nil || lb.summary().Deleting {
-		return err
+// balancerStore takes labels with their keys as a balancer has them, and names for IDs.
+func (b *backend) balancerStore() engine.Store[*LoadBalancer] {
+	return engine.Store[*LoadBalancer]{
+		Kind:      kind.LoadBalancer,
+		Summarize: (*LoadBalancer).summary,
+		Failure:   (*LoadBalancer).failure,
+		Get:       getter(b.nlb.Get, newLoadBalancer),
+		List: func(ctx context.Context, _ engine.Query) ([]*LoadBalancer, error) {
+			listed, err := b.nlb.List(ctx)
+			return convertAll(listed, newLoadBalancer), err
+		},
+		Delete: func(ctx context.Context, try *transport.Try, name string, read func() (*LoadBalancer, error)) error {
+			lb, err := read()
+			if err != nil || lb.summary().Deleting {
+				return err
+			}
+			return b.nlb.Delete(ctx, try, name)
+		},
 	}
-	return s.api.Delete(ctx, try, name)
+}
+
+func (b *backend) balancerSpec(spec LoadBalancerSpec) engine.Spec[*LoadBalancer] {
+	var id string
+	if spec.MustExist {
+		id = spec.Name
+	}
+	var targetPools []nlb.Pool
+	return engine.Spec[*LoadBalancer]{
+		ID:       id,
+		Name:     spec.Name,
+		Identity: spec.Identity,
+		Labels:   spec.Labels,
+		Uses:     b.usedByBalancer(spec),
+		LookUp: func(ctx context.Context, q engine.Query) ([]*LoadBalancer, error) {
+			return b.lookUpBalancer(ctx, spec, q)
+		},
+		Prepare: func(ctx context.Context) (err error) {
+			targetPools, err = b.newPools(ctx, spec.NetworkID, spec.Pools)
+			return err
+		},
+		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*LoadBalancer, error) {
+			w, err := b.nlb.Create(ctx, try, spec.payload(set, targetPools))
+			return converted(w, err, newLoadBalancer)
+		},
+		Compare: comparer(spec.compare),
+	}
+}
+
+func (b *backend) usedByBalancer(spec LoadBalancerSpec) []ledger.Ref {
+	uses := b.networks.Scope.ByID(spec.NetworkID)
+	if spec.StaticIP.IsValid() {
+		uses = append(uses, b.publicIPs.Scope.ByAlias(spec.StaticIP.String()))
+	}
+	if spec.Observability != nil {
+		uses = append(uses, b.credentials.Scope.ByID(spec.Observability.Metrics.CredentialID, spec.Observability.Logs.CredentialID)...)
+	}
+	return uses
+}
+
+// lookUpBalancer finds a balancer by its name, in one read that cannot lag. If there is none, it
+// lists those with the identity, so that a spec with a new name makes no second balancer.
+func (b *backend) lookUpBalancer(ctx context.Context, spec LoadBalancerSpec, q engine.Query) ([]*LoadBalancer, error) {
+	lb, err := b.balancers.Get(ctx, spec.Name)
+	if errors.Is(err, ErrLoadBalancerNotFound) && !spec.IdentityByName {
+		return b.balancers.List(ctx, q)
+	}
+	if err == nil && !labels.Contain(lb.Labels, q.Labels) && !lb.summary().Deleting {
+		err = mismatch(lb, spec.compare)
+	}
+	if err != nil {
+		return nil, b.balancers.IgnoreNotFound(err)
+	}
+	return []*LoadBalancer{lb}, nil
+}
+
+// newPools returns the pools to create, with a placeholder in each empty one.
+func (b *backend) newPools(ctx context.Context, networkID string, specs []TargetPool) (payloads []nlb.Pool, _ error) {
+	placeholderIP := sync.OnceValues(func() (netip.Addr, error) { return b.placeholderIP(ctx, networkID) })
+	for _, spec := range specs {
+		if len(spec.Targets) == 0 {
+			ip, err := placeholderIP()
+			if err != nil {
+				return nil, err
+			}
+			spec.Targets = []Target{{Name: PlaceholderTarget, IP: ip}}
+		}
+		payloads = append(payloads, spec.applyTo(nlb.Pool{}))
+	}
+	return payloads, nil
+}
+
+// placeholderOffset is how far into its network the placeholder's address is.
+const placeholderOffset = 10
+
+func (b *backend) placeholderIP(ctx context.Context, networkID string) (netip.Addr, error) {
+	network, err := b.networks.Get(ctx, networkID)
+	if err != nil {
+		return netip.Addr{}, withResource(kind.Network, networkID, err)
+	}
+	if len(network.Prefixes) == 0 {
+		return netip.Addr{}, fmt.Errorf("%w: network %s has no address range yet", ErrNotReady, networkID)
+	}
+	// In a tiny network, it stops before the broadcast address.
+	prefix := network.Prefixes[0]
+	addr := prefix.Addr()
+	for i := 0; i < placeholderOffset && prefix.Contains(addr.Next().Next()); i++ {
+		addr = addr.Next()
+	}
+	return addr, nil
 }

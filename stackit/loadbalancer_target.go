@@ -17,7 +17,7 @@ type PoolRef struct {
 }
 
 func (p PoolRef) describe() string {
-	return ResourceKind("pool").describe(p.LoadBalancer + "/" + p.Pool)
+	return "pool " + check.QuoteIfNeeded(p.LoadBalancer+"/"+p.Pool)
 }
 
 func (p PoolRef) check(in *check.Input, field string) {

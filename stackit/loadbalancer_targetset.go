@@ -12,11 +12,12 @@ import (
 // GetTargets returns a pool's port, and its targets ordered by name. It can return
 // [ErrLoadBalancerNotFound] and [ErrTargetPoolNotFound].
 func (c *Client) GetTargets(ctx context.Context, pool PoolRef) (_ TargetSet, err error) {
-	ctx, end := c.observers.begin(ctx, "GetTargets", pool.describe())
+	ctx, end := c.observers.begin(ctx, "GetTargets", pool.describe(), ErrLoadBalancerNotFound, ErrTargetPoolNotFound)
 	defer end(&err)
 	var in check.Input
-	if pool.check(&in, "pool"); in.Err() != nil {
-		return TargetSet{}, in.Err()
+	pool.check(&in, "pool")
+	if err := in.Err(); err != nil {
+		return TargetSet{}, err
 	}
 	w, err := c.pools.Get(ctx, pools.Ref(pool))
 	if err != nil {
@@ -65,7 +66,7 @@ func (c *Client) RemoveTargets(ctx context.Context, pool PoolRef, addrs []netip.
 func editOperation(
 	ctx context.Context, o observers, editor *pools.Editor, name string, pool PoolRef, checkEdit func(*check.Input) pools.Edit,
 ) (_ Change, err error) {
-	ctx, end := o.begin(ctx, name, pool.describe())
+	ctx, end := o.begin(ctx, name, pool.describe(), ErrLoadBalancerNotFound, ErrTargetPoolNotFound)
 	defer end(&err)
 	var in check.Input
 	edit := checkEdit(&in)

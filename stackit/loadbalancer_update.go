@@ -9,6 +9,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/base/netaddr"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
@@ -27,33 +28,34 @@ import (
 // that would not survive being written back is [errors.ErrUnsupported]. It can
 // also return [ErrLoadBalancerNotFound], [ErrNotReady] and [ErrConflict].
 func (c *Client) UpdateLoadBalancer(ctx context.Context, spec LoadBalancerSpec) (_ *LoadBalancer, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "UpdateLoadBalancer", KindLoadBalancer.describe(spec.Name))
+	ctx, end := c.observers.begin(ctx, "UpdateLoadBalancer", describe(kind.LoadBalancer, spec.Name), ErrLoadBalancerNotFound)
 	defer end(&err)
-	if spec, err = spec.checked(false); err != nil {
+	spec, err = spec.checked(false)
+	if err != nil {
 		return nil, Unchanged, err
 	}
-	return c.balancer.update(ctx, spec)
+	return c.updateBalancer(ctx, spec)
 }
 
-func (m balancerManager) update(ctx context.Context, spec LoadBalancerSpec) (*LoadBalancer, Change, error) {
-	api, book := m.balancers.api, m.balancers.book
+func (b *backend) updateBalancer(ctx context.Context, spec LoadBalancerSpec) (*LoadBalancer, Change, error) {
 	var w *nlb.Balancer
 	wrote := false
-	err := readModifyWrite(ctx, api, book, spec.Name, func(try *transport.Try) (err error) {
-		if w, err = api.Get(ctx, spec.Name); err != nil {
+	err := b.balancers.Modify(ctx, spec.Name, b.usedByBalancer(spec), func(ctx context.Context, try *transport.Try) (err error) {
+		w, err = b.nlb.Get(ctx, spec.Name)
+		if err != nil {
 			return err
 		}
 		// A write whose response was lost can land for as long as the balancer keeps its
 		// version. Writing anyway changes the version, so that it cannot undo this call.
 		version := w.GetVersion()
-		edited, err := m.applySpec(ctx, w, spec)
-		if err != nil || !edited && !book.LostWriteMayLand(spec.Name, version) {
+		edited, err := b.applySpec(ctx, w, spec)
+		if err != nil || !edited && !b.balancers.Scope.LostWriteMayLand(spec.Name, version) {
 			return err
 		}
-		w, err = api.Replace(ctx, try, w)
+		w, err = b.nlb.Replace(ctx, try, w)
 		lost := transport.MayHaveApplied(err)
 		if lost {
-			book.MarkLostWrite(spec.Name, version)
+			b.balancers.Scope.MarkLostWrite(spec.Name, version)
 		}
 		wrote = wrote || edited && (err == nil || lost)
 		if errors.Is(err, ErrConflict) {
@@ -83,7 +85,8 @@ func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 		want.SourceRanges != nil && !netaddr.IsSet(netaddr.Format(lb.SourceRanges), want.SourceRanges) {
 		return false
 	}
-	if _, differ := mergeListeners(listenerPayloads(lb.Listeners), want.Listeners); want.Listeners != nil && differ {
+	_, listenersDiffer := mergeListeners(listenerPayloads(lb.Listeners), want.Listeners)
+	if want.Listeners != nil && listenersDiffer {
 		return false
 	}
 	if want.StaticIP.IsValid() && lb.EphemeralIP || want.Observability != nil && *want.Observability != lb.Observability {
@@ -103,7 +106,7 @@ func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 }
 
 // applySpec edits w, a balancer as it was read, to be as the spec says.
-func (m balancerManager) applySpec(ctx context.Context, w *nlb.Balancer, spec LoadBalancerSpec) (edited bool, err error) {
+func (b *backend) applySpec(ctx context.Context, w *nlb.Balancer, spec LoadBalancerSpec) (edited bool, err error) {
 	lb := newLoadBalancer(w)
 	if err := mismatch(lb, spec.compare); err != nil {
 		return false, err
@@ -133,13 +136,16 @@ func (m balancerManager) applySpec(ctx context.Context, w *nlb.Balancer, spec Lo
 	if spec.ExactPools {
 		w.TargetPools, edited = keepExactly(w.TargetPools, spec.Pools)
 	}
-	added, err := m.newPools(ctx, lb.NetworkID, slices.DeleteFunc(slices.Clone(spec.Pools), func(p TargetPool) bool {
+	added, err := b.newPools(ctx, lb.NetworkID, slices.DeleteFunc(slices.Clone(spec.Pools), func(p TargetPool) bool {
 		return hasPool(lb.Pools, p.Name)
 	}))
 	if err != nil {
 		return false, err
 	}
-	w.TargetPools, edited = append(w.TargetPools, added...), edited || len(added) > 0
+	if len(added) > 0 {
+		w.TargetPools = append(w.TargetPools, added...)
+		edited = true
+	}
 	if !labels.Contain(lb.Labels, spec.Labels) {
 		w.SetLabels(merged)
 		edited = true
@@ -148,23 +154,20 @@ func (m balancerManager) applySpec(ctx context.Context, w *nlb.Balancer, spec Lo
 		w.SetPlanId(spec.Plan)
 		edited = true
 	}
-	if changed, err := applyOptions(w, lb, spec); err != nil {
-		return false, err
-	} else if changed {
+	listeners, listenersDiffer := mergeListeners(w.Listeners, spec.Listeners)
+	if spec.Listeners != nil && listenersDiffer {
+		w.Listeners = listeners
 		edited = true
 	}
-	if spec.Listeners != nil {
-		if listeners, differ := mergeListeners(w.Listeners, spec.Listeners); differ {
-			w.Listeners, edited = listeners, true
-		}
-	}
-	return edited, nil
+	optionsEdited, err := applyOptions(w, lb, spec)
+	return edited || optionsEdited, err
 }
 
 // applyOptions is the part of applySpec for a balancer's options. lb is w as it was read.
 func applyOptions(w *nlb.Balancer, lb *LoadBalancer, spec LoadBalancerSpec) (edited bool, _ error) {
 	options := w.GetOptions()
-	if access := options.GetAccessControl(); spec.SourceRanges != nil && !netaddr.IsSet(access.AllowedSourceRanges, spec.SourceRanges) {
+	access := options.GetAccessControl()
+	if spec.SourceRanges != nil && !netaddr.IsSet(access.AllowedSourceRanges, spec.SourceRanges) {
 		access.AllowedSourceRanges = netaddr.Format(spec.SourceRanges)
 		options.SetAccessControl(access)
 		edited = true

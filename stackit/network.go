@@ -8,9 +8,11 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/base/netaddr"
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -39,7 +41,7 @@ type Network struct {
 func (n *Network) Ready() bool { return n.Status == "CREATED" || n.Status == "UPDATED" }
 
 // Err returns [ErrFailed] if the network has failed, and otherwise nil.
-func (n *Network) Err() error { return newError("", KindNetwork.describe(n.ID), n.failure()) }
+func (n *Network) Err() error { return newError("", describe(kind.Network, n.ID), n.failure()) }
 
 func (n *Network) failure() error {
 	if n.Status != "FAILED" {
@@ -49,7 +51,10 @@ func (n *Network) failure() error {
 }
 
 func (n *Network) summary() ledger.Summary {
-	return ledger.Summary{ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Status: n.Status, Deleting: n.Status == "DELETING"}
+	return ledger.Summary{
+		ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Status: n.Status,
+		Creating: n.Status == "CREATING", Deleting: n.Status == "DELETING",
+	}
 }
 
 func newNetwork(w *iaas.Network) *Network {
@@ -110,7 +115,8 @@ func (s NetworkSpec) checked() (NetworkSpec, error) {
 	labels.CheckSpec(&in, s.IdentityByName, s.Identity, s.Labels)
 	hasPrefix := s.Prefix != (netip.Prefix{})
 	if hasPrefix {
-		if s.Prefix = in.Prefix("Prefix", s.Prefix); s.Prefix.Addr().Is6() {
+		s.Prefix = in.Prefix("Prefix", s.Prefix)
+		if s.Prefix.Addr().Is6() {
 			in.Fail("Prefix", "must be IPv4")
 		}
 	}
@@ -129,14 +135,16 @@ func (s NetworkSpec) checked() (NetworkSpec, error) {
 	return s, in.Err()
 }
 
-func (s NetworkSpec) ensureRequest(api *iaas.Client) ensureRequest[*Network] {
-	return ensureRequest[*Network]{
-		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelNetwork,
-		setLabels: func(r *Network, all Labels) { r.Labels = all },
-		create: func(ctx context.Context, try *transport.Try, set Labels) (*Network, error) {
-			send := api.CreateNetwork
+func (b *backend) networkSpec(s NetworkSpec) engine.Spec[*Network] {
+	return engine.Spec[*Network]{
+		ID:       s.ID,
+		Name:     s.Name,
+		Identity: s.Identity,
+		Labels:   s.Labels,
+		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*Network, error) {
+			send := b.iaas.CreateNetwork
 			if s.Isolated {
-				send = api.CreateIsolatedNetwork
+				send = b.iaas.CreateIsolatedNetwork
 			}
 			w, err := send(ctx, try, iaas.NewNetwork{
 				Name: s.Name, Labels: set, Routed: s.Routed,
@@ -144,69 +152,64 @@ func (s NetworkSpec) ensureRequest(api *iaas.Client) ensureRequest[*Network] {
 			})
 			return converted(w, err, newNetwork)
 		},
-		compare: func(n *Network, d *differences) {
+		Compare: comparer(func(n *Network, d *differences) {
 			if len(n.Prefixes) > 0 && !slices.Contains(n.Prefixes, s.Prefix) {
 				compareField(d, "Prefix", n.Prefixes[0], s.Prefix)
 			}
-		},
+		}),
 	}
 }
 
-type networkStore struct {
-	api  *iaas.Client
-	book ledger.Book
-}
-
-func (s networkStore) get(ctx context.Context, id string) (*Network, error) {
-	return readOne(ctx, s.book, id, newNetwork, func() (*iaas.Network, error) { return s.api.GetNetwork(ctx, id) })
-}
-
-func (s networkStore) list(ctx context.Context, q query) ([]*Network, error) {
-	return readList(s.book, q.labels, newNetwork, func(selector string) ([]iaas.Network, error) { return s.api.ListNetworks(ctx, selector) })
-}
-
-func (s networkStore) remove(ctx context.Context, _ *transport.Try, id string, _ func() (*Network, error)) error {
-	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteNetwork(ctx, id))
+func (b *backend) networkStore() engine.Store[*Network] {
+	return engine.Store[*Network]{
+		Kind:      kind.Network,
+		Summarize: (*Network).summary,
+		Failure:   (*Network).failure,
+		Get:       getter(b.iaas.GetNetwork, newNetwork),
+		List:      lister(b.iaas.ListNetworks, newNetwork),
+		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*Network, error)) error {
+			return b.iaas.DeleteNetwork(ctx, id)
+		},
+		AddLabels: func(ctx context.Context, n *Network, add labels.Set) error {
+			n.Labels = labels.Merge(n.Labels, add)
+			return b.iaas.LabelNetwork(ctx, n.ID, add)
+		},
+	}
 }
 
 // EnsureNetwork returns the network with the spec's Identity, creating it if there is
 // none. It does not wait, and returns a failed network with a nil error. A network with
 // another Prefix is [ErrSpecMismatch]. It can also return [ErrAmbiguous], [ErrNotReady],
 // [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsureNetwork(ctx context.Context, spec NetworkSpec) (_ *Network, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsureNetwork", KindNetwork.describe(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.networks.ensure(ctx, spec.ensureRequest(c.iaas))
+func (c *Client) EnsureNetwork(ctx context.Context, spec NetworkSpec) (*Network, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsureNetwork", spec.Name, c.networks, spec.checked, c.networkSpec)
 }
 
 // GetNetwork returns the network with the given ID, or [ErrNetworkNotFound] if it does
 // not exist.
 func (c *Client) GetNetwork(ctx context.Context, id string) (*Network, error) {
-	return getOperation(ctx, c.observers, "GetNetwork", uuidOf(KindNetwork, id), c.networks.get)
+	return getOperation(ctx, c.observers, "GetNetwork", uuidOf(kind.Network, id), c.networks.Get)
 }
 
 // ListNetworks returns the networks that match the filter.
 func (c *Client) ListNetworks(ctx context.Context, filter Filter) ([]*Network, error) {
-	return listOperation(ctx, c.observers, "ListNetworks", filter, c.networks.list)
+	return listOperation(ctx, c.observers, "ListNetworks", filter, c.networks.List)
 }
 
 // DeleteNetwork starts the deletion of a network. It succeeds if the network does not
 // exist or is already being deleted, and returns [ErrInUse] if it still has NICs.
 func (c *Client) DeleteNetwork(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeleteNetwork", uuidOf(KindNetwork, id), c.networks.delete)
+	return deleteOperation(ctx, c.observers, "DeleteNetwork", uuidOf(kind.Network, id), c.networks.Delete)
 }
 
 // WaitNetworkReady blocks until the network is ready. It returns [ErrFailed] or
 // [ErrNetworkNotFound] as soon as the network has failed or is gone.
 func (c *Client) WaitNetworkReady(ctx context.Context, id string) (*Network, error) {
-	return getOperation(ctx, c.observers, "WaitNetworkReady", uuidOf(KindNetwork, id), waitReady(c.networks))
+	return readyOperation(ctx, c.observers, "WaitNetworkReady", uuidOf(kind.Network, id), c.networks)
 }
 
 // WaitNetworkDeleted blocks until the network does not exist. It deletes nothing, and
 // returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitNetworkDeleted(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "WaitNetworkDeleted", uuidOf(KindNetwork, id), waitDeleted(c.networks.pollUntil))
+	return deleteOperation(ctx, c.observers, "WaitNetworkDeleted", uuidOf(kind.Network, id), c.networks.WaitDeleted)
 }

@@ -6,18 +6,21 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // SetNameservers makes a network's IPv4 nameservers the given ones, in that order; none clears
 // them. If they already are, it costs one read. It can return [ErrNetworkNotFound].
 func (c *Client) SetNameservers(ctx context.Context, networkID string, nameservers []netip.Addr) (_ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "SetNameservers", KindNetwork.describe(networkID))
+	ctx, end := c.observers.begin(ctx, "SetNameservers", describe(kind.Network, networkID), ErrNetworkNotFound)
 	defer end(&err)
 	var in check.Input
-	if networkID, nameservers = in.ID("networkID", networkID), checkNameservers(&in, "nameservers", nameservers); in.Err() != nil {
-		return Unchanged, in.Err()
+	networkID = in.ID("networkID", networkID)
+	nameservers = checkNameservers(&in, "nameservers", nameservers)
+	if err := in.Err(); err != nil {
+		return Unchanged, err
 	}
-	network, err := c.networks.get(ctx, networkID)
+	network, err := c.networks.Get(ctx, networkID)
 	if err != nil || slices.Equal(network.Nameservers, nameservers) {
 		return Unchanged, err
 	}
@@ -33,7 +36,8 @@ func checkNameservers(in *check.Input, field string, addrs []netip.Addr) []netip
 	}
 	addrs = slices.Clone(addrs)
 	for i, addr := range addrs {
-		if addrs[i] = in.Addr(check.Item(field, i), addr); addrs[i].Is6() {
+		addrs[i] = in.Addr(check.Item(field, i), addr)
+		if addrs[i].Is6() {
 			in.Fail(check.Item(field, i), "must be IPv4")
 		}
 	}

@@ -3,7 +3,7 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -12,7 +12,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
-	"github.com/stackit-machinery/machinery/internal/wire/transport"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A NIC is a network interface, as it was when it was read.
@@ -48,8 +48,27 @@ type NIC struct {
 }
 
 func (n *NIC) summary() ledger.Summary {
-	return ledger.Summary{ID: n.ID, Name: n.Name, Parent: n.NetworkID, Labels: n.Labels}
+	return ledger.Summary{ID: n.ID, Name: n.Name, Parent: n.NetworkID, Holder: n.ServerID, Labels: n.Labels}
 }
+
+func (n *NIC) clone() *NIC {
+	c := *n
+	c.Labels = maps.Clone(n.Labels)
+	c.AllowedAddresses = slices.Clone(n.AllowedAddresses)
+	c.SecurityGroupIDs = slices.Clone(n.SecurityGroupIDs)
+	return &c
+}
+
+// asServerShowsIt returns the NIC without the fields that [Server.NICs] lack.
+func (n *NIC) asServerShowsIt() NIC {
+	shown := *n
+	shown.Name = ""
+	shown.Type = ""
+	shown.Labels = nil
+	return shown
+}
+
+func compareNICs(a, b NIC) int { return cmp.Compare(a.ID, b.ID) }
 
 // belongsToNetwork reports whether the NIC is one of its network's own.
 func (n *NIC) belongsToNetwork() bool { return n.Type == "gateway" || n.Type == "metadata" }
@@ -67,7 +86,9 @@ func portNIC(id, serverID string, p iaas.Port) NIC {
 
 func newNIC(w *iaas.NIC) *NIC {
 	n := portNIC(w.ID, w.Device, w.Port)
-	n.Name, n.Type, n.Labels = w.Name, w.Type, Labels(w.Labels)
+	n.Name = w.Name
+	n.Type = w.Type
+	n.Labels = Labels(w.Labels)
 	return &n
 }
 
@@ -106,49 +127,6 @@ func (s NICSpec) checked() (NICSpec, error) {
 	return s, in.Err()
 }
 
-func (s NICSpec) ensureRequest(nics nicStore, networks, groups ledger.Book) ensureRequest[*NIC] {
-	var ipv4, ipv6 netip.Addr
-	if s.IP.Is4() {
-		ipv4 = s.IP
-	} else {
-		ipv6 = s.IP
-	}
-	return ensureRequest[*NIC]{
-		id: s.ID, name: s.Name, parent: s.NetworkID, identity: s.Identity, labels: s.Labels,
-		uses: append(networks.Keys(s.NetworkID), groups.Keys(s.SecurityGroupIDs...)...),
-		create: func(ctx context.Context, try *transport.Try, set Labels) (*NIC, error) {
-			payload := iaas.NewNIC{Name: s.Name, Labels: set, IPv4: ipv4, IPv6: ipv6, SecurityGroups: s.SecurityGroupIDs}
-			w, err := nics.api.CreateNIC(ctx, try, s.NetworkID, payload)
-			return converted(w, err, newNIC)
-		},
-		compare: func(n *NIC, d *differences) {
-			compareField(d, "NetworkID", n.NetworkID, s.NetworkID)
-			compareField(d, "IP", n.IPv4, ipv4)
-			compareField(d, "IP", n.IPv6, ipv6)
-		},
-		addLabels: func(ctx context.Context, id string, set labels.Set) error {
-			return nics.api.LabelNIC(ctx, s.NetworkID, id, set)
-		},
-		setLabels: func(r *NIC, all Labels) { r.Labels = all },
-		complete: func(ctx context.Context, n *NIC) (bool, error) {
-			if len(missing(n.SecurityGroupIDs, s.SecurityGroupIDs)) == 0 {
-				return false, nil
-			}
-			// AttachSecurityGroup changes the same list, under the server's lock.
-			unlock, err := groups.Lock(ctx, cmp.Or(n.ServerID, n.ID))
-			if err != nil {
-				return false, err
-			}
-			defer unlock()
-			updated, wrote, err := nics.edit(ctx, n.ID, nics.api.GetNIC, addGroups(s.SecurityGroupIDs))
-			if err == nil {
-				*n = *updated
-			}
-			return wrote, err
-		},
-	}
-}
-
 // A NICFilter selects NICs by all of the fields that are set. As with a [Filter], at
 // least one must be.
 type NICFilter struct {
@@ -168,28 +146,19 @@ type NICFilter struct {
 // is none. A NIC with another fixed address is [ErrSpecMismatch], and an address that is
 // taken is [ErrConflict]. It can also return [ErrAmbiguous], [ErrMissingReference],
 // [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (_ *NIC, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsureNIC", KindNIC.describe(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	nic, change, err := c.nics.ensure(ctx, spec.ensureRequest(c.nicStore, c.networks.book, c.groups.book))
-	if errors.Is(err, ErrNetworkNotFound) {
-		err = asMissingReference(err, KindNetwork, spec.NetworkID)
-	}
-	return nic, change, err
+func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (*NIC, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsureNIC", spec.Name, c.nics, spec.checked, c.nicSpec)
 }
 
 // GetNIC returns the NIC with the given ID, or [ErrNicNotFound] if it does not exist.
 func (c *Client) GetNIC(ctx context.Context, id string) (*NIC, error) {
-	return getOperation(ctx, c.observers, "GetNIC", uuidOf(KindNIC, id), c.nics.get)
+	return getOperation(ctx, c.observers, "GetNIC", uuidOf(kind.NIC, id), c.nics.Get)
 }
 
 // ListNICs returns the NICs that match the filter. If the filter names a server or a
 // network that does not exist, it returns [ErrServerNotFound] or [ErrNetworkNotFound].
 func (c *Client) ListNICs(ctx context.Context, filter NICFilter) (_ []*NIC, err error) {
-	ctx, end := c.observers.begin(ctx, "ListNICs", "")
+	ctx, end := c.observers.begin(ctx, "ListNICs", "", ErrServerNotFound, ErrNetworkNotFound)
 	defer end(&err)
 	var in check.Input
 	filter.NetworkID = in.OptionalID("NetworkID", filter.NetworkID)
@@ -199,11 +168,11 @@ func (c *Client) ListNICs(ctx context.Context, filter NICFilter) (_ []*NIC, err 
 	if err := in.Err(); err != nil {
 		return nil, err
 	}
-	return c.nicStore.listBy(ctx, filter)
+	return c.listNICs(ctx, filter)
 }
 
 // DeleteNIC deletes a NIC. It succeeds if the NIC does not exist, and returns [ErrInUse]
 // if it is attached, or is one of its network's own.
 func (c *Client) DeleteNIC(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeleteNIC", uuidOf(KindNIC, id), c.nics.delete)
+	return deleteOperation(ctx, c.observers, "DeleteNIC", uuidOf(kind.NIC, id), c.nics.Delete)
 }

@@ -3,29 +3,54 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/netip"
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/base/netaddr"
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// A nicEdit sets, in update, the lists to replace on a NIC as it was read.
-type nicEdit func(nic *iaas.NIC, update *iaas.NICLists) error
+// A nicEdit is a change of a NIC's lists, which the API replaces whole.
+type nicEdit struct {
+	read nicReader
+	// addAddresses leaves the entries that are there as they are spelled.
+	addAddresses []netip.Prefix
+	// isExact also removes the addresses that are not in addAddresses.
+	isExact   bool
+	addGroups []string
+}
+
+// listsFor returns the lists to replace on a NIC as it was read.
+func (e nicEdit) listsFor(nic *iaas.NIC) (update iaas.NICLists) {
+	absentAddresses := missing(netaddr.ParseSet(nic.AllowedAddresses), e.addAddresses)
+	if e.isExact && !netaddr.IsSet(nic.AllowedAddresses, e.addAddresses) {
+		update.AllowedAddresses = netaddr.Format(e.addAddresses)
+	} else if len(absentAddresses) > 0 {
+		update.AllowedAddresses = slices.Concat(nic.AllowedAddresses, netaddr.Format(absentAddresses))
+	}
+	absentGroups := missing(nic.SecurityGroups, e.addGroups)
+	if len(absentGroups) > 0 {
+		update.SecurityGroups = slices.Concat(nic.SecurityGroups, absentGroups)
+	}
+	return update
+}
 
 // A nicReader reads the NIC with the given ID.
 type nicReader func(ctx context.Context, id string) (*iaas.NIC, error)
 
-// readerVia returns a nicReader that lists a server's NICs, because the narrowest roles
+// nicReaderVia returns a nicReader that lists a server's NICs, because the narrowest roles
 // allow that and do not allow reading a NIC by ID. If it is forbidden, it reads by ID.
-func (s nicStore) readerVia(serverID, networkID string) nicReader {
+func (b *backend) nicReaderVia(serverID, networkID string) nicReader {
 	return func(ctx context.Context, id string) (*iaas.NIC, error) {
-		nics, err := s.api.ListServerNICs(ctx, serverID)
-		if errors.Is(err, ErrForbidden) {
-			return s.api.GetNIC(ctx, id)
+		nics, isAllowed, err := engine.IfAllowed(ctx, func(ctx context.Context) ([]iaas.NIC, error) {
+			return b.iaas.ListServerNICs(ctx, serverID)
+		})
+		if !isAllowed {
+			return b.iaas.GetNIC(ctx, id)
 		}
 		for _, nic := range nics {
 			if nic.ID == id {
@@ -37,31 +62,26 @@ func (s nicStore) readerVia(serverID, networkID string) nicReader {
 	}
 }
 
-// readerOfNew is readerVia for a NIC that was made with a new server, and has just been read. It
-// reads again only if there is something to lose: allowed addresses as the API spells them, or
+// nicReaderOfNew is nicReaderVia for a NIC that was made with a new server, and has just been read.
+// It reads again only if there is something to lose: allowed addresses as the API spells them, or
 // a write by this process.
-func (s nicStore) readerOfNew(seen NIC) nicReader {
+func (b *backend) nicReaderOfNew(seen NIC) nicReader {
 	return func(ctx context.Context, id string) (*iaas.NIC, error) {
-		if len(seen.AllowedAddresses) > 0 || s.book.WasWritten(id) {
-			return s.readerVia(seen.ServerID, seen.NetworkID)(ctx, id)
+		if len(seen.AllowedAddresses) > 0 || b.nics.Scope.WasWritten(id) {
+			return b.nicReaderVia(seen.ServerID, seen.NetworkID)(ctx, id)
 		}
 		return &iaas.NIC{Meta: iaas.Meta{ID: id}, Port: iaas.Port{NetworkID: seen.NetworkID, SecurityGroups: seen.SecurityGroupIDs}}, nil
 	}
 }
 
-// edit is the read-modify-write for a NIC's lists, which the API replaces whole.
-func (s nicStore) edit(ctx context.Context, id string, read nicReader, edits ...nicEdit) (_ *NIC, wrote bool, _ error) {
+func (b *backend) editNIC(ctx context.Context, id string, edit nicEdit) (_ *NIC, wrote bool, _ error) {
 	var nic *iaas.NIC
-	err := readModifyWrite(ctx, s.api, s.book, id, func(try *transport.Try) (err error) {
-		if nic, err = read(ctx, id); err != nil {
+	err := b.nics.Modify(ctx, id, b.groupRefs(edit.addGroups), func(ctx context.Context, try *transport.Try) (err error) {
+		nic, err = edit.read(ctx, id)
+		if err != nil {
 			return err
 		}
-		var update iaas.NICLists
-		for _, edit := range edits {
-			if err := edit(nic, &update); err != nil {
-				return err
-			}
-		}
+		update := edit.listsFor(nic)
 		if update.AllowedAddresses == nil && update.SecurityGroups == nil {
 			return nil
 		}
@@ -72,8 +92,8 @@ func (s nicStore) edit(ctx context.Context, id string, read nicReader, edits ...
 			nic.SecurityGroups = update.SecurityGroups
 		}
 		wrote = true
-		s.book.MarkWritten(id)
-		return s.api.ReplaceNICLists(ctx, try, nic.NetworkID, id, update)
+		b.nics.Scope.MarkWritten(id)
+		return b.iaas.ReplaceNICLists(ctx, try, nic.NetworkID, id, update)
 	})
 	if err != nil {
 		return nil, false, err
@@ -81,56 +101,30 @@ func (s nicStore) edit(ctx context.Context, id string, read nicReader, edits ...
 	return newNIC(nic), wrote, nil
 }
 
-// addAddresses keeps the entries that are there as they are spelled.
-func addAddresses(add []netip.Prefix) nicEdit {
-	return func(nic *iaas.NIC, update *iaas.NICLists) error {
-		if absent := missing(netaddr.ParseSet(nic.AllowedAddresses), add); len(absent) > 0 {
-			update.AllowedAddresses = slices.Concat(nic.AllowedAddresses, netaddr.Format(absent))
-		}
-		return nil
-	}
-}
-
-func setAddresses(want []netip.Prefix) nicEdit {
-	return func(nic *iaas.NIC, update *iaas.NICLists) error {
-		if !netaddr.IsSet(nic.AllowedAddresses, want) {
-			update.AllowedAddresses = netaddr.Format(want)
-		}
-		return nil
-	}
-}
-
-func addGroups(add []string) nicEdit {
-	return func(nic *iaas.NIC, update *iaas.NICLists) error {
-		if absent := missing(nic.SecurityGroups, add); len(absent) > 0 {
-			update.SecurityGroups = slices.Concat(nic.SecurityGroups, absent)
-		}
-		return nil
-	}
-}
-
 // EnsureAllowedAddresses adds to the NIC's allowed addresses and keeps those
 // that it has. They are compared as prefixes, so a repeat writes nothing however
 // the cloud spells them. It can return [ErrNicNotFound].
 func (c *Client) EnsureAllowedAddresses(ctx context.Context, nicID string, add []netip.Prefix) (*NIC, Change, error) {
-	return editAddresses(ctx, c.observers, c.nicStore, "EnsureAllowedAddresses", nicID, add, addAddresses)
+	return editAddresses(ctx, c.observers, c.backend, "EnsureAllowedAddresses", nicID, nicEdit{addAddresses: add})
 }
 
 // SetAllowedAddresses makes the NIC's allowed addresses exactly the given ones;
 // none clears them. In all else it works like [Client.EnsureAllowedAddresses].
 func (c *Client) SetAllowedAddresses(ctx context.Context, nicID string, set []netip.Prefix) (*NIC, Change, error) {
-	return editAddresses(ctx, c.observers, c.nicStore, "SetAllowedAddresses", nicID, set, setAddresses)
+	return editAddresses(ctx, c.observers, c.backend, "SetAllowedAddresses", nicID, nicEdit{addAddresses: set, isExact: true})
 }
 
-func editAddresses(ctx context.Context, o observers, nics nicStore, op, id string, prefixes []netip.Prefix, edit func([]netip.Prefix) nicEdit) (_ *NIC, _ Change, err error) {
-	ctx, end := o.begin(ctx, op, KindNIC.describe(id))
+func editAddresses(ctx context.Context, o observers, b *backend, name, id string, edit nicEdit) (_ *NIC, _ Change, err error) {
+	ctx, end := o.begin(ctx, name, describe(kind.NIC, id), ErrNicNotFound)
 	defer end(&err)
 	var in check.Input
-	id, prefixes = in.ID("nicID", id), in.Prefixes("addresses", prefixes)
+	id = in.ID("nicID", id)
+	edit.addAddresses = in.Prefixes("addresses", edit.addAddresses)
 	if err := in.Err(); err != nil {
 		return nil, Unchanged, err
 	}
-	nic, wrote, err := nics.edit(ctx, id, nics.api.GetNIC, edit(prefixes))
+	edit.read = b.iaas.GetNIC
+	nic, wrote, err := b.editNIC(ctx, id, edit)
 	change, err := updatedIf(wrote, err)
 	return nic, change, err
 }

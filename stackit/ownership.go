@@ -41,7 +41,8 @@ func (o owner) matchesByName(s ledger.Summary) bool {
 // judge decides whose a server is. It searches for its NICs only if that depends on them, and
 // then leaves them in server.
 func (o owner) judge(ctx context.Context, search *nicSearch, server *Server) (ownership, error) {
-	switch s := server.summary(); {
+	s := server.summary()
+	switch {
 	case s.ID == o.serverID, o.serverID == "" && o.matchesByLabels(s):
 		return owned, nil
 	case o.serverID != "", !o.matchesByName(s):
@@ -50,7 +51,8 @@ func (o owner) judge(ctx context.Context, search *nicSearch, server *Server) (ow
 		return owned, nil
 	}
 	nics, _, err := search.nicsOf(ctx, server)
-	switch server.NICs = nics; {
+	server.NICs = nics
+	switch {
 	case err != nil:
 		return undecided, err
 	case slices.ContainsFunc(nics, func(n NIC) bool { return n.NetworkID == o.networkID }):
@@ -65,9 +67,9 @@ func (o owner) judge(ctx context.Context, search *nicSearch, server *Server) (ow
 // the server is nil and the result is undecided: the cloud can show an attachment for a while
 // after its server is gone, and not every device is a server.
 func (o owner) judgeHolder(ctx context.Context, search *nicSearch, id string) (*Server, ownership, error) {
-	server, err := search.servers.getWithoutNICs(ctx, id)
+	server, err := search.servers.Get(ctx, id)
 	if err != nil {
-		return nil, undecided, ignoreNotFound(err)
+		return nil, undecided, search.servers.IgnoreNotFound(err)
 	}
 	verdict, err := o.judge(ctx, search, server)
 	return server, verdict, err

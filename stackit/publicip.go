@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -24,9 +26,13 @@ type PublicIP struct {
 	NICID string
 }
 
-func (p *PublicIP) summary() ledger.Summary { return ledger.Summary{ID: p.ID, Labels: p.Labels} }
-
-func (p *PublicIP) alias() string { return p.IP.String() }
+func (p *PublicIP) summary() ledger.Summary {
+	s := ledger.Summary{ID: p.ID, Holder: p.NICID, Labels: p.Labels}
+	if p.IP.IsValid() {
+		s.Alias = p.IP.String()
+	}
+	return s
+}
 
 func (p *PublicIP) isAttachedToAny(nics []*NIC) bool {
 	return slices.ContainsFunc(nics, func(n *NIC) bool { return n.ID == p.NICID })
@@ -59,67 +65,64 @@ func (s PublicIPSpec) checked() (PublicIPSpec, error) {
 	return s, in.Err()
 }
 
-func (s PublicIPSpec) ensureRequest(api *iaas.Client) ensureRequest[*PublicIP] {
-	return ensureRequest[*PublicIP]{
-		id: s.ID, identity: s.Identity, labels: s.Labels, addLabels: api.LabelPublicIP,
-		setLabels: func(r *PublicIP, all Labels) { r.Labels = all },
-		create: func(ctx context.Context, try *transport.Try, set Labels) (*PublicIP, error) {
-			w, err := api.CreatePublicIP(ctx, try, iaas.NewPublicIP{Labels: set})
+func (b *backend) publicIPSpec(s PublicIPSpec) engine.Spec[*PublicIP] {
+	return engine.Spec[*PublicIP]{
+		ID:       s.ID,
+		Identity: s.Identity,
+		Labels:   s.Labels,
+		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*PublicIP, error) {
+			w, err := b.iaas.CreatePublicIP(ctx, try, iaas.NewPublicIP{Labels: set})
 			return converted(w, err, newPublicIP)
 		},
 	}
 }
 
-type publicIPStore struct {
-	api  *iaas.Client
-	book ledger.Book
+func (b *backend) publicIPStore() engine.Store[*PublicIP] {
+	return engine.Store[*PublicIP]{
+		Kind:      kind.PublicIP,
+		Summarize: (*PublicIP).summary,
+		Get:       getter(b.iaas.GetPublicIP, newPublicIP),
+		List:      lister(b.iaas.ListPublicIPs, newPublicIP),
+		Delete:    b.deletePublicIP,
+		AddLabels: func(ctx context.Context, ip *PublicIP, add labels.Set) error {
+			ip.Labels = labels.Merge(ip.Labels, add)
+			return b.iaas.LabelPublicIP(ctx, ip.ID, add)
+		},
+	}
 }
 
-func (s publicIPStore) get(ctx context.Context, id string) (*PublicIP, error) {
-	return readOne(ctx, s.book, id, newPublicIP, func() (*iaas.PublicIP, error) { return s.api.GetPublicIP(ctx, id) })
-}
-
-func (s publicIPStore) list(ctx context.Context, q query) ([]*PublicIP, error) {
-	return readList(s.book, q.labels, newPublicIP, func(selector string) ([]iaas.PublicIP, error) { return s.api.ListPublicIPs(ctx, selector) })
-}
-
-// remove reads first, because the API also deletes an attached address, and an address
+// deletePublicIP reads first, because the API also deletes an attached address, and an address
 // that has been given up cannot be had back.
-func (s publicIPStore) remove(ctx context.Context, try *transport.Try, id string, read func() (*PublicIP, error)) error {
+func (b *backend) deletePublicIP(ctx context.Context, try *transport.Try, id string, read func() (*PublicIP, error)) error {
 	ip, err := read()
 	if err != nil {
 		return err
 	}
 	if ip.NICID != "" {
-		return errAttached(KindPublicIP, id, KindNIC.describe(ip.NICID))
+		return errAttached(kind.PublicIP, id, describe(kind.NIC, ip.NICID))
 	}
-	return s.api.DeletePublicIP(ctx, try, id)
+	return b.iaas.DeletePublicIP(ctx, try, id)
 }
 
 // EnsurePublicIP returns the public IP with the spec's Identity, creating it if there is
 // none. It can return [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsurePublicIP(ctx context.Context, spec PublicIPSpec) (_ *PublicIP, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsurePublicIP", KindPublicIP.describe(labels.String(spec.Identity)))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.publicIPs.ensure(ctx, spec.ensureRequest(c.iaas))
+func (c *Client) EnsurePublicIP(ctx context.Context, spec PublicIPSpec) (*PublicIP, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsurePublicIP", labels.String(spec.Identity), c.publicIPs, spec.checked, c.publicIPSpec)
 }
 
 // GetPublicIP returns the public IP with the given ID, or [ErrPublicIPNotFound] if it does
 // not exist.
 func (c *Client) GetPublicIP(ctx context.Context, id string) (*PublicIP, error) {
-	return getOperation(ctx, c.observers, "GetPublicIP", uuidOf(KindPublicIP, id), c.publicIPs.get)
+	return getOperation(ctx, c.observers, "GetPublicIP", uuidOf(kind.PublicIP, id), c.publicIPs.Get)
 }
 
 // ListPublicIPs returns the public IPs that match the filter. A filter with a Name matches none.
 func (c *Client) ListPublicIPs(ctx context.Context, filter Filter) ([]*PublicIP, error) {
-	return listOperation(ctx, c.observers, "ListPublicIPs", filter, c.publicIPs.list)
+	return listOperation(ctx, c.observers, "ListPublicIPs", filter, c.publicIPs.List)
 }
 
 // DeletePublicIP gives up a public IP. It succeeds if the public IP does not exist, and
 // returns [ErrInUse] if it is attached.
 func (c *Client) DeletePublicIP(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeletePublicIP", uuidOf(KindPublicIP, id), c.publicIPs.delete)
+	return deleteOperation(ctx, c.observers, "DeletePublicIP", uuidOf(kind.PublicIP, id), c.publicIPs.Delete)
 }

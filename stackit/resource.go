@@ -1,14 +1,15 @@
 package stackit
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A ResourceKind is a type of resource.
@@ -29,8 +30,8 @@ const (
 )
 
 // describe names one resource in an error, by a name or an ID from the caller.
-func (k ResourceKind) describe(name string) string {
-	return strings.TrimSpace(string(k) + " " + check.QuoteIfNeeded(name))
+func describe(k *kind.Kind, name string) string {
+	return strings.TrimSpace(k.Name + " " + check.QuoteIfNeeded(name))
 }
 
 // Labels are the key-value pairs on a resource. A key has 1 to 63 characters and a
@@ -76,6 +77,19 @@ func updatedIf(wrote bool, err error) (Change, error) {
 	return Unchanged, err
 }
 
+// changeOf returns the results of an Ensure method.
+func changeOf[R any](ensured engine.Ensured[R], err error) (none R, _ Change, _ error) {
+	switch {
+	case err != nil:
+		return none, Unchanged, err
+	case ensured.Created:
+		return ensured.Resource, Created, nil
+	case ensured.Updated:
+		return ensured.Resource, Updated, nil
+	}
+	return ensured.Resource, Unchanged, nil
+}
+
 // A Filter selects resources by all of the fields that are set. The empty Filter
 // is [ErrInvalid], so that a variable left unset cannot select a whole project.
 type Filter struct {
@@ -96,24 +110,6 @@ func (f Filter) check(in *check.Input) {
 
 // A resource is a pointer to one of the exported resource types.
 type resource interface{ summary() ledger.Summary }
-
-// An aliased resource is one that a spec can refer to by something other than its ID.
-type aliased interface{ alias() string }
-
-// aliasOrName returns what people and specs call a resource, other than by its ID.
-func aliasOrName(r resource) string {
-	if a, ok := r.(aliased); ok {
-		return a.alias()
-	}
-	return r.summary().Name
-}
-
-func compareIDs[R resource](a, b R) int { return cmp.Compare(a.summary().ID, b.summary().ID) }
-
-// keepNamed drops, in place, the resources with another name, unless name is empty.
-func keepNamed[R resource](resources []R, name string) []R {
-	return slices.DeleteFunc(resources, func(r R) bool { return name != "" && r.summary().Name != name })
-}
 
 // sorted returns ids in order, and does not change them.
 func sorted(ids []string) []string {

@@ -123,6 +123,11 @@ type Sweeps interface {
 	Sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error)
 }
 
+// SweepAdvancer is the part of a [Client] that deletes by label without waiting.
+type SweepAdvancer interface {
+	AdvanceSweep(ctx context.Context, spec SweepSpec) (TeardownProgress, error)
+}
+
 // Nameservers is the part of a [Client] that changes a network's nameservers.
 type Nameservers interface {
 	SetNameservers(ctx context.Context, networkID string, nameservers []netip.Addr) (Change, error)
@@ -178,6 +183,7 @@ var _ interface {
 	TargetSets
 	HealthChecks
 	Sweeps
+	SweepAdvancer
 	Nameservers
 	VolumeAttachments
 	SharedRules

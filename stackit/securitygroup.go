@@ -2,16 +2,13 @@ package stackit
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
-	"github.com/stackit-machinery/machinery/internal/wire/transport"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A SecurityGroup is a set of firewall rules, as it was when it was read.
@@ -29,10 +26,8 @@ type SecurityGroup struct {
 }
 
 func (g *SecurityGroup) summary() ledger.Summary {
-	return ledger.Summary{ID: g.ID, Name: g.Name, Labels: g.Labels, CreatedAt: g.CreatedAt}
+	return ledger.Summary{ID: g.ID, Name: g.Name, Alias: g.Name, Labels: g.Labels, CreatedAt: g.CreatedAt}
 }
-
-func (g *SecurityGroup) alias() string { return g.Name }
 
 func newSecurityGroup(w *iaas.SecurityGroup) *SecurityGroup {
 	return &SecurityGroup{ID: w.ID, Name: w.Name, Labels: Labels(w.Labels), Rules: newRules(w.Rules), CreatedAt: time.Time(w.CreatedAt)}
@@ -72,113 +67,27 @@ func (s SecurityGroupSpec) checked() (SecurityGroupSpec, error) {
 	return s, in.Err()
 }
 
-func (s SecurityGroupSpec) ensureRequest(api *iaas.Client) ensureRequest[*SecurityGroup] {
-	return ensureRequest[*SecurityGroup]{
-		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelSecurityGroup,
-		setLabels: func(r *SecurityGroup, all Labels) { r.Labels = all },
-		create: func(ctx context.Context, try *transport.Try, set Labels) (*SecurityGroup, error) {
-			w, err := api.CreateSecurityGroup(ctx, try, iaas.NewSecurityGroup{Name: s.Name, Labels: set, Description: s.Description})
-			return converted(w, err, newSecurityGroup)
-		},
-	}
-}
-
-type securityGroupStore struct {
-	api  *iaas.Client
-	book ledger.Book
-}
-
-func (s securityGroupStore) get(ctx context.Context, id string) (*SecurityGroup, error) {
-	return readOne(ctx, s.book, id, newSecurityGroup, func() (*iaas.SecurityGroup, error) { return s.api.GetSecurityGroup(ctx, id) })
-}
-
-// recall proves that a group exists by listing its rules, and takes its name and labels from the
-// list of groups, unless it is too new for that. A least-privilege role allows both, but not
-// reading the group.
-func (s securityGroupStore) recall(ctx context.Context, known ledger.Summary) (*SecurityGroup, error) {
-	convert := func(rules *[]iaas.Rule) *SecurityGroup {
-		return &SecurityGroup{
-			ID: known.ID, Name: known.Name, Labels: maps.Clone(known.Labels), Rules: newRules(*rules), CreatedAt: known.CreatedAt,
-		}
-	}
-	group, err := readOne(ctx, s.book, known.ID, convert, func() (*[]iaas.Rule, error) {
-		rules, err := s.api.ListRules(ctx, known.ID)
-		return &rules, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	all, err := s.list(ctx, query{})
-	if i := slices.IndexFunc(all, func(g *SecurityGroup) bool { return g.ID == known.ID }); i >= 0 {
-		group = all[i]
-	}
-	return group, ignoreHidden(err)
-}
-
-func (s securityGroupStore) list(ctx context.Context, q query) ([]*SecurityGroup, error) {
-	return readList(s.book, q.labels, newSecurityGroup, func(selector string) ([]iaas.SecurityGroup, error) {
-		return s.api.ListSecurityGroups(ctx, selector)
-	})
-}
-
-func (s securityGroupStore) remove(ctx context.Context, _ *transport.Try, id string, _ func() (*SecurityGroup, error)) error {
-	return s.api.DeleteSecurityGroup(ctx, id)
-}
-
-// resolveIDs returns the IDs of groups that are given by name or by ID, each once.
-func (s securityGroupStore) resolveIDs(ctx context.Context, groups []string) (ids []string, err error) {
-	var all []*SecurityGroup
-	if slices.ContainsFunc(groups, func(g string) bool { return !check.IsUUID(g) }) {
-		if all, err = s.list(ctx, query{}); err != nil {
-			return nil, err
-		}
-	}
-	for _, group := range groups {
-		if !check.IsUUID(group) {
-			switch named := keepNamed(slices.Clone(all), group); {
-			case len(named) == 0 && s.book.HasRecentNamed(group):
-				return nil, fmt.Errorf("%w: %s is not listed yet", ErrNotReady, KindSecurityGroup.describe(group))
-			case len(named) == 0:
-				return nil, fmt.Errorf("%w: %s", ErrMissingReference, KindSecurityGroup.describe(group))
-			case len(named) > 1:
-				return nil, fmt.Errorf("%w: SecurityGroups: %s names several groups; give an ID", ErrInvalid, check.Quote(group))
-			default:
-				group = named[0].ID
-			}
-		}
-		if !slices.Contains(ids, group) {
-			ids = append(ids, group)
-		}
-	}
-	return ids, nil
-}
-
 // EnsureSecurityGroup returns the group with the spec's Identity, creating it if there is
 // none. A new group allows all outgoing traffic and no incoming traffic. It can return
 // [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsureSecurityGroup(ctx context.Context, spec SecurityGroupSpec) (_ *SecurityGroup, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsureSecurityGroup", KindSecurityGroup.describe(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.groups.ensure(ctx, spec.ensureRequest(c.iaas))
+func (c *Client) EnsureSecurityGroup(ctx context.Context, spec SecurityGroupSpec) (*SecurityGroup, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsureSecurityGroup", spec.Name, c.groups, spec.checked, c.groupSpec)
 }
 
 // GetSecurityGroup returns the group with the given ID, or [ErrSecurityGroupNotFound] if
 // it does not exist.
 func (c *Client) GetSecurityGroup(ctx context.Context, id string) (*SecurityGroup, error) {
-	return getOperation(ctx, c.observers, "GetSecurityGroup", uuidOf(KindSecurityGroup, id), c.groups.get)
+	return getOperation(ctx, c.observers, "GetSecurityGroup", uuidOf(kind.SecurityGroup, id), c.groups.Get)
 }
 
 // ListSecurityGroups returns the groups that match the filter. Each load balancer adds
 // three groups of its own to the project.
 func (c *Client) ListSecurityGroups(ctx context.Context, filter Filter) ([]*SecurityGroup, error) {
-	return listOperation(ctx, c.observers, "ListSecurityGroups", filter, c.groups.list)
+	return listOperation(ctx, c.observers, "ListSecurityGroups", filter, c.groups.List)
 }
 
 // DeleteSecurityGroup deletes a group, and with it the rules of other groups that refer
 // to it. It succeeds if the group does not exist, and returns [ErrInUse] if it is on a NIC.
 func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeleteSecurityGroup", uuidOf(KindSecurityGroup, id), c.groups.delete)
+	return deleteOperation(ctx, c.observers, "DeleteSecurityGroup", uuidOf(kind.SecurityGroup, id), c.groups.Delete)
 }

@@ -126,7 +126,8 @@ func checkRule(in *check.Input, field string, r Rule) Rule {
 		in.Fail(field+".Direction", "must be Ingress or Egress")
 	}
 	r.RemoteGroupID = in.OptionalID(field+".RemoteGroupID", r.RemoteGroupID)
-	if hasRemote := r.Remote != (netip.Prefix{}); hasRemote == (r.RemoteGroupID != "") {
+	hasRemote := r.Remote != (netip.Prefix{})
+	if hasRemote == (r.RemoteGroupID != "") {
 		in.Fail(field+".Remote", "set exactly one of Remote and RemoteGroupID; the whole world is 0.0.0.0/0 or ::/0")
 	} else if hasRemote {
 		r.Remote = in.Prefix(field+".Remote", r.Remote)
@@ -135,13 +136,15 @@ func checkRule(in *check.Input, field string, r Rule) Rule {
 		in.Fail(field+".RemoteGroupIPv6", "needs a RemoteGroupID")
 	}
 	var known bool
-	if r.Protocol, known = canonicalProtocol(r.Protocol, r.ipv6()); !known {
+	r.Protocol, known = canonicalProtocol(r.Protocol, r.ipv6())
+	if !known {
 		in.Fail(field+".Protocol", "%s is neither a known name nor a number from 0 to 255", check.Quote(r.Protocol))
 	}
 	if r.Ports != (PortRange{}) && !slices.Contains(protocolsWithPorts, r.Protocol) {
 		in.Fail(field+".Ports", `need a protocol that has ports, such as "tcp"`)
 	}
-	if r.Ports = r.Ports.canonical(); r.Ports.Min > r.Ports.Max {
+	r.Ports = r.Ports.canonical()
+	if r.Ports.Min > r.Ports.Max {
 		in.Fail(field+".Ports", "Min is above Max")
 	}
 	if r.ICMP != nil && r.Protocol != "icmp" && r.Protocol != "ipv6-icmp" {

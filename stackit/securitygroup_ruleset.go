@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -26,7 +28,7 @@ type RuleSet struct {
 // repeat writes nothing. It can return [ErrSecurityGroupNotFound], [ErrQuotaExceeded],
 // and [ErrMissingReference] for a remote group that does not exist.
 func (c *Client) SetSecurityGroupRules(ctx context.Context, groupID string, set RuleSet) (Change, error) {
-	return rulesOperation(ctx, c.observers, c.groupStore, "SetSecurityGroupRules", groupID, "Rules", set.Rules, func(checked []Rule) ruleEdit {
+	return rulesOperation(ctx, c.observers, c.backend, "SetSecurityGroupRules", groupID, "Rules", set.Rules, func(checked []Rule) ruleEdit {
 		return ruleEdit{add: checked, revokes: func(r Rule) bool { return set.RemoveDefaultEgress || !r.isDefaultEgress() }}
 	})
 }
@@ -34,7 +36,7 @@ func (c *Client) SetSecurityGroupRules(ctx context.Context, groupID string, set 
 // AddSecurityGroupRules adds the rules that a group lacks, and keeps all others. So several writers
 // can share a group, in any number of processes. In all else it works like [Client.SetSecurityGroupRules].
 func (c *Client) AddSecurityGroupRules(ctx context.Context, groupID string, rules []Rule) (Change, error) {
-	return rulesOperation(ctx, c.observers, c.groupStore, "AddSecurityGroupRules", groupID, "rules", rules, func(checked []Rule) ruleEdit {
+	return rulesOperation(ctx, c.observers, c.backend, "AddSecurityGroupRules", groupID, "rules", rules, func(checked []Rule) ruleEdit {
 		return ruleEdit{add: checked, revokes: func(Rule) bool { return false }}
 	})
 }
@@ -42,7 +44,7 @@ func (c *Client) AddSecurityGroupRules(ctx context.Context, groupID string, rule
 // RemoveSecurityGroupRules revokes the rules of a group that allow just what the given ones do, and
 // keeps all others. It can return [ErrSecurityGroupNotFound].
 func (c *Client) RemoveSecurityGroupRules(ctx context.Context, groupID string, rules []Rule) (Change, error) {
-	return rulesOperation(ctx, c.observers, c.groupStore, "RemoveSecurityGroupRules", groupID, "rules", rules, func(checked []Rule) ruleEdit {
+	return rulesOperation(ctx, c.observers, c.backend, "RemoveSecurityGroupRules", groupID, "rules", rules, func(checked []Rule) ruleEdit {
 		return ruleEdit{revokes: func(r Rule) bool {
 			return slices.ContainsFunc(checked, func(other Rule) bool { return other.key() == r.key() })
 		}}
@@ -58,31 +60,36 @@ type ruleEdit struct {
 
 // rulesOperation runs a method that edits rules, whose parameter for them is called field.
 func rulesOperation(
-	ctx context.Context, o observers, groups securityGroupStore, name, groupID, field string, rules []Rule, edit func(checked []Rule) ruleEdit,
+	ctx context.Context, o observers, b *backend, name, groupID, field string, rules []Rule, edit func(checked []Rule) ruleEdit,
 ) (_ Change, err error) {
-	ctx, end := o.begin(ctx, name, KindSecurityGroup.describe(groupID))
+	ctx, end := o.begin(ctx, name, describe(kind.SecurityGroup, groupID), ErrSecurityGroupNotFound)
 	defer end(&err)
 	var in check.Input
-	groupID, rules = in.ID("groupID", groupID), slices.Clone(rules)
+	groupID = in.ID("groupID", groupID)
+	rules = slices.Clone(rules)
 	for i, rule := range rules {
 		rules[i] = checkRule(&in, check.Item(field, i), rule)
 	}
 	if err := in.Err(); err != nil {
 		return Unchanged, err
 	}
-	return updatedIf(groups.editRules(ctx, groupID, edit(rules)))
+	return updatedIf(b.editRules(ctx, groupID, edit(rules)))
 }
 
-func (s securityGroupStore) editRules(ctx context.Context, groupID string, edit ruleEdit) (wrote bool, err error) {
-	err = readModifyWrite(ctx, s.api, s.book, groupID, func(try *transport.Try) error {
-		have, err := s.api.ListRules(ctx, groupID)
+func (b *backend) editRules(ctx context.Context, groupID string, edit ruleEdit) (wrote bool, err error) {
+	var remoteGroups []ledger.Ref
+	for _, rule := range edit.add {
+		remoteGroups = append(remoteGroups, b.groups.Scope.ByID(rule.RemoteGroupID)...)
+	}
+	err = b.groups.Modify(ctx, groupID, remoteGroups, func(ctx context.Context, try *transport.Try) error {
+		have, err := b.iaas.ListRules(ctx, groupID)
 		if err != nil {
 			return err
 		}
 		add, revoke := diffRules(have, edit)
 		wrote = wrote || len(add)+len(revoke) > 0
 		for _, rule := range add {
-			err := s.api.CreateRule(ctx, try, groupID, rule.payload())
+			err := b.iaas.CreateRule(ctx, try, groupID, rule.payload())
 			if errors.Is(err, ErrConflict) {
 				// The API refuses a duplicate, so starting over cannot make one.
 				try.Again()
@@ -93,7 +100,9 @@ func (s securityGroupStore) editRules(ctx context.Context, groupID string, edit 
 		}
 		var failures []error
 		for _, id := range revoke {
-			failures = append(failures, ignoreNotFound(s.api.DeleteRule(ctx, groupID, id)))
+			if err := b.iaas.DeleteRule(ctx, groupID, id); !errors.Is(err, ErrNotFound) {
+				failures = append(failures, err)
+			}
 		}
 		return errors.Join(failures...)
 	})
@@ -102,7 +111,8 @@ func (s securityGroupStore) editRules(ctx context.Context, groupID string, edit 
 
 // diffRules returns the rules to add, and the IDs of those to revoke.
 func diffRules(have []iaas.Rule, edit ruleEdit) (add []Rule, revoke []string) {
-	wanted, present := map[string]bool{}, map[string]bool{}
+	wanted := map[string]bool{}
+	present := map[string]bool{}
 	for _, rule := range edit.add {
 		wanted[rule.key()] = true
 	}
@@ -115,7 +125,8 @@ func diffRules(have []iaas.Rule, edit ruleEdit) (add []Rule, revoke []string) {
 	}
 	for _, rule := range edit.add {
 		if !present[rule.key()] {
-			add, present[rule.key()] = append(add, rule), true
+			add = append(add, rule)
+			present[rule.key()] = true
 		}
 	}
 	return add, revoke

@@ -1,7 +1,6 @@
 package stackit
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -9,9 +8,11 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -56,6 +57,8 @@ type Server struct {
 
 	// BootVolumeID is empty for a server with an ephemeral disk.
 	BootVolumeID string
+	// DeletesBootVolume is whether the boot volume is to be deleted with the server.
+	DeletesBootVolume bool
 	// VolumeIDs are the attached volumes, sorted. They may include the boot volume.
 	VolumeIDs []string
 	// NICs are ordered by ID, which says nothing about which is which: use [Server.NICIn].
@@ -87,7 +90,7 @@ func (s *Server) NICIn(networkID string) (NIC, bool) {
 // Err returns nil unless the server has failed. Then it returns
 // [ErrServerFailed] with the cloud's message, which also matches [ErrNoCapacity]
 // or [ErrQuotaExceeded] where the message says so.
-func (s *Server) Err() error { return newError("", KindServer.describe(s.ID), s.failure()) }
+func (s *Server) Err() error { return newError("", describe(kind.Server, s.ID), s.failure()) }
 
 func (s *Server) failure() error {
 	if s.Status != ServerStatusError {
@@ -103,6 +106,8 @@ func (s *Server) summary() ledger.Summary {
 	}
 }
 
+func (s *Server) hasDisposableVolume() bool { return s.DeletesBootVolume && s.BootVolumeID != "" }
+
 // partIDs returns the IDs of the server's NICs and volumes.
 func (s *Server) partIDs() []string {
 	ids := append([]string{s.BootVolumeID}, s.VolumeIDs...)
@@ -114,10 +119,11 @@ func (s *Server) partIDs() []string {
 
 func (s *Server) clone() *Server {
 	c := *s
-	c.Labels, c.VolumeIDs, c.NICs = maps.Clone(s.Labels), slices.Clone(s.VolumeIDs), slices.Clone(s.NICs)
+	c.Labels = maps.Clone(s.Labels)
+	c.VolumeIDs = slices.Clone(s.VolumeIDs)
+	c.NICs = slices.Clone(s.NICs)
 	for i := range c.NICs {
-		nic := &c.NICs[i]
-		nic.AllowedAddresses, nic.SecurityGroupIDs = slices.Clone(nic.AllowedAddresses), slices.Clone(nic.SecurityGroupIDs)
+		c.NICs[i] = *c.NICs[i].clone()
 	}
 	return &c
 }
@@ -127,19 +133,16 @@ func newServer(w *iaas.Server) *Server {
 		ID: w.ID, Name: w.Name, Status: ServerStatus(w.Status), PowerStatus: w.PowerStatus,
 		ErrorMessage: w.ErrorMessage, Labels: Labels(w.Labels), Zone: w.Zone, MachineType: w.MachineType,
 		ImageID: w.ImageID, CreatedAt: time.Time(w.CreatedAt), LaunchedAt: time.Time(w.LaunchedAt),
-		BootVolumeID: w.BootVolume.ID, VolumeIDs: sorted(w.Volumes),
+		BootVolumeID: w.BootVolume.ID, DeletesBootVolume: w.BootVolume.DeleteOnTermination, VolumeIDs: sorted(w.Volumes),
 	}
-	for _, nic := range w.NICs {
-		added := s.addNIC(nic.ID, nic.Port)
-		added.NetworkName, added.PublicIP = string(nic.NetworkName), netip.Addr(nic.PublicIP)
+	for _, shown := range w.NICs {
+		nic := portNIC(shown.ID, s.ID, shown.Port)
+		nic.NetworkName = string(shown.NetworkName)
+		nic.PublicIP = netip.Addr(shown.PublicIP)
+		s.NICs = append(s.NICs, nic)
 	}
+	slices.SortStableFunc(s.NICs, compareNICs)
 	return s
-}
-
-func (s *Server) addNIC(id string, port iaas.Port) *NIC {
-	i, _ := slices.BinarySearchFunc(s.NICs, id, func(n NIC, id string) int { return cmp.Compare(n.ID, id) })
-	s.NICs = slices.Insert(s.NICs, i, portNIC(id, s.ID, port))
-	return &s.NICs[i]
 }
 
 // A ServerFilter selects servers by all of the fields that are set. As with a [Filter],
@@ -159,13 +162,13 @@ type ServerFilter struct {
 // GetServer returns the server with the given ID and its NICs, or [ErrServerNotFound] if
 // it does not exist.
 func (c *Client) GetServer(ctx context.Context, id string) (*Server, error) {
-	return getOperation(ctx, c.observers, "GetServer", uuidOf(KindServer, id), c.servers.get)
+	return getOperation(ctx, c.observers, "GetServer", uuidOf(kind.Server, id), c.serversWithNICs.Get)
 }
 
 // GetServerWithoutNICs is [Client.GetServer] for callers that need no NICs. The API sends those
 // only together with the user data, so this reply is many times smaller.
 func (c *Client) GetServerWithoutNICs(ctx context.Context, id string) (*Server, error) {
-	return getOperation(ctx, c.observers, "GetServerWithoutNICs", uuidOf(KindServer, id), c.bareServers.get)
+	return getOperation(ctx, c.observers, "GetServerWithoutNICs", uuidOf(kind.Server, id), c.servers.Get)
 }
 
 // FindServer returns the one server that carries the identity, whatever its status, even
@@ -173,33 +176,31 @@ func (c *Client) GetServerWithoutNICs(ctx context.Context, id string) (*Server, 
 // [ErrAmbiguous] if there are several, and [ErrOutcomeUnknown] if there is none while a
 // create by this Client may still appear.
 func (c *Client) FindServer(ctx context.Context, identity Labels) (_ *Server, err error) {
-	ctx, end := c.observers.begin(ctx, "FindServer", KindServer.describe(labels.String(identity)))
+	ctx, end := c.observers.begin(ctx, "FindServer", describe(kind.Server, labels.String(identity)), ErrServerNotFound)
 	defer end(&err)
 	var in check.Input
-	if labels.CheckNotEmpty(&in, "identity", identity); in.Err() != nil {
-		return nil, in.Err()
+	labels.CheckNotEmpty(&in, "identity", identity)
+	if err := in.Err(); err != nil {
+		return nil, err
 	}
-	server, ok, err := c.servers.findOne(ctx, query{labels: identity}, c.servers.list)
-	if err == nil && !ok {
-		return nil, ErrServerNotFound
-	}
-	return server, err
+	return c.serversWithNICs.FindOne(ctx, engine.Query{Labels: identity})
 }
 
 // ListServers returns the servers that match the filter, in one request. Each load
 // balancer adds two servers of its own to the project.
 func (c *Client) ListServers(ctx context.Context, filter ServerFilter) ([]*Server, error) {
-	return listOperation(ctx, c.observers, "ListServers", Filter{Labels: filter.Labels, Name: filter.Name, All: filter.All},
-		func(ctx context.Context, q query) ([]*Server, error) {
-			return c.serverReader.list(ctx, q.labels, !filter.OmitNICs)
-		})
+	servers := c.serversWithNICs
+	if filter.OmitNICs {
+		servers = c.servers
+	}
+	return listOperation(ctx, c.observers, "ListServers", Filter{Labels: filter.Labels, Name: filter.Name, All: filter.All}, servers.List)
 }
 
 // DeleteServer starts the deletion of a server. It succeeds if the server does not exist
 // or is already being deleted. The server's targets and separately made NICs stay: see
 // [Client.TeardownServer].
 func (c *Client) DeleteServer(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeleteServer", uuidOf(KindServer, id), c.bareServers.delete)
+	return deleteOperation(ctx, c.observers, "DeleteServer", uuidOf(kind.Server, id), c.servers.Delete)
 }
 
 // WaitServerActive blocks until the server is active, and returns it with its NICs. It
@@ -207,12 +208,12 @@ func (c *Client) DeleteServer(ctx context.Context, id string) error {
 // is gone. It keeps waiting in any other status, even that of a stopped server.
 // Concurrent waits share their requests.
 func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, error) {
-	return getOperation(ctx, c.observers, "WaitServerActive", uuidOf(KindServer, id), c.poller.waitActive)
+	return getOperation(ctx, c.observers, "WaitServerActive", uuidOf(kind.Server, id), c.waitActive)
 }
 
 // WaitServerDeleted blocks until the server does not exist. It deletes nothing, and
 // returns [Server.Err] as soon as a deletion that was under way fails. Concurrent waits
 // share their requests.
 func (c *Client) WaitServerDeleted(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "WaitServerDeleted", uuidOf(KindServer, id), waitDeleted(c.poller.pollUntil))
+	return deleteOperation(ctx, c.observers, "WaitServerDeleted", uuidOf(kind.Server, id), c.servers.WaitDeleted)
 }

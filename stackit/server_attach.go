@@ -4,32 +4,33 @@ import (
 	"context"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // AttachNIC attaches a NIC to a server, unless it is already attached there. The cloud may
 // take a moment to show it. A NIC that is attached elsewhere is [ErrInUse]. It can also
 // return [ErrServerNotFound] and [ErrNicNotFound].
 func (c *Client) AttachNIC(ctx context.Context, serverID, nicID string) (Change, error) {
-	return attachOperation(ctx, c.observers, "AttachNIC", KindNIC, "nicID", serverID, nicID, c.attacher.attachNIC)
+	return attachOperation(ctx, c.observers, "AttachNIC", kind.NIC, "nicID", serverID, nicID, c.attachNIC)
 }
 
 // DetachNIC detaches a NIC from a server. It succeeds, and writes nothing, if the NIC is
 // not attached to that server or if either does not exist.
 func (c *Client) DetachNIC(ctx context.Context, serverID, nicID string) (Change, error) {
-	return attachOperation(ctx, c.observers, "DetachNIC", KindNIC, "nicID", serverID, nicID, c.attacher.detachNIC)
+	return attachOperation(ctx, c.observers, "DetachNIC", kind.NIC, "nicID", serverID, nicID, c.detachNIC)
 }
 
 // AttachSecurityGroup adds a group to a server's NICs, unless they all have it. It returns
 // [ErrNotReady] until the server has a NIC. It can also return [ErrServerNotFound] and
 // [ErrSecurityGroupNotFound].
 func (c *Client) AttachSecurityGroup(ctx context.Context, serverID, groupID string) (Change, error) {
-	return attachOperation(ctx, c.observers, "AttachSecurityGroup", KindSecurityGroup, "groupID", serverID, groupID, c.attacher.attachGroup)
+	return attachOperation(ctx, c.observers, "AttachSecurityGroup", kind.SecurityGroup, "groupID", serverID, groupID, c.attachGroup)
 }
 
 // DetachSecurityGroup removes a group from a server's NICs. It succeeds, and writes nothing,
 // if none has it or if the server does not exist.
 func (c *Client) DetachSecurityGroup(ctx context.Context, serverID, groupID string) (Change, error) {
-	return attachOperation(ctx, c.observers, "DetachSecurityGroup", KindSecurityGroup, "groupID", serverID, groupID, c.attacher.detachGroup)
+	return attachOperation(ctx, c.observers, "DetachSecurityGroup", kind.SecurityGroup, "groupID", serverID, groupID, c.detachGroup)
 }
 
 // AttachPublicIP attaches a public IP to a server, unless it is already attached there. One
@@ -37,25 +38,27 @@ func (c *Client) DetachSecurityGroup(ctx context.Context, serverID, groupID stri
 // the server has a NIC, and [ErrInvalid] if its network has no route out. It can also return
 // [ErrServerNotFound] and [ErrPublicIPNotFound].
 func (c *Client) AttachPublicIP(ctx context.Context, serverID, publicIPID string) (Change, error) {
-	return attachOperation(ctx, c.observers, "AttachPublicIP", KindPublicIP, "publicIPID", serverID, publicIPID, c.attacher.attachPublicIP)
+	return attachOperation(ctx, c.observers, "AttachPublicIP", kind.PublicIP, "publicIPID", serverID, publicIPID, c.attachPublicIP)
 }
 
 // DetachPublicIP detaches a public IP from a server. It succeeds, and writes nothing, if the
 // address is not attached to that server or if either does not exist.
 func (c *Client) DetachPublicIP(ctx context.Context, serverID, publicIPID string) (Change, error) {
-	return attachOperation(ctx, c.observers, "DetachPublicIP", KindPublicIP, "publicIPID", serverID, publicIPID, c.attacher.detachPublicIP)
+	return attachOperation(ctx, c.observers, "DetachPublicIP", kind.PublicIP, "publicIPID", serverID, publicIPID, c.detachPublicIP)
 }
 
 // attachOperation runs an Attach or a Detach method, whose parameter for id is called field.
 func attachOperation(
-	ctx context.Context, o observers, name string, k ResourceKind, field, serverID, id string,
+	ctx context.Context, o observers, name string, k *kind.Kind, field, serverID, id string,
 	do func(ctx context.Context, serverID, id string) (wrote bool, err error),
 ) (_ Change, err error) {
-	ctx, end := o.begin(ctx, name, k.describe(id))
+	ctx, end := o.begin(ctx, name, describe(k, id), ErrServerNotFound, k.NotFound)
 	defer end(&err)
 	var in check.Input
-	if serverID, id = in.ID("serverID", serverID), in.ID(field, id); in.Err() != nil {
-		return Unchanged, in.Err()
+	serverID = in.ID("serverID", serverID)
+	id = in.ID(field, id)
+	if err := in.Err(); err != nil {
+		return Unchanged, err
 	}
 	return updatedIf(do(ctx, serverID, id))
 }

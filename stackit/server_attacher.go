@@ -6,170 +6,162 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/client/ledger"
-	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// An attacher attaches NICs, security groups, public IPs and volumes to servers, and detaches them.
-type attacher struct {
-	api       *iaas.Client
-	servers   serverReader
-	nics      nicStore
-	publicIPs publicIPStore
-	volumes   volumeStore
-	// groupLocks has a lock for the groups of each server. A group can be on many servers,
-	// which need not wait for each other.
-	groupLocks ledger.Book
-}
-
-// An attachRequest is one attach or detach.
-type attachRequest struct {
+// An attachment is one attach or detach of a NIC, a security group, a public IP or a volume.
+type attachment struct {
+	kind         *kind.Kind
 	serverID, id string
-	// book and lock name the lock to hold.
-	book ledger.Book
-	lock string
-	// notFound is the sentinel for the resource that is attached. It is nil for a detach,
-	// which succeeds if that does not exist.
-	notFound error
+	// isDetach makes it succeed if either resource does not exist.
+	isDetach bool
 	// isNeeded reads whether the write is still to be made.
-	isNeeded func() (bool, error)
+	isNeeded func(context.Context) (bool, error)
 	write    func(ctx context.Context, try *transport.Try, serverID, id string) error
 }
 
-func (a attacher) apply(ctx context.Context, req attachRequest) (wrote bool, err error) {
-	err = readModifyWrite(ctx, a.api, req.book, req.lock, func(try *transport.Try) error {
-		if needed, err := req.isNeeded(); !needed || err != nil {
+// applyTo makes the attachment under the lock of the resource that is attached.
+func applyTo[R any](ctx context.Context, b *backend, c *engine.Collection[R], a attachment) (wrote bool, err error) {
+	a.kind = c.Kind()
+	err = c.Modify(ctx, a.id, nil, b.attachmentWrite(a, &wrote))
+	return wrote, a.ignoreAbsence(err)
+}
+
+// applyToGroups makes the attachment of a group under the server's lock. A group can be on many
+// servers, which need not wait for each other.
+func (b *backend) applyToGroups(ctx context.Context, a attachment) (wrote bool, err error) {
+	a.kind = kind.SecurityGroup
+	err = b.servers.Modify(ctx, a.serverID, b.groups.Scope.ByID(a.id), b.attachmentWrite(a, &wrote))
+	return wrote, a.ignoreAbsence(err)
+}
+
+func (a attachment) ignoreAbsence(err error) error {
+	if a.isDetach && sentinel.IsAny(err, ErrServerNotFound, a.kind.NotFound) {
+		return nil
+	}
+	return err
+}
+
+func (b *backend) attachmentWrite(a attachment, wrote *bool) engine.Write {
+	return func(ctx context.Context, try *transport.Try) error {
+		isNeeded, err := a.isNeeded(ctx)
+		if !isNeeded || err != nil {
 			return err
 		}
-		err := req.write(ctx, try, req.serverID, req.id)
-		wrote = wrote || err == nil || transport.MayHaveApplied(err)
+		err = a.write(ctx, try, a.serverID, a.id)
+		*wrote = *wrote || err == nil || transport.MayHaveApplied(err)
 		if errors.Is(err, transport.ErrAlreadyAttached) {
 			return nil
 		}
 		if sentinel.IsAny(err, ErrNotFound, ErrConflict) {
-			return a.explainRefusal(ctx, req, err)
+			return b.explainRefusal(ctx, a, err)
 		}
 		return err
-	})
-	if req.notFound == nil {
-		err = ignoreNotFound(err)
 	}
-	return wrote, err
 }
 
 // explainRefusal reads again, because neither a 404 nor a 409 says reliably which of the two
 // resources it is about, or whether the work is already done.
-func (a attacher) explainRefusal(ctx context.Context, req attachRequest, refusal error) error {
-	needed, err := req.isNeeded()
+func (b *backend) explainRefusal(ctx context.Context, a attachment, refusal error) error {
+	isNeeded, err := a.isNeeded(ctx)
 	switch {
-	case err != nil || !needed:
+	case err != nil || !isNeeded:
 		return err
 	case !errors.Is(refusal, ErrNotFound):
 		return refusal
-	case req.notFound == nil:
+	case a.isDetach:
 		return fmt.Errorf("%w: the API denies an attachment that it still reports", ErrConflict)
 	}
-	if _, err := a.servers.get(ctx, req.serverID, withoutNICs); err != nil {
+	if _, err := b.servers.Get(ctx, a.serverID); err != nil {
 		return err
 	}
-	if errors.Is(refusal, req.notFound) {
+	if errors.Is(refusal, a.kind.NotFound) {
 		return refusal
 	}
-	return req.notFound
+	return a.kind.NotFound
 }
 
 // requireNICs returns a server's NICs, without which nothing can be attached to it.
-func (a attacher) requireNICs(ctx context.Context, serverID string) ([]*NIC, error) {
-	nics, err := a.nics.listBy(ctx, NICFilter{ServerID: serverID})
+func (b *backend) requireNICs(ctx context.Context, serverID string) ([]*NIC, error) {
+	nics, err := b.listNICs(ctx, NICFilter{ServerID: serverID})
 	if err == nil && len(nics) == 0 {
 		return nil, fmt.Errorf("%w: server %s has no NIC yet", ErrNotReady, serverID)
 	}
 	return nics, err
 }
 
-func (a attacher) attachNIC(ctx context.Context, serverID, id string) (bool, error) {
-	return a.apply(ctx, attachRequest{
-		serverID: serverID, id: id, book: a.nics.book, lock: id, notFound: ErrNicNotFound, write: a.api.AttachNIC,
-		isNeeded: func() (bool, error) {
-			nic, err := a.nics.get(ctx, id)
-			if err != nil || nic.ServerID == serverID {
-				return false, err
-			}
-			if nic.ServerID != "" {
-				return false, errAttached(KindNIC, id, nic.ServerID)
-			}
-			return true, nil
-		},
-	})
+func (b *backend) attachNIC(ctx context.Context, serverID, id string) (bool, error) {
+	isNeeded := func(ctx context.Context) (bool, error) {
+		nic, err := b.nics.Get(ctx, id)
+		if err != nil || nic.ServerID == serverID {
+			return false, err
+		}
+		if nic.ServerID != "" {
+			return false, errAttached(kind.NIC, id, nic.ServerID)
+		}
+		return true, nil
+	}
+	return applyTo(ctx, b, b.nics, attachment{serverID: serverID, id: id, isNeeded: isNeeded, write: b.iaas.AttachNIC})
 }
 
-func (a attacher) detachNIC(ctx context.Context, serverID, id string) (bool, error) {
-	return a.apply(ctx, attachRequest{
-		serverID: serverID, id: id, book: a.nics.book, lock: id, write: a.api.DetachNIC,
-		isNeeded: func() (bool, error) {
-			nic, err := a.nics.get(ctx, id)
-			if err != nil || nic.ServerID != serverID {
-				return false, err
-			}
-			// A NIC can still name a server that is gone.
-			_, err = a.servers.get(ctx, serverID, withoutNICs)
-			return err == nil, err
-		},
-	})
+func (b *backend) detachNIC(ctx context.Context, serverID, id string) (bool, error) {
+	isNeeded := func(ctx context.Context) (bool, error) {
+		nic, err := b.nics.Get(ctx, id)
+		if err != nil || nic.ServerID != serverID {
+			return false, err
+		}
+		// A NIC can still name a server that is gone.
+		_, err = b.servers.Get(ctx, serverID)
+		return err == nil, err
+	}
+	return applyTo(ctx, b, b.nics, attachment{serverID: serverID, id: id, isDetach: true, isNeeded: isNeeded, write: b.iaas.DetachNIC})
 }
 
-func (a attacher) attachGroup(ctx context.Context, serverID, id string) (bool, error) {
-	return a.apply(ctx, attachRequest{
-		serverID: serverID, id: id, book: a.groupLocks, lock: serverID, notFound: ErrSecurityGroupNotFound, write: a.api.AttachSecurityGroup,
-		isNeeded: func() (bool, error) {
-			nics, err := a.requireNICs(ctx, serverID)
-			return slices.ContainsFunc(nics, func(n *NIC) bool { return !slices.Contains(n.SecurityGroupIDs, id) }), err
-		},
-	})
+func (b *backend) attachGroup(ctx context.Context, serverID, id string) (bool, error) {
+	isNeeded := func(ctx context.Context) (bool, error) {
+		nics, err := b.requireNICs(ctx, serverID)
+		return slices.ContainsFunc(nics, func(n *NIC) bool { return !slices.Contains(n.SecurityGroupIDs, id) }), err
+	}
+	return b.applyToGroups(ctx, attachment{serverID: serverID, id: id, isNeeded: isNeeded, write: b.iaas.AttachSecurityGroup})
 }
 
-func (a attacher) detachGroup(ctx context.Context, serverID, id string) (bool, error) {
-	return a.apply(ctx, attachRequest{
-		serverID: serverID, id: id, book: a.groupLocks, lock: serverID, write: a.api.DetachSecurityGroup,
-		isNeeded: func() (bool, error) {
-			nics, err := a.nics.listBy(ctx, NICFilter{ServerID: serverID})
-			return slices.ContainsFunc(nics, func(n *NIC) bool { return slices.Contains(n.SecurityGroupIDs, id) }), err
-		},
-	})
+func (b *backend) detachGroup(ctx context.Context, serverID, id string) (bool, error) {
+	isNeeded := func(ctx context.Context) (bool, error) {
+		nics, err := b.listNICs(ctx, NICFilter{ServerID: serverID})
+		return slices.ContainsFunc(nics, func(n *NIC) bool { return slices.Contains(n.SecurityGroupIDs, id) }), err
+	}
+	return b.applyToGroups(ctx, attachment{serverID: serverID, id: id, isDetach: true, isNeeded: isNeeded, write: b.iaas.DetachSecurityGroup})
 }
 
-func (a attacher) attachPublicIP(ctx context.Context, serverID, id string) (bool, error) {
-	return a.apply(ctx, attachRequest{
-		serverID: serverID, id: id, book: a.publicIPs.book, lock: id, notFound: ErrPublicIPNotFound, write: a.api.AttachPublicIP,
-		isNeeded: func() (bool, error) {
-			ip, err := a.publicIPs.get(ctx, id)
-			if err != nil {
-				return false, err
-			}
-			nics, err := a.requireNICs(ctx, serverID)
-			if err != nil || ip.isAttachedToAny(nics) {
-				return false, err
-			}
-			if ip.NICID != "" {
-				return false, errAttached(KindPublicIP, id, KindNIC.describe(ip.NICID))
-			}
-			return true, nil
-		},
-	})
+func (b *backend) attachPublicIP(ctx context.Context, serverID, id string) (bool, error) {
+	isNeeded := func(ctx context.Context) (bool, error) {
+		ip, err := b.publicIPs.Get(ctx, id)
+		if err != nil {
+			return false, err
+		}
+		nics, err := b.requireNICs(ctx, serverID)
+		if err != nil || ip.isAttachedToAny(nics) {
+			return false, err
+		}
+		if ip.NICID != "" {
+			return false, errAttached(kind.PublicIP, id, describe(kind.NIC, ip.NICID))
+		}
+		return true, nil
+	}
+	return applyTo(ctx, b, b.publicIPs, attachment{serverID: serverID, id: id, isNeeded: isNeeded, write: b.iaas.AttachPublicIP})
 }
 
-func (a attacher) detachPublicIP(ctx context.Context, serverID, id string) (bool, error) {
-	return a.apply(ctx, attachRequest{
-		serverID: serverID, id: id, book: a.publicIPs.book, lock: id, write: a.api.DetachPublicIP,
-		isNeeded: func() (bool, error) {
-			ip, err := a.publicIPs.get(ctx, id)
-			if err != nil || ip.NICID == "" {
-				return false, err
-			}
-			nics, err := a.nics.listBy(ctx, NICFilter{ServerID: serverID})
-			return ip.isAttachedToAny(nics), err
-		},
-	})
+func (b *backend) detachPublicIP(ctx context.Context, serverID, id string) (bool, error) {
+	isNeeded := func(ctx context.Context) (bool, error) {
+		ip, err := b.publicIPs.Get(ctx, id)
+		if err != nil || ip.NICID == "" {
+			return false, err
+		}
+		nics, err := b.listNICs(ctx, NICFilter{ServerID: serverID})
+		return ip.isAttachedToAny(nics), err
+	}
+	return applyTo(ctx, b, b.publicIPs, attachment{serverID: serverID, id: id, isDetach: true, isNeeded: isNeeded, write: b.iaas.DetachPublicIP})
 }

@@ -54,7 +54,8 @@ func (b BootVolume) payload(image string) (imageID string, volume *iaas.BootVolu
 		DeleteOnTermination: *cmp.Or(b.DeleteWithServer, new(b.VolumeID == "")),
 	}
 	if b.VolumeID == "" {
-		volume.Source, volume.Size = iaas.Source{Type: "image", ID: image}, cmp.Or(b.SizeGB, defaultBootVolumeGB)
+		volume.Source = iaas.Source{Type: "image", ID: image}
+		volume.Size = cmp.Or(b.SizeGB, defaultBootVolumeGB)
 	}
 	return "", volume
 }

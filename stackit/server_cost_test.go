@@ -53,7 +53,8 @@ func TestACrowdedProjectIsListedOnce(t *testing.T) {
 					assert.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: w.SeedServer(spec).ID}))
 				})
 				assert.Equal(t, 1, w.countPaths(fake.OpListServers, "label_selector", false))
-				assert.LessOrEqual(t, len(w.Calls()), c.maxRequests+20)
+				assert.Len(t, w.Calls(fake.OpGetVolume), 20, "one read of each boot volume")
+				assert.LessOrEqual(t, len(w.Calls())-20, c.maxRequests+20)
 			})
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // EnsureServer returns the server with the spec's Identity, creating it if there
@@ -17,13 +18,8 @@ import (
 // API reports it, image is [ErrSpecMismatch]: see [BootVolume]. Several are
 // [ErrAmbiguous], and one that is being deleted is [ErrNotReady]. A create can
 // return [ErrMissingReference], [ErrQuotaExceeded], [ErrInUse] and [ErrOutcomeUnknown].
-func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (_ *Server, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsureServer", KindServer.describe(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.provisioner.ensure(ctx, spec)
+func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsureServer", spec.Name, c.serversWithNICs, spec.checked, c.serverSpec)
 }
 
 // ProvisionServer ensures the server, waits for it to be active, and completes
@@ -34,12 +30,13 @@ func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (_ *Server, 
 // A server that has failed is [ErrServerFailed], and is left for the caller to
 // delete. One that is active without its NIC is [ErrNotReady].
 func (c *Client) ProvisionServer(ctx context.Context, spec ServerSpec) (_ *Server, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "ProvisionServer", KindServer.describe(spec.Name))
+	ctx, end := c.observers.begin(ctx, "ProvisionServer", describe(kind.Server, spec.Name), ErrServerNotFound)
 	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
+	spec, err = spec.checked()
+	if err != nil {
 		return nil, Unchanged, err
 	}
-	return c.provisioner.provision(ctx, spec)
+	return c.provision(ctx, spec)
 }
 
 // Satisfies reports whether nothing of the spec is still to come: the server is active, and
@@ -51,6 +48,6 @@ func (s *Server) Satisfies(spec ServerSpec) bool {
 		return slices.ContainsFunc(s.NICs, func(nic NIC) bool { return matches(nic) && len(nic.addresses()) > 0 })
 	}
 	lacksNIC := func(id string) bool { return !hasNIC(func(nic NIC) bool { return nic.ID == check.CleanID(id) }) }
-	return s.Ready() && hasNIC(func(nic NIC) bool { return spec.NetworkID == "" || spec.usesNIC(nic) }) &&
-		!slices.ContainsFunc(spec.NICIDs, lacksNIC) && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
+	hasFirstNIC := hasNIC(func(nic NIC) bool { return spec.NetworkID == "" || spec.usesNIC(nic) })
+	return s.Ready() && hasFirstNIC && !slices.ContainsFunc(spec.NICIDs, lacksNIC) && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
 }

@@ -8,32 +8,38 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
-
-// An inspector makes the reads by which a server is judged.
-type inspector struct {
-	servers serverReader
-	nics    nicStore
-}
 
 // A nicSearch answers which NICs, and so which addresses, servers have. A booting or failed
 // server may show none, or an entry that is not filled in, although it holds a NIC that it was
-// given. A search lists the project's NICs at most once, so it serves one decision.
+// given. A search remembers its lists, so it serves one decision.
 type nicSearch struct {
-	inspector
+	*backend
 	// networkID, if set, is listed if the role does not allow listing the project.
 	networkID string
+	// isForManyServers makes the first list fetch the NICs of all servers.
+	isForManyServers bool
 
-	listed  []*NIC
-	listErr error
-	hasList bool
-	// isProjectList is whether listed holds the NICs of every network.
-	isProjectList bool
+	// lists are by the server that they were made for, which is "" for all.
+	lists map[string]nicList
 }
 
-func (i inspector) searchNICs(networkID string) *nicSearch {
-	return &nicSearch{inspector: i, networkID: networkID}
+type nicList struct {
+	all      []*NIC
+	byServer map[string][]*NIC
+	// isOfProject is whether it covers every network.
+	isOfProject bool
+}
+
+// searchNICs returns a search for a machine or two, whose lists concurrent callers share.
+func (b *backend) searchNICs(networkID string) *nicSearch {
+	return &nicSearch{backend: b, networkID: networkID, lists: map[string]nicList{}}
+}
+
+// searchAllNICs returns a search for any number of servers.
+func (b *backend) searchAllNICs() *nicSearch {
+	return &nicSearch{backend: b, isForManyServers: true, lists: map[string]nicList{}}
 }
 
 // errNICsUnknown is the error for a decision that needs all of a server's NICs.
@@ -43,100 +49,119 @@ func errNICsUnknown(server *Server) error {
 
 // nicsOf returns the NICs that the server has now, and false if it may have others that the
 // role cannot see yet. It makes no request for a server that has booted and shows its NICs.
-func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, complete bool, _ error) {
-	booted := server.hasBooted()
-	if booted && areFilledIn(server.NICs) {
+func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, isComplete bool, _ error) {
+	if server.hasBooted() && areFilledIn(server.NICs) {
 		return server.NICs, true, nil
 	}
-	found := map[string]NIC{}
-	add := func(nics ...*NIC) {
-		for _, nic := range nics {
-			if nic.ServerID == server.ID && nic.ID != "" && len(nic.addresses()) >= len(new(found[nic.ID]).addresses()) {
-				found[nic.ID] = *nic
-			}
-		}
-	}
-	all := func() []NIC {
-		return slices.SortedFunc(maps.Values(found), func(a, b NIC) int { return compareIDs(&a, &b) })
-	}
-	for _, nic := range server.NICs {
-		add(&nic)
-	}
-
-	own, err := s.shownNICs(ctx, server.ID)
-	if errors.Is(err, ErrNotFound) && booted {
+	found := nicSet{serverID: server.ID, byID: map[string]NIC{}}
+	found.add(nicsShownBy(server)...)
+	shown, err := s.shownNICs(ctx, server.ID)
+	if errors.Is(err, ErrServerNotFound) && server.hasBooted() {
 		return nil, true, nil
 	}
-	if err := ignoreHidden(err); err != nil {
+	if s.servers.IgnoreNotFound(err) != nil {
 		return nil, false, err
 	}
-	if add(own...); booted && areFilledIn(all()) {
-		return all(), true, nil
+	found.add(shown...)
+	if server.hasBooted() && areFilledIn(found.sorted()) {
+		return found.sorted(), true, nil
 	}
-
-	showsNICs := len(found) > 0
+	showsNICs := len(found.byID) > 0
 
 	// A NIC names its server from the start.
-	listed, err := s.list(ctx)
-	if err := ignoreHidden(err); err != nil {
+	list, err := s.list(ctx, server.ID)
+	if err != nil {
 		return nil, false, err
 	}
-	add(listed...)
+	found.add(list.byServer[server.ID]...)
 
 	// It may be too new for the list.
-	supplied, isOurCreate := s.servers.book.Uses(server.ID, s.nics.book)
-	for _, id := range slices.Concat(supplied, slices.Collect(maps.Keys(found))) {
-		if areFilledIn([]NIC{found[id]}) {
+	supplied, isOurCreate := s.servers.Scope.Uses(server.ID, s.nics.Scope)
+	for _, id := range slices.AppendSeq(slices.Clone(supplied), maps.Keys(found.byID)) {
+		if areFilledIn([]NIC{found.byID[id]}) {
 			continue
 		}
-		nic, err := s.nics.get(ctx, id)
+		nic, isAllowed, err := s.nics.GetIfAllowed(ctx, id)
 		switch {
+		case !isAllowed:
+			return found.sorted(), false, nil
 		case err == nil:
-			add(nic)
-		case errors.Is(err, ErrForbidden):
-			return all(), false, nil
-		case !errors.Is(err, ErrNotFound):
+			found.add(nic)
+		case !errors.Is(err, ErrNicNotFound):
 			return nil, false, err
 		}
 	}
-	return all(), s.isProjectList || areFilledIn(all()) && (showsNICs || isOurCreate) || isOurCreate && len(supplied) == 0, nil
+	nics := found.sorted()
+	hasSeenAll := areFilledIn(nics) && (showsNICs || isOurCreate)
+	wasGivenNone := isOurCreate && len(supplied) == 0
+	return nics, list.isOfProject || hasSeenAll || wasGivenNone, nil
 }
 
 // shownNICs returns the NICs that a server shows. They come with its user data only if the role
 // forbids listing them, which neither provider's does.
-func (i inspector) shownNICs(ctx context.Context, serverID string) ([]*NIC, error) {
-	nics, err := i.nics.listBy(ctx, NICFilter{ServerID: serverID})
-	if !errors.Is(err, ErrForbidden) {
+func (b *backend) shownNICs(ctx context.Context, serverID string) ([]*NIC, error) {
+	nics, isAllowed, err := engine.IfAllowed(ctx, func(ctx context.Context) ([]*NIC, error) {
+		return b.listNICs(ctx, NICFilter{ServerID: serverID})
+	})
+	if isAllowed {
 		return nics, err
 	}
-	server, err := i.servers.get(ctx, serverID, withNICs)
-	if err != nil {
+	server, isAllowed, err := b.serversWithNICs.GetIfAllowed(ctx, serverID)
+	if !isAllowed || err != nil {
 		return nil, err
 	}
-	for i := range server.NICs {
-		nics = append(nics, &server.NICs[i])
-	}
-	return nics, nil
+	return nicsShownBy(server), nil
 }
 
-func (s *nicSearch) list(ctx context.Context) ([]*NIC, error) {
-	if !s.hasList {
-		s.listed, s.listErr = s.nics.list(ctx, query{})
-		if s.isProjectList = !errors.Is(s.listErr, ErrForbidden); !s.isProjectList && s.networkID != "" {
-			s.listed, s.listErr = s.nics.list(ctx, query{parent: s.networkID})
+func nicsShownBy(servers ...*Server) (nics []*NIC) {
+	for _, server := range servers {
+		for i := range server.NICs {
+			nics = append(nics, &server.NICs[i])
 		}
-		s.hasList = true
 	}
-	return s.listed, s.listErr
+	return nics
 }
 
-// ignoreHidden returns nil if a read failed because there is nothing for the role to see.
-func ignoreHidden(err error) error {
-	if sentinel.IsAny(err, ErrNotFound, ErrForbidden) {
-		return nil
+// list returns the NICs that name the server, as far as the role can see them.
+func (s *nicSearch) list(ctx context.Context, serverID string) (nicList, error) {
+	if s.isForManyServers {
+		serverID = ""
 	}
-	return err
+	if list, ok := s.lists[serverID]; ok {
+		return list, nil
+	}
+	nics, isOfProject, err := s.nics.ListIfAllowed(ctx, engine.Query{Holder: serverID})
+	if !isOfProject && s.networkID != "" {
+		nics, _, err = s.nics.ListIfAllowed(ctx, engine.Query{Holder: serverID, Parent: s.networkID})
+	}
+	if s.networks.IgnoreNotFound(err) != nil {
+		return nicList{}, err
+	}
+	list := nicList{all: nics, byServer: map[string][]*NIC{}, isOfProject: isOfProject}
+	for _, nic := range nics {
+		list.byServer[nic.ServerID] = append(list.byServer[nic.ServerID], nic)
+	}
+	s.lists[serverID] = list
+	return list, nil
 }
+
+// A nicSet merges what several reads say about one server's NICs.
+type nicSet struct {
+	serverID string
+	byID     map[string]NIC
+}
+
+// add keeps, for each NIC, the read that shows the most addresses.
+func (s nicSet) add(nics ...*NIC) {
+	for _, nic := range nics {
+		known := s.byID[nic.ID]
+		if nic.ServerID == s.serverID && nic.ID != "" && len(nic.addresses()) >= len(known.addresses()) {
+			s.byID[nic.ID] = *nic
+		}
+	}
+}
+
+func (s nicSet) sorted() []NIC { return slices.SortedFunc(maps.Values(s.byID), compareNICs) }
 
 // areFilledIn reports whether there are NICs, and each has its network and an address.
 func areFilledIn(nics []NIC) bool {

@@ -6,34 +6,55 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/client/check"
-	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// A provisioner ensures and completes servers.
-type provisioner struct {
-	api     *iaas.Client
-	servers collection[*Server]
-	poller  *serverPoller
-	nics    nicStore
-	groups  securityGroupStore
-	// networks and volumes are the Books in which a create claims those that it uses.
-	networks, volumes ledger.Book
+func (b *backend) serverSpec(spec ServerSpec) engine.Spec[*Server] {
+	toCreate := spec
+	return engine.Spec[*Server]{
+		ID:       spec.ID,
+		Name:     spec.Name,
+		Identity: spec.Identity,
+		Labels:   spec.Labels,
+		Uses: slices.Concat(
+			b.networks.Scope.ByID(spec.NetworkID),
+			b.nics.Scope.ByID(spec.NICIDs...),
+			b.volumes.Scope.ByID(spec.BootVolume.VolumeID),
+			b.volumes.Scope.ByID(spec.VolumeIDs...),
+			b.keyPairs.Scope.ByID(spec.KeyPairName),
+			b.groupRefs(spec.SecurityGroups),
+		),
+		Prepare: func(ctx context.Context) error {
+			secured, err := b.secureSuppliedNICs(ctx, spec)
+			if secured {
+				toCreate.SecurityGroups = nil
+			}
+			return err
+		},
+		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*Server, error) {
+			w, err := b.iaas.CreateServer(ctx, try, toCreate.payload(set))
+			return converted(w, err, newServer)
+		},
+		Compare:  comparer(spec.compare),
+		Complete: func(ctx context.Context, s *Server) (bool, error) { return b.completeNICs(ctx, s, spec, nil, false) },
+	}
 }
 
-func (p provisioner) provision(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
-	server, change, err := p.ensure(ctx, spec)
+func (b *backend) provision(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
+	server, change, err := changeOf(b.serversWithNICs.Ensure(ctx, b.serverSpec(spec)))
 	if err != nil {
 		return nil, Unchanged, err
 	}
-	completed, wrote, err := p.waitAndComplete(ctx, server, spec, change == Created)
+	completed, wrote, err := b.waitAndComplete(ctx, server, spec, change == Created)
 	if failure, ok := errors.AsType[*transport.Error](err); ok && errors.Is(err, ErrServerFailed) {
 		err = transport.Failure(ErrServerFailed, failure.Message, iaas.Secrets(spec.UserData)...)
 	}
 	if err != nil {
-		return nil, Unchanged, withResource(KindServer, server.ID, err)
+		return nil, Unchanged, withResource(kind.Server, server.ID, err)
 	}
 	if wrote && change == Unchanged {
 		change = Updated
@@ -41,12 +62,13 @@ func (p provisioner) provision(ctx context.Context, spec ServerSpec) (*Server, C
 	return completed, change, nil
 }
 
-func (p provisioner) waitAndComplete(ctx context.Context, server *Server, spec ServerSpec, isNew bool) (_ *Server, wrote bool, err error) {
+func (b *backend) waitAndComplete(ctx context.Context, server *Server, spec ServerSpec, isNew bool) (_ *Server, wrote bool, err error) {
 	if err := server.failure(); err != nil {
 		return nil, false, err
 	}
 	if !server.Satisfies(spec) {
-		if server, err = p.poller.waitActive(ctx, server.ID); err != nil {
+		server, err = b.waitActive(ctx, server.ID)
+		if err != nil {
 			return nil, false, err
 		}
 		// Its network could not be compared until it had a NIC.
@@ -54,11 +76,12 @@ func (p provisioner) waitAndComplete(ctx context.Context, server *Server, spec S
 			return nil, false, err
 		}
 	}
-	groupIDs, err := p.groupsForSuppliedNICs(ctx, spec)
+	groupIDs, err := b.groupsForSuppliedNICs(ctx, spec)
 	if err != nil {
 		return nil, false, err
 	}
-	if wrote, err = p.completeNICs(ctx, server, spec, groupIDs, isNew); err == nil && !server.Satisfies(spec) {
+	wrote, err = b.completeNICs(ctx, server, spec, groupIDs, isNew)
+	if err == nil && !server.Satisfies(spec) {
 		err = fmt.Errorf("%w: it is active, but does not show its NIC", ErrNotReady)
 	}
 	return server, wrote, err
@@ -66,65 +89,38 @@ func (p provisioner) waitAndComplete(ctx context.Context, server *Server, spec S
 
 // groupsForSuppliedNICs returns the IDs of the groups that the cloud may have ignored, because
 // they were sent together with supplied NICs. Names count only if the role can list groups.
-func (p provisioner) groupsForSuppliedNICs(ctx context.Context, spec ServerSpec) ([]string, error) {
+func (b *backend) groupsForSuppliedNICs(ctx context.Context, spec ServerSpec) ([]string, error) {
 	if len(spec.NICIDs) == 0 {
 		return nil, nil
 	}
-	ids, err := p.groups.resolveIDs(ctx, spec.SecurityGroups)
-	if errors.Is(err, ErrForbidden) {
-		return slices.DeleteFunc(slices.Clone(spec.SecurityGroups), func(group string) bool { return !check.IsUUID(group) }), nil
-	}
+	ids, _, err := b.resolveGroups(ctx, spec.SecurityGroups)
 	return ids, err
-}
-
-func (p provisioner) ensure(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
-	toCreate := spec
-	return p.servers.ensure(ctx, ensureRequest[*Server]{
-		id: spec.ID, name: spec.Name, identity: spec.Identity, labels: spec.Labels, addLabels: p.api.LabelServer,
-		setLabels: func(r *Server, all Labels) { r.Labels = all },
-		uses: slices.Concat(
-			p.networks.Keys(spec.NetworkID), p.nics.book.Keys(spec.NICIDs...), p.groups.book.Keys(spec.SecurityGroups...),
-			p.volumes.Keys(spec.BootVolume.VolumeID), p.volumes.Keys(spec.VolumeIDs...),
-		),
-		prepare: func(ctx context.Context) error {
-			secured, err := p.secureSuppliedNICs(ctx, spec)
-			if secured {
-				toCreate.SecurityGroups = nil
-			}
-			return err
-		},
-		create: func(ctx context.Context, try *transport.Try, set Labels) (*Server, error) {
-			w, err := p.api.CreateServer(ctx, try, toCreate.payload(set))
-			return converted(w, err, newServer)
-		},
-		compare:  spec.compare,
-		complete: func(ctx context.Context, s *Server) (bool, error) { return p.completeNICs(ctx, s, spec, nil, false) },
-	})
 }
 
 // completeNICs adds the spec's allowed addresses, and the given groups, to those
 // of the server's NICs that the spec names. It updates s. isNew is whether the caller created s.
-func (p provisioner) completeNICs(ctx context.Context, s *Server, spec ServerSpec, groupIDs []string, isNew bool) (wrote bool, err error) {
+func (b *backend) completeNICs(ctx context.Context, s *Server, spec ServerSpec, groupIDs []string, isNew bool) (wrote bool, err error) {
 	if s.Status == ServerStatusError {
 		return false, nil
 	}
 	for i, nic := range s.NICs {
-		if !spec.usesNIC(nic) || !spec.lacksAddresses(nic) && len(missing(nic.SecurityGroupIDs, groupIDs)) == 0 {
+		isComplete := !spec.lacksAddresses(nic) && len(missing(nic.SecurityGroupIDs, groupIDs)) == 0
+		if !spec.usesNIC(nic) || isComplete {
 			continue
 		}
-		read := p.nics.readerVia(s.ID, nic.NetworkID)
+		edit := nicEdit{read: b.nicReaderVia(s.ID, nic.NetworkID), addAddresses: spec.AllowedAddresses, addGroups: groupIDs}
 		if isNew && len(spec.NICIDs) == 0 {
-			read = p.nics.readerOfNew(nic)
+			edit.read = b.nicReaderOfNew(nic)
 		}
-		updated, edited, err := p.nics.edit(ctx, nic.ID, read, addAddresses(spec.AllowedAddresses), addGroups(groupIDs))
+		updated, edited, err := b.editNIC(ctx, nic.ID, edit)
 		if errors.Is(err, ErrNotFound) {
-			// The caller would take ErrNotFound to be about the server.
 			return false, fmt.Errorf("%w: NIC %s has just gone", ErrNotReady, nic.ID)
 		}
 		if err != nil {
 			return false, err
 		}
-		s.NICs[i].AllowedAddresses, s.NICs[i].SecurityGroupIDs = updated.AllowedAddresses, updated.SecurityGroupIDs
+		s.NICs[i].AllowedAddresses = updated.AllowedAddresses
+		s.NICs[i].SecurityGroupIDs = updated.SecurityGroupIDs
 		wrote = wrote || edited
 	}
 	return wrote, nil
@@ -133,29 +129,33 @@ func (p provisioner) completeNICs(ctx context.Context, s *Server, spec ServerSpe
 // secureSuppliedNICs puts the spec's security groups on the NICs that it supplies, because the
 // API may ignore groups that come with them. It returns false if there are none, or if the role
 // does not allow the reads that this needs: the groups must then go with the create.
-func (p provisioner) secureSuppliedNICs(ctx context.Context, spec ServerSpec) (secured bool, _ error) {
+func (b *backend) secureSuppliedNICs(ctx context.Context, spec ServerSpec) (secured bool, _ error) {
 	if len(spec.NICIDs) == 0 || len(spec.SecurityGroups) == 0 {
 		return false, nil
 	}
-	groups, readErr := p.groups.resolveIDs(ctx, spec.SecurityGroups)
-	err := readErr
-	read := func(ctx context.Context, id string) (nic *iaas.NIC, _ error) {
-		nic, readErr = p.api.GetNIC(ctx, id)
-		return nic, readErr
+	groupIDs, areAll, err := b.resolveGroups(ctx, spec.SecurityGroups)
+	if !areAll || err != nil {
+		return false, err
 	}
-	for i := 0; i < len(spec.NICIDs) && err == nil; i++ {
-		_, _, err = p.nics.edit(ctx, spec.NICIDs[i], read, requireUnattached, addGroups(groups))
-		err = asMissingReference(err, KindNIC, spec.NICIDs[i])
+	errHidden := errors.New("the role cannot read the NIC")
+	readUnattached := func(ctx context.Context, id string) (*iaas.NIC, error) {
+		nic, isAllowed, err := engine.IfAllowed(ctx, func(ctx context.Context) (*iaas.NIC, error) { return b.iaas.GetNIC(ctx, id) })
+		switch {
+		case !isAllowed:
+			return nil, errHidden
+		case err == nil && nic.Device != "":
+			return nil, errAttached(kind.NIC, id, nic.Device)
+		}
+		return nic, err
 	}
-	if errors.Is(readErr, ErrForbidden) {
-		return false, nil
+	for _, id := range spec.NICIDs {
+		_, _, err := b.editNIC(ctx, id, nicEdit{read: readUnattached, addGroups: groupIDs})
+		if errors.Is(err, errHidden) {
+			return false, nil
+		}
+		if err != nil {
+			return false, withResource(kind.NIC, id, err)
+		}
 	}
-	return err == nil, err
-}
-
-func requireUnattached(nic *iaas.NIC, _ *iaas.NICLists) error {
-	if nic.Device != "" {
-		return errAttached(KindNIC, nic.ID, nic.Device)
-	}
-	return nil
+	return true, nil
 }

@@ -111,13 +111,15 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 	s.Zone = in.OptionalZone("Zone", s.Zone)
 	s.AffinityGroupID = in.OptionalID("AffinityGroupID", s.AffinityGroupID)
 
-	s.NetworkID, s.NICIDs = in.OptionalID("NetworkID", s.NetworkID), in.IDs("NICIDs", s.NICIDs)
+	s.NetworkID = in.OptionalID("NetworkID", s.NetworkID)
+	s.NICIDs = in.IDs("NICIDs", s.NICIDs)
 	if (s.NetworkID == "") == (len(s.NICIDs) == 0) {
 		in.Fail("NetworkID", "set exactly one of NetworkID and NICIDs")
 	}
 	var groups []string
 	for i, group := range s.SecurityGroups {
-		if id := check.CleanID(group); check.IsUUID(id) {
+		id := check.CleanID(group)
+		if check.IsUUID(id) {
 			group = id
 		}
 		in.Name(check.Item("SecurityGroups", i), group, check.GenericName)

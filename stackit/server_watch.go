@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A WatchSpec says which servers to watch.
@@ -48,22 +49,26 @@ func (c *Client) WatchServers(ctx context.Context, spec WatchSpec) iter.Seq2[Ser
 	spec.Labels = maps.Clone(spec.Labels)
 	return func(yield func(ServerEvent, error) bool) {
 		operation := func(do func(context.Context) error) (err error) {
-			ctx, end := c.observers.begin(ctx, "WatchServers", KindServer.describe(labels.String(spec.Labels)))
+			ctx, end := c.observers.begin(ctx, "WatchServers", describe(kind.Server, labels.String(spec.Labels)))
 			defer end(&err)
 			return do(ctx)
 		}
-		if invalid := spec.check(); invalid != nil {
+		invalid := spec.check()
+		if invalid != nil {
 			yield(ServerEvent{}, operation(func(context.Context) error { return invalid }))
 			return
 		}
-		w := newWatcher(spec, c.poller)
+		w := newWatcher(spec, c.servers, c.engine.Timing)
 		for w.awaitWork(ctx) == nil {
+			var err error
 			if w.needsList() {
-				if err := operation(w.refresh); err != nil && (ctx.Err() != nil || !yield(ServerEvent{}, err)) {
-					return
-				}
+				err = operation(w.refresh)
 			}
-			if event, ok := w.next(); ok && (ctx.Err() != nil || !yield(event, nil)) {
+			if err != nil && (ctx.Err() != nil || !yield(ServerEvent{}, err)) {
+				return
+			}
+			event, ok := w.next()
+			if ok && (ctx.Err() != nil || !yield(event, nil)) {
 				return
 			}
 		}

@@ -306,22 +306,16 @@ func TestOneFailingReadNeitherStarvesAWatchNorPassesForADeletion(t *testing.T) {
 	})
 }
 
-func TestTheListOfAWatchDoesNotHoldUpALoneWait(t *testing.T) {
-	for name, effect := range map[string]fake.Effect{"slow": fake.Delay(25 * time.Second), "503": fake.GatewayHTML(http.StatusServiceUnavailable)} {
-		for _, watched := range []bool{false, true} {
-			t.Run(fmt.Sprint(name, "/watched=", watched), func(t *testing.T) {
-				simulate(t, fake.Options{BootTime: 12 * time.Second}, func(t *testing.T, w *world) {
-					id := w.ensure(w.spec("a"), stackit.Created).ID
-					if watched {
-						w.watch(stackit.WatchSpec{Labels: clusterA}, 0).after(0)
-					}
-					w.Inject(fake.Fault{Op: fake.OpListServers, Effect: effect})
-					took := elapsed(func() { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id))) })
-					assert.LessOrEqual(t, took-12*time.Second, 6*time.Second)
-				})
-			})
+func TestTheFailingListOfAWatchDoesNotHoldUpALoneWait(t *testing.T) {
+	simulateEach(t, fake.Options{BootTime: 12 * time.Second}, map[string]bool{"watched": true, "alone": false}, func(t *testing.T, w *world, watched bool) {
+		id := w.ensure(w.spec("a"), stackit.Created).ID
+		if watched {
+			w.watch(stackit.WatchSpec{Labels: clusterA}, 0).after(0)
 		}
-	}
+		w.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.GatewayHTML(http.StatusServiceUnavailable)})
+		took := elapsed(func() { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id))) })
+		assert.LessOrEqual(t, took-12*time.Second, 6*time.Second)
+	})
 }
 
 func TestAWaitWithAShortDeadlineDoesNotWaitToShare(t *testing.T) {

@@ -9,13 +9,16 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A watcher is the state of one watch: the servers that it knows, and those yet to be yielded.
 type watcher struct {
 	spec   WatchSpec
-	poller *serverPoller
+	source *engine.Collection[*Server]
+	timing engine.Timing
 
 	servers map[string]*watched
 	// queue holds each server that has changed since it was yielded, once.
@@ -31,28 +34,35 @@ type watcher struct {
 type watched struct {
 	ServerEvent
 	// yielded is what the consumer last got, or nil.
-	yielded             *Server
-	isQueued            bool
-	firstSeenAt, seenAt time.Time
+	yielded  *Server
+	isQueued bool
+	seenAt   time.Time
 }
 
 const (
 	// The default interval, in poll intervals, while no server is being created or deleted, while
 	// one is, and once several are. A list for one server saves no request, so it is made less often.
-	idlePolls, lonePolls, fleetPolls = 4, 2, 1
-	// deletionMemory is how long a deleted server is ignored if a list still shows it.
-	deletionMemory = 10 * time.Minute
+	idlePolls  = 4
+	lonePolls  = 2
+	fleetPolls = 1
 	// confirmTimeout is how long a read by ID can hold up the events of other servers.
 	confirmTimeout = 10 * time.Second
 )
 
-func newWatcher(spec WatchSpec, poller *serverPoller) *watcher {
-	spec.Interval = poller.waiter.speed.Real(spec.Interval)
-	return &watcher{spec: spec, poller: poller, servers: map[string]*watched{}, deletedAt: map[string]time.Time{}, polls: idlePolls}
+func newWatcher(spec WatchSpec, source *engine.Collection[*Server], timing engine.Timing) *watcher {
+	spec.Interval = timing.Scale(spec.Interval)
+	return &watcher{
+		spec:      spec,
+		source:    source,
+		timing:    timing,
+		servers:   map[string]*watched{},
+		deletedAt: map[string]time.Time{},
+		polls:     idlePolls,
+	}
 }
 
 func (w *watcher) interval() time.Duration {
-	return cmp.Or(w.spec.Interval, time.Duration(w.polls)*w.poller.waiter.interval)
+	return cmp.Or(w.spec.Interval, time.Duration(w.polls)*w.timing.PollInterval)
 }
 
 // untilDue returns how long it is until the next list is due.
@@ -66,7 +76,8 @@ func (w *watcher) awaitWork(ctx context.Context) error {
 		return ctx.Err()
 	}
 	// A round starts within a poll interval, which is too late for a watch with a shorter one.
-	if lead := w.poller.waiter.interval; lead <= w.interval() {
+	lead := w.timing.PollInterval
+	if lead <= w.interval() {
 		return batch.Sleep(ctx, w.untilDue()-lead)
 	}
 	return batch.Sleep(ctx, w.untilDue())
@@ -76,25 +87,24 @@ func (w *watcher) needsList() bool { return len(w.queue) == 0 || w.untilDue() ==
 
 // refresh lists the servers, and reads by ID those that the list has stopped showing.
 func (w *watcher) refresh(ctx context.Context) error {
-	listed, err := w.poller.pollList(ctx, w.spec.Labels, w.untilDue())
+	listed, err := w.source.Watch(ctx, w.spec.Labels, w.untilDue())
 	// The interval starts after the reads too, or slow ones would leave no time to yield.
 	defer func() { w.refreshedAt = time.Now() }()
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(w.deletedAt, func(_ string, at time.Time) bool { return time.Since(at) > w.poller.waiter.speed.Real(deletionMemory) })
+	maps.DeleteFunc(w.deletedAt, func(_ string, at time.Time) bool { return time.Since(at) > w.timing.GhostMemory })
 	unlisted := maps.Clone(w.servers)
 	for _, server := range listed {
-		if _, isDeleted := w.deletedAt[server.ID]; !isDeleted && labels.Contain(server.Labels, w.spec.Labels) {
+		_, isDeleted := w.deletedAt[server.ID]
+		if !isDeleted {
 			w.record(ServerEvent{Server: server})
 			delete(unlisted, server.ID)
 		}
 	}
-	err = w.confirm(ctx, slices.DeleteFunc(slices.Collect(maps.Values(unlisted)), func(s *watched) bool {
-		// A read by ID may deny a new server too.
-		mayBeDenied := s.Server.Status == ServerStatusCreating && time.Since(s.firstSeenAt) < readLagPolls*w.poller.waiter.interval
-		return mayBeDenied || w.hasLeft(s)
-	}))
+	// The 404 of a new server would hold up the watch until it could be believed.
+	maps.DeleteFunc(unlisted, func(id string, s *watched) bool { return w.hasLeft(s) || w.source.Scope.ReadLagLeft(id) > 0 })
+	err = w.confirm(ctx, slices.Collect(maps.Values(unlisted)))
 	w.queue = slices.DeleteFunc(w.queue, func(s *watched) bool { return !s.isQueued })
 	w.setPace()
 	return err
@@ -119,37 +129,41 @@ func (w *watcher) setPace() {
 }
 
 // confirm reads servers by ID, a few at a time, starting with those not seen for longest. It
-// stops once maxFallbackReads of them have told nothing new, since it is then the list that is
-// wrong or the reads that fail.
+// stops once [engine.MaxFallbackReads] of them have told nothing new, since it is then the list
+// that is wrong or the reads that fail.
 func (w *watcher) confirm(ctx context.Context, unlisted []*watched) (firstErr error) {
-	slices.SortFunc(unlisted, func(a, b *watched) int { return cmp.Or(a.seenAt.Compare(b.seenAt), compareIDs(a.Server, b.Server)) })
+	slices.SortFunc(unlisted, func(a, b *watched) int {
+		return cmp.Or(a.seenAt.Compare(b.seenAt), cmp.Compare(a.Server.ID, b.Server.ID))
+	})
 	wasted := 0
-	for chunk := range slices.Chunk(unlisted, maxFallbackReads) {
-		servers, errs := make([]*Server, len(chunk)), make([]error, len(chunk))
+	for chunk := range slices.Chunk(unlisted, engine.MaxFallbackReads) {
+		servers := make([]*Server, len(chunk))
+		errs := make([]error, len(chunk))
 		var wg batch.WaitGroup
 		for i, s := range chunk {
 			wg.Go(func() {
 				ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 				defer cancel()
-				servers[i], errs[i] = w.poller.source.get(ctx, s.Server.ID, withoutNICs)
+				servers[i], errs[i] = w.source.Reread(ctx, s.Server.summary())
 			})
 		}
 		wg.Wait()
 		for i, s := range chunk {
-			switch id := s.Server.ID; {
+			switch {
 			case errs[i] == nil:
 				w.record(ServerEvent{Server: servers[i]})
-			case errors.Is(forgetIfGone(w.poller.book, id, errs[i]), ErrNotFound):
-				w.deletedAt[id] = time.Now()
+			case errors.Is(errs[i], ErrServerNotFound):
+				w.deletedAt[s.Server.ID] = time.Now()
 				w.record(ServerEvent{Server: s.Server, Deleted: true})
 			default:
-				s.seenAt, firstErr = time.Now(), cmp.Or(firstErr, withResource(KindServer, id, errs[i]))
+				s.seenAt = time.Now()
+				firstErr = cmp.Or(firstErr, withResource(kind.Server, s.Server.ID, errs[i]))
 			}
 			if !w.hasLeft(s) {
 				wasted++
 			}
 		}
-		if wasted >= maxFallbackReads {
+		if wasted >= engine.MaxFallbackReads {
 			break
 		}
 	}
@@ -165,10 +179,11 @@ func (w *watcher) hasLeft(s *watched) bool {
 func (w *watcher) record(latest ServerEvent) {
 	s := w.servers[latest.Server.ID]
 	if s == nil {
-		s = &watched{firstSeenAt: time.Now()}
+		s = &watched{}
 		w.servers[latest.Server.ID] = s
 	}
-	s.ServerEvent, s.seenAt = latest, time.Now()
+	s.ServerEvent = latest
+	s.seenAt = time.Now()
 	wasQueued := s.isQueued
 	switch {
 	case s.yielded != nil:
@@ -195,7 +210,9 @@ func (w *watcher) next() (ServerEvent, bool) {
 		return ServerEvent{}, false
 	}
 	s := w.queue[0]
-	w.queue, s.isQueued, s.yielded = w.queue[1:], false, s.Server
+	w.queue = w.queue[1:]
+	s.isQueued = false
+	s.yielded = s.Server
 	if w.hasLeft(s) {
 		delete(w.servers, s.Server.ID)
 	}

@@ -8,7 +8,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
@@ -50,15 +49,12 @@ func (s SweepSpec) checked() (SweepSpec, error) {
 	return s, in.Err()
 }
 
-func (s SweepSpec) covers(k ResourceKind) bool {
-	return len(s.Kinds) == 0 || slices.Contains(s.Kinds, k)
+func (s SweepSpec) subject() string {
+	return strings.TrimSpace("labels " + check.QuoteIfNeeded(labels.String(s.Labels)))
 }
 
-func (s SweepSpec) keeps(idsAndNames ...string) bool {
-	return slices.ContainsFunc(s.Keep, func(kept string) bool {
-		kept = pasted.Clean(kept)
-		return kept != "" && slices.ContainsFunc(idsAndNames, func(s string) bool { return strings.EqualFold(s, kept) })
-	})
+func (s SweepSpec) covers(k ResourceKind) bool {
+	return len(s.Kinds) == 0 || slices.Contains(s.Kinds, k)
 }
 
 // A SweepPlan is what a sweep deletes, in order, and what it spares.
@@ -68,8 +64,8 @@ func (s SweepSpec) keeps(idsAndNames ...string) bool {
 // and target servers; the groups that a group's rules name. A server that is
 // still being created does not show what it uses, so it spares all that it may.
 // Also spared are a server whose NIC or volume is on the Keep list, anything that is
-// attached to a resource that is not selected, and what a create by this Client that
-// may still appear would use.
+// attached to a resource that is not selected, a group or a network that such a resource
+// uses, and what a create by this Client that may still appear would use.
 type SweepPlan struct {
 	// Delete holds the resources to delete, in order.
 	Delete []SweepItem
@@ -87,6 +83,10 @@ type SweepItem struct {
 	Name string
 	// Reason says why it is spared.
 	Reason string
+}
+
+func (i SweepItem) describe(name string) string {
+	return string(i.Kind) + " " + check.QuoteIfNeeded(name)
 }
 
 // String returns the plan as a table.
@@ -110,9 +110,9 @@ func (p *SweepPlan) String() string {
 // PlanSweep is the dry run of [Client.Sweep]: it writes nothing. A plan above
 // MaxDeletes is returned together with [ErrInvalid].
 func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err error) {
-	ctx, end := c.observers.begin(ctx, "PlanSweep", ResourceKind("labels").describe(labels.String(spec.Labels)))
+	ctx, end := c.observers.begin(ctx, "PlanSweep", spec.subject())
 	defer end(&err)
-	plan, _, err := c.sweeper.plan(ctx, spec)
+	plan, _, err := c.planSweep(ctx, spec)
 	return plan, err
 }
 
@@ -122,14 +122,27 @@ func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, e
 // MaxDeletes ([ErrInvalid]).
 //
 // It carries on past a failure among resources of one kind, then stops and
-// returns those errors joined; it can be called again. What stays in use by
-// something that is not selected is [ErrInUse], and the message names that if it can.
+// returns those errors joined; it can be called again. A group or a network that stays
+// because something that is not selected uses it is [ErrInUse], and the message names that if it can.
 // What outlasts three attempts to delete it is [ErrFailed]. What the spec no longer selects
 // when its turn comes stays, and is [ErrConflict]. While a create with the labels, or one
 // that would use what is selected, may still appear, it ends with [ErrOutcomeUnknown], and
 // with [ErrNotReady] if it comes upon a server with the labels that is not listed yet.
 func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err error) {
-	ctx, end := c.observers.begin(ctx, "Sweep", ResourceKind("labels").describe(labels.String(spec.Labels)))
+	ctx, end := c.observers.begin(ctx, "Sweep", spec.subject())
 	defer end(&err)
-	return c.sweeper.sweep(ctx, spec)
+	ctx, cancel := context.WithTimeout(ctx, c.engine.Timing.WaitTimeout)
+	defer cancel()
+	plan, _, err := c.sweep(ctx, c.engine.Finish, spec)
+	return plan, err
+}
+
+// AdvanceSweep is [Client.Sweep] for callers that requeue: it does what can be done now and does
+// not wait. Call it with the same spec until the progress is Done. Each call makes a new plan, to
+// which MaxDeletes applies.
+func (c *Client) AdvanceSweep(ctx context.Context, spec SweepSpec) (progress TeardownProgress, err error) {
+	ctx, end := c.observers.begin(ctx, "AdvanceSweep", spec.subject())
+	defer end(&err)
+	_, progress.Done, err = c.sweep(ctx, c.engine.Step, spec)
+	return progress, err
 }

@@ -1,14 +1,24 @@
 package stackit
 
-import "cmp"
+import (
+	"cmp"
+	"net/netip"
+)
 
 // A sweepGraph says which resource keeps which.
 type sweepGraph struct {
-	byID map[string]*selected
+	byID map[string]*sweepCandidate
 	// uses leads from an ID or an address to others, selected or not.
 	uses map[string][]string
 	// reached holds all that is spared or is used by what is spared.
 	reached map[string]bool
+
+	// nics holds the IDs of the candidates' NICs, and of those that are candidates themselves.
+	nics map[string]bool
+	// balancerAddresses holds the external addresses of the candidates.
+	balancerAddresses map[netip.Addr]bool
+	// hasUnknownNICs holds the IDs of the servers that may have more NICs than they show.
+	hasUnknownNICs map[string]bool
 }
 
 // These nodes stand for what is not known. No ID or name is like them.
@@ -20,15 +30,28 @@ const (
 )
 
 func newSweepGraph() *sweepGraph {
-	return &sweepGraph{byID: map[string]*selected{}, uses: map[string][]string{}, reached: map[string]bool{}}
+	return &sweepGraph{
+		byID:              map[string]*sweepCandidate{},
+		uses:              map[string][]string{},
+		reached:           map[string]bool{},
+		nics:              map[string]bool{},
+		balancerAddresses: map[netip.Addr]bool{},
+		hasUnknownNICs:    map[string]bool{},
+	}
+}
+
+func (g *sweepGraph) markNICsUnknown(serverID string) {
+	g.hasUnknownNICs[serverID] = true
+	g.link(anyAddress, serverID)
 }
 
 func (g *sweepGraph) link(from string, to ...string) { g.uses[from] = append(g.uses[from], to...) }
 
-func (g *sweepGraph) add(item *selected) {
+func (g *sweepGraph) add(item *sweepCandidate) {
 	g.byID[item.ID] = item
 	switch r := item.resource.(type) {
 	case *LoadBalancer:
+		g.balancerAddresses[r.ExternalIP] = true
 		g.link(r.Name, r.NetworkID, r.ExternalIP.String(), anyAddress)
 		for _, pool := range r.Pools {
 			for _, target := range pool.Targets {
@@ -65,6 +88,7 @@ func (g *sweepGraph) add(item *selected) {
 }
 
 func (g *sweepGraph) addNIC(nic *NIC) {
+	g.nics[nic.ID] = true
 	g.link(cmp.Or(nic.ServerID, anyFreePart), nic.ID)
 	g.link(nic.ID, nic.NetworkID)
 	g.link(nic.ID, nic.SecurityGroupIDs...)
@@ -79,8 +103,9 @@ func (g *sweepGraph) spare(id, reason string) {
 		return
 	}
 	g.reached[id] = true
-	if item := g.byID[id]; item != nil {
-		item.Reason, reason = reason, "used by "+item.Kind.describe(cmp.Or(item.Name, item.ID))
+	if item, ok := g.byID[id]; ok {
+		item.Reason = reason
+		reason = "used by " + item.describe(cmp.Or(item.Name, item.ID))
 	}
 	for _, used := range g.uses[id] {
 		g.spare(used, reason)

@@ -3,59 +3,63 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A sweepPlanner decides what one sweep deletes.
 type sweepPlanner struct {
-	sweeper
+	*backend
 	spec   SweepSpec
+	keep   keepList
+	began  time.Time
 	search *nicSearch
 	graph  *sweepGraph
-	// selection is in the order of deletion. Those to spare have a Reason.
-	selection []*selected
+	// keepsByName is whether the keep list has anything but IDs.
+	keepsByName bool
+	// candidates are in the order of deletion. Those to spare have a Reason.
+	candidates []*sweepCandidate
+	// blocked holds ErrInUse for each group and network that something else keeps.
+	blocked []error
 	// incomplete, if set, says why a later sweep may find more to delete.
 	incomplete error
-	// names holds the names of the project's NICs and volumes by ID, once they are needed.
-	names map[string]string
+	// partNames holds the names of the project's NICs and volumes by ID, once they are needed.
+	partNames map[string]string
 }
 
-func (s sweeper) newPlanner(spec SweepSpec) *sweepPlanner {
-	return &sweepPlanner{sweeper: s, spec: spec, search: s.inspector.searchNICs(""), graph: newSweepGraph()}
-}
-
-func (s sweeper) plan(ctx context.Context, spec SweepSpec) (*SweepPlan, *sweepPlanner, error) {
+func (b *backend) planSweep(ctx context.Context, spec SweepSpec) (*SweepPlan, *sweepPlanner, error) {
 	if _, err := spec.checked(); err != nil {
 		return nil, nil, err
 	}
-	p := s.newPlanner(spec)
-	if err := p.selectAll(ctx); err != nil {
-		return nil, nil, err
+	keep := newKeepList(spec.Keep)
+	p := &sweepPlanner{
+		backend:     b,
+		spec:        spec,
+		keep:        keep,
+		keepsByName: keep.hasNames(),
+		began:       time.Now(),
+		search:      b.searchAllNICs(),
+		graph:       newSweepGraph(),
 	}
-	for _, r := range p.selection {
-		reason, err := p.reasonToSpare(ctx, r)
-		if err != nil {
-			return nil, nil, withResource(r.Kind, r.ID, err)
-		}
-		if reason != "" {
-			p.graph.spare(r.ID, reason)
+	for _, step := range []func(context.Context) error{p.findCandidates, p.spareKeptBalancers, p.spareCandidates, p.spareWhatStaysInUse} {
+		if err := step(ctx); err != nil {
+			return nil, nil, err
 		}
 	}
 
-	p.selection = slices.DeleteFunc(p.selection, func(r *selected) bool { return !spec.covers(r.Kind) })
+	p.candidates = slices.DeleteFunc(p.candidates, func(c *sweepCandidate) bool { return !spec.covers(c.Kind) })
 	plan := &SweepPlan{}
-	for _, r := range p.selection {
-		if r.Reason == "" {
-			plan.Delete = append(plan.Delete, r.SweepItem)
+	for _, c := range p.candidates {
+		if c.Reason == "" {
+			plan.Delete = append(plan.Delete, c.SweepItem)
 		} else {
-			plan.Spare = append(plan.Spare, r.SweepItem)
+			plan.Spare = append(plan.Spare, c.SweepItem)
 		}
 	}
 	if spec.MaxDeletes > 0 && len(plan.Delete) > spec.MaxDeletes {
@@ -64,58 +68,59 @@ func (s sweeper) plan(ctx context.Context, spec SweepSpec) (*SweepPlan, *sweepPl
 	return plan, p, nil
 }
 
-// selectAll lists the kinds to sweep, and those whose use of them the cloud does not protect.
-func (p *sweepPlanner) selectAll(ctx context.Context) error {
-	for _, stage := range p.sweepStages(p.spec.Labels) {
-		covered := p.spec.covers(stage.kind)
-		if !covered && stage.kind != KindServer {
-			continue
+// findCandidates lists the kinds to sweep, and servers, whose use of those the cloud does not protect.
+func (p *sweepPlanner) findCandidates(ctx context.Context) error {
+	for _, stage := range p.stages() {
+		var found []*sweepCandidate
+		var isPending bool
+		var err error
+		if p.spec.covers(ResourceKind(stage.kind.Name)) {
+			found, isPending, err = stage.find(ctx)
+		} else if stage.kind == kind.Server {
+			found, _, err = engine.IfAllowed(ctx, func(ctx context.Context) ([]*sweepCandidate, error) {
+				servers, _, err := stage.find(ctx)
+				return servers, err
+			})
 		}
-		found, pending, err := stage.find(ctx)
-		if err != nil && (covered || !errors.Is(err, ErrForbidden)) {
-			return fmt.Errorf("listing each %s: %w", stage.kind, err)
-		}
-		if p.selection = append(p.selection, found...); pending && covered {
-			p.incomplete = errCreatePending
-		}
-	}
-	for _, r := range p.selection {
-		if err := p.addToGraph(ctx, r); err != nil {
-			return withResource(r.Kind, r.ID, err)
-		}
-	}
-	return p.spareKeptBalancers(ctx)
-}
-
-func (p *sweepPlanner) addToGraph(ctx context.Context, r *selected) error {
-	if server, ok := r.resource.(*Server); ok {
-		nics, complete, err := p.search.nicsOf(ctx, server)
 		if err != nil {
-			return err
+			return fmt.Errorf("listing each %s: %w", stage.kind.Name, err)
 		}
-		if server.NICs = nics; !complete {
-			p.graph.link(anyAddress, server.ID)
+		if isPending {
+			p.incomplete = engine.ErrCreatePending
+		}
+		p.candidates = append(p.candidates, found...)
+	}
+	for _, c := range p.candidates {
+		if err := p.addToGraph(ctx, c); err != nil {
+			return fmt.Errorf("%s: %w", c.describe(c.ID), err)
 		}
 	}
-	p.graph.add(r)
 	return nil
 }
 
-// spareKeptBalancers spares what a balancer on the keep list uses, whatever its labels.
-func (p *sweepPlanner) spareKeptBalancers(ctx context.Context) error {
-	if len(p.spec.Keep) == 0 {
-		return nil
+func (p *sweepPlanner) addToGraph(ctx context.Context, c *sweepCandidate) error {
+	if server, ok := c.resource.(*Server); ok {
+		nics, isComplete, err := p.search.nicsOf(ctx, server)
+		if err != nil {
+			return err
+		}
+		server.NICs = nics
+		if !isComplete {
+			p.graph.markNICsUnknown(server.ID)
+		}
 	}
-	all, _, err := p.balancers.findWith(ctx, query{labels: labels.ForBalancer(p.spec.Labels)}, func(ctx context.Context, _ query) ([]*LoadBalancer, error) {
-		return p.balancers.list(ctx, query{})
-	})
-	if err := ignoreHidden(err); err != nil {
-		return fmt.Errorf("listing each %s: %w", KindLoadBalancer, err)
-	}
-	for _, lb := range all {
-		if p.spec.keeps(lb.Name) && p.graph.byID[lb.Name] == nil {
-			p.graph.add(&selected{resource: lb, SweepItem: SweepItem{Kind: KindLoadBalancer, ID: lb.Name, Name: lb.Name}})
-			p.graph.spare(lb.Name, "on the keep list")
+	p.graph.add(c)
+	return nil
+}
+
+func (p *sweepPlanner) spareCandidates(ctx context.Context) error {
+	for _, c := range p.candidates {
+		reason, err := p.reasonToSpare(ctx, c)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.describe(c.ID), err)
+		}
+		if reason != "" {
+			p.graph.spare(c.ID, reason)
 		}
 	}
 	return nil
@@ -125,17 +130,15 @@ func (p *sweepPlanner) spareKeptBalancers(ctx context.Context) error {
 // delete. A sweep can take many minutes from its plan to a delete. It changes nothing in p.
 func (p *sweepPlanner) confirm(ctx context.Context, now resource) (err error) {
 	var reason string
+	s := now.summary()
 	server, isServer := now.(*Server)
 	switch {
-	case !labels.Contain(now.summary().Labels, p.spec.Labels):
+	case !labels.Contain(s.Labels, p.spec.Labels):
 		reason = "no longer selected"
-	case p.spec.keeps(aliasOrName(now)):
-		reason = "on the keep list"
-	case isServer && len(p.spec.Keep) > 0 && len(missing(p.graph.uses[server.ID], server.partIDs())) > 0:
-		again := p.newPlanner(p.spec)
-		if err = again.addToGraph(ctx, &selected{resource: server}); err == nil {
-			reason, err = again.holdsKeptPart(ctx, server)
-		}
+	case p.keep.has(s.Name, s.Alias):
+		reason = onKeepList
+	case isServer && len(p.keep) > 0 && len(missing(p.graph.uses[server.ID], server.partIDs())) > 0:
+		reason, err = p.holdsKeptPartNow(ctx, server)
 	}
 	if reason != "" {
 		return fmt.Errorf("%w: it has changed since the plan was made, and stays: %s", ErrConflict, reason)
@@ -144,22 +147,23 @@ func (p *sweepPlanner) confirm(ctx context.Context, now resource) (err error) {
 }
 
 // reasonToSpare returns a resource's own reason to stay, or "".
-func (p *sweepPlanner) reasonToSpare(ctx context.Context, item *selected) (string, error) {
-	createdAt := item.summary().CreatedAt
+func (p *sweepPlanner) reasonToSpare(ctx context.Context, c *sweepCandidate) (string, error) {
+	s := c.summary()
+	isPendingCreate := func(user ledger.User) bool { return user.ID == "" && user.Kind != nil }
 	switch {
-	case p.spec.keeps(item.ID, item.Name):
-		return "on the keep list", nil
-	case !p.spec.covers(item.Kind):
+	case p.keep.has(c.ID, c.Name):
+		return onKeepList, nil
+	case !p.spec.covers(c.Kind):
 		return "of another kind", nil
-	case p.spec.MinAge > 0 && createdAt.IsZero():
+	case p.spec.MinAge > 0 && s.CreatedAt.IsZero():
 		return "of unknown age", nil
-	case p.spec.MinAge > 0 && time.Since(createdAt) < p.spec.MinAge:
+	case p.spec.MinAge > 0 && time.Since(s.CreatedAt) < p.spec.MinAge:
 		return "younger than " + p.spec.MinAge.String(), nil
-	case slices.ContainsFunc(append(item.book.Users(item.ID), item.book.Users(item.Name)...), func(user ledger.Summary) bool { return user.ID == "" }):
-		p.incomplete = errCreatePending
+	case slices.ContainsFunc(c.scope.Users(s.ID, s.Alias), isPendingCreate):
+		p.incomplete = engine.ErrCreatePending
 		return "used by a create that may still appear", nil
 	}
-	switch r := item.resource.(type) {
+	switch r := c.resource.(type) {
 	case *Server:
 		return p.holdsKeptPart(ctx, r)
 	case *NIC:
@@ -175,67 +179,8 @@ func (p *sweepPlanner) reasonToSpare(ctx context.Context, item *selected) (strin
 	return "", nil
 }
 
-// holdsKeptPart returns a reason if deleting the server might take a kept NIC or volume along.
-func (p *sweepPlanner) holdsKeptPart(ctx context.Context, server *Server) (string, error) {
-	const holds, mayHold = "holds something on the keep list", "may hold something on the keep list"
-	// The graph also has the parts that name the server, which it may not show yet.
-	parts := slices.DeleteFunc(slices.Clone(p.graph.uses[server.ID]), func(id string) bool { return id == "" || id == anyFreePart })
-	switch {
-	case len(p.spec.Keep) == 0:
-		return "", nil
-	case p.spec.keeps(parts...):
-		return holds, nil
-	case slices.Contains(p.graph.uses[anyAddress], server.ID):
-		return mayHold, nil
-	case !slices.ContainsFunc(p.spec.Keep, func(kept string) bool { return check.CleanID(kept) != "" && !check.IsUUID(check.CleanID(kept)) }):
-		return "", nil
-	}
-	for _, id := range parts {
-		name, err := p.nameOfPart(ctx, server, id)
-		switch {
-		case errors.Is(err, ErrForbidden):
-			return mayHold, nil
-		case ignoreNotFound(err) != nil:
-			return "", err
-		case p.spec.keeps(name):
-			return holds, nil
-		}
-	}
-	return "", nil
-}
-
-// nameOfPart returns the name of one of a server's NICs or volumes, which the server does not report.
-func (p *sweepPlanner) nameOfPart(ctx context.Context, server *Server, id string) (string, error) {
-	if p.names == nil {
-		// Two lists save a read for each part, if they work.
-		nics, _ := p.search.list(ctx)
-		volumes, _ := p.volumes.list(ctx, query{})
-		p.names = map[string]string{}
-		addNames(p.names, nics)
-		addNames(p.names, volumes)
-	}
-	if item := p.graph.byID[id]; item != nil {
-		return item.Name, nil
-	}
-	if name, ok := p.names[id]; ok {
-		return name, nil
-	}
-	if !slices.ContainsFunc(server.NICs, func(nic NIC) bool { return nic.ID == id }) {
-		volume, err := p.volumes.get(ctx, id)
-		return cmp.Or(volume, &Volume{}).Name, err
-	}
-	nics, err := p.inspector.nics.listBy(ctx, NICFilter{ServerID: server.ID})
-	if addNames(p.names, nics); err != nil || slices.ContainsFunc(nics, func(nic *NIC) bool { return nic.ID == id }) {
-		return p.names[id], err
-	}
-	nic, err := p.nics.get(ctx, id)
-	return cmp.Or(nic, &NIC{}).Name, err
-}
-
-func addNames[R resource](names map[string]string, resources []R) {
-	for s := range summaries(resources...) {
-		names[s.ID] = s.Name
-	}
+func attachedToUnselected(k *kind.Kind, name string) string {
+	return "attached to " + describe(k, name) + ", which is not selected"
 }
 
 // heldOutside returns a reason if the server exists, stays and is not in the plan. What is
@@ -244,39 +189,31 @@ func (p *sweepPlanner) heldOutside(ctx context.Context, serverID string) (string
 	if serverID == "" || p.graph.byID[serverID] != nil {
 		return "", nil
 	}
-	server, verdict, err := owner{labels: p.spec.Labels}.judgeHolder(ctx, p.search, serverID)
+	server, isAllowed, err := p.servers.GetIfAllowed(ctx, serverID)
 	switch {
-	case errors.Is(err, ErrForbidden):
-		return "attached to " + KindServer.describe(serverID) + ", which is not selected", nil
-	case server == nil || server.Status == ServerStatusDeleting:
-		return "", err
-	case verdict == owned && p.spec.covers(KindServer):
+	case !isAllowed:
+		return attachedToUnselected(kind.Server, serverID), nil
+	case err != nil || server.Status == ServerStatusDeleting:
+		return "", p.servers.IgnoreNotFound(err)
+	case labels.Contain(server.Labels, p.spec.Labels) && p.spec.covers(KindServer):
 		p.incomplete = cmp.Or(p.incomplete, fmt.Errorf("%w: server %s carries the labels, and is not listed yet", ErrNotReady, server.summary()))
-		return "attached to " + KindServer.describe(server.Name) + ", which is not listed yet", nil
+		return "attached to " + describe(kind.Server, server.Name) + ", which is not listed yet", nil
 	}
-	return "attached to " + KindServer.describe(server.Name) + ", which is not selected", err
+	return attachedToUnselected(kind.Server, server.Name), nil
 }
 
 // addressHeldOutside returns a reason if nothing in the plan has the public IP's NIC.
 func (p *sweepPlanner) addressHeldOutside(ctx context.Context, ip *PublicIP) (string, error) {
-	held := slices.ContainsFunc(p.selection, func(item *selected) bool {
-		switch r := item.resource.(type) {
-		case *LoadBalancer:
-			return r.ExternalIP == ip.IP && p.spec.covers(KindLoadBalancer)
-		case *Server:
-			return slices.Contains(r.partIDs(), ip.NICID)
-		}
-		return item.ID == ip.NICID
-	})
-	if held || ip.NICID == "" {
+	isOfBalancer := p.graph.balancerAddresses[ip.IP] && p.spec.covers(KindLoadBalancer)
+	if ip.NICID == "" || isOfBalancer || p.graph.nics[ip.NICID] {
 		return "", nil
 	}
-	nic, err := p.nics.get(ctx, ip.NICID)
+	nic, isAllowed, err := p.nics.GetIfAllowed(ctx, ip.NICID)
 	switch {
-	case err == nil && nic.ServerID != "":
+	case err != nil:
+		return "", p.nics.IgnoreNotFound(err)
+	case isAllowed && nic.ServerID != "":
 		return p.heldOutside(ctx, nic.ServerID)
-	case err != nil && !errors.Is(err, ErrForbidden):
-		return "", ignoreNotFound(err)
 	}
-	return "attached to " + KindNIC.describe(ip.NICID) + ", which is not selected", nil
+	return attachedToUnselected(kind.NIC, ip.NICID), nil
 }

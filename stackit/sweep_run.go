@@ -1,153 +1,162 @@
 package stackit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
+	"sync"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
-
-// A sweeper plans and runs sweeps.
-type sweeper struct {
-	collections
-	inspector inspector
-	poller    *serverPoller
-	balancer  balancerManager
-	waiter    waiter
-}
 
 // A sweepStage finds the resources of one kind.
 type sweepStage struct {
-	kind ResourceKind
-	find func(context.Context) (found []*selected, pending bool, err error)
+	kind *kind.Kind
+	find func(context.Context) (found []*sweepCandidate, isPending bool, err error)
 }
 
-// A selected resource is one that carries a sweep's labels.
-type selected struct {
+// A sweepCandidate is a resource that carries a sweep's labels.
+type sweepCandidate struct {
 	resource
 	SweepItem
-	book ledger.Book
-	// delete returns once the resource is gone.
-	delete func(context.Context, confirmFunc) error
+	scope       ledger.Scope
+	newDeletion func() *engine.Deletion
 }
 
-// A confirmFunc returns an error if a resource, as it has just been read, must stay after all.
-type confirmFunc func(ctx context.Context, now resource) error
-
-// sweepStages puts each kind before those that it can use.
-func (s sweeper) sweepStages(want Labels) []sweepStage {
-	dotted := labels.ForBalancer(want)
+// stages puts each kind before those that it can use.
+func (p *sweepPlanner) stages() []sweepStage {
 	return []sweepStage{
-		// Unlike an ID, a name can pass to another's balancer after the plan is made.
-		stageOf(s.balancers, dotted, func(ctx context.Context, lb *LoadBalancer, _ confirmFunc) error {
-			return s.balancer.teardown(ctx, lb.Name, dotted)
-		}),
-		stageOf(s.servers, want, sweepDelete(s.servers, s.poller.pollUntil)),
-		stageOf(s.nics, want, sweepDelete(s.nics, s.nics.pollUntil)),
-		stageOf(s.publicIPs, want, sweepDelete(s.publicIPs, s.publicIPs.pollUntil)),
-		stageOf(s.volumes, want, sweepDelete(s.volumes, s.volumes.pollUntil)),
-		stageOf(s.groups, want, sweepDelete(s.groups, s.groups.pollUntil)),
-		stageOf(s.networks, want, sweepDelete(s.networks, s.networks.pollUntil)),
+		stageOf(p, p.balancers),
+		stageOf(p, p.serversWithNICs),
+		stageOf(p, p.nics),
+		stageOf(p, p.publicIPs),
+		stageOf(p, p.volumes),
+		stageOf(p, p.groups),
+		stageOf(p, p.networks),
 	}
 }
 
-func stageOf[R resource](c collection[R], want Labels, remove func(context.Context, R, confirmFunc) error) sweepStage {
-	return sweepStage{c.kind, func(ctx context.Context) (all []*selected, pending bool, err error) {
-		found, pending, err := c.find(ctx, query{labels: want})
+func stageOf[R resource](p *sweepPlanner, c *engine.Collection[R]) sweepStage {
+	want := p.spec.Labels
+	options := engine.DeleteOptions[R]{
+		Began:     p.began,
+		Confirm:   func(ctx context.Context, now R) error { return p.confirm(ctx, now) },
+		WasListed: c.Kind() != kind.Server,
+	}
+	if c.Kind() == kind.LoadBalancer {
+		want = labels.ForBalancer(want)
+		options.Identity = want
+	}
+	find := func(ctx context.Context) (candidates []*sweepCandidate, isPending bool, err error) {
+		found, isPending, err := c.FindWith(ctx, engine.Query{Labels: want}, c.List)
 		for _, r := range found {
-			item := SweepItem{Kind: c.kind, ID: r.summary().ID, Name: aliasOrName(r)}
-			all = append(all, &selected{r, item, c.book, func(ctx context.Context, confirm confirmFunc) error { return remove(ctx, r, confirm) }})
+			s := r.summary()
+			candidates = append(candidates, &sweepCandidate{
+				resource:    r,
+				SweepItem:   SweepItem{Kind: ResourceKind(c.Kind().Name), ID: s.ID, Name: cmp.Or(s.Alias, s.Name)},
+				scope:       c.Scope,
+				newDeletion: func() *engine.Deletion { return c.NewDeletion(r, options) },
+			})
 		}
-		return all, pending, err
-	}}
-}
-
-// releaseTimeout is how long a sweep waits for what it has just deleted to let go of a resource.
-const releaseTimeout = time.Minute
-
-// sweepDelete returns a function that deletes a resource and waits until it is gone.
-func sweepDelete[R resource](c collection[R], pollUntil pollFunc[R]) func(context.Context, R, confirmFunc) error {
-	return func(ctx context.Context, r R, confirm confirmFunc) error {
-		giveUp := time.Now().Add(c.waiter.speed.Real(releaseTimeout))
-		return deleteAndWait(ctx, deletion{speed: c.waiter.speed}, r, func() error {
-			for {
-				err := c.deleteIf(ctx, r.summary(), func(now R) error { return confirm(ctx, now) })
-				if !errors.Is(err, ErrInUse) || time.Now().After(giveUp) {
-					return err
-				}
-				if ended := batch.Sleep(ctx, c.waiter.interval); ended != nil {
-					return errors.Join(ended, err)
-				}
-			}
-		}, pollUntil)
+		return candidates, isPending, err
 	}
+	return sweepStage{c.Kind(), find}
 }
 
-func (s sweeper) sweep(ctx context.Context, spec SweepSpec) (*SweepPlan, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.waiter.timeout)
-	defer cancel()
-	plan, p, err := s.plan(ctx, spec)
+func (b *backend) sweep(ctx context.Context, drive engine.Driver, spec SweepSpec) (_ *SweepPlan, done bool, _ error) {
+	plan, p, err := b.planSweep(ctx, spec)
 	if err != nil {
-		return plan, err
+		return plan, false, err
 	}
-	for _, stage := range s.sweepStages(spec.Labels) {
-		var wg batch.WaitGroup
-		failures := make([]error, len(p.selection))
-		for i, r := range p.selection {
-			if r.Kind == stage.kind && r.Reason == "" {
-				wg.Go(func() { failures[i] = withResource(r.Kind, r.ID, s.nameUsers(ctx, r.ID, r.delete(ctx, p.confirm))) })
+	bootVolumes := p.rememberBootVolumes()
+	// What is in use is listed at most once, and only to explain an error.
+	usage := sync.OnceValues(func() (sweepUsage, error) { return b.listUsage(ctx, b.searchAllNICs(), true) })
+	for _, stage := range p.stages() {
+		var passes []engine.Pass
+		for _, c := range p.candidates {
+			if string(c.Kind) == stage.kind.Name && c.Reason == "" {
+				passes = append(passes, sweepPass(c.newDeletion(), usage))
 			}
 		}
-		wg.Wait()
-		if err := errors.Join(failures...); err != nil {
-			return plan, err
+		done, err = driveAll(ctx, drive, passes)
+		if done && stage.kind == kind.Server {
+			done, err = p.removeBootVolumes(ctx, drive, bootVolumes)
+		}
+		if !done {
+			return plan, false, err
 		}
 	}
-	return plan, p.incomplete
+	err = errors.Join(append(p.blocked, p.incomplete)...)
+	return plan, err == nil, err
 }
 
-// maxNamedUsers limits the length of a message.
-const maxNamedUsers = 5
+// sweepPass adds to ErrInUse what is in a network or has a group, which the API does not say.
+func sweepPass(d *engine.Deletion, usage func() (sweepUsage, error)) engine.Pass {
+	return func(ctx context.Context) (engine.Progress, error) {
+		progress, err := d.Pass(ctx)
+		if errors.Is(err, ErrInUse) && (d.Kind() == kind.Network || d.Kind() == kind.SecurityGroup) {
+			listed, _ := usage()
+			users := listed.users(func(string) bool { return false })[d.ID()]
+			if len(users) > 0 {
+				err = fmt.Errorf("%s: %w", usedBy(users), err)
+			}
+		}
+		return progress, withResource(d.Kind(), d.ID(), err)
+	}
+}
 
-// nameUsers adds to ErrInUse what is in a network or has a group, which the API does not say.
-// It names what the role can list.
-func (s sweeper) nameUsers(ctx context.Context, id string, err error) error {
-	if !errors.Is(err, ErrInUse) {
-		return err
+// driveAll drives the passes concurrently, and joins their errors.
+func driveAll(ctx context.Context, drive engine.Driver, passes []engine.Pass) (allDone bool, _ error) {
+	done := make([]bool, len(passes))
+	failures := make([]error, len(passes))
+	var wg batch.WaitGroup
+	for i, pass := range passes {
+		wg.Go(func() { done[i], failures[i] = drive(ctx, pass) })
 	}
-	var users []string
-	balancers, _ := s.balancers.list(ctx, query{})
-	for _, lb := range balancers {
-		if lb.NetworkID == id {
-			users = append(users, KindLoadBalancer.describe(lb.Name))
+	wg.Wait()
+	return !slices.Contains(done, false), errors.Join(failures...)
+}
+
+// A sweepKey is a sweep's labels.
+type sweepKey string
+
+func (p *sweepPlanner) key() ledger.Key {
+	return ledger.KeyOf(p.volumes.Scope, sweepKey(labels.String(p.spec.Labels)))
+}
+
+// rememberBootVolumes returns those that are to go with the servers of this plan and of earlier
+// ones. No later plan could find them.
+func (p *sweepPlanner) rememberBootVolumes() []string {
+	earlier, _ := p.shared.bootVolumes.Get(p.key())
+	ids := slices.Clone(earlier)
+	for _, c := range p.candidates {
+		server, ok := c.resource.(*Server)
+		if ok && c.Reason == "" && server.hasDisposableVolume() {
+			ids = append(ids, server.BootVolumeID)
 		}
 	}
-	uses := func(nic NIC) bool {
-		return !nic.belongsToNetwork() && (nic.NetworkID == id || slices.Contains(nic.SecurityGroupIDs, id))
-	}
-	servers, _ := s.servers.list(ctx, query{})
-	for _, server := range servers {
-		if slices.ContainsFunc(server.NICs, uses) {
-			users = append(users, "server "+server.summary().String())
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	p.shared.bootVolumes.Set(p.key(), ids)
+	return ids
+}
+
+func (p *sweepPlanner) removeBootVolumes(ctx context.Context, drive engine.Driver, ids []string) (done bool, err error) {
+	var passes []engine.Pass
+	for _, id := range ids {
+		if !p.keep.has(id) {
+			passes = append(passes, p.removeBootVolume(id, p.began))
 		}
 	}
-	nics, _ := s.nics.list(ctx, query{})
-	for _, nic := range nics {
-		if uses(*nic) && !slices.ContainsFunc(servers, func(server *Server) bool { return server.ID == nic.ServerID && len(server.NICs) > 0 }) {
-			users = append(users, "NIC "+nic.summary().String())
-		}
+	done, err = driveAll(ctx, drive, passes)
+	if done {
+		p.shared.bootVolumes.Delete(p.key())
 	}
-	if len(users) == 0 {
-		return err
-	}
-	if len(users) > maxNamedUsers {
-		users = append(users[:maxNamedUsers], fmt.Sprint(len(users)-maxNamedUsers, " more"))
-	}
-	return fmt.Errorf("used by %s: %w", strings.Join(users, ", "), err)
+	return done, err
 }

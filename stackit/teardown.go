@@ -3,10 +3,10 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // A Teardown describes a machine to remove. It needs a ServerID or an Identity.
@@ -16,7 +16,8 @@ import (
 // Without one, every server with the Identity goes. A name alone deletes nothing
 // unless Migrated is set.
 //
-// Leftovers are only what the fields below say. Data volumes, NICs that the user
+// Leftovers are a boot volume that was to go with the server, if the role allows reading and
+// deleting it, and what the fields below say. Data volumes, NICs that the user
 // supplied, a network's own NICs and whatever is attached to another server all
 // stay. While another server has the Identity or the Name, only what was seen on
 // the deleted server is a leftover.
@@ -80,7 +81,7 @@ func (t Teardown) checked() (Teardown, error) {
 }
 
 func (t Teardown) resource() string {
-	return KindServer.describe(cmp.Or(t.ServerID, t.Name, labels.String(t.Identity)))
+	return describe(kind.Server, cmp.Or(t.ServerID, t.Name, labels.String(t.Identity)))
 }
 
 func (t Teardown) owner() owner {
@@ -101,7 +102,8 @@ func (t Teardown) owner() owner {
 // and [ErrInUse] for a leftover that stays attached to something other than a server.
 //
 // A delete that the cloud does not carry out is sent three times in all. Then the result
-// is [ErrFailed], with the status and the cloud's message, after at most ten minutes.
+// is [ErrFailed], with the status and the cloud's message: after about five minutes or, while
+// it is DELETING, after 20 for a server and 30 for a volume.
 //
 // If a Migrated teardown cannot tell whose a server with the Name is, it removes the rest,
 // and returns [ErrAmbiguous] for one that has failed, or [ErrNotReady] for one that is still
@@ -109,10 +111,8 @@ func (t Teardown) owner() owner {
 func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 	ctx, end := c.observers.begin(ctx, "TeardownServer", t.resource())
 	defer end(&err)
-	if t, err = t.checked(); err != nil {
-		return err
-	}
-	return c.teardowns.run(ctx, t)
+	_, err = c.teardownServer(ctx, c.engine.Finish, t)
+	return err
 }
 
 // AdvanceServerTeardown is [Client.TeardownServer] for callers that requeue: it does
@@ -121,9 +121,5 @@ func (c *Client) TeardownServer(ctx context.Context, t Teardown) (err error) {
 func (c *Client) AdvanceServerTeardown(ctx context.Context, t Teardown) (progress TeardownProgress, err error) {
 	ctx, end := c.observers.begin(ctx, "AdvanceServerTeardown", t.resource())
 	defer end(&err)
-	if t, err = t.checked(); err != nil {
-		return progress, err
-	}
-	progress, _, err = c.teardowns.advance(ctx, t, time.Now(), nil)
-	return progress, err
+	return c.teardownServer(ctx, c.engine.Step, t)
 }

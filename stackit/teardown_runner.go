@@ -3,30 +3,19 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
-	"github.com/stackit-machinery/machinery/internal/client/pools"
 )
 
-// A teardownRunner removes machines.
-type teardownRunner struct {
-	// servers come without NICs, which are read only where they are needed.
-	servers   collection[*Server]
-	inspector inspector
-	poller    *serverPoller
-	nics      leftoverSource[*NIC]
-	volumes   leftoverSource[*Volume]
-	networks  ledger.Book
-	pools     *pools.Editor
-	book      ledger.Book
-	records   *ledger.Records[teardownRecord]
-	waiter    waiter
+// A teardownKey is equal for equal Teardowns.
+type teardownKey struct {
+	serverID, name, networkID, identity, pools string
+	migrated                                   bool
 }
 
 // A teardownRecord carries what a teardown has seen from one pass to the next. Without it
@@ -36,8 +25,10 @@ type teardownRecord struct {
 	tracked map[string]serverState
 	// parts holds the IDs of the NICs and volumes that were on the machine's servers.
 	parts map[string]bool
-	// deletions holds the progress of each server and leftover, by ID.
-	deletions map[string]*deletion
+	// bootVolumes holds the IDs of those that were to go with their servers.
+	bootVolumes map[string]bool
+	// untargeted holds the IDs of the servers whose targets have been dealt with.
+	untargeted map[string]bool
 	// waitingSince is when the teardown began to wait for evidence about each ID.
 	waitingSince map[string]time.Time
 	// refusedSearches counts the passes that could not see the NICs of a server that is not booting.
@@ -56,39 +47,24 @@ const (
 
 func newTeardownRecord() *teardownRecord {
 	return &teardownRecord{
-		tracked: map[string]serverState{}, parts: map[string]bool{}, deletions: map[string]*deletion{}, waitingSince: map[string]time.Time{},
+		tracked:      map[string]serverState{},
+		parts:        map[string]bool{},
+		bootVolumes:  map[string]bool{},
+		untargeted:   map[string]bool{},
+		waitingSince: map[string]time.Time{},
 	}
-}
-
-func (p *teardownPass) deletionOf(id string) *deletion {
-	if p.deletions[id] == nil {
-		p.deletions[id] = &deletion{speed: p.waiter.speed}
-	}
-	return p.deletions[id]
-}
-
-// evidenceTimeout is how long a teardown waits for a server to show its NICs, or for an
-// attachment to be released. It is twice the longest usual boot.
-const evidenceTimeout = 5 * time.Minute
-
-// mayWaitFor reports whether the teardown has waited less than evidenceTimeout for the resource.
-func (p *teardownPass) mayWaitFor(id string) bool {
-	p.waitingSince[id] = cmp.Or(p.waitingSince[id], time.Now())
-	return time.Since(p.waitingSince[id]) < p.waiter.speed.Real(evidenceTimeout)
 }
 
 // A teardownPass does what can be done now for one Teardown, under its lock.
 type teardownPass struct {
-	teardownRunner
+	*backend
 	Teardown
 	*teardownRecord
 	search *nicSearch
 	// began is when the caller's call did.
 	began time.Time
 
-	deleting []serverDeletion
-	// waiting is whether anything is left for a later pass.
-	waiting bool
+	progress engine.Progress
 	// sawPending is whether a create was pending during a search. That it is resolved a
 	// moment later does not complete the search.
 	sawPending bool
@@ -96,76 +72,89 @@ type teardownPass struct {
 	undecided map[string]error
 }
 
-// A serverDeletion is a server whose deletion is under way, with its progress.
-type serverDeletion struct {
-	server *Server
-	deletion
-}
-
-func (r teardownRunner) run(ctx context.Context, t Teardown) error {
-	ctx, cancel := context.WithTimeout(ctx, r.waiter.timeout)
-	defer cancel()
-	var gone []string
-	for began := time.Now(); ; {
-		progress, deleting, err := r.advance(ctx, t, began, gone)
-		if progress.Done || err != nil {
-			return err
-		}
-		goneBefore := len(gone)
-		for _, d := range deleting {
-			_, err := r.poller.pollUntil(ctx, d.server.summary(), func(s *Server) bool { return d.isDue(s) })
-			if err == nil {
-				break // The next pass tries again.
-			}
-			if !errors.Is(err, ErrNotFound) {
-				return err
-			}
-			gone = append(gone, d.server.ID)
-		}
-		if len(gone) == goneBefore {
-			if err := batch.Sleep(ctx, r.waiter.interval); err != nil {
-				return fmt.Errorf("waiting for the cloud to catch up: %w", err)
-			}
-		}
-	}
-}
-
-// advance makes one pass, knowing some servers to be gone. It returns those that are being deleted.
-func (r teardownRunner) advance(ctx context.Context, t Teardown, began time.Time, gone []string) (progress TeardownProgress, deleting []serverDeletion, err error) {
-	name := fmt.Sprint(t.ServerID, "?", labels.String(t.Identity), "?", t.Name, "?", t.Migrated, "?", t.NetworkID, "?", t.Pools)
-	unlock, err := r.book.Lock(ctx, name)
+func (b *backend) teardownServer(ctx context.Context, drive engine.Driver, t Teardown) (result TeardownProgress, err error) {
+	t, err = t.checked()
 	if err != nil {
-		return progress, nil, err
+		return result, err
 	}
-	defer unlock()
-	p := &teardownPass{
-		teardownRunner: r, Teardown: t, teardownRecord: r.records.Open(r.book.Key(name), newTeardownRecord),
-		search: r.inspector.searchNICs(t.NetworkID), began: began, undecided: map[string]error{},
+	key := ledger.KeyOf(b.servers.Scope, teardownKey{
+		serverID: t.ServerID, name: t.Name, networkID: t.NetworkID, migrated: t.Migrated,
+		identity: labels.String(t.Identity), pools: fmt.Sprint(t.Pools),
+	})
+	began := time.Now()
+	var previous engine.Progress
+	result.Done, err = drive(ctx, func(ctx context.Context) (engine.Progress, error) {
+		ctx, unlock, err := b.engine.Lock(ctx, key)
+		if err != nil {
+			return engine.Progress{}, err
+		}
+		defer unlock()
+		record, ok := b.shared.teardowns.Get(key)
+		if !ok {
+			record = newTeardownRecord()
+			b.shared.teardowns.Set(key, record)
+		}
+		p := &teardownPass{
+			backend:        b,
+			Teardown:       t,
+			teardownRecord: record,
+			search:         b.searchNICs(t.NetworkID),
+			began:          began,
+			undecided:      map[string]error{},
+		}
+		p.recordGone(previous.Deletions)
+		err = p.run(ctx)
+		previous = p.progress
+		result.LastTargetKept = slices.Clone(p.lastTargetKept)
+		return p.progress, err
+	})
+	if result.Done {
+		b.shared.teardowns.Delete(key)
 	}
-	for _, id := range gone {
-		p.tracked[id] = serverGone
-	}
+	return result, err
+}
 
-	remaining, err := p.removeServers(ctx)
-	if err == nil && remaining == 0 {
-		err = p.removeLeftovers(ctx)
+func (p *teardownPass) run(ctx context.Context) error {
+	if err := p.removeServers(ctx); err != nil {
+		return err
+	}
+	if p.hasOwnedServer() {
+		p.progress.NeedsAnotherPass = true
+	} else if err := p.removeLeftovers(ctx); err != nil {
+		return err
 	}
 	switch {
-	case err != nil:
 	case p.hasPendingCreate():
-		err = errCreatePending
-	case remaining == 0 && !p.waiting:
-		err = p.undecidedError()
-		progress.Done = err == nil
+		return engine.ErrCreatePending
+	case len(p.undecided) == 0 || p.progress.NeedsAnotherPass:
+		return nil
+	case len(p.progress.Deletions) > 0:
+		// The rest goes before the spared servers are reported.
+		p.progress.NeedsAnotherPass = true
+		return nil
 	}
-	progress.LastTargetKept = slices.Clone(p.lastTargetKept)
-	if progress.Done {
-		r.records.Close(r.book.Key(name))
+	return p.undecidedError()
+}
+
+// advance advances a deletion, and adds it to the pass's progress.
+func (p *teardownPass) advance(ctx context.Context, d *engine.Deletion) error {
+	p.progress.Deletions = append(p.progress.Deletions, d)
+	return d.Advance(ctx)
+}
+
+// mayWaitFor reports whether the teardown may still wait for evidence about the resource. If so,
+// it asks for another pass.
+func (p *teardownPass) mayWaitFor(id string) bool {
+	p.waitingSince[id] = cmp.Or(p.waitingSince[id], time.Now())
+	if time.Since(p.waitingSince[id]) >= p.engine.Timing.EvidenceTimeout {
+		return false
 	}
-	return progress, p.deleting, err
+	p.progress.NeedsAnotherPass = true
+	return true
 }
 
 // hasPendingCreate reports whether a create of the machine's server or NIC may still appear.
 func (p *teardownPass) hasPendingCreate() bool {
-	return p.sawPending || p.servers.book.HasPending("", p.Identity) || p.NetworkID != "" && p.nics.book.HasPending(p.NetworkID, p.Identity)
+	hasPendingNIC := p.NetworkID != "" && p.nics.Scope.HasPending(p.NetworkID, p.Identity)
+	return p.sawPending || hasPendingNIC || p.servers.Scope.HasPending("", p.Identity)
 }

@@ -6,60 +6,75 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
-// removeServers returns how many of the machine's servers are not gone yet.
-func (p *teardownPass) removeServers(ctx context.Context) (remaining int, err error) {
+// removeServers takes the machine's servers out of their pools, and advances their deletion.
+func (p *teardownPass) removeServers(ctx context.Context) error {
 	servers, err := p.findServers(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	var due []*Server
+	var toUntarget []*Server
+	var deletions []*engine.Deletion
 	for _, server := range servers {
-		if d := p.deletionOf(server.ID); !d.isDue(server) {
-			p.deleting = append(p.deleting, serverDeletion{server, *d})
-		} else if ready, err := p.recordParts(ctx, server); err != nil {
-			return 0, err
-		} else if ready {
-			due = append(due, server)
+		d := p.servers.NewDeletion(server, engine.DeleteOptions[*Server]{Began: p.began})
+		// Another caller's attempts count too, but that caller may have had other pools.
+		if d.IsDue() || !p.untargeted[server.ID] {
+			isReady, err := p.recordParts(ctx, server)
+			if err != nil {
+				return err
+			}
+			if !isReady {
+				continue
+			}
+			toUntarget = append(toUntarget, server)
 		}
+		deletions = append(deletions, d)
 	}
-	if err := p.removeTargets(ctx, due); err != nil {
-		return 0, err
+	if err := p.removeTargets(ctx, toUntarget); err != nil {
+		return err
 	}
 	var failures []error
-	for _, server := range due {
-		d := p.deletionOf(server.ID)
-		err := d.advance(server, p.began, func() error { return p.servers.delete(ctx, server.ID) })
-		p.deleting, failures = append(p.deleting, serverDeletion{server, *d}), append(failures, withResource(KindServer, server.ID, err))
+	for _, d := range deletions {
+		p.untargeted[d.ID()] = true
+		failures = append(failures, withResource(kind.Server, d.ID(), p.advance(ctx, d)))
 	}
-	return len(servers), errors.Join(failures...)
+	return errors.Join(failures...)
 }
+
+// maxRefusedSearches is how often a 403 is retried before a failed server's NICs count as unknown.
+const maxRefusedSearches = 3
 
 // recordParts completes the server's NICs, and records them and its volumes. It returns false
 // if the server must stay until it shows its NICs, because they may be targets.
-func (p *teardownPass) recordParts(ctx context.Context, server *Server) (ready bool, err error) {
-	complete := true
+func (p *teardownPass) recordParts(ctx context.Context, server *Server) (isReady bool, err error) {
+	isComplete := true
 	if len(p.Pools) > 0 || p.NetworkID != "" {
-		if server.NICs, complete, err = p.search.nicsOf(ctx, server); err != nil {
+		server.NICs, isComplete, err = p.search.nicsOf(ctx, server)
+		if err != nil {
 			return false, err
 		}
 	}
 	for _, id := range server.partIDs() {
 		p.parts[id] = true
 	}
+	if server.hasDisposableVolume() {
+		p.bootVolumes[server.BootVolumeID] = true
+	}
 	switch {
-	case complete || len(p.Pools) == 0:
+	case isComplete || len(p.Pools) == 0:
 		return true, nil
 	case server.Status == ServerStatusCreating:
 		return !p.mayWaitFor(server.ID), nil
 	}
-	// Time will not make it show them, but one refusal need not be the role's last word.
+	// A failed server never shows its NICs, so waiting does not help.
 	p.refusedSearches++
 	return p.refusedSearches >= maxRefusedSearches, nil
 }
-
-const maxRefusedSearches = 3
 
 // findServers returns the machine's servers that still exist.
 func (p *teardownPass) findServers(ctx context.Context) (servers []*Server, err error) {
@@ -71,12 +86,14 @@ func (p *teardownPass) findServers(ctx context.Context) (servers []*Server, err 
 		if p.tracked[id] == serverGone {
 			continue
 		}
-		server := listed[id]
-		if server == nil {
-			if server, err = p.servers.get(ctx, id); errors.Is(forgetIfGone(p.servers.book, id, err), ErrNotFound) {
-				p.recordGone(id)
+		server, ok := listed[id]
+		if !ok {
+			server, err = p.servers.Reread(ctx, ledger.Summary{ID: id})
+			if errors.Is(err, ErrServerNotFound) {
+				p.untrack(id)
 				continue
-			} else if err != nil {
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -95,7 +112,7 @@ func (p *teardownPass) findServers(ctx context.Context) (servers []*Server, err 
 // found by their labels, by ID.
 func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, error) {
 	track := func(id string) {
-		if _, known := p.tracked[id]; !known {
+		if _, ok := p.tracked[id]; !ok {
 			p.tracked[id] = serverNotOwned
 		}
 	}
@@ -103,8 +120,7 @@ func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, err
 		track(p.ServerID)
 		return nil, nil
 	}
-	found, pending, err := p.servers.find(ctx, query{labels: p.Identity})
-	p.sawPending = pending
+	found, err := p.findServersBy(ctx, engine.Query{Labels: p.Identity})
 	listed := map[string]*Server{}
 	for _, server := range found {
 		track(server.ID)
@@ -113,7 +129,7 @@ func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, err
 	if err != nil || !p.Migrated {
 		return listed, err
 	}
-	named, err := p.serversNamed(ctx)
+	named, err := p.findServersBy(ctx, engine.Query{Name: p.Name})
 	for _, server := range named {
 		if p.owner().matchesByName(server.summary()) {
 			track(server.ID)
@@ -122,21 +138,33 @@ func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, err
 	return listed, err
 }
 
-// serversNamed returns the servers that have the teardown's Name, whatever their labels.
-func (p *teardownPass) serversNamed(ctx context.Context) ([]*Server, error) {
-	named, pending, err := p.servers.find(ctx, query{name: p.Name})
-	p.sawPending = p.sawPending || pending
-	return named, err
+func (p *teardownPass) findServersBy(ctx context.Context, q engine.Query) ([]*Server, error) {
+	found, isPending, err := p.servers.Find(ctx, q)
+	p.sawPending = p.sawPending || isPending
+	return found, err
 }
 
-// recordGone records a 404. That is final only for a server that has been read before:
-// a list may show one that a read by ID still denies.
-func (p *teardownPass) recordGone(id string) {
+// recordGone saves the pass a read of each server that a wait has found gone.
+func (p *teardownPass) recordGone(deletions []*engine.Deletion) {
+	for _, d := range deletions {
+		if d.IsGone() && d.Kind() == kind.Server {
+			p.tracked[d.ID()] = serverGone
+		}
+	}
+}
+
+// untrack records that a server does not exist. What is attached to it counts as the machine's
+// only if the server did.
+func (p *teardownPass) untrack(id string) {
 	if p.tracked[id] == serverOwned {
 		p.tracked[id] = serverGone
 	} else {
 		delete(p.tracked, id)
 	}
+}
+
+func (p *teardownPass) hasOwnedServer() bool {
+	return slices.Contains(slices.Collect(maps.Values(p.tracked)), serverOwned)
 }
 
 // track records a verdict, and returns the one to act on. A server that is being deleted
@@ -152,10 +180,10 @@ func (p *teardownPass) track(server *Server, verdict ownership) ownership {
 	}
 	reason := ErrAmbiguous
 	if server.Status == ServerStatusCreating || server.Status == ServerStatusDeleting {
-		if reason = ErrNotReady; p.mayWaitFor(server.ID) {
-			p.waiting = true
+		if p.mayWaitFor(server.ID) {
 			return undecided
 		}
+		reason = ErrNotReady
 	}
 	p.undecided[server.ID] = fmt.Errorf(
 		"%w: server %s is %s and shows no NIC, so it may be another network's and is spared; give its ServerID to remove it",
@@ -163,7 +191,7 @@ func (p *teardownPass) track(server *Server, verdict ownership) ownership {
 	return undecided
 }
 
-// undecidedError names the servers that were spared for want of evidence. It is nil if there are none.
+// undecidedError names the servers that were spared for want of evidence.
 func (p *teardownPass) undecidedError() error {
 	var spared []error
 	for _, id := range slices.Sorted(maps.Keys(p.undecided)) {

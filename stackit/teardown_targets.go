@@ -7,15 +7,17 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/client/pools"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
 // removeTargets takes the servers out of the teardown's pools.
 func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) error {
-	edit := pools.Edit{KeepLast: true, Confirm: targetCheck{p.inspector, p.networks, servers, p.NetworkID}.confirm}
+	edit := pools.Edit{KeepLast: true, Confirm: targetCheck{backend: p.backend, machine: servers, networkID: p.NetworkID}.confirm}
 	for _, server := range servers {
 		edit.Remove = append(edit.Remove, addressesOf(server.NICs)...)
 	}
@@ -40,9 +42,7 @@ func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) err
 // A targetCheck confirms, just before a pool is written, that targets are still those of some
 // servers. Once a server is gone, its address can pass to one that is added to the same pool.
 type targetCheck struct {
-	inspector
-	// networks is the Book in which creates claim their network.
-	networks  ledger.Book
+	*backend
 	machine   []*Server
 	networkID string
 }
@@ -52,9 +52,10 @@ func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addr
 	search := c.searchNICs(c.networkID)
 	for _, was := range c.machine {
 		server, err := c.reread(ctx, was)
-		if errors.Is(err, ErrNotFound) {
+		if errors.Is(err, ErrServerNotFound) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		nics, complete, err := search.nicsOf(ctx, server)
@@ -84,41 +85,58 @@ func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addr
 // that a server which had booted still exists, so it needs no other.
 func (c targetCheck) reread(ctx context.Context, was *Server) (*Server, error) {
 	if !was.hasBooted() {
-		return c.servers.getWithoutNICs(ctx, was.ID)
+		return c.servers.Get(ctx, was.ID)
 	}
 	return &Server{ID: was.ID, Name: was.Name, Status: was.Status}, nil
 }
 
 // attachedNICs returns the NICs in a network that have a server, even those too new to be listed.
-func (c targetCheck) attachedNICs(ctx context.Context, networkID string) (found []NIC, err error) {
-	add := func(nics []*NIC, err error) error {
-		for _, nic := range nics {
-			found = append(found, *nic)
-		}
-		return ignoreNotFound(err)
-	}
-	recent := c.networks.Users(networkID)
-	if err = add(c.nics.list(ctx, query{parent: networkID})); errors.Is(err, ErrForbidden) {
-		var servers []*Server
-		servers, err = c.servers.list(ctx, nil, withNICs)
-		for _, server := range servers {
-			found = append(found, server.NICs...)
-		}
+func (c targetCheck) attachedNICs(ctx context.Context, networkID string) ([]NIC, error) {
+	recent := c.networks.Scope.Users(networkID, "")
+	found, err := c.visibleNICs(ctx, networkID)
+	if err != nil {
+		return nil, err
 	}
 	for _, created := range recent {
-		_, _, isServer := c.servers.book.Recent(created.ID)
-		switch {
-		case err != nil || created.ID == "":
-		case slices.ContainsFunc(found, func(nic NIC) bool { return nic.ID == created.ID || nic.ServerID == created.ID }):
-		case isServer:
-			err = add(c.nics.listBy(ctx, NICFilter{ServerID: created.ID}))
-		case created.Parent == networkID:
-			var nic *NIC
-			if nic, err = c.nics.get(ctx, created.ID); err == nil {
-				found = append(found, *nic)
-			}
-			err = ignoreNotFound(err)
+		isListed := slices.ContainsFunc(found, func(nic *NIC) bool { return nic.ID == created.ID || nic.ServerID == created.ID })
+		if isListed || created.ID == "" {
+			continue
+		}
+		unlisted, err := c.nicsOfCreated(ctx, created)
+		if err != nil && !errors.Is(err, created.Kind.NotFound) {
+			return nil, err
+		}
+		found = append(found, unlisted...)
+	}
+	var attached []NIC
+	for _, nic := range found {
+		if nic.NetworkID == networkID && nic.ServerID != "" {
+			attached = append(attached, *nic)
 		}
 	}
-	return slices.DeleteFunc(found, func(nic NIC) bool { return nic.NetworkID != networkID || nic.ServerID == "" }), err
+	return attached, nil
+}
+
+func (c targetCheck) nicsOfCreated(ctx context.Context, created ledger.User) ([]*NIC, error) {
+	switch created.Kind {
+	case kind.Server:
+		return c.listNICs(ctx, NICFilter{ServerID: created.ID})
+	case kind.NIC:
+		nic, err := c.nics.Get(ctx, created.ID)
+		if err != nil {
+			return nil, err
+		}
+		return []*NIC{nic}, nil
+	}
+	return nil, nil
+}
+
+// visibleNICs returns at least a network's NICs or, if the role cannot list those, all that servers show.
+func (c targetCheck) visibleNICs(ctx context.Context, networkID string) ([]*NIC, error) {
+	nics, isAllowed, err := c.nics.ListIfAllowed(ctx, engine.Query{Parent: networkID})
+	if isAllowed {
+		return nics, c.networks.IgnoreNotFound(err)
+	}
+	servers, err := c.serversWithNICs.List(ctx, engine.Query{})
+	return nicsShownBy(servers...), err
 }

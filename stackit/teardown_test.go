@@ -123,7 +123,7 @@ var teardownForms = map[string]func(*world, stackit.Teardown) error{
 }
 
 func (w *world) requeue(advance func() (stackit.TeardownProgress, error)) error {
-	for range 300 {
+	for range 1000 {
 		start := time.Now()
 		progress, err := advance()
 		require.Less(w.t, time.Since(start), 20*time.Millisecond, "it never waits")

@@ -2,13 +2,16 @@ package stackit
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -39,7 +42,7 @@ func (v *Volume) Ready() bool { return v.Status == "AVAILABLE" || v.Status == "A
 
 // Err returns [ErrFailed] if the volume is in one of the error states, and
 // otherwise nil.
-func (v *Volume) Err() error { return newError("", KindVolume.describe(v.ID), v.failure()) }
+func (v *Volume) Err() error { return newError("", describe(kind.Volume, v.ID), v.failure()) }
 
 func (v *Volume) failure() error {
 	if !strings.HasPrefix(v.Status, "ERROR") {
@@ -49,7 +52,16 @@ func (v *Volume) failure() error {
 }
 
 func (v *Volume) summary() ledger.Summary {
-	return ledger.Summary{ID: v.ID, Name: v.Name, Labels: v.Labels, CreatedAt: v.CreatedAt, Status: v.Status, Deleting: v.Status == "DELETING"}
+	return ledger.Summary{
+		ID: v.ID, Name: v.Name, Holder: v.ServerID, Labels: v.Labels, CreatedAt: v.CreatedAt, Status: v.Status,
+		Creating: v.Status == "CREATING", Deleting: v.Status == "DELETING",
+	}
+}
+
+func (v *Volume) clone() *Volume {
+	c := *v
+	c.Labels = maps.Clone(v.Labels)
+	return &c
 }
 
 func newVolume(w *iaas.Volume) *Volume {
@@ -96,7 +108,8 @@ func (s VolumeSpec) checked() (VolumeSpec, error) {
 		in.Name("Name", s.Name, check.GenericName)
 	}
 	labels.CheckSpec(&in, s.IdentityByName, s.Identity, s.Labels)
-	if s.Zone = in.OptionalZone("Zone", s.Zone); s.Zone == "" {
+	s.Zone = in.OptionalZone("Zone", s.Zone)
+	if s.Zone == "" {
 		in.Fail("Zone", "is required")
 	}
 	if s.SizeGB <= 0 {
@@ -107,84 +120,84 @@ func (s VolumeSpec) checked() (VolumeSpec, error) {
 	return s, in.Err()
 }
 
-func (s VolumeSpec) ensureRequest(api *iaas.Client) ensureRequest[*Volume] {
-	return ensureRequest[*Volume]{
-		id: s.ID, name: s.Name, identity: s.Identity, labels: s.Labels, addLabels: api.LabelVolume,
-		setLabels: func(r *Volume, all Labels) { r.Labels = all },
-		create: func(ctx context.Context, try *transport.Try, set Labels) (*Volume, error) {
+func (b *backend) volumeSpec(s VolumeSpec) engine.Spec[*Volume] {
+	return engine.Spec[*Volume]{
+		ID:       s.ID,
+		Name:     s.Name,
+		Identity: s.Identity,
+		Labels:   s.Labels,
+		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*Volume, error) {
 			payload := iaas.NewVolume{Name: s.Name, Labels: set, Zone: s.Zone, Size: s.SizeGB, PerformanceClass: s.PerformanceClass}
 			if s.ImageID != "" {
 				payload.Source = iaas.Source{Type: "image", ID: s.ImageID}
 			}
-			w, err := api.CreateVolume(ctx, try, payload)
+			w, err := b.iaas.CreateVolume(ctx, try, payload)
 			return converted(w, err, newVolume)
 		},
-		compare: func(v *Volume, d *differences) { compareField(d, "Zone", v.Zone, s.Zone) },
+		Compare: comparer(func(v *Volume, d *differences) { compareField(d, "Zone", v.Zone, s.Zone) }),
 	}
 }
 
-type volumeStore struct {
-	api  *iaas.Client
-	book ledger.Book
+func (b *backend) volumeStore() engine.Store[*Volume] {
+	return engine.Store[*Volume]{
+		Kind:      kind.Volume,
+		Summarize: (*Volume).summary,
+		Failure:   (*Volume).failure,
+		Clone:     (*Volume).clone,
+		Get:       getter(b.iaas.GetVolume, newVolume),
+		List:      lister(b.iaas.ListVolumes, newVolume),
+		Delete:    b.deleteVolume,
+		AddLabels: func(ctx context.Context, v *Volume, add labels.Set) error {
+			v.Labels = labels.Merge(v.Labels, add)
+			return b.iaas.LabelVolume(ctx, v.ID, add)
+		},
+	}
 }
 
-func (s volumeStore) get(ctx context.Context, id string) (*Volume, error) {
-	return readOne(ctx, s.book, id, newVolume, func() (*iaas.Volume, error) { return s.api.GetVolume(ctx, id) })
-}
-
-func (s volumeStore) list(ctx context.Context, q query) ([]*Volume, error) {
-	return readList(s.book, q.labels, newVolume, func(selector string) ([]iaas.Volume, error) { return s.api.ListVolumes(ctx, selector) })
-}
-
-// remove reads first, so that no server's data depends on the API refusing the delete.
-func (s volumeStore) remove(ctx context.Context, try *transport.Try, id string, read func() (*Volume, error)) error {
+// deleteVolume reads first, so that no server's data depends on the API refusing the delete.
+func (b *backend) deleteVolume(ctx context.Context, try *transport.Try, id string, read func() (*Volume, error)) error {
 	volume, err := read()
 	switch {
 	case err != nil || volume.summary().Deleting:
 		return err
 	case volume.ServerID != "":
-		return errAttached(KindVolume, id, volume.ServerID)
+		return errAttached(kind.Volume, id, volume.ServerID)
 	}
-	return ignoreIfDeleting(ctx, id, s.get, s.api.DeleteVolume(ctx, try, id))
+	return b.iaas.DeleteVolume(ctx, try, id)
 }
 
 // EnsureVolume returns the volume with the spec's Identity, creating it if there is none.
 // It does not wait, and returns a failed volume with a nil error. A volume in another
 // zone is [ErrSpecMismatch]. It can also return [ErrAmbiguous], [ErrNotReady],
 // [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
-func (c *Client) EnsureVolume(ctx context.Context, spec VolumeSpec) (_ *Volume, _ Change, err error) {
-	ctx, end := c.observers.begin(ctx, "EnsureVolume", KindVolume.describe(spec.Name))
-	defer end(&err)
-	if spec, err = spec.checked(); err != nil {
-		return nil, Unchanged, err
-	}
-	return c.volumes.ensure(ctx, spec.ensureRequest(c.iaas))
+func (c *Client) EnsureVolume(ctx context.Context, spec VolumeSpec) (*Volume, Change, error) {
+	return ensureOperation(ctx, c.observers, "EnsureVolume", spec.Name, c.volumes, spec.checked, c.volumeSpec)
 }
 
 // GetVolume returns the volume with the given ID, or [ErrVolumeNotFound] if it does not exist.
 func (c *Client) GetVolume(ctx context.Context, id string) (*Volume, error) {
-	return getOperation(ctx, c.observers, "GetVolume", uuidOf(KindVolume, id), c.volumes.get)
+	return getOperation(ctx, c.observers, "GetVolume", uuidOf(kind.Volume, id), c.volumes.Get)
 }
 
 // ListVolumes returns the volumes that match the filter.
 func (c *Client) ListVolumes(ctx context.Context, filter Filter) ([]*Volume, error) {
-	return listOperation(ctx, c.observers, "ListVolumes", filter, c.volumes.list)
+	return listOperation(ctx, c.observers, "ListVolumes", filter, c.volumes.List)
 }
 
 // DeleteVolume starts the deletion of a volume. It succeeds if the volume does not exist
 // or is already being deleted, and returns [ErrInUse] if it is attached.
 func (c *Client) DeleteVolume(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "DeleteVolume", uuidOf(KindVolume, id), c.volumes.delete)
+	return deleteOperation(ctx, c.observers, "DeleteVolume", uuidOf(kind.Volume, id), c.volumes.Delete)
 }
 
 // WaitVolumeReady blocks until the volume is ready. It returns [ErrFailed] or
 // [ErrVolumeNotFound] as soon as the volume has failed or is gone.
 func (c *Client) WaitVolumeReady(ctx context.Context, id string) (*Volume, error) {
-	return getOperation(ctx, c.observers, "WaitVolumeReady", uuidOf(KindVolume, id), waitReady(c.volumes))
+	return readyOperation(ctx, c.observers, "WaitVolumeReady", uuidOf(kind.Volume, id), c.volumes)
 }
 
 // WaitVolumeDeleted blocks until the volume does not exist. It deletes nothing, and
 // returns [ErrFailed] if a deletion that was under way fails.
 func (c *Client) WaitVolumeDeleted(ctx context.Context, id string) error {
-	return idOperation(ctx, c.observers, "WaitVolumeDeleted", uuidOf(KindVolume, id), waitDeleted(c.volumes.pollUntil))
+	return deleteOperation(ctx, c.observers, "WaitVolumeDeleted", uuidOf(kind.Volume, id), c.volumes.WaitDeleted)
 }

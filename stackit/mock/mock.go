@@ -1252,6 +1252,45 @@ func (mr *MockSweepsMockRecorder) Sweep(ctx, spec any) *gomock.Call {
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Sweep", reflect.TypeOf((*MockSweeps)(nil).Sweep), ctx, spec)
 }
 
+// MockSweepAdvancer is a mock of SweepAdvancer interface.
+type MockSweepAdvancer struct {
+	ctrl     *gomock.Controller
+	recorder *MockSweepAdvancerMockRecorder
+	isgomock struct{}
+}
+
+// MockSweepAdvancerMockRecorder is the mock recorder for MockSweepAdvancer.
+type MockSweepAdvancerMockRecorder struct {
+	mock *MockSweepAdvancer
+}
+
+// NewMockSweepAdvancer creates a new mock instance.
+func NewMockSweepAdvancer(ctrl *gomock.Controller) *MockSweepAdvancer {
+	mock := &MockSweepAdvancer{ctrl: ctrl}
+	mock.recorder = &MockSweepAdvancerMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockSweepAdvancer) EXPECT() *MockSweepAdvancerMockRecorder {
+	return m.recorder
+}
+
+// AdvanceSweep mocks base method.
+func (m *MockSweepAdvancer) AdvanceSweep(ctx context.Context, spec stackit.SweepSpec) (stackit.TeardownProgress, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "AdvanceSweep", ctx, spec)
+	ret0, _ := ret[0].(stackit.TeardownProgress)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// AdvanceSweep indicates an expected call of AdvanceSweep.
+func (mr *MockSweepAdvancerMockRecorder) AdvanceSweep(ctx, spec any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AdvanceSweep", reflect.TypeOf((*MockSweepAdvancer)(nil).AdvanceSweep), ctx, spec)
+}
+
 // MockNameservers is a mock of Nameservers interface.
 type MockNameservers struct {
 	ctrl     *gomock.Controller

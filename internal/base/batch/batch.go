@@ -44,7 +44,8 @@ type Call[Q, A any] struct {
 // Reply answers the call at once. Only the first reply counts.
 func (c *Call[Q, A]) Reply(answer A, err error) {
 	c.once.Do(func() {
-		c.answer, c.err = answer, err
+		c.answer = answer
+		c.err = err
 		close(c.done)
 	})
 }
@@ -100,12 +101,20 @@ func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (
 	defer g.leave(ctx, key, r)
 	select {
 	case <-call.done:
-		if Repanic(call.err) == nil || ctx.Err() == nil || errors.Is(call.err, ctx.Err()) {
-			return call.answer, call.err
-		}
 	case <-ctx.Done():
+		return none, ctx.Err()
 	}
-	return none, ctx.Err()
+	if Repanic(call.err) == nil {
+		return call.answer, nil
+	}
+	// The round's deadline may be this caller's, whose own timer is about to fire.
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
+		<-ctx.Done()
+	}
+	if ctx.Err() != nil && !errors.Is(call.err, ctx.Err()) {
+		return none, ctx.Err()
+	}
+	return call.answer, call.err
 }
 
 func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
@@ -126,7 +135,8 @@ func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
 func (g *Group[K, Q, A]) leave(ctx context.Context, key K, r *round[Q, A]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if r.waiting--; r.waiting == 0 {
+	r.waiting--
+	if r.waiting == 0 {
 		g.closeLocked(key, r)
 		r.cancel(ctx.Err())
 	}

@@ -104,3 +104,19 @@ func TestACallThatLeftEarlyIsNotRun(t *testing.T) {
 		assert.Equal(t, 1, size)
 	})
 }
+
+func TestAPanicReachesEveryCallerWhateverTheWorkDidToItsSlice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		group := NewGroup(func(_ context.Context, _ string, calls []*Call[int, int]) {
+			clear(calls)
+			panic("work")
+		})
+		var wg sync.WaitGroup
+		for range 3 {
+			wg.Go(func() {
+				assert.PanicsWithValue(t, "work", func() { _, _ = group.Do(t.Context(), "", 0, afterASecond) })
+			})
+		}
+		wg.Wait()
+	})
+}

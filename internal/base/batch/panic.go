@@ -64,7 +64,8 @@ func (g *WaitGroup) Go(f func()) {
 
 // Wait blocks until all the functions have ended.
 func (g *WaitGroup) Wait() {
-	if g.wg.Wait(); Repanic(g.ended) != nil {
+	g.wg.Wait()
+	if Repanic(g.ended) != nil {
 		runtime.Goexit()
 	}
 }

@@ -55,7 +55,8 @@ func (m *Map[K]) enter(key K) *lock {
 func (m *Map[K]) leave(key K, l *lock) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if l.users--; l.users == 0 {
+	l.users--
+	if l.users == 0 {
 		delete(m.locks, key)
 	}
 }

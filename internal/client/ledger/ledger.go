@@ -1,5 +1,5 @@
-// Package ledger is what a process remembers about its own work on the cloud: the
-// locks that it holds, its recent creates, its lost writes, and its unfinished teardowns.
+// Package ledger is what a process remembers about its own work on the cloud: the locks that it
+// holds, its recent creates and writes, and the resources that those use.
 //
 // It is apart from a client so that it can outlive a credential: the clients of one
 // cache share it. It is no cache. Nothing in it reaches a caller without a read.
@@ -7,44 +7,34 @@ package ledger
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/keylock"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/auth"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
-// A Ledger holds the locks and the creates of any number of projects. It is safe for
-// concurrent use, and the zero Ledger is ready.
+// A Ledger holds the memory of any number of projects. It is safe for concurrent use, and the
+// zero Ledger is ready.
 type Ledger struct {
-	locks   keylock.Map[Key]
-	creates createLog
-	// lostWrites holds a version by the Key of a resource.
-	lostWrites sync.Map
-	written    Records[struct{}]
+	locks keylock.Map[Key]
+	log   log
+	// newResources holds the resources that a read by ID may still deny.
+	newResources Records[Ref, newness]
+	// lostWrites holds the version to which a write was sent that had no response.
+	lostWrites Records[Ref, string]
+	written    Records[Ref, struct{}]
 }
 
-// A Scope is one kind of resource in one project and region.
-type Scope struct {
+// An Owner is whom a client acts for.
+type Owner struct {
 	// ProjectID is in lower case.
 	ProjectID string
 	// Region is as the API spells it.
 	Region string
-	// Kind is the kind's name.
-	Kind string
-}
-
-// A Key names something within a Scope.
-type Key struct {
-	scope Scope
-	name  string
-}
-
-// A Book is a Ledger's part for one Scope.
-type Book struct {
-	ledger *Ledger
-	scope  Scope
-	lag    Lag
+	// Account is the service account.
+	Account auth.Account
 }
 
 // Lag is how long after a create the cloud is allowed to deny its resource.
@@ -55,25 +45,53 @@ type Lag struct {
 	Read time.Duration
 }
 
-// Book returns the part for scope.
-func (l *Ledger) Book(scope Scope, lag Lag) Book { return Book{l, scope, lag} }
-
-// Key returns the key of an ID, or of any other name, in the Book's scope.
-func (b Book) Key(name string) Key { return Key{b.scope, name} }
-
-// Keys returns the key of each name that is not empty.
-func (b Book) Keys(names ...string) (keys []Key) {
-	for _, name := range names {
-		if name != "" {
-			keys = append(keys, b.Key(name))
-		}
-	}
-	return keys
+// A Scope is a Ledger's part for one kind of resource, in one project and region or in one account.
+type Scope struct {
+	ledger *Ledger
+	id     scopeID
+	lag    Lag
 }
 
-// Lock waits for the lock with the given name, or returns the context's error.
-func (b Book) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	return b.ledger.locks.Lock(ctx, b.Key(name))
+type scopeID struct {
+	owner Owner
+	kind  *kind.Kind
+}
+
+// Scope returns the part for an owner's resources of one kind.
+func (l *Ledger) Scope(owner Owner, k *kind.Kind, lag Lag) Scope {
+	if k.BelongsToAccount {
+		owner = Owner{Account: owner.Account}
+	} else {
+		owner.Account = auth.Account{}
+	}
+	return Scope{ledger: l, id: scopeID{owner, k}, lag: lag}
+}
+
+// A Ref refers to a resource, by its ID or by its alias.
+type Ref struct {
+	scope   scopeID
+	name    string
+	isAlias bool
+}
+
+// Ref returns the one key of the resource with the given ID.
+func (s Scope) Ref(id string) Ref { return Ref{scope: s.id, name: id} }
+
+// A Key names a lock, or a piece of work.
+type Key struct {
+	scope scopeID
+	name  any
+}
+
+// Key returns the key of the lock that every write to the resource with the given ID takes.
+func (s Scope) Key(id string) Key { return KeyOf(s, id) }
+
+// KeyOf returns a key for something other than a resource. Names of different types differ.
+func KeyOf[Name comparable](s Scope, name Name) Key { return Key{s.id, name} }
+
+// Lock waits for a lock, or returns the context's error.
+func (l *Ledger) Lock(ctx context.Context, key Key) (unlock func(), err error) {
+	return l.locks.Lock(ctx, key)
 }
 
 // A Summary is what code for all kinds needs to know about a resource.
@@ -82,8 +100,12 @@ type Summary struct {
 	ID string
 	// Name may be empty.
 	Name string
+	// Alias is what a spec can give in place of the ID, such as an address. Most kinds have none.
+	Alias string
 	// Parent is the ID of the resource that contains it, such as a NIC's network.
 	Parent string
+	// Holder is the ID of what it is attached to, if anything.
+	Holder string
 	// Labels is the resource's own map, not a copy.
 	Labels labels.Set
 	// CreatedAt is zero if the API does not say.
@@ -98,7 +120,10 @@ type Summary struct {
 
 // HasIdentity reports whether the resource carries the identity's labels or, if there are none, has the name.
 func (s Summary) HasIdentity(identity labels.Set, name string) bool {
-	return labels.Contain(s.Labels, identity) && (len(identity) > 0 || s.Name == name)
+	if len(identity) == 0 {
+		return s.Name == name
+	}
+	return labels.Contain(s.Labels, identity)
 }
 
 // String returns the name and the ID, for an error.

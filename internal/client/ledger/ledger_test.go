@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,278 +9,310 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/auth"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 var identity = labels.Set{"machine": "a"}
 
 var lag = Lag{List: time.Minute, Read: 10 * time.Second}
 
-func withBooks(t *testing.T, test func(t *testing.T, book, otherProject Book)) {
+func withScopes(t *testing.T, test func(t *testing.T, scope, otherProject Scope)) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Ledger
-		test(t, l.Book(Scope{"p", "eu01", "NIC"}, lag), l.Book(Scope{"q", "eu01", "NIC"}, lag))
+		test(t, l.Scope(Owner{ProjectID: "p"}, kind.NIC, lag), l.Scope(Owner{ProjectID: "q"}, kind.NIC, lag))
 	})
 }
 
-func lookUp(book Book) *LookUp {
-	return book.BeginLookUp(identity, Summary{Name: "a", Parent: "net", Labels: identity})
+func lookUp(scope Scope) *LookUp {
+	return scope.BeginLookUp(identity, Summary{Name: "a", Parent: "net", Labels: identity})
 }
 
-func begin(book Book) *Create { return lookUp(book).BeginCreate(book.Keys("used", "")) }
+func begin(scope Scope) *Create { return lookUp(scope).BeginCreate(scope.ByID("used", "")) }
 
 func TestACreateIsPendingUntilItIsRefusedResolvedOrExpires(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, other Book) {
-		c := begin(book)
+	withScopes(t, func(t *testing.T, scope, other Scope) {
+		c := begin(scope)
 		time.Sleep(time.Hour)
-		assert.True(t, book.HasPending("", identity), "one in flight never expires")
-		assert.False(t, book.HasPending("another net", identity))
+		assert.True(t, scope.HasPending("", identity), "one in flight never expires")
+		assert.False(t, scope.HasPending("another net", identity))
 		assert.False(t, other.HasPending("", identity))
 		c.Refused()
-		assert.False(t, book.HasPending("", identity))
+		assert.False(t, scope.HasPending("", identity))
 
-		begin(book).End(Summary{})
-		assert.True(t, book.HasLost())
+		begin(scope).End(Summary{})
+		assert.True(t, scope.HasLost())
 		assert.False(t, other.HasLost())
 		time.Sleep(time.Minute)
-		assert.False(t, book.HasPending("", identity))
-		assert.Empty(t, book.ledger.creates.byLabel)
+		assert.False(t, scope.HasPending("", identity))
+		assert.Empty(t, scope.ledger.log.byLabel)
 	})
 }
 
 func TestOnlyAnUnaccountedMatchResolvesALostCreate(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, other Book) {
+	withScopes(t, func(t *testing.T, scope, other Scope) {
 		known, made := Summary{ID: "known", Parent: "net", Labels: identity}, Summary{ID: "made", Parent: "net", Labels: identity}
-		begin(book).End(known)
-		begin(book).End(Summary{})
-		other.Observe(other.Mark(), slices.Values([]Summary{made}))
-		book.Observe(book.Mark(), slices.Values([]Summary{known, {ID: "elsewhere", Labels: identity}, {ID: "unlabelled", Parent: "net"}}))
-		assert.True(t, book.HasPending("", identity))
+		begin(scope).End(known)
+		begin(scope).End(Summary{})
+		other.Observe(other.Mark(), made)
+		scope.Observe(scope.Mark(), []Summary{known, {ID: "elsewhere", Labels: identity}, {ID: "unlabelled", Parent: "net"}}...)
+		assert.True(t, scope.HasPending("", identity))
 
-		book.Observe(book.Mark(), slices.Values([]Summary{made}))
-		assert.False(t, book.HasPending("", identity))
-		_, _, ok := book.Recent("made")
+		scope.Observe(scope.Mark(), made)
+		assert.False(t, scope.HasPending("", identity))
+		_, ok := scope.Recent("made")
 		assert.True(t, ok)
 	})
 }
 
 func TestAListLearnsOfACreateThatExpiredWhileItWasInFlight(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		begin(book).End(Summary{ID: "1"})
-		afterList := book.BeforeList("net", identity)
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		begin(scope).End(Summary{ID: "1"})
+		afterList := scope.BeforeList("net", identity)
 		time.Sleep(time.Hour)
 		assert.Len(t, afterList(), 1)
-		assert.Empty(t, book.BeforeList("net", identity)())
+		assert.Empty(t, scope.BeforeList("net", identity)())
 	})
 }
 
 func TestARecentCreateFollowsItsResource(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		begin(book).End(Summary{ID: "1"})
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		begin(scope).End(Summary{ID: "1"})
 		relabelled := labels.Set{"machine": "b"}
-		book.Relabel("1", relabelled)
-		assert.Empty(t, book.BeforeList("", identity)())
-		assert.True(t, book.HasRecentNamed("a"))
-		book.MarkDeleting("1")
-		assert.False(t, book.HasRecentNamed("a"))
-		assert.Len(t, book.BeforeList("", relabelled)(), 1)
-		book.Forget("1")
-		assert.Empty(t, book.BeforeList("", relabelled)())
+		scope.Relabel("1", relabelled)
+		assert.Empty(t, scope.BeforeList("", identity)())
+		assert.True(t, scope.HasRecentNamed("a"))
+		scope.MarkDeleting("1")
+		assert.False(t, scope.HasRecentNamed("a"))
+		assert.Len(t, scope.BeforeList("", relabelled)(), 1)
+		scope.Forget("1")
+		assert.Empty(t, scope.BeforeList("", relabelled)())
 	})
 }
 
-func TestARecordLastsUntilItIsClosedOrIdle(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, other Book) {
-		var records Records[int]
-		open := func(b Book) *int { return records.Open(b.Key("a"), func() *int { return new(0) }) }
-		*open(book) = 1
-		assert.Zero(t, *open(other))
+func TestARecordLastsUntilItIsDeletedOrIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var records Records[string, int]
+		get := func() int {
+			value, _ := records.Get("a")
+			return value
+		}
+		records.Set("a", 1)
 		time.Sleep(recordIdleTime)
-		assert.Equal(t, 1, *open(book))
+		assert.Equal(t, 1, get())
 		time.Sleep(recordIdleTime + time.Second)
-		assert.Zero(t, *open(book))
-		*open(book) = 2
-		records.Close(book.Key("a"))
-		assert.Zero(t, *open(book))
+		assert.Zero(t, get())
+		records.Set("a", 2)
+		records.Delete("a")
+		assert.Zero(t, get())
 	})
+}
+
+func TestA404IsDoubtedWhileAResourceIsBeingCreated(t *testing.T) {
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		booting := Summary{ID: "1", Creating: true}
+		for name, end := range map[string]func(){
+			"it is read finished": func() { scope.ObserveByID(scope.Mark(), Summary{ID: "1"}) },
+			"it is deleted":       func() { scope.MarkDeleting("1") },
+			"it is not seen":      func() { time.Sleep(lag.Read) },
+		} {
+			scope.Observe(scope.Mark(), booting)
+			time.Sleep(time.Second)
+			scope.ObserveByID(scope.Mark(), booting)
+			assert.Equal(t, lag.Read, scope.ReadLagLeft("1"), name)
+			end()
+			assert.Zero(t, scope.ReadLagLeft("1"), name)
+		}
+	})
+}
+
+func TestOnlyAnAccountsKindsAreSharedAmongProjects(t *testing.T) {
+	var l Ledger
+	ours := Owner{ProjectID: "p", Region: "eu01", Account: auth.Account{ID: "us"}}
+	otherProject := Owner{ProjectID: "q", Region: "eu02", Account: ours.Account}
+	otherAccount := Owner{ProjectID: "p", Region: "eu01", Account: auth.Account{ID: "them"}}
+	ref := func(owner Owner, k *kind.Kind) Ref { return l.Scope(owner, k, lag).Ref("a") }
+	assert.Equal(t, ref(ours, kind.KeyPair), ref(otherProject, kind.KeyPair))
+	assert.NotEqual(t, ref(ours, kind.KeyPair), ref(otherAccount, kind.KeyPair))
+	assert.Equal(t, ref(ours, kind.Server), ref(otherAccount, kind.Server))
+	assert.NotEqual(t, ref(ours, kind.Server), ref(otherProject, kind.Server))
 }
 
 func TestWhatBeganLaterThanAMarkIsToldApart(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		before, made := book.Mark(), Summary{ID: "1", Parent: "net", Labels: identity}
-		begin(book).End(Summary{})
-		book.Observe(before, slices.Values([]Summary{made}))
-		assert.True(t, book.HasLost())
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		before, made := scope.Mark(), Summary{ID: "1", Parent: "net", Labels: identity}
+		begin(scope).End(Summary{})
+		scope.Observe(before, made)
+		assert.True(t, scope.HasLost())
 
-		book.Observe(book.Mark(), slices.Values([]Summary{made}))
+		scope.Observe(scope.Mark(), made)
 		time.Sleep(time.Second)
-		book.MarkReadable(before, "1")
-		assert.Equal(t, 9*time.Second, book.ReadLagLeft("1"))
-		book.MarkReadable(book.Mark(), "1")
-		assert.Zero(t, book.ReadLagLeft("1"))
+		scope.ObserveByID(before, made)
+		assert.Equal(t, 9*time.Second, scope.ReadLagLeft("1"))
+		scope.ObserveByID(scope.Mark(), made)
+		assert.Zero(t, scope.ReadLagLeft("1"))
 	})
 }
 
 func TestACreateClaimsWhatItUsesWhileItIsRemembered(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, other Book) {
-		unlock, err := book.Lock(t.Context(), "used")
-		require.NoError(t, err)
-		time.AfterFunc(time.Second, unlock)
-		c, start := begin(book), time.Now()
+	withScopes(t, func(t *testing.T, scope, other Scope) {
+		time.AfterFunc(time.Second, scope.BeginDelete("used"))
+		defer scope.BeginDelete("unused")()
+		c, start := begin(scope), time.Now()
 		require.NoError(t, c.AwaitDeletes(t.Context()))
 		assert.Equal(t, time.Second, time.Since(start))
 
 		c.End(Summary{ID: "1"})
-		assert.Len(t, book.Users("used"), 1)
-		assert.Empty(t, other.Users("used"))
-		names, _ := book.Uses("1", book)
+		assert.Len(t, scope.Users("used", ""), 1)
+		assert.Empty(t, other.Users("used", ""))
+		names, _ := scope.Uses("1", scope)
 		assert.Equal(t, []string{"used"}, names)
 		time.Sleep(lag.List)
-		assert.Empty(t, book.Users("used"))
-		assert.Empty(t, book.ledger.creates.byUse)
+		assert.Empty(t, scope.Users("used", ""))
+		assert.Empty(t, scope.ledger.log.claims)
 	})
 }
 
 func TestAResourceThatIsListedBeforeItsCreateEndsIsNew(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		c := begin(book)
-		book.Observe(book.Mark(), slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity}}))
-		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		c := begin(scope)
+		scope.Observe(scope.Mark(), []Summary{{ID: "1", Parent: "net", Labels: identity}}...)
+		assert.Equal(t, lag.Read, scope.ReadLagLeft("1"))
 		c.Refused()
-		assert.Equal(t, lag.Read, book.ReadLagLeft("1"), "the refusal may be a gateway's")
+		assert.Equal(t, lag.Read, scope.ReadLagLeft("1"), "the refusal may be a gateway's")
 	})
 }
 
 func TestASightingResolvesACreateWhoseResponseIsLostAfterwards(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		c := begin(book)
-		book.Observe(book.Mark(), slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity, Creating: true}}))
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		c := begin(scope)
+		scope.Observe(scope.Mark(), []Summary{{ID: "1", Parent: "net", Labels: identity, Creating: true}}...)
 		c.End(Summary{})
-		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
-		assert.False(t, book.HasPending("", identity))
-		made, _, _ := book.Recent("1")
+		assert.Equal(t, lag.Read, scope.ReadLagLeft("1"))
+		assert.False(t, scope.HasPending("", identity))
+		made, _ := scope.Recent("1")
 		assert.True(t, made.Creating)
 	})
 }
 
 func TestASightingThatAnotherCreateAccountsForResolvesNothing(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		c, made := begin(book), Summary{ID: "1", Parent: "net", Labels: identity}
-		book.Observe(book.Mark(), slices.Values([]Summary{made}))
-		begin(book).End(made)
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		c, made := begin(scope), Summary{ID: "1", Parent: "net", Labels: identity}
+		scope.Observe(scope.Mark(), made)
+		begin(scope).End(made)
 		c.End(Summary{})
-		assert.True(t, book.HasPending("", identity))
+		assert.True(t, scope.HasPending("", identity))
 	})
 }
 
 func TestAListFromBeforeACreateResolvesNothingAndYetMayShowANewResource(t *testing.T) {
 	for _, lost := range []bool{false, true} {
-		withBooks(t, func(t *testing.T, book, _ Book) {
-			sent := book.Mark()
-			c := begin(book)
+		withScopes(t, func(t *testing.T, scope, _ Scope) {
+			sent := scope.Mark()
+			c := begin(scope)
 			if lost {
 				c.End(Summary{})
 			}
-			book.Observe(sent, slices.Values([]Summary{{ID: "1", Parent: "net", Labels: identity}, {ID: "2", Parent: "net", Labels: identity}}))
+			scope.Observe(sent, []Summary{{ID: "1", Parent: "net", Labels: identity}, {ID: "2", Parent: "net", Labels: identity}}...)
 			if !lost {
 				c.End(Summary{})
 			}
-			assert.True(t, book.HasPending("", identity))
-			assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
-			book.MarkReadable(book.Mark(), "1")
-			assert.Zero(t, book.ReadLagLeft("1"))
+			assert.True(t, scope.HasPending("", identity))
+			assert.Equal(t, lag.Read, scope.ReadLagLeft("1"))
+			scope.ObserveByID(scope.Mark(), Summary{ID: "1", Parent: "net", Labels: identity})
+			assert.Zero(t, scope.ReadLagLeft("1"))
 			time.Sleep(lag.Read)
-			assert.Zero(t, book.ReadLagLeft("2"))
-			assert.Empty(t, book.ledger.creates.mayBeNew)
+			assert.Zero(t, scope.ReadLagLeft("2"))
 		})
 	}
 }
 
 func TestALookUpIsOutOfDateOnceARivalBeginsOrIsRefused(t *testing.T) {
 	for _, refused := range []bool{false, true} {
-		withBooks(t, func(t *testing.T, book, other Book) {
-			rival := func() { begin(book).End(Summary{ID: "1"}) }
+		withScopes(t, func(t *testing.T, scope, other Scope) {
+			rival := func() { begin(scope).End(Summary{ID: "1"}) }
 			if refused {
-				rival = begin(book).Refused
+				rival = begin(scope).Refused
 			}
 			isOutdated := map[*LookUp]bool{
-				lookUp(book): true,
-				book.BeginLookUp(nil, Summary{Name: "a", Parent: "net"}): true,
+				lookUp(scope): true,
+				scope.BeginLookUp(nil, Summary{Name: "a", Parent: "net"}): true,
 				lookUp(other): false,
-				book.BeginLookUp(identity, Summary{Parent: "another net"}):           false,
-				book.BeginLookUp(labels.Set{"machine": "b"}, Summary{Parent: "net"}): false,
+				scope.BeginLookUp(identity, Summary{Parent: "another net"}):           false,
+				scope.BeginLookUp(labels.Set{"machine": "b"}, Summary{Parent: "net"}): false,
 			}
-			lookUp(book).End()
+			lookUp(scope).End()
 			rival()
 			time.Sleep(time.Hour) // The rival is forgotten by then.
 			for l, want := range isOutdated {
 				assert.Equal(t, want, l.BeginCreate(nil) == nil, "%+v", l.planned.resource)
 			}
-			assert.NotNil(t, begin(book), "after a new look-up")
-			assert.Empty(t, book.ledger.creates.lookUps)
+			assert.NotNil(t, begin(scope), "after a new look-up")
+			assert.Empty(t, scope.ledger.log.lookUps)
 		})
 	}
 }
 
 func TestARefusedCreateCountsOnlyOnceItsResourceAppears(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, other Book) {
-		begin(book).Refused()
-		listed := slices.Values([]Summary{{ID: "unlabelled", Name: "a", Parent: "net"}, {ID: "1", Parent: "net", Labels: identity}})
-		other.Observe(other.Mark(), listed)
-		assert.Empty(t, book.Users("used"))
-		assert.Empty(t, book.BeforeList("", identity)())
+	withScopes(t, func(t *testing.T, scope, other Scope) {
+		begin(scope).Refused()
+		listed := []Summary{{ID: "unlabelled", Name: "a", Parent: "net"}, {ID: "1", Parent: "net", Labels: identity}}
+		other.Observe(other.Mark(), listed...)
+		assert.Empty(t, scope.Users("used", ""))
+		assert.Empty(t, scope.BeforeList("", identity)())
 
-		book.Observe(book.Mark(), listed)
-		assert.Equal(t, lag.Read, book.ReadLagLeft("1"))
-		assert.Zero(t, book.ReadLagLeft("unlabelled"))
-		assert.Len(t, book.Users("used"), 1)
-		_, isCertain := book.Uses("1", book)
+		scope.Observe(scope.Mark(), listed...)
+		assert.Equal(t, lag.Read, scope.ReadLagLeft("1"))
+		assert.Zero(t, scope.ReadLagLeft("unlabelled"))
+		assert.Len(t, scope.Users("used", ""), 1)
+		_, isCertain := scope.Uses("1", scope)
 		assert.False(t, isCertain, "another process may have made it, from other parts")
 	})
 }
 
 func TestARefusedCreateGetsOnlyWhatItsRetryHasNotMade(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
 		first, second := Summary{ID: "1", Parent: "net", Labels: identity}, Summary{ID: "2", Parent: "net", Labels: identity}
-		refused := begin(book)
+		refused := begin(scope)
 		refused.Refused()
-		beforeRetry := book.Mark()
-		retry := begin(book)
-		book.Observe(beforeRetry, slices.Values([]Summary{second}))
-		book.Observe(book.Mark(), slices.Values([]Summary{second}))
+		beforeRetry := scope.Mark()
+		retry := begin(scope)
+		scope.Observe(beforeRetry, second)
+		scope.Observe(scope.Mark(), second)
 		retry.End(Summary{})
-		assert.False(t, book.HasPending("", identity))
+		assert.False(t, scope.HasPending("", identity))
 
-		book.Observe(book.Mark(), slices.Values([]Summary{second, first}))
+		scope.Observe(scope.Mark(), second, first)
 		assert.Equal(t, "1", refused.resource.ID)
 	})
 }
 
 func TestARefusedCreateExpiresWithoutATrace(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		begin(book).Refused()
-		afterList := book.BeforeList("", identity)
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		begin(scope).Refused()
+		afterList := scope.BeforeList("", identity)
 		time.Sleep(lag.List)
 		assert.Empty(t, afterList())
-		assert.Empty(t, book.ledger.creates.refused)
+		assert.Empty(t, scope.ledger.log.unresolved)
 	})
 }
 
 func TestOnlyTheFirstMatchIsTakenForACreateInFlight(t *testing.T) {
-	withBooks(t, func(t *testing.T, book, _ Book) {
-		sentBefore := book.Mark()
-		begin(book).End(Summary{ID: "resolved"})
-		c := book.BeginLookUp(labels.Set{"machine": "b"}, Summary{Name: "b", Parent: "net", Labels: labels.Set{"machine": "b"}}).BeginCreate(nil)
-		book.Observe(sentBefore, slices.Values([]Summary{{ID: "twin", Parent: "net", Labels: identity}}))
-		assert.Zero(t, book.ReadLagLeft("twin"), "the create with its identity is accounted for")
+	withScopes(t, func(t *testing.T, scope, _ Scope) {
+		sentBefore := scope.Mark()
+		begin(scope).End(Summary{ID: "resolved"})
+		c := scope.BeginLookUp(labels.Set{"machine": "b"}, Summary{Name: "b", Parent: "net", Labels: labels.Set{"machine": "b"}}).BeginCreate(nil)
+		scope.Observe(sentBefore, []Summary{{ID: "twin", Parent: "net", Labels: identity}}...)
+		assert.Zero(t, scope.ReadLagLeft("twin"), "the create with its identity is accounted for")
 
-		book.Observe(book.Mark(), slices.Values([]Summary{
+		scope.Observe(scope.Mark(), []Summary{
 			{ID: "namesake", Name: "b", Parent: "net"},
 			{ID: "elsewhere", Name: "b", Parent: "another net", Labels: c.identity},
 			{ID: "first", Name: "b", Parent: "net", Labels: c.identity},
 			{ID: "second", Name: "b", Parent: "net", Labels: c.identity},
-		}))
+		}...)
 		c.End(Summary{})
 		assert.Equal(t, "first", c.resource.ID)
-		assert.Zero(t, book.ReadLagLeft("second"))
+		assert.Zero(t, scope.ReadLagLeft("second"))
 	})
 }

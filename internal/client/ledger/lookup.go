@@ -13,58 +13,66 @@ import (
 type LookUp struct {
 	// planned is the create that would follow.
 	planned *Create
-	// key is one of its identityKeys, under which it is indexed.
+	// key is the part of its identity under which it is indexed.
 	key Key
 }
 
-// identityKeys returns a key for each label, and one for the name.
-func (b Book) identityKeys(set labels.Set, name string) (keys []Key) {
+func (s Scope) nameKey(name string) Key {
+	type resourceName string
+	return KeyOf(s, resourceName(name))
+}
+
+func (s Scope) labelKeys(set labels.Set) (keys []Key) {
+	type label struct{ key, value string }
 	for key, value := range set {
-		keys = append(keys, b.Key(key+"="+value))
+		keys = append(keys, KeyOf(s, label{key, value}))
 	}
-	return append(keys, b.Key(name))
+	return keys
 }
 
 // BeginLookUp is called before the search for a resource that has the identity: see
 // [Summary.HasIdentity]. The caller must call [LookUp.End].
-func (b Book) BeginLookUp(identity labels.Set, resource Summary) *LookUp {
-	log := b.lock()
+func (s Scope) BeginLookUp(identity labels.Set, resource Summary) *LookUp {
+	log := s.ledger.lock()
 	defer log.mu.Unlock()
-	resource.Labels = maps.Clone(resource.Labels)
-	// A rival carries all of the identity, so any part of it will do, and the rarest is the cheapest.
-	keys := b.identityKeys(identity, resource.Name)[:max(1, len(identity))]
-	l := &LookUp{
-		planned: &Create{book: b, identity: maps.Clone(identity), resource: resource},
-		key:     slices.MinFunc(keys, func(x, y Key) int { return len(log.lookUps[x]) - len(log.lookUps[y]) }),
+	key := s.nameKey(resource.Name)
+	if len(identity) > 0 {
+		// A competing create has every identity label, so index by the least used one.
+		key = slices.MinFunc(s.labelKeys(identity), func(a, b Key) int { return len(log.lookUps[a]) - len(log.lookUps[b]) })
 	}
-	log.lookUps.add(l.key, l.planned)
-	return l
+	resource.Labels = maps.Clone(resource.Labels)
+	planned := &Create{scope: s, identity: maps.Clone(identity), resource: resource}
+	log.lookUps.add(key, planned)
+	return &LookUp{planned, key}
 }
 
 // BeginCreate ends the look-up, and records a create that is about to be sent and that will use
-// other resources. The caller must call [Create.End] or [Create.Refused]. It returns nil if the
-// look-up is out of date.
-func (l *LookUp) BeginCreate(uses []Key) *Create {
-	log := l.planned.book.lock()
+// other resources. The caller must call [Claim.AwaitDeletes], and then [Create.End] or
+// [Create.Refused]. It returns nil if the look-up is out of date.
+func (l *LookUp) BeginCreate(uses []Ref) *Create {
+	c := l.planned
+	log := c.scope.ledger.lock()
 	defer log.mu.Unlock()
-	if log.lookUps.remove(l.key, l.planned); l.planned.isOutdated {
+	log.lookUps.remove(l.key, c)
+	if c.isOutdated {
 		return nil
 	}
-	l.planned.uses = uses
-	log.begin(l.planned)
-	return l.planned
+	c.Claim = Claim{uses: uses, create: c}
+	log.claim(&c.Claim)
+	log.begin(c)
+	return c
 }
 
 // End ends the look-up, if it has not ended yet.
 func (l *LookUp) End() {
-	log := l.planned.book.lock()
+	log := l.planned.scope.ledger.lock()
 	defer log.mu.Unlock()
 	log.lookUps.remove(l.key, l.planned)
 }
 
 // outdateLookUps marks those that would find the create's resource.
-func (log *createLog) outdateLookUps(c *Create) {
-	for _, key := range c.book.identityKeys(c.resource.Labels, c.resource.Name) {
+func (log *log) outdateLookUps(c *Create) {
+	for _, key := range append(c.scope.labelKeys(c.resource.Labels), c.scope.nameKey(c.resource.Name)) {
 		for planned := range log.lookUps[key] {
 			if planned.identifies(c.resource) {
 				planned.isOutdated = true

@@ -9,49 +9,53 @@ import (
 // recordIdleTime is how long a record is kept after its last use.
 const recordIdleTime = time.Hour
 
-// Records carry the state of work that takes several calls, such as a teardown, from
-// one call to the next. A record that is not used for an hour is dropped. The zero
-// Records is ready.
-type Records[T any] struct {
+// Records is a map that drops what has not been used for an hour. It is safe for concurrent
+// use, and the zero value is ready.
+type Records[K comparable, V any] struct {
 	mu       sync.Mutex
-	byKey    map[Key]*record[T]
+	byKey    map[K]record[V]
 	prunedAt time.Time
 }
 
-type record[T any] struct {
-	value  *T
+type record[V any] struct {
+	value  V
 	usedAt time.Time
 }
 
-// Open returns the record for key, made by create if there is none. The caller must
-// hold a lock for key while it uses the record.
-func (r *Records[T]) Open(key Key, create func() *T) *T {
+// Get returns the value for key, and whether there is one.
+func (r *Records[K, V]) Get(key K) (V, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := time.Now()
-	if now.Sub(r.prunedAt) > time.Minute {
-		maps.DeleteFunc(r.byKey, func(_ Key, e *record[T]) bool { return now.Sub(e.usedAt) > recordIdleTime })
-		r.prunedAt = now
+	r.prune()
+	found, ok := r.byKey[key]
+	if ok {
+		r.byKey[key] = record[V]{found.value, time.Now()}
 	}
-	if r.byKey == nil {
-		r.byKey = map[Key]*record[T]{}
-	}
-	if r.byKey[key] == nil {
-		r.byKey[key] = &record[T]{value: create()}
-	}
-	r.byKey[key].usedAt = now
-	return r.byKey[key].value
+	return found.value, ok
 }
 
-// Close drops the record for key.
-func (r *Records[T]) Close(key Key) {
+// Set stores the value for key.
+func (r *Records[K, V]) Set(key K, value V) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.prune()
+	if r.byKey == nil {
+		r.byKey = map[K]record[V]{}
+	}
+	r.byKey[key] = record[V]{value, time.Now()}
+}
+
+// Delete drops the value for key.
+func (r *Records[K, V]) Delete(key K) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.byKey, key)
 }
 
-func (r *Records[T]) has(key Key) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.byKey[key] != nil
+func (r *Records[K, V]) prune() {
+	if time.Since(r.prunedAt) < time.Minute {
+		return
+	}
+	r.prunedAt = time.Now()
+	maps.DeleteFunc(r.byKey, func(_ K, old record[V]) bool { return time.Since(old.usedAt) > recordIdleTime })
 }

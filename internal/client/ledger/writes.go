@@ -1,21 +1,19 @@
 package ledger
 
 // MarkLostWrite records that a write to the given version of a resource had no response.
-func (b Book) MarkLostWrite(name, version string) { b.ledger.lostWrites.Store(b.Key(name), version) }
+func (s Scope) MarkLostWrite(id, version string) { s.ledger.lostWrites.Set(s.Ref(id), version) }
 
 // LostWriteMayLand reports whether a lost write can still change a resource that has the given version.
-func (b Book) LostWriteMayLand(name, version string) bool {
-	lost, ok := b.ledger.lostWrites.Load(b.Key(name))
-	if ok && lost != version {
-		b.ledger.lostWrites.CompareAndDelete(b.Key(name), lost)
-	}
-	return lost == version
+func (s Scope) LostWriteMayLand(id, version string) bool {
+	lost, ok := s.ledger.lostWrites.Get(s.Ref(id))
+	return ok && lost == version
 }
 
-// MarkWritten records that a write to the named resource is about to be sent.
-func (b Book) MarkWritten(name string) {
-	b.ledger.written.Open(b.Key(name), func() *struct{} { return &struct{}{} })
-}
+// MarkWritten records that a write to the resource is about to be sent.
+func (s Scope) MarkWritten(id string) { s.ledger.written.Set(s.Ref(id), struct{}{}) }
 
-// WasWritten reports whether this process may have written to the named resource in the last hour.
-func (b Book) WasWritten(name string) bool { return b.ledger.written.has(b.Key(name)) }
+// WasWritten reports whether this process may have written to the resource in the last hour.
+func (s Scope) WasWritten(id string) bool {
+	_, ok := s.ledger.written.Get(s.Ref(id))
+	return ok
+}

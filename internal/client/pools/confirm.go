@@ -31,7 +31,8 @@ func confirmed(ctx context.Context, edit Edit, have state, networkID string) (_ 
 	slow := &slowConfirmError{networkID, edit.Remove}
 	ctx, cancel := context.WithTimeoutCause(ctx, max(confirmTimeout, edit.confirmTime), slow)
 	defer cancel()
-	if edit.Remove, err = edit.Confirm(ctx, networkID, edit.Remove); err != nil && errors.Is(context.Cause(ctx), slow) {
+	edit.Remove, err = edit.Confirm(ctx, networkID, edit.Remove)
+	if err != nil && errors.Is(context.Cause(ctx), slow) {
 		return edit, slow
 	}
 	return edit, err

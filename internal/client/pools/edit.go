@@ -33,6 +33,7 @@ type Edit struct {
 	// Health replaces the pool's health check, unless it is nil.
 	Health *HealthCheck
 
+	queuedAt time.Time
 	// confirmTime is the time that Confirm gets, if it has been slow.
 	confirmTime time.Duration
 }
@@ -61,10 +62,11 @@ type state struct {
 }
 
 func readState(pool nlb.Pool) state {
-	s := state{pool.GetTargetPort(), pool.ActiveHealthCheck, make(map[string]nlb.Target, len(pool.Targets))}
+	s := state{port: pool.GetTargetPort(), health: pool.ActiveHealthCheck, targets: make(map[string]nlb.Target, len(pool.Targets))}
 	for _, w := range pool.Targets {
 		key := w.GetIp()
-		if addr := netaddr.ParseAddr(key); addr.IsValid() {
+		addr := netaddr.ParseAddr(key)
+		if addr.IsValid() {
 			key = addr.String()
 		}
 		s.targets[key] = w
@@ -72,7 +74,10 @@ func readState(pool nlb.Pool) state {
 	return s
 }
 
-func (s state) clone() state { return state{s.port, s.health, maps.Clone(s.targets)} }
+func (s state) clone() state {
+	s.targets = maps.Clone(s.targets)
+	return s
+}
 
 func (s state) has(addr netip.Addr) bool {
 	_, ok := s.targets[addr.String()]
@@ -95,7 +100,8 @@ func (s state) applyTo(base nlb.Pool) nlb.Pool {
 	if s.port != 0 {
 		base.SetTargetPort(s.port)
 	}
-	base.Targets, base.ActiveHealthCheck = s.sortedTargets(), s.health
+	base.Targets = s.sortedTargets()
+	base.ActiveHealthCheck = s.health
 	return base
 }
 
@@ -105,7 +111,8 @@ func (s state) guardLastTarget(e Edit) (_ Edit, keptLast bool, _ error) {
 		return e, false, nil
 	}
 	rest := s.clone()
-	if rest.apply(Edit{Remove: e.Remove}); len(rest.targets) > 0 {
+	rest.apply(Edit{Remove: e.Remove})
+	if len(rest.targets) > 0 {
 		return e, false, nil
 	}
 	if !e.KeepLast {
@@ -114,14 +121,22 @@ func (s state) guardLastTarget(e Edit) (_ Edit, keptLast bool, _ error) {
 	return e.keeping(netaddr.ParseAddr(s.sortedTargets()[0].GetIp())), true, nil
 }
 
+func (s state) wouldChange(e Edit) bool {
+	edited := s.clone()
+	return edited.apply(e)
+}
+
 // apply makes the edit, whatever it leaves, and reports whether it changed anything.
 func (s *state) apply(e Edit) (changed bool) {
 	if e.Port != 0 && int32(e.Port) != s.port {
-		s.port, changed = int32(e.Port), true
+		s.port = int32(e.Port)
+		changed = true
 	}
 	if e.Health != nil {
-		if health := e.Health.ApplyTo(s.health); ReadHealthCheck(health) != ReadHealthCheck(s.health) {
-			s.health, changed = health, true
+		health := e.Health.ApplyTo(s.health)
+		if ReadHealthCheck(health) != ReadHealthCheck(s.health) {
+			s.health = health
+			changed = true
 		}
 	}
 	before := len(s.targets)
@@ -140,7 +155,8 @@ func (s *state) apply(e Edit) (changed bool) {
 		existing, ok := s.targets[t.IP.String()]
 		name := TargetName(existing.GetDisplayName())
 		if !ok || winsAddress(t.Name, name) || e.Exact && t.Name != name {
-			s.targets[t.IP.String()], changed = t.ApplyTo(existing), true
+			s.targets[t.IP.String()] = t.ApplyTo(existing)
+			changed = true
 		}
 	}
 	return changed

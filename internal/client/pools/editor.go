@@ -40,7 +40,7 @@ type API interface {
 
 // A Locker has the lock that every write to a balancer takes, under the balancer's name.
 type Locker interface {
-	Lock(ctx context.Context, name string) (unlock func(), err error)
+	Lock(ctx context.Context, name string) (locked context.Context, unlock func(), err error)
 }
 
 // An Editor edits the pools of one project. It is safe for concurrent use.
@@ -54,7 +54,7 @@ type call = batch.Call[Edit, Result]
 
 // NewEditor returns an Editor, which is a versioned one if lost is not nil.
 func NewEditor(api API, locks Locker, lost LostWrites) *Editor {
-	return &Editor{api, locks, batch.NewGroup(writer{api, lost}.run)}
+	return &Editor{api: api, locks: locks, rounds: batch.NewGroup(writer{api, lost}.run)}
 }
 
 // gatherTime is how long a round of edits waits for more. Each write sends the balancer
@@ -69,18 +69,21 @@ func (e *Editor) Edit(ctx context.Context, ref Ref, edit Edit) (Result, error) {
 		if !ok {
 			return result, err
 		}
-		if edit, err = slow.waitOut(ctx, edit); err != nil {
+		edit, err = slow.waitOut(ctx, edit)
+		if err != nil {
 			return Result{}, err
 		}
 	}
 }
 
 func (e *Editor) joinRound(ctx context.Context, ref Ref, edit Edit) (Result, error) {
+	edit.queuedAt = time.Now()
 	return e.rounds.Do(ctx, ref, edit, func(ctx context.Context) (func(), error) {
 		if err := batch.Sleep(ctx, gatherTime); err != nil {
 			return nil, err
 		}
-		return e.locks.Lock(ctx, ref.LoadBalancer)
+		_, unlock, err := e.locks.Lock(ctx, ref.LoadBalancer)
+		return unlock, err
 	})
 }
 
@@ -114,7 +117,9 @@ type writer struct {
 const maxSplits = 16
 
 func (w writer) run(ctx context.Context, ref Ref, calls []*call) {
-	w.write(ctx, ref, calls, new(maxSplits))
+	// The calls are in the order of their arrival, so the last has waited least for the lock.
+	waited := time.Since(calls[len(calls)-1].Question.queuedAt)
+	w.write(transport.WithTimeSpent(ctx, waited), ref, calls, new(maxSplits))
 }
 
 func (w writer) write(ctx context.Context, ref Ref, calls []*call, splitsLeft *int) {
@@ -130,7 +135,8 @@ func (w writer) write(ctx context.Context, ref Ref, calls []*call, splitsLeft *i
 		return
 	}
 	for _, c := range calls {
-		if o, planned := r.outcomes[c]; planned && (err == nil || o.needsNoWrite) {
+		o, planned := r.outcomes[c]
+		if planned && (err == nil || o.needsNoWrite) {
 			c.Reply(o.Result, o.err)
 		} else {
 			c.Reply(Result{}, cmp.Or(err, c.Ctx.Err()))

@@ -35,8 +35,10 @@ func (h HealthCheck) ApplyTo(base *nlb.HealthCheck) *nlb.HealthCheck {
 		return nil
 	}
 	w := *cmp.Or(base, &nlb.HealthCheck{IntervalJitter: seconds(h.Interval / 5)})
-	w.Interval, w.Timeout = seconds(h.Interval), seconds(h.Timeout)
-	w.HealthyThreshold, w.UnhealthyThreshold = new(int32(h.HealthyAfter)), new(int32(h.UnhealthyAfter))
+	w.Interval = seconds(h.Interval)
+	w.Timeout = seconds(h.Timeout)
+	w.HealthyThreshold = new(int32(h.HealthyAfter))
+	w.UnhealthyThreshold = new(int32(h.UnhealthyAfter))
 	return &w
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/base/keylock"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -60,7 +60,7 @@ func withEditor(t *testing.T, test func(*testing.T, *Editor, *stub)) {
 			Pipeline: transport.New(transport.Options{RetryTimeout: time.Minute}),
 			pool:     nlb.Pool{Name: &ref.Pool, Targets: []nlb.Target{b.ApplyTo(nlb.Target{}), a.ApplyTo(nlb.Target{})}},
 		}
-		test(t, NewEditor(s, new(ledger.Ledger).Book(ledger.Scope{}, ledger.Lag{}), nil), s)
+		test(t, NewEditor(s, new(locker), nil), s)
 	})
 }
 
@@ -161,4 +161,11 @@ func TestOneCallersTroubleFailsNoOther(t *testing.T) {
 func TestNormalizeKeepsOneValidTargetForEachAddress(t *testing.T) {
 	given := []Target{target("z", 1), target(Placeholder, 1), target("y", 1), target("a.b", 2)}
 	assert.Equal(t, []Target{target("a-b-2e7336d", 2), target("y", 1)}, Normalize(given))
+}
+
+type locker struct{ keylock.Map[string] }
+
+func (l *locker) Lock(ctx context.Context, name string) (context.Context, func(), error) {
+	unlock, err := l.Map.Lock(ctx, name)
+	return ctx, unlock, err
 }

@@ -58,7 +58,8 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 	}
 	if errors.Is(err, sentinel.ErrInvalid) {
 		// That may be how the API refuses a pool that has just been removed.
-		if _, _, readErr := read(ctx, r.api, r.ref); errors.Is(readErr, sentinel.ErrNotFound) {
+		_, _, readErr := read(ctx, r.api, r.ref)
+		if errors.Is(readErr, sentinel.ErrNotFound) {
 			return readErr
 		}
 	}
@@ -66,7 +67,8 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 	if err != nil || r.lost != nil || !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact }) {
 		return err
 	}
-	if pool, _, err = read(ctx, r.api, r.ref); err != nil || r.showsWrite(readState(pool)) {
+	pool, _, err = read(ctx, r.api, r.ref)
+	if err != nil || r.showsWrite(readState(pool)) {
 		return err
 	}
 	try.Again()
@@ -77,21 +79,15 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 // what each did.
 func (r *round) plan(have state, networkID string, mustWrite bool) state {
 	calls := batch.Present(r.calls)
-	edits, failures := make([]Edit, len(calls)), make([]error, len(calls))
-	var wg batch.WaitGroup
-	for i, c := range calls {
-		if edits[i] = c.Question; edits[i].Confirm != nil {
-			wg.Go(func() { edits[i], failures[i] = confirmed(c.Ctx, edits[i], have, networkID) })
-		}
-	}
-	wg.Wait()
-
+	edits, failures := confirmAll(calls, have, networkID)
 	want := have.clone()
 	r.written = nil
 	for i, c := range calls {
-		edit := edits[i]
+		var o outcome
+		o.Changed = r.outcomes[c].Changed // An earlier attempt may have made the change.
 		// A caller who has left meanwhile may have gone on to undo the edit.
-		o := outcome{Result: Result{Changed: r.outcomes[c].Changed}, err: cmp.Or(failures[i], c.Ctx.Err())}
+		o.err = cmp.Or(failures[i], c.Ctx.Err())
+		edit := edits[i]
 		if o.err == nil {
 			edit, o.KeptLast, o.err = want.guardLastTarget(edit)
 		}
@@ -99,10 +95,26 @@ func (r *round) plan(have state, networkID string, mustWrite bool) state {
 			o.Changed = want.apply(edit) || o.Changed
 			r.written = append(r.written, edit)
 		}
-		o.needsNoWrite = o.err != nil || !mustWrite && !o.Changed && !o.KeptLast && !new(have.clone()).apply(edit)
+		wasAlreadySo := !o.Changed && !o.KeptLast && !have.wouldChange(edit)
+		o.needsNoWrite = o.err != nil || wasAlreadySo && !mustWrite
 		r.outcomes[c] = o
 	}
 	return want
+}
+
+// confirmAll returns each call's edit as its Confirm allows it, or that Confirm's error.
+func confirmAll(calls []*call, have state, networkID string) ([]Edit, []error) {
+	edits := make([]Edit, len(calls))
+	failures := make([]error, len(calls))
+	var wg batch.WaitGroup
+	for i, c := range calls {
+		edits[i] = c.Question
+		if c.Question.Confirm != nil {
+			wg.Go(func() { edits[i], failures[i] = confirmed(c.Ctx, c.Question, have, networkID) })
+		}
+	}
+	wg.Wait()
+	return edits, failures
 }
 
 // showsWrite reports whether the pool shows the edits of the last write.

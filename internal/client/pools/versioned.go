@@ -21,7 +21,8 @@ func (w writer) send(ctx context.Context, try *transport.Try, balancer *nlb.Bala
 	if w.lost == nil {
 		return w.api.ReplacePool(ctx, try, balancer.GetName(), pool)
 	}
-	balancer.TargetPools[slices.IndexFunc(balancer.TargetPools, func(p nlb.Pool) bool { return p.GetName() == pool.GetName() })] = pool
+	i := slices.IndexFunc(balancer.TargetPools, func(p nlb.Pool) bool { return p.GetName() == pool.GetName() })
+	balancer.TargetPools[i] = pool
 	_, err := w.api.Replace(ctx, try, balancer)
 	if transport.MayHaveApplied(err) {
 		w.lost.MarkLostWrite(balancer.GetName(), balancer.GetVersion())

@@ -26,6 +26,12 @@ const (
 	defaultTokenLifetime = time.Hour
 )
 
+// All keys are of one service account, which has the cloud's key pairs.
+const (
+	accountEmail = "fake@sa.stackit.invalid"
+	accountID    = "00000000-0000-4000-8000-0000000000ac"
+)
+
 // authority issues and checks credentials. It uses time.Now, as the client that
 // holds a token does, so Advance does not expire tokens.
 type authority struct {
@@ -96,7 +102,7 @@ func (c *Cloud) IssueKey(tokenURL string) ([]byte, error) {
 		return nil, fmt.Errorf("encode key: %w", err)
 	}
 	kid := uuid.NewString()
-	acct := account{email: "fake-" + kid[:8] + "@sa.stackit.invalid", subject: uuid.NewString(), public: &private.PublicKey}
+	acct := account{email: accountEmail, subject: accountID, public: &private.PublicKey}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -100,8 +100,10 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		require.NoError(t, c.WaitNetworkDeleted(t.Context(), network))
 
 		assert.Empty(t, describe(cloud))
+		assert.Len(t, cloud.Calls(fake.OpGetVolume), machines)
 		for _, call := range cloud.Calls() {
-			assert.NotEqual(t, http.StatusForbidden, call.Status, call)
+			// A teardown asks once for its boot volume, and does without.
+			assert.Equal(t, call.Op == fake.OpGetVolume, call.Status == http.StatusForbidden, call)
 		}
 	})
 }

@@ -39,6 +39,9 @@ func sweepStory(a *actor) func() {
 				// A server whose create has just been sent, with whatever result, must go too.
 				_ = a.once(a.createInEstate(e))
 			}
+			if a.oneIn(2) {
+				a.retry(advanceSweep(spec))
+			}
 			a.retry(func(ctx context.Context, c *stackit.Client) error {
 				plan, err := c.Sweep(ctx, spec)
 				if err == nil && len(plan.Spare) > 0 {
@@ -93,6 +96,8 @@ func sweepStory(a *actor) func() {
 			a.inject(fake.Fault{Op: fake.OpListLoadBalancers, Count: 1, Effect: fake.APIError(200, "")})
 		case 1:
 			a.retry(func(ctx context.Context, c *stackit.Client) error { return errOf(c.PlanSweep(ctx, spec)) })
+		case 2:
+			a.retry(advanceSweep(spec))
 		}
 		a.retry(a.sweep(spec))
 	}
@@ -114,6 +119,16 @@ func (a *actor) sweep(spec stackit.SweepSpec) flow {
 		}
 		a.referee.Gone(ids...)
 		return nil
+	}
+}
+
+func advanceSweep(spec stackit.SweepSpec) flow {
+	return func(ctx context.Context, c *stackit.Client) error {
+		progress, err := c.AdvanceSweep(ctx, spec)
+		if err == nil && !progress.Done {
+			return errNotDone
+		}
+		return err
 	}
 }
 

@@ -25,19 +25,31 @@ import (
 
 // A Client sends requests for one project and region.
 type Client struct {
-	pipeline                       *transport.Pipeline
+	pipeline  *transport.Pipeline
+	rechecker kind.Rechecker
+
 	rootURL, projectURL, regionURL string
 }
 
 // New returns a Client for the API at endpoint.
-func New(pipeline *transport.Pipeline, endpoint, projectID, region string) *Client {
+func New(pipeline *transport.Pipeline, rechecker kind.Rechecker, endpoint, projectID, region string) *Client {
+	root := endpoint + "/v2"
 	inRegion := "/regions/" + url.PathEscape(region)
-	return &Client{pipeline, endpoint + "/v2", endpoint + "/v2/projects/" + url.PathEscape(projectID) + inRegion, endpoint + "/v2" + inRegion}
+	return &Client{
+		pipeline:   pipeline,
+		rechecker:  rechecker,
+		rootURL:    root,
+		projectURL: root + "/projects/" + url.PathEscape(projectID) + inRegion,
+		regionURL:  root + inRegion,
+	}
 }
 
-// Retry is [transport.Pipeline.Retry].
-func (c *Client) Retry(ctx context.Context, f func(*transport.Try) error) error {
-	return c.pipeline.Retry(ctx, f)
+// do sends a request that is safe to repeat.
+func (c *Client) do(ctx context.Context, req transport.Request) error {
+	if req.Method != http.MethodGet || len(req.Subjects) == 0 {
+		return c.pipeline.Do(ctx, req)
+	}
+	return c.rechecker.Recheck(ctx, req.Subjects[0], req.SubjectID, func() error { return c.pipeline.Do(ctx, req) })
 }
 
 // A segment is a part of a URL's path: one resource, or all of a kind.
@@ -54,9 +66,11 @@ func all(k *kind.Kind) segment            { return segment{kind: k, all: true} }
 func (c *Client) request(name, method string, path ...segment) transport.Request {
 	req := transport.Request{Service: transport.IaaS, Name: name, Method: method, URL: c.projectURL, Trim: dropUserData}
 	for _, s := range path {
-		if req.URL += "/" + s.kind.Path; !s.all {
+		req.URL += "/" + s.kind.Path
+		if !s.all {
 			req.URL += "/" + url.PathEscape(s.id)
 			req.Subjects = slices.Insert(req.Subjects, 0, s.kind)
+			req.SubjectID = s.id
 		}
 	}
 	return req
@@ -95,7 +109,7 @@ func get[T any, P resource[T]](ctx context.Context, c *Client, req transport.Req
 		out = new(T)
 		return decodeOne(body, P(out), id)
 	}
-	if err := c.pipeline.Do(ctx, req); err != nil {
+	if err := c.do(ctx, req); err != nil {
 		return nil, err
 	}
 	if P(out).meta().deleted() {
@@ -118,7 +132,8 @@ func decodeOne(body []byte, out interface{ meta() *Meta }, id string) error {
 func list[T any, P resource[T]](ctx context.Context, c *Client, req transport.Request) ([]T, error) {
 	var items []T
 	req.Decode = func(body []byte) (err error) {
-		if items, err = decodeItems[T](body); err != nil {
+		items, err = decodeItems[T](body)
+		if err != nil {
 			return err
 		}
 		for i := range items {
@@ -128,7 +143,7 @@ func list[T any, P resource[T]](ctx context.Context, c *Client, req transport.Re
 		}
 		return nil
 	}
-	if err := c.pipeline.Do(ctx, req); err != nil {
+	if err := c.do(ctx, req); err != nil {
 		return nil, err
 	}
 	kept := items[:0]
@@ -173,9 +188,10 @@ func create[T any, P resource[T], Payload any](ctx context.Context, try *transpo
 	return out, nil
 }
 
-// sendJSON sends req with payload as its body, through Pipeline.Do or Try.Send.
+// sendJSON sends req with payload as its body, through Client.do or Try.Send.
 func sendJSON[Payload any](ctx context.Context, send func(context.Context, transport.Request) error, req transport.Request, payload Payload) (err error) {
-	if req.Body, err = json.Marshal(payload); err != nil {
+	req.Body, err = json.Marshal(payload)
+	if err != nil {
 		return fmt.Errorf("%w: %w", sentinel.ErrInvalid, err)
 	}
 	return send(ctx, req)
@@ -190,12 +206,12 @@ func (c *Client) patch(name string, path ...segment) transport.Request {
 
 // addLabels sets the given labels. The API merges them, so a repeat is harmless.
 func (c *Client) addLabels(ctx context.Context, req transport.Request, labels map[string]string) error {
-	return sendJSON(ctx, c.pipeline.Do, req, struct {
+	return sendJSON(ctx, c.do, req, struct {
 		Labels map[string]string `json:"labels"`
 	}{labels})
 }
 
 // delete sends a delete that is safe to repeat.
 func (c *Client) delete(ctx context.Context, name string, path ...segment) error {
-	return c.pipeline.Do(ctx, c.request(name, http.MethodDelete, path...))
+	return c.do(ctx, c.request(name, http.MethodDelete, path...))
 }

@@ -60,7 +60,7 @@ func (c *Client) SetNameservers(ctx context.Context, id string, nameservers []ne
 		} `json:"ipv4"`
 	}
 	update.IPv4.Nameservers = append([]netip.Addr{}, nameservers...) // Not null.
-	return sendJSON(ctx, c.pipeline.Do, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), update)
+	return sendJSON(ctx, c.do, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), update)
 }
 
 // GetNetwork returns the network with the given ID.

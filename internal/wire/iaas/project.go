@@ -39,7 +39,7 @@ func (c *Client) GetQuotas(ctx context.Context) (*Quotas, error) {
 		}
 		return errors.New("it holds no quotas")
 	}
-	if err := c.pipeline.Do(ctx, req); err != nil {
+	if err := c.do(ctx, req); err != nil {
 		return nil, err
 	}
 	return reply.Quotas, nil
@@ -54,7 +54,7 @@ func (c *Client) ListZones(ctx context.Context) ([]string, error) {
 		zones, err = decodeItems[string](body)
 		return err
 	}
-	if err := c.pipeline.Do(ctx, req); err != nil {
+	if err := c.do(ctx, req); err != nil {
 		return nil, err
 	}
 	return zones, nil

@@ -18,7 +18,8 @@ type Server struct {
 	ImageID      string `json:"imageId"`
 	LaunchedAt   Time   `json:"launchedAt"`
 	BootVolume   struct {
-		ID string `json:"id"`
+		ID                  string `json:"id"`
+		DeleteOnTermination bool   `json:"deleteOnTermination"`
 	} `json:"bootVolume"`
 	Volumes []string    `json:"volumes"`
 	NICs    []ServerNIC `json:"nics"`
@@ -74,7 +75,8 @@ type Agent struct {
 // CreateServer sends one create.
 func (c *Client) CreateServer(ctx context.Context, try *transport.Try, s NewServer) (*Server, error) {
 	req := c.request("CreateServer", http.MethodPost, all(kind.Server))
-	req.Secrets, req.SecretFields = Secrets(s.UserData), []string{"userData"}
+	req.Secrets = Secrets(s.UserData)
+	req.SecretFields = []string{"userData"}
 	return create[Server](ctx, try, req, s)
 }
 

@@ -17,7 +17,8 @@ var userDataKey = []byte(`"userData":`)
 // dropUserData is a [transport.Trimmer] that empties servers' user data. The client
 // never uses it, and it is nearly all of a detailed list.
 func dropUserData(body []byte, from int) (rest []byte, resume int) {
-	kept, unread := body[:from], body[from:]
+	kept := body[:from]
+	unread := body[from:]
 	for {
 		i := bytes.Index(unread, userDataKey)
 		if i < 0 {

@@ -61,7 +61,8 @@ func (c *Client) DeleteVolume(ctx context.Context, try *transport.Try, id string
 // ResizeVolume sends one resize.
 func (c *Client) ResizeVolume(ctx context.Context, try *transport.Try, id string, sizeGB int) error {
 	req := c.request("ResizeVolume", http.MethodPost, one(kind.Volume, id))
-	req.URL, req.TooLargeIsQuota = req.URL+"/resize", true
+	req.URL += "/resize"
+	req.TooLargeIsQuota = true
 	return sendJSON(ctx, try.Send, req, struct {
 		Size int `json:"size"`
 	}{sizeGB})
@@ -69,7 +70,9 @@ func (c *Client) ResizeVolume(ctx context.Context, try *transport.Try, id string
 
 func (c *Client) attachmentRequest(name, method, serverID, id string) transport.Request {
 	req := c.request(name, method, one(kind.Server, serverID))
-	req.URL, req.Subjects = req.URL+"/volume-attachments/"+url.PathEscape(id), []*kind.Kind{kind.Volume, kind.Server}
+	req.URL += "/volume-attachments/" + url.PathEscape(id)
+	req.Subjects = []*kind.Kind{kind.Volume, kind.Server}
+	req.SubjectID = id
 	return req
 }
 

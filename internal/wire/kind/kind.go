@@ -3,7 +3,12 @@
 // compile, and each has its own error for a 404.
 package kind
 
-import "github.com/stackit-machinery/machinery/internal/wire/sentinel"
+import (
+	"context"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+)
 
 // A Kind is a type of resource. Compare kinds by pointer.
 type Kind struct {
@@ -22,37 +27,66 @@ type Kind struct {
 	Parent *Kind
 	// IsSwept is whether a sweep deletes it. That needs labels, and a project that it belongs to.
 	IsSwept bool
+	// BelongsToAccount is set for a kind that a service account has in all projects and regions.
+	BelongsToAccount bool
+	// NameIsID is set for a kind whose ID can pass to another resource.
+	NameIsID bool
+	// DeleteTime is how long STACKIT's SDK waits for a deletion. It is zero for a kind that goes at once.
+	DeleteTime time.Duration
 }
 
 // The kinds.
 var (
-	Server        = define("server", "servers", nil, "server", "instance")
-	NIC           = define("NIC", "nics", nil, "nic", "port", "networkinterface")
-	Network       = define("network", "networks", nil, "network")
-	Volume        = define("volume", "volumes", nil, "volume")
-	SecurityGroup = define("security group", "security-groups", nil, "securitygroup")
-	Rule          = define("rule", "rules", SecurityGroup)
-	PublicIP      = define("public IP", "public-ips", nil, "publicip")
-	LoadBalancer  = define("load balancer", "load-balancers", nil, "loadbalancer")
-	TargetPool    = define("target pool", "target-pools", LoadBalancer, "targetpool", "pool")
-
-	KeyPair                = unswept(define("key pair", "keypairs", nil, "keypair"))
-	LoadBalancerCredential = unswept(define("load balancer credential", "credentials", nil,
-		"credential", "credentials", "loadbalancercredential", "loadbalancercredentials"))
+	Server = define(Kind{
+		Name: "server", Path: "servers", Nouns: []string{"server", "instance"}, IsSwept: true, DeleteTime: 20 * time.Minute,
+	})
+	NIC = define(Kind{
+		Name: "NIC", Path: "nics", Nouns: []string{"nic", "port", "networkinterface"}, IsSwept: true,
+	})
+	Network = define(Kind{
+		Name: "network", Path: "networks", Nouns: []string{"network"}, IsSwept: true, DeleteTime: 30 * time.Minute,
+	})
+	Volume = define(Kind{
+		Name: "volume", Path: "volumes", Nouns: []string{"volume"}, IsSwept: true, DeleteTime: 30 * time.Minute,
+	})
+	SecurityGroup = define(Kind{
+		Name: "security group", Path: "security-groups", Nouns: []string{"securitygroup"}, IsSwept: true,
+	})
+	Rule = define(Kind{
+		Name: "rule", Path: "rules", Parent: SecurityGroup,
+	})
+	PublicIP = define(Kind{
+		Name: "public IP", Path: "public-ips", Nouns: []string{"publicip"}, IsSwept: true,
+	})
+	LoadBalancer = define(Kind{
+		Name: "load balancer", Path: "load-balancers", Nouns: []string{"loadbalancer"}, IsSwept: true, NameIsID: true,
+		DeleteTime: 15 * time.Minute,
+	})
+	TargetPool = define(Kind{
+		Name: "target pool", Path: "target-pools", Nouns: []string{"targetpool", "pool"}, Parent: LoadBalancer,
+	})
+	KeyPair = define(Kind{
+		Name: "key pair", Path: "keypairs", Nouns: []string{"keypair"}, BelongsToAccount: true, NameIsID: true,
+	})
+	LoadBalancerCredential = define(Kind{
+		Name: "load balancer credential", Path: "credentials",
+		Nouns: []string{"credential", "credentials", "loadbalancercredential", "loadbalancercredentials"},
+	})
 )
 
 var all []*Kind
 
-func define(name, path string, parent *Kind, nouns ...string) *Kind {
-	k := &Kind{name, path, sentinel.Narrow(sentinel.ErrNotFound, name+" not found"), nouns, parent, parent == nil}
-	all = append(all, k)
-	return k
-}
-
-func unswept(k *Kind) *Kind {
-	k.IsSwept = false
-	return k
+func define(k Kind) *Kind {
+	k.NotFound = sentinel.Narrow(sentinel.ErrNotFound, k.Name+" not found")
+	all = append(all, &k)
+	return &k
 }
 
 // All returns every kind. The result must not be changed.
 func All() []*Kind { return all }
+
+// A Rechecker decides when a 404 is believed. Every read whose URL names a resource goes through one.
+type Rechecker interface {
+	// Recheck calls read, and calls it again for as long as its "not found" may be false.
+	Recheck(ctx context.Context, k *Kind, id string, read func() error) error
+}

@@ -1,5 +1,5 @@
-// Package nlb calls the Load Balancer v2 API through the SDK. The SDK builds
-// the requests and defines the models; package transport carries them.
+// Package nlb speaks the Load Balancer v2 API, with the SDK's models. It does not use the SDK's
+// client, which takes an empty or foreign reply for a result.
 //
 // A method that takes a [*transport.Try] is a write that must not be repeated
 // without reading again. It is sent once. The others retry by themselves.
@@ -11,8 +11,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 
-	"github.com/stackitcloud/stackit-sdk-go/core/config"
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
 
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
@@ -22,20 +23,66 @@ import (
 
 // A Client sends requests for one project and region.
 type Client struct {
-	pipeline                    *transport.Pipeline
-	endpoint, projectID, region string
-	confirmProject              func(context.Context) error
+	pipeline       *transport.Pipeline
+	rechecker      kind.Rechecker
+	projectURL     string
+	confirmProject func(context.Context) error
 }
 
 // New returns a Client for the API at endpoint. confirmProject must return nil
 // only if another API shows that the project exists in the region.
-func New(pipeline *transport.Pipeline, endpoint, projectID, region string, confirmProject func(context.Context) error) *Client {
-	return &Client{pipeline, endpoint, projectID, region, confirmProject}
+func New(pipeline *transport.Pipeline, rechecker kind.Rechecker, endpoint, projectID, region string, confirmProject func(context.Context) error) *Client {
+	return &Client{
+		pipeline:       pipeline,
+		rechecker:      rechecker,
+		projectURL:     endpoint + "/v2/projects/" + url.PathEscape(projectID) + "/regions/" + url.PathEscape(region),
+		confirmProject: confirmProject,
+	}
 }
 
 // Retry is [transport.Pipeline.Retry].
 func (c *Client) Retry(ctx context.Context, f func(*transport.Try) error) error {
 	return c.pipeline.Retry(ctx, f)
+}
+
+// request describes a call to a path within the project.
+func (c *Client) request(name, method, path string) transport.Request {
+	return transport.Request{Service: transport.LoadBalancer, Name: name, Method: method, URL: c.projectURL + "/" + path}
+}
+
+// requestFor describes a call about one resource.
+func (c *Client) requestFor(name, method string, k *kind.Kind, id string) transport.Request {
+	req := c.request(name, method, k.Path+"/"+url.PathEscape(id))
+	req.Subjects = []*kind.Kind{k}
+	req.SubjectID = id
+	return req
+}
+
+// A sendFunc is Pipeline.Do or Try.Send.
+type sendFunc func(context.Context, transport.Request) error
+
+func (c *Client) read(ctx context.Context, req transport.Request) error {
+	if len(req.Subjects) == 0 {
+		return c.send(ctx, c.pipeline.Do, req)
+	}
+	return c.rechecker.Recheck(ctx, req.Subjects[0], req.SubjectID, func() error { return c.send(ctx, c.pipeline.Do, req) })
+}
+
+func sendJSON[Payload any](ctx context.Context, c *Client, via sendFunc, req transport.Request, payload Payload) (err error) {
+	req.Body, err = json.Marshal(payload)
+	if err != nil {
+		return fmt.Errorf("%w: %w", sentinel.ErrInvalid, err)
+	}
+	return c.send(ctx, via, req)
+}
+
+func (c *Client) send(ctx context.Context, via sendFunc, req transport.Request) error {
+	err := via(ctx, req)
+	if errors.Is(err, transport.ErrNotEnabled) && len(req.Subjects) > 0 {
+		// The request names a load balancer or a credential, and the project has none.
+		return cmp.Or(c.explainNotEnabled(ctx, err), req.Subjects[len(req.Subjects)-1].NotFound)
+	}
+	return err
 }
 
 // explainNotEnabled returns nil if the API's refusal "Service not enabled" means
@@ -46,35 +93,11 @@ func (c *Client) explainNotEnabled(ctx context.Context, refusal error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, sentinel.ErrForbidden), errors.Is(err, sentinel.ErrProjectUnavailable):
+	case sentinel.IsAny(err, sentinel.ErrForbidden, sentinel.ErrProjectUnavailable):
 		// A credential has no rights in a wrong project, which IaaS may say first.
 		return fmt.Errorf("%w; listing servers to confirm the project: %w", refusal, err)
 	}
 	return fmt.Errorf("listing servers to confirm a project without load balancers: %w", err)
-}
-
-// call lets the SDK build a request, and sends it as spec describes. The SDK is
-// handed no reply, because it takes an empty or foreign one for a result:
-// spec.Decode reads it into the SDK's models instead.
-func (c *Client) call(ctx context.Context, send func(context.Context, transport.Request) error, spec transport.Request, build func(v2api.DefaultAPI) error) error {
-	spec.Service = transport.LoadBalancer
-	capture := transport.Bridge(func(req transport.Request) ([]byte, error) {
-		spec.Method, spec.URL, spec.Body = req.Method, req.URL, req.Body
-		return nil, nil
-	})
-	sdk, err := v2api.NewAPIClient(config.WithEndpoint(c.endpoint), config.WithCustomAuth(capture))
-	if err == nil {
-		err = build(sdk.DefaultAPI)
-	}
-	if err != nil {
-		return fmt.Errorf("building the request: %w", err)
-	}
-	err = send(ctx, spec)
-	if errors.Is(err, transport.ErrNotEnabled) && len(spec.Subjects) > 0 {
-		// The request names a load balancer or a credential, and the project has none.
-		return cmp.Or(c.explainNotEnabled(ctx, err), spec.Subjects[len(spec.Subjects)-1].NotFound)
-	}
-	return err
 }
 
 // maxReplyBytes limits a reply, and all the pages of a list. It is lower than the transport's
@@ -82,8 +105,6 @@ func (c *Client) call(ctx context.Context, send func(context.Context, transport.
 const maxReplyBytes = 8 << 20
 
 var errTooManyBytes = fmt.Errorf("larger than %d MiB of load balancers", maxReplyBytes>>20)
-
-var oneBalancer = []*kind.Kind{kind.LoadBalancer}
 
 // decodeBalancer returns a Decode function that sets *out to the named balancer.
 func decodeBalancer(name string, out **Balancer) func([]byte) error {
@@ -105,29 +126,25 @@ func decodeBalancer(name string, out **Balancer) func([]byte) error {
 
 // Get returns the balancer with the given name.
 func (c *Client) Get(ctx context.Context, name string) (lb *Balancer, err error) {
-	spec := transport.Request{Name: "GetLoadBalancer", Subjects: oneBalancer, Decode: decodeBalancer(name, &lb)}
-	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.GetLoadBalancer(ctx, c.projectID, c.region, name).Execute()
-		return err
-	})
+	req := c.requestFor("GetLoadBalancer", http.MethodGet, kind.LoadBalancer, name)
+	req.Decode = decodeBalancer(name, &lb)
+	err = c.read(ctx, req)
 	return lb, err
 }
 
-// withPushURLs keeps the push URLs of a request, which may hold tokens, out of its errors.
-func withPushURLs(req transport.Request, options *Options) transport.Request {
+// hidePushURLs keeps the push URLs of a request, which may hold tokens, out of its errors.
+func hidePushURLs(req *transport.Request, options *Options) {
 	o := options.GetObservability()
 	req.Secrets = []string{o.Metrics.GetPushUrl(), o.Logs.GetPushUrl()}
 	req.SecretFields = []string{"options.observability.metrics.pushUrl", "options.observability.logs.pushUrl"}
-	return req
 }
 
 // Create sends one create.
 func (c *Client) Create(ctx context.Context, try *transport.Try, payload NewBalancer) (lb *Balancer, err error) {
-	spec := withPushURLs(transport.Request{Name: "CreateLoadBalancer", Decode: decodeBalancer(payload.GetName(), &lb)}, payload.Options)
-	err = c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.CreateLoadBalancer(ctx, c.projectID, c.region).CreateLoadBalancerPayload(payload).Execute()
-		return err
-	})
+	req := c.request("CreateLoadBalancer", http.MethodPost, kind.LoadBalancer.Path)
+	req.Decode = decodeBalancer(payload.GetName(), &lb)
+	hidePushURLs(&req, payload.Options)
+	err = sendJSON(ctx, c, try.Send, req, payload)
 	return lb, err
 }
 
@@ -138,52 +155,42 @@ func (c *Client) Replace(ctx context.Context, try *transport.Try, edited *Balanc
 	if err != nil {
 		return nil, err
 	}
-	name := edited.GetName()
-	spec := withPushURLs(transport.Request{Name: "UpdateLoadBalancer", Subjects: oneBalancer, Decode: decodeBalancer(name, &lb)}, payload.Options)
-	err = c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.UpdateLoadBalancer(ctx, c.projectID, c.region, name).UpdateLoadBalancerPayload(payload).Execute()
-		return err
-	})
+	req := c.requestFor("UpdateLoadBalancer", http.MethodPut, kind.LoadBalancer, edited.GetName())
+	req.Decode = decodeBalancer(edited.GetName(), &lb)
+	hidePushURLs(&req, payload.Options)
+	err = sendJSON(ctx, c, try.Send, req, payload)
 	return lb, err
 }
 
 // ReplacePool writes a whole pool, once. There is no version: the last write wins.
 func (c *Client) ReplacePool(ctx context.Context, try *transport.Try, balancer string, pool Pool) error {
-	spec := transport.Request{
-		Name:     "UpdateTargetPool",
-		Subjects: []*kind.Kind{kind.TargetPool, kind.LoadBalancer},
-		Decode:   func(body []byte) error { return decodeOptional(body, &Pool{}) },
-	}
-	return c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.UpdateTargetPool(ctx, c.projectID, c.region, balancer, pool.GetName()).
-			UpdateTargetPoolPayload(v2api.UpdateTargetPoolPayload(pool)).Execute()
-		return err
-	})
+	req := c.requestFor("UpdateTargetPool", http.MethodPut, kind.LoadBalancer, balancer)
+	req.URL += "/" + kind.TargetPool.Path + "/" + url.PathEscape(pool.GetName())
+	req.Subjects = []*kind.Kind{kind.TargetPool, kind.LoadBalancer}
+	req.SubjectID = pool.GetName()
+	req.Decode = func(body []byte) error { return decodeOptional(body, &Pool{}) }
+	return sendJSON(ctx, c, try.Send, req, pool)
 }
 
 // Delete sends one delete. A name can pass to another balancer, so the caller
 // must read it again before a repeat.
 func (c *Client) Delete(ctx context.Context, try *transport.Try, name string) error {
-	spec := transport.Request{Name: "DeleteLoadBalancer", Subjects: oneBalancer, Decode: func(body []byte) error {
-		return decodeOptional(body, &struct{}{})
-	}}
-	return c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.DeleteLoadBalancer(ctx, c.projectID, c.region, name).Execute()
-		return err
-	})
+	req := c.requestFor("DeleteLoadBalancer", http.MethodDelete, kind.LoadBalancer, name)
+	req.Decode = decodeNothing
+	return c.send(ctx, try.Send, req)
 }
 
 // GetQuota returns how many balancers the project may have, and has. It returns
 // [transport.ErrNotEnabled] as it is.
 func (c *Client) GetQuota(ctx context.Context) (limit, used int, err error) {
 	var quota v2api.GetQuotaResponse
-	spec := transport.Request{Name: "GetQuota", Decode: func(body []byte) error { return decodeOptional(body, &quota) }}
-	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.GetQuota(ctx, c.projectID, c.region).Execute()
-		return err
-	})
+	req := c.request("GetQuota", http.MethodGet, "quota")
+	req.Decode = func(body []byte) error { return decodeOptional(body, &quota) }
+	err = c.read(ctx, req)
 	return int(quota.GetMaxLoadBalancers()), int(quota.GetUsedLoadBalancers()), err
 }
+
+func decodeNothing(body []byte) error { return decodeOptional(body, &struct{}{}) }
 
 // decodeOptional reads a reply whose every field is optional, which almost any
 // other JSON would pass for.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"net/http"
 
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
 
@@ -17,11 +18,7 @@ type Credential = v2api.CredentialsResponse
 // NewCredential is the body of a create or an update.
 type NewCredential = v2api.CreateCredentialsPayload
 
-var (
-	oneCredential = []*kind.Kind{kind.LoadBalancerCredential}
-
-	errNoCredential = errors.New("it does not describe that credential")
-)
+var errNoCredential = errors.New("it does not describe that credential")
 
 // decodeCredential returns a Decode function that sets *out. id is empty for a new one.
 func decodeCredential(id string, out **Credential) func([]byte) error {
@@ -30,7 +27,8 @@ func decodeCredential(id string, out **Credential) func([]byte) error {
 		if err := decodeOptional(body, &reply); err != nil {
 			return err
 		}
-		if ref := reply.Credential.GetCredentialsRef(); ref == "" || id != "" && ref != id {
+		ref := reply.Credential.GetCredentialsRef()
+		if ref == "" || id != "" && ref != id {
 			return errNoCredential
 		}
 		*out = reply.Credential
@@ -38,47 +36,44 @@ func decodeCredential(id string, out **Credential) func([]byte) error {
 	}
 }
 
-// withPassword keeps the password of a request out of its errors.
-func withPassword(req transport.Request, c NewCredential) transport.Request {
+// hidePassword keeps the password of a request out of its errors.
+func hidePassword(req *transport.Request, c NewCredential) {
 	password := c.GetPassword()
-	req.Secrets, req.SecretFields = []string{password, base64.StdEncoding.EncodeToString([]byte(password))}, []string{"password"}
-	return req
+	req.Secrets = []string{password, base64.StdEncoding.EncodeToString([]byte(password))}
+	req.SecretFields = []string{"password"}
 }
 
 // CreateCredential sends one create.
 func (c *Client) CreateCredential(ctx context.Context, try *transport.Try, payload NewCredential) (created *Credential, err error) {
-	spec := withPassword(transport.Request{Name: "CreateCredentials", Decode: decodeCredential("", &created)}, payload)
-	err = c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.CreateCredentials(ctx, c.projectID, c.region).CreateCredentialsPayload(payload).Execute()
-		return err
-	})
+	req := c.request("CreateCredentials", http.MethodPost, kind.LoadBalancerCredential.Path)
+	req.Decode = decodeCredential("", &created)
+	hidePassword(&req, payload)
+	err = sendJSON(ctx, c, try.Send, req, payload)
 	return created, err
 }
 
 // UpdateCredential replaces a credential's name, user name and password.
 func (c *Client) UpdateCredential(ctx context.Context, id string, payload NewCredential) (updated *Credential, err error) {
-	spec := withPassword(transport.Request{Name: "UpdateCredentials", Subjects: oneCredential, Decode: decodeCredential(id, &updated)}, payload)
-	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.UpdateCredentials(ctx, c.projectID, c.region, id).UpdateCredentialsPayload(v2api.UpdateCredentialsPayload(payload)).Execute()
-		return err
-	})
+	req := c.requestFor("UpdateCredentials", http.MethodPut, kind.LoadBalancerCredential, id)
+	req.Decode = decodeCredential(id, &updated)
+	hidePassword(&req, payload)
+	err = sendJSON(ctx, c, c.pipeline.Do, req, payload)
 	return updated, err
 }
 
 // GetCredential returns the credential with the given reference.
 func (c *Client) GetCredential(ctx context.Context, id string) (found *Credential, err error) {
-	spec := transport.Request{Name: "GetCredentials", Subjects: oneCredential, Decode: decodeCredential(id, &found)}
-	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.GetCredentials(ctx, c.projectID, c.region, id).Execute()
-		return err
-	})
+	req := c.requestFor("GetCredentials", http.MethodGet, kind.LoadBalancerCredential, id)
+	req.Decode = decodeCredential(id, &found)
+	err = c.read(ctx, req)
 	return found, err
 }
 
 // ListCredentials returns the project's credentials.
 func (c *Client) ListCredentials(ctx context.Context) ([]Credential, error) {
 	var reply v2api.ListCredentialsResponse
-	spec := transport.Request{Name: "ListCredentials", Decode: func(body []byte) error {
+	req := c.request("ListCredentials", http.MethodGet, kind.LoadBalancerCredential.Path)
+	req.Decode = func(body []byte) error {
 		if err := decodeOptional(body, &reply); err != nil {
 			return err
 		}
@@ -92,11 +87,8 @@ func (c *Client) ListCredentials(ctx context.Context) ([]Credential, error) {
 			}
 		}
 		return nil
-	}}
-	err := c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.ListCredentials(ctx, c.projectID, c.region).Execute()
-		return err
-	})
+	}
+	err := c.read(ctx, req)
 	if errors.Is(err, transport.ErrNotEnabled) {
 		return nil, c.explainNotEnabled(ctx, err)
 	}
@@ -105,11 +97,7 @@ func (c *Client) ListCredentials(ctx context.Context) ([]Credential, error) {
 
 // DeleteCredential sends one delete. The caller must see again that it is unused before a repeat.
 func (c *Client) DeleteCredential(ctx context.Context, try *transport.Try, id string) error {
-	spec := transport.Request{Name: "DeleteCredentials", Subjects: oneCredential, Decode: func(body []byte) error {
-		return decodeOptional(body, &struct{}{})
-	}}
-	return c.call(ctx, try.Send, spec, func(api v2api.DefaultAPI) error {
-		_, err := api.DeleteCredentials(ctx, c.projectID, c.region, id).Execute()
-		return err
-	})
+	req := c.requestFor("DeleteCredentials", http.MethodDelete, kind.LoadBalancerCredential, id)
+	req.Decode = decodeNothing
+	return c.send(ctx, try.Send, req)
 }

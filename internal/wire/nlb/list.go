@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/stackitcloud/stackit-sdk-go/services/loadbalancer/v2api"
 
 	"github.com/stackit-machinery/machinery/internal/wire/jsonlimit"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -34,7 +36,8 @@ type listTotal struct {
 }
 
 func (t *listTotal) add(page []byte) error {
-	if t.bytes += len(page); t.bytes > maxReplyBytes {
+	t.bytes += len(page)
+	if t.bytes > maxReplyBytes {
 		return errTooManyBytes
 	}
 	return t.json.Add(page)
@@ -45,7 +48,8 @@ func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 	var total listTotal
 	seen := map[string]bool{}
 	for pageID := ""; !seen[pageID]; {
-		if seen[pageID] = true; len(seen) > maxPages {
+		seen[pageID] = true
+		if len(seen) > maxPages {
 			return nil, transport.PastLimit(fmt.Errorf("more than %d pages", maxPages))
 		}
 		page, err := c.listPage(ctx, pageID, &total)
@@ -56,7 +60,8 @@ func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 			return nil, err
 		}
 		all = append(all, page.LoadBalancers...)
-		if pageID = page.GetNextPageId(); pageID == "" {
+		pageID = page.GetNextPageId()
+		if pageID == "" {
 			return all, nil
 		}
 	}
@@ -64,7 +69,11 @@ func (c *Client) listPages(ctx context.Context) ([]Balancer, error) {
 }
 
 func (c *Client) listPage(ctx context.Context, pageID string, total *listTotal) (page v2api.ListLoadBalancersResponse, err error) {
-	spec := transport.Request{Name: "ListLoadBalancers", Decode: func(body []byte) error {
+	req := c.request("ListLoadBalancers", http.MethodGet, kind.LoadBalancer.Path)
+	if pageID != "" {
+		req.URL += "?pageId=" + url.QueryEscape(pageID)
+	}
+	req.Decode = func(body []byte) error {
 		withPage := *total
 		if err := withPage.add(body); err != nil {
 			return transport.PastLimit(err)
@@ -83,14 +92,7 @@ func (c *Client) listPage(ctx context.Context, pageID string, total *listTotal) 
 		}
 		*total = withPage
 		return nil
-	}}
-	err = c.call(ctx, c.pipeline.Do, spec, func(api v2api.DefaultAPI) error {
-		req := api.ListLoadBalancers(ctx, c.projectID, c.region)
-		if pageID != "" {
-			req = req.PageId(pageID)
-		}
-		_, err := req.Execute()
-		return err
-	})
+	}
+	err = c.read(ctx, req)
 	return page, err
 }

@@ -29,10 +29,17 @@ func (f answerFunc) RoundTrip(req *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: status, Header: header, Body: io.NopCloser(strings.NewReader(body))}, nil
 }
 
+// trusting believes every 404.
+type trusting struct{}
+
+func (trusting) Recheck(_ context.Context, _ *kind.Kind, _ string, read func() error) error {
+	return read()
+}
+
 // newClient returns a Client whose project is confirmed with the given result.
 func newClient(confirmation error, api answerFunc) *Client {
 	pipeline := transport.New(transport.Options{Transport: api, RequestTimeout: time.Minute, RetryTimeout: time.Minute, MaxInFlight: 1})
-	return New(pipeline, "https://api.invalid", "project", "eu01", func(context.Context) error { return confirmation })
+	return New(pipeline, trusting{}, "https://api.invalid", "project", "eu01", func(context.Context) error { return confirmation })
 }
 
 func parse(t *testing.T, text string) *Balancer {

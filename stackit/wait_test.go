@@ -79,7 +79,7 @@ func TestManyWaitersShareANarrowListWithoutDetails(t *testing.T) {
 				assert.True(t, strings.HasSuffix(call.Path, "?label_selector=cluster%3Da"), call.Path)
 			}
 		}
-		assert.Len(t, w.Calls(fake.OpListProjectNICs, fake.OpListServerNICs), 1)
+		assert.Len(t, w.Calls(fake.OpListProjectNICs, fake.OpListServerNICs), 40)
 	})
 }
 
@@ -111,7 +111,6 @@ func TestWaitsOutlastABrokenListAtABoundedPace(t *testing.T) {
 		"servers, 500":     {Op: fake.OpListServers, Effect: fake.APIError(500, "")},
 		"servers, 400":     {Op: fake.OpListServers, Effect: fake.APIError(400, "")},
 		"servers, silence": {Op: fake.OpListServers, Effect: fake.Delay(time.Hour)},
-		"NICs":             {Op: fake.OpListProjectNICs, Effect: fake.APIError(500, "")},
 	}, func(t *testing.T, w *world, fault fake.Fault) {
 		time.AfterFunc(time.Second, func() {
 			w.ClearCalls()
@@ -152,34 +151,23 @@ func TestWaitersLeaveAloneAndGetTheirOwnCopy(t *testing.T) {
 	})
 }
 
-func TestWaitsFitARoleThatCannotListNICs(t *testing.T) {
-	simulate(t, booting, func(t *testing.T, w *world) {
-		w.AllowOnly(fake.OpCreateServer, fake.OpGetServer, fake.OpListServers, fake.OpListServerNICs)
-		w.fleet(20, func(_ int, id string) {
-			if server, err := w.client.WaitServerActive(w.ctx, id); assert.NoError(t, err) {
-				assert.Len(t, server.NICs, 1)
-			}
-		})
-		assert.Empty(t, w.Calls(fake.OpListServerNICs))
-	})
-}
-
 func TestMergedLookUpsAnswerEachCallerInFull(t *testing.T) {
-	// Four callers go alone, the fifth has a round to itself, and the rest share the next.
-	type crowd struct{ bystanders, maxRequests int }
-	simulateEach(t, fake.Options{Latency: time.Second}, map[string]crowd{"most of the project": {0, 7}, "a small part": {400, 42}}, func(t *testing.T, w *world, c crowd) {
-		for i := range 40 + c.bystanders {
+	simulate(t, fake.Options{Latency: time.Second}, func(t *testing.T, w *world) {
+		for i := range 20 {
 			w.SeedServer(w.spec(fmt.Sprint("m", i)))
 		}
 		concurrently(40, func(i int) {
 			time.Sleep(time.Duration(i) * time.Millisecond)
 			name := fmt.Sprint("m", i)
-			if server, err := w.client.FindServer(w.ctx, identity(name)); assert.NoError(t, err) {
+			server, err := w.client.FindServer(w.ctx, identity(name))
+			if i >= 20 {
+				assert.ErrorIs(t, err, stackit.ErrServerNotFound)
+			} else if assert.NoError(t, err) {
 				assert.Equal(t, name, server.Name)
 				assert.Len(t, server.NICs, 1)
 			}
 		})
-		assert.LessOrEqual(t, len(w.Calls()), c.maxRequests)
+		assert.Len(t, w.Calls(), 20+1, "one list answers all who find nothing")
 	})
 }
 

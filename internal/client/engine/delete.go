@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// Delete starts a deletion. It succeeds if the resource does not exist, or is being deleted.
+func (c *Collection[R]) Delete(ctx context.Context, id string) error {
+	return c.unlessPending(ctx, id, func() error { return c.deleteIf(ctx, Summary{ID: id}, nil) })
+}
+
+// unlessPending runs a delete, or a wait for one. If the ID is a name, and an earlier create of
+// that name may still appear, it returns ErrCreatePending in place of success.
+func (c *Collection[R]) unlessPending(ctx context.Context, id string, run func() error) error {
+	if !c.store.Kind.NameIsID {
+		return run()
+	}
+	if c.Scope.HasPendingNamed(id, nil) {
+		// A read resolves the create, if its resource has appeared.
+		if _, err := c.Get(ctx, id); c.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	// This is asked first, because a create that ends during run may be too late for its reads.
+	isPending := c.Scope.HasPendingNamed(id, nil)
+	if err := run(); err != nil || !isPending {
+		return err
+	}
+	return ErrCreatePending
+}
+
+// deleteIf sends a delete. If confirm is set, it reads the resource before each attempt, under
+// its lock, and gives up with confirm's error.
+func (c *Collection[R]) deleteIf(ctx context.Context, known Summary, confirm func(context.Context, R) error) error {
+	id := known.ID
+	ctx, unlock, err := c.Lock(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	defer c.Scope.BeginDelete(id)()
+
+	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
+		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
+		if c.Scope.ReadLagLeft(id) > 0 || c.Scope.HasLost() && c.store.Recall == nil {
+			// The API may deny a new resource, and a delete would then pass for done. And if a
+			// create's response was lost, this may be its resource, which only a read resolves.
+			_, _ = read()
+		}
+		if confirm != nil {
+			r, err := read()
+			if err != nil {
+				return err
+			}
+			if err := confirm(ctx, r); err != nil {
+				return err
+			}
+		}
+		if err := c.requireUnclaimed(ctx, id, read); err != nil {
+			return err
+		}
+		return c.ignoreIfDeleting(ctx, id, c.store.Delete(ctx, try, id, read))
+	})
+	if err != nil {
+		return c.IgnoreNotFound(err)
+	}
+	if c.store.Kind.NameIsID && c.store.Kind.DeleteTime == 0 {
+		c.forget(id) // It has gone at once, and its name is free.
+	} else {
+		c.Scope.MarkDeleting(id)
+	}
+	return nil
+}
+
+// ignoreIfDeleting returns nil for the API's refusal to delete what it is already
+// deleting, as happens after a first request whose response was lost.
+func (c *Collection[R]) ignoreIfDeleting(ctx context.Context, id string, err error) error {
+	if c.store.Kind.DeleteTime == 0 || !sentinel.IsAny(err, sentinel.ErrConflict, sentinel.ErrInvalid) {
+		return err
+	}
+	r, readErr := c.Get(ctx, id)
+	if c.isNotFound(readErr) || readErr == nil && c.store.Summarize(r).Deleting {
+		return nil
+	}
+	return err
+}
+
+// requireUnclaimed returns ErrInUse if this process is creating or changing something that uses the
+// resource. The cloud need not show that use, nor refuse the delete, until it has finished.
+func (c *Collection[R]) requireUnclaimed(ctx context.Context, id string, read func() (R, error)) error {
+	users, err := c.usersOf(id, read)
+	if err != nil {
+		return err
+	}
+	for _, user := range users {
+		switch {
+		case user.Kind == nil:
+			return fmt.Errorf("%w: a write that refers to it is under way", sentinel.ErrInUse)
+		case user.ID == "":
+			return fmt.Errorf("%w: %w, and would use it", sentinel.ErrInUse, ErrCreatePending)
+		}
+		isCreating, err := c.engine.isStillCreating(ctx, user)
+		if err != nil {
+			return err
+		}
+		if isCreating {
+			return fmt.Errorf("%w: %s %s is being created with it", sentinel.ErrInUse, user.Kind.Name, user.Summary)
+		}
+	}
+	return nil
+}
+
+// usersOf reads the resource only if somebody has claimed one of its kind by an alias.
+func (c *Collection[R]) usersOf(id string, read func() (R, error)) ([]ledger.User, error) {
+	byAnyAlias := c.Scope.UsersOfAnyAlias()
+	if len(byAnyAlias) == 0 {
+		return c.Scope.Users(id, ""), nil
+	}
+	r, err := read()
+	if err != nil {
+		return nil, err
+	}
+	alias := c.store.Summarize(r).Alias
+	if recent, ok := c.Scope.Recent(id); ok && alias == "" {
+		alias = recent.Alias
+	}
+	if alias == "" {
+		// The role cannot see its alias, so any of those claims may mean it.
+		return append(c.Scope.Users(id, ""), byAnyAlias...), nil
+	}
+	return c.Scope.Users(id, alias), nil
+}
+
+// isStillCreating believes the ledger about a user that this client cannot read.
+func (e *Engine) isStillCreating(ctx context.Context, user ledger.User) (bool, error) {
+	isElsewhere := user.Owner.ProjectID != e.owner.ProjectID || user.Owner.Region != e.owner.Region
+	if !user.Creating || isElsewhere {
+		return user.Creating, nil
+	}
+	now, isAllowed, err := IfAllowed(ctx, func(ctx context.Context) (Summary, error) { return e.readers[user.Kind](ctx, user.ID) })
+	if errors.Is(err, user.Kind.NotFound) {
+		return false, nil
+	}
+	return now.Creating || !isAllowed, err
+}

@@ -1,0 +1,209 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// A Deletion follows one resource from its first delete request until it is gone. The cloud
+// may accept a delete, or answer "not found", and then not carry it out. No status has to be
+// seen in passing: whatever is still there after a while gets the request again.
+type Deletion struct {
+	engine *Engine
+	kind   *kind.Kind
+	scope  ledger.Scope
+	began  time.Time
+	send   func(context.Context) error
+	// read updates last and failure, or returns the kind's NotFound.
+	read func(ctx context.Context, delay time.Duration) error
+
+	last    Summary
+	failure error
+	isGone  bool
+	// isStale is whether a delete was sent after the last read.
+	isStale  bool
+	attempts attempts
+}
+
+// DeleteOptions are the conditions of a Deletion.
+type DeleteOptions[R any] struct {
+	// Began is when the caller's call did. Of concurrent callers, all fail together.
+	Began time.Time
+	// Confirm, if set, gets a new read before each attempt, and returns an error to spare the resource.
+	Confirm func(context.Context, R) error
+	// Identity is for a kind whose ID is a name. A resource without these labels is a successor.
+	Identity labels.Set
+	// WasListed is whether the resource comes from a list. It is then gone once no list shows it.
+	WasListed bool
+}
+
+// attempts is the progress of a deletion, which all its callers share.
+type attempts struct {
+	count int
+	// sentAt is when the last one was made, and status is the resource's before it.
+	sentAt time.Time
+	status string
+	// deletingSince is when the resource was first seen being deleted, and inUseSince when its
+	// delete was first refused as in use. Each is zero while that is not so.
+	deletingSince, inUseSince time.Time
+	// failure is how the deletion last ended, at failedAt.
+	failure  error
+	failedAt time.Time
+}
+
+const maxDeleteAttempts = 3
+
+// NewDeletion returns the Deletion of a resource that has just been read. It sends nothing.
+func (c *Collection[R]) NewDeletion(r R, options DeleteOptions[R]) *Deletion {
+	d := &Deletion{
+		engine:  c.engine,
+		kind:    c.store.Kind,
+		scope:   c.Scope,
+		began:   options.Began,
+		last:    c.store.Summarize(r),
+		failure: c.store.Failure(r),
+	}
+	d.attempts, _ = c.engine.memory.deletions.Get(d.ref())
+
+	target := c.newPollTarget(d.last)
+	target.last.Labels = labels.Merge(d.last.Labels, nil)
+	target.mayBeUnlistedUntil = time.Time{}
+	_, isRecent := c.Scope.Recent(d.last.ID)
+	target.wasListed = options.WasListed && !isRecent
+
+	requireSame := func(now R) error {
+		if !labels.Contain(c.store.Summarize(now).Labels, options.Identity) {
+			return c.store.Kind.NotFound
+		}
+		return nil
+	}
+	confirm := options.Confirm
+	if len(options.Identity) > 0 {
+		confirm = func(_ context.Context, now R) error { return requireSame(now) }
+	}
+	d.send = func(ctx context.Context) error { return c.deleteIf(ctx, d.last, confirm) }
+	d.read = func(ctx context.Context, delay time.Duration) error {
+		now, err := c.poll(ctx, target, delay)
+		if err != nil {
+			return err
+		}
+		d.last = target.last
+		d.failure = c.store.Failure(now)
+		return requireSame(now)
+	}
+	return d
+}
+
+func (d *Deletion) ref() ledger.Ref { return d.scope.Ref(d.last.ID) }
+
+// ID returns the resource's ID.
+func (d *Deletion) ID() string { return d.last.ID }
+
+// Kind returns the resource's kind.
+func (d *Deletion) Kind() *kind.Kind { return d.kind }
+
+// IsGone reports whether a read has found the resource gone.
+func (d *Deletion) IsGone() bool { return d.isGone }
+
+// IsDue reports whether Advance has something to do, as far as the last read shows.
+func (d *Deletion) IsDue() bool {
+	a := d.attempts
+	timing := d.engine.Timing
+	switch {
+	case a.count == 0:
+		return true
+	case !d.last.Deleting:
+		return d.last.Status != a.status || time.Since(a.sentAt) >= timing.deleteGrace[a.count-1]
+	case a.count < maxDeleteAttempts:
+		return time.Since(a.sentAt) >= timing.deletingGrace
+	}
+	return time.Since(cmp.Or(a.deletingSince, a.sentAt)) >= timing.Scale(d.kind.DeleteTime)
+}
+
+// A deletionKey names the lock on a resource's attempts.
+type deletionKey string
+
+// Advance sends the delete if an attempt is due. Once the attempts are used up it returns
+// ErrFailed, or ErrInUse if the resource stays in use. A later caller starts over.
+func (d *Deletion) Advance(ctx context.Context) error {
+	ctx, unlock, err := d.engine.Lock(ctx, ledger.KeyOf(d.scope, deletionKey(d.last.ID)))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	records := &d.engine.memory.deletions
+	d.attempts, _ = records.Get(d.ref())
+	defer func() { records.Set(d.ref(), d.attempts) }()
+
+	a := &d.attempts
+	if d.last.Deleting {
+		a.deletingSince = cmp.Or(a.deletingSince, time.Now())
+	} else {
+		a.deletingSince = time.Time{}
+	}
+	switch {
+	case a.failedAt.After(d.began):
+		return a.failure
+	case !d.IsDue():
+		return nil
+	case a.count == maxDeleteAttempts:
+		return d.giveUp(fmt.Errorf("it is still %s after %d attempts to delete it: %w",
+			d.state(), maxDeleteAttempts, cmp.Or[error](d.failure, transport.Failure(sentinel.ErrFailed, ""))))
+	}
+
+	// Another process's deletion counts as the first attempt.
+	if a.count > 0 || !d.last.Deleting {
+		err := d.send(ctx)
+		if errors.Is(err, sentinel.ErrInUse) {
+			return d.awaitRelease(err)
+		}
+		if err != nil {
+			return err
+		}
+		d.isStale = true
+	}
+	a.count++
+	a.sentAt = time.Now()
+	a.status = d.last.Status
+	a.inUseSince = time.Time{}
+	return nil
+}
+
+// awaitRelease leaves the attempt due, since what has just been deleted may still hold the resource.
+func (d *Deletion) awaitRelease(inUse error) error {
+	d.attempts.inUseSince = cmp.Or(d.attempts.inUseSince, time.Now())
+	if time.Since(d.attempts.inUseSince) < d.engine.Timing.releaseTimeout {
+		return nil
+	}
+	return d.giveUp(inUse)
+}
+
+func (d *Deletion) giveUp(err error) error {
+	d.attempts = attempts{failure: err, failedAt: time.Now()}
+	return err
+}
+
+func (d *Deletion) state() string { return cmp.Or(d.last.Status, "there") }
+
+// poll reads the resource again, after at most the given delay.
+func (d *Deletion) poll(ctx context.Context, delay time.Duration) error {
+	err := d.read(ctx, delay)
+	if errors.Is(err, d.kind.NotFound) {
+		d.isGone = true
+		d.engine.memory.deletions.Delete(d.ref())
+		return nil
+	}
+	if err == nil {
+		d.isStale = false
+	}
+	return err
+}

@@ -1,0 +1,191 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// A Spec describes the resource that [Collection.Ensure] is to return.
+type Spec[R any] struct {
+	// ID, if set, is the resource to read in place of looking one up or creating it.
+	ID string
+	// Name finds the resource if there is no Identity.
+	Name string
+	// Parent is as in a Query.
+	Parent string
+	// Identity finds the resource.
+	Identity labels.Set
+	// Labels describe it.
+	Labels labels.Set
+	// Uses holds every resource that the spec refers to.
+	Uses []ledger.Ref
+	// Create sends one create with the given labels, and no other request.
+	Create func(context.Context, *transport.Try, labels.Set) (R, error)
+
+	// The rest is optional.
+
+	// LookUp is used in place of a list.
+	LookUp ListFunc[R]
+	// Prepare makes the requests that must precede a create.
+	Prepare func(context.Context) error
+	// Compare returns [sentinel.ErrSpecMismatch] if a resource differs in fields that cannot change.
+	Compare func(R) error
+	// Complete brings the rest of a new or an existing resource up to date.
+	Complete func(context.Context, R) (wrote bool, err error)
+}
+
+func (s Spec[R]) query() Query {
+	if len(s.Identity) == 0 {
+		return Query{Name: s.Name, Parent: s.Parent}
+	}
+	return Query{Labels: s.Identity, Parent: s.Parent}
+}
+
+func (s Spec[R]) compare(r R) error {
+	if s.Compare == nil {
+		return nil
+	}
+	return s.Compare(r)
+}
+
+// An identityKey names the lock of those who ensure one resource.
+type identityKey struct{ parent, labels, name string }
+
+// An Ensured is a resource, with what [Collection.Ensure] did to it.
+type Ensured[R any] struct {
+	// Resource is as it is now.
+	Resource R
+	// Created is whether the call made it.
+	Created bool
+	// Updated is whether the call wrote to it afterwards, or in place of that.
+	Updated bool
+}
+
+// Ensure is the one find-or-create routine.
+func (c *Collection[R]) Ensure(ctx context.Context, spec Spec[R]) (result Ensured[R], err error) {
+	q := spec.query()
+	ctx, unlock, err := c.engine.Lock(ctx, ledger.KeyOf(c.Scope, identityKey{q.Parent, labels.String(q.Labels), q.Name}))
+	if err != nil {
+		return result, err
+	}
+	defer unlock()
+
+	if spec.ID != "" {
+		result.Resource, err = c.Get(ctx, spec.ID)
+	} else {
+		err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) (err error) {
+			result.Resource, result.Created, err = c.findOrCreate(ctx, try, spec)
+			return err
+		})
+	}
+	if err == nil && !result.Created {
+		result.Updated, err = c.adopt(ctx, result.Resource, spec)
+	}
+	if err != nil || spec.Complete == nil {
+		return result, err
+	}
+	wrote, err := spec.Complete(ctx, result.Resource)
+	result.Updated = result.Updated || wrote
+	return result, err
+}
+
+// findOrCreate is retried, from the look-up, only if its create was refused or not sent.
+func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, spec Spec[R]) (r R, created bool, err error) {
+	list := spec.LookUp
+	if list == nil {
+		list = c.ListShared
+	}
+	allLabels := labels.Merge(spec.Labels, spec.Identity)
+	lookUp := c.Scope.BeginLookUp(spec.Identity, Summary{Name: spec.Name, Parent: spec.Parent, Labels: allLabels})
+	defer lookUp.End()
+	r, found, err := c.findOne(ctx, spec.query(), list)
+	if found || err != nil {
+		return r, false, err
+	}
+	if spec.Prepare != nil {
+		if err := spec.Prepare(ctx); err != nil {
+			return r, false, err
+		}
+	}
+	entry := lookUp.BeginCreate(spec.Uses)
+	if entry == nil {
+		// Another caller has come first, with a spec that carries this identity.
+		try.Again()
+		return r, false, ErrCreatePending
+	}
+	r, createErr := c.createOnce(ctx, entry, func() (R, error) { return spec.Create(ctx, try, allLabels) })
+	mayHaveArrived := transport.MayHaveApplied(createErr)
+	if !mayHaveArrived && !errors.Is(createErr, sentinel.ErrConflict) {
+		return r, createErr == nil, createErr
+	}
+
+	// The create may have arrived, or conflicted with another process's.
+	try.Stop()
+	r, found, err = c.findOne(ctx, spec.query(), list)
+	switch {
+	case found && mayHaveArrived:
+		// It may still be another process's, made from a different spec.
+		return r, labels.Contain(c.store.Summarize(r).Labels, allLabels), spec.compare(r)
+	case found:
+		return r, false, nil
+	case sentinel.IsAny(err, sentinel.ErrAmbiguous, sentinel.ErrSpecMismatch):
+		return r, false, err
+	case !mayHaveArrived:
+		return r, false, createErr
+	case ctx.Err() != nil && !errors.Is(createErr, ctx.Err()):
+		createErr = errors.Join(createErr, ctx.Err())
+	}
+	return r, false, fmt.Errorf("%w: %w", sentinel.ErrOutcomeUnknown, createErr)
+}
+
+// createOnce sends the create, and records its outcome in its entry of the ledger.
+func (c *Collection[R]) createOnce(ctx context.Context, entry *ledger.Create, send func() (R, error)) (r R, err error) {
+	if err := entry.AwaitDeletes(ctx); err != nil {
+		entry.Refused()
+		return r, err
+	}
+	// Deferred, so that a panic in a transport or a hook leaves an entry that expires.
+	var made Summary
+	wasRefused := false
+	defer func() {
+		if wasRefused {
+			entry.Refused()
+		} else {
+			entry.End(made)
+		}
+	}()
+	r, err = send()
+	if err == nil {
+		made = c.store.Summarize(r)
+	}
+	wasRefused = err != nil && !transport.MayHaveApplied(err)
+	return r, err
+}
+
+// adopt compares an existing resource with the spec, and brings its labels up to date.
+func (c *Collection[R]) adopt(ctx context.Context, r R, spec Spec[R]) (wrote bool, err error) {
+	s := c.store.Summarize(r)
+	if s.Deleting {
+		return false, fmt.Errorf("%w: %s is being deleted", sentinel.ErrNotReady, s)
+	}
+	if err := spec.compare(r); err != nil {
+		return false, err
+	}
+	// A resource given by ID may lack the identity: it predates labels, or is someone
+	// else's. Labelling it would hand it to whoever deletes by those labels.
+	toAdd := labels.Missing(s.Labels, spec.Labels)
+	if len(toAdd) == 0 || !s.HasIdentity(spec.Identity, spec.Name) || c.store.AddLabels == nil {
+		return false, nil
+	}
+	if err := c.store.AddLabels(ctx, r, toAdd); err != nil {
+		return false, err
+	}
+	c.Scope.Relabel(s.ID, c.store.Summarize(r).Labels)
+	return true, nil
+}

@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+)
+
+// A planner decides which of the concurrent reads of one kind share a list. This file gathers the
+// callers into rounds, and plan.go answers a round.
+//
+// The first few callers ask alone and at once. Only those who would queue behind them gather, and
+// those who would have slept anyway.
+type planner[R any] struct {
+	collection *Collection[R]
+	interval   time.Duration
+	// isCongested reports whether requests are scarce, so that sharing is worth a delay.
+	isCongested func() bool
+
+	lane   batch.Lane
+	rounds *batch.Group[roundKey, question[R], []R]
+	stats  *listStats
+	// fallbackPolls bounds the polls that stand in for a list that keeps failing.
+	fallbackPolls *rate.Limiter
+	// sleepers counts the polls that wait for a tick.
+	sleepers atomic.Int32
+	// busyTickAt is when a tick last served more than a few of them.
+	busyTickAt atomic.Pointer[time.Time]
+}
+
+// A question is a list of all that match a query, or a poll of one resource.
+type question[R any] struct {
+	// query is, for a poll, what the resource is known to match.
+	query Query
+	// target is set for a poll.
+	target *pollTarget
+	// listDetails is set if a shared list can only tell that nothing matches.
+	listDetails ListFunc[R]
+}
+
+// A roundKey tells the open rounds apart.
+type roundKey struct {
+	parent string
+	// isTick is set for the round that starts when the delay of its first caller is over.
+	isTick bool
+	// longList is set for the round of those who all need the same long list.
+	longList listKey
+	isLong   bool
+}
+
+var (
+	// errNotListed answers a poll whose resource a shared list did not show.
+	errNotListed = errors.New("not listed")
+	// errListBroken answers a poll that must try again later.
+	errListBroken = fmt.Errorf("%w: the shared list keeps failing", sentinel.ErrUnavailable)
+	// errAskAlone answers a list that a shared one could not.
+	errAskAlone = errors.New("ask alone")
+)
+
+// MaxFallbackReads is how many resources are read by ID in a poll interval, in place of a list
+// that fails or is wrong.
+const MaxFallbackReads = 10
+
+func newPlanner[R any](c *Collection[R]) *planner[R] {
+	timing := c.engine.Timing
+	isCongested := c.engine.pipeline.IsCongested
+	p := &planner[R]{
+		collection:    c,
+		interval:      timing.PollInterval,
+		isCongested:   isCongested,
+		lane:          batch.NewLane(maxDirectReads, isCongested),
+		stats:         newListStats(timing, isCongested),
+		fallbackPolls: rate.NewLimiter(rate.Every(timing.PollInterval/MaxFallbackReads), MaxFallbackReads),
+	}
+	p.rounds = batch.NewGroup(p.runRound)
+	return p
+}
+
+// ask answers a question after at most the given delay. A poll gets one resource, or an error.
+func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration) ([]R, error) {
+	if p.collection.store.Clone == nil {
+		if err := batch.Sleep(ctx, delay); err != nil {
+			return nil, err
+		}
+		return p.askAlone(ctx, q)
+	}
+	if q.target != nil {
+		delay = max(delay, p.worthWaiting(ctx))
+	}
+	key := roundKey{parent: q.query.Parent}
+	turn := p.lane.Turn
+	switch {
+	case delay > 0:
+		key.isTick = true
+		turn = p.tick(delay)
+		if q.target != nil {
+			p.sleepers.Add(1)
+			defer p.sleepers.Add(-1)
+		}
+	case q.target == nil && p.stats.length(q.query) > 0:
+		key.isLong = true
+		key.longList = keyOf(q.query)
+		turn = p.gather(p.stats.pause(q.query))
+	default:
+		if done, ok := p.lane.TryAlone(); ok {
+			defer done()
+			return p.askAlone(ctx, q)
+		}
+	}
+	// The round may outlive this call.
+	q.query.Labels = maps.Clone(q.query.Labels)
+	q.query.OrLabels = maps.Clone(q.query.OrLabels)
+	found, err := p.rounds.Do(ctx, key, q, turn)
+	if errors.Is(err, errAskAlone) {
+		return p.askAlone(ctx, q)
+	}
+	return found, err
+}
+
+func (p *planner[R]) askAlone(ctx context.Context, q question[R]) ([]R, error) {
+	switch {
+	case q.target != nil:
+		r, err := p.collection.Reread(ctx, q.target.last)
+		return []R{r}, err
+	case q.listDetails != nil:
+		return q.listDetails(ctx, q.query)
+	}
+	listed, err := p.list(ctx, q.query)
+	return p.collection.filter(listed, q.query), err
+}
+
+// worthWaiting returns how long a poll that could go at once should wait for the next tick. It
+// does so if a list for many polls is due soon anyway, or if requests are scarce.
+func (p *planner[R]) worthWaiting(ctx context.Context) time.Duration {
+	// Waiting must leave the caller time for the poll itself.
+	affordable := p.interval
+	if deadline, ok := ctx.Deadline(); ok {
+		affordable = min(affordable, time.Until(deadline)/2)
+	}
+	lastBusyTick := p.busyTickAt.Load()
+	isBusy := p.sleepers.Load() > maxDirectReads || lastBusyTick != nil && time.Since(*lastBusyTick) < p.interval
+	if p.isCongested() || isBusy && affordable == p.interval {
+		return affordable
+	}
+	return 0
+}
+
+// tick starts its round after the delay. It waits for the running round only if requests are scarce.
+func (p *planner[R]) tick(delay time.Duration) batch.Turn {
+	return func(ctx context.Context) (func(), error) {
+		if err := batch.Sleep(ctx, delay); err != nil || !p.isCongested() {
+			return func() {}, err
+		}
+		return p.lane.Turn(ctx)
+	}
+}
+
+// gather starts its round after the delay, and after the running round.
+func (p *planner[R]) gather(delay time.Duration) batch.Turn {
+	return func(ctx context.Context) (func(), error) {
+		if err := batch.Sleep(ctx, delay); err != nil {
+			return nil, err
+		}
+		return p.lane.Turn(ctx)
+	}
+}
+
+func (p *planner[R]) runRound(ctx context.Context, key roundKey, calls []*batch.Call[question[R], []R]) {
+	if key.isTick && p.sleepers.Load() > maxDirectReads {
+		p.busyTickAt.Store(new(time.Now()))
+	}
+	p.answer(ctx, calls)
+}

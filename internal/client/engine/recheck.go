@@ -1,0 +1,30 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+)
+
+// maxRechecks is how often a 404 is checked again. The pauses double, and fill the lag.
+const maxRechecks = 4
+
+// Recheck implements [kind.Rechecker]. It is the one rule for a 404: that of a new resource is
+// believed only once [ledger.Scope.ReadLagLeft] has passed.
+func (e *Engine) Recheck(ctx context.Context, k *kind.Kind, id string, read func() error) error {
+	lag := e.scope(k).ReadLagLeft(id)
+	trustedFrom := time.Now().Add(lag)
+	for pause := lag/(1<<maxRechecks-1) + 1; ; pause *= 2 {
+		isTrusted := time.Until(trustedFrom) <= 0
+		err := read()
+		if isTrusted || !errors.Is(err, k.NotFound) {
+			return err
+		}
+		if err := batch.Sleep(ctx, min(pause, time.Until(trustedFrom))); err != nil {
+			return err
+		}
+	}
+}

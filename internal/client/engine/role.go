@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// IfAllowed makes a request that the caller can do without. It returns false, and no error, if the
+// API answers that the role forbids it. The client's own refusal to send is an error like any other.
+//
+// It is the only place that draws a conclusion from a 403.
+func IfAllowed[T any](ctx context.Context, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
+	result, err = request(transport.WithOptionalAccess(ctx))
+	if errors.Is(err, sentinel.ErrForbidden) && !transport.WasWithheld(err) {
+		var none T
+		return none, false, nil
+	}
+	return result, true, err
+}
+
+// GetIfAllowed is [Collection.Get] under [IfAllowed].
+func (c *Collection[R]) GetIfAllowed(ctx context.Context, id string) (R, bool, error) {
+	return IfAllowed(ctx, func(ctx context.Context) (R, error) { return c.Get(ctx, id) })
+}
+
+// ListIfAllowed is [Collection.ListShared] under [IfAllowed].
+func (c *Collection[R]) ListIfAllowed(ctx context.Context, q Query) ([]R, bool, error) {
+	return IfAllowed(ctx, func(ctx context.Context) ([]R, error) { return c.ListShared(ctx, q) })
+}

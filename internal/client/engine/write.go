@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// Lock waits for a lock. Requests under the context that it returns have that much less time for
+// retries, or the callers of one lock would sit out an outage one after the other.
+func (e *Engine) Lock(ctx context.Context, key ledger.Key) (locked context.Context, unlock func(), err error) {
+	start := time.Now()
+	unlock, err = e.memory.ledger.Lock(ctx, key)
+	return transport.WithTimeSpent(ctx, time.Since(start)), unlock, err
+}
+
+// Lock is [Engine.Lock] for the resource with the given ID.
+func (c *Collection[R]) Lock(ctx context.Context, id string) (locked context.Context, unlock func(), err error) {
+	return c.engine.Lock(ctx, c.Scope.Key(id))
+}
+
+// A Write is one attempt at a read-modify-write: see [transport.Pipeline.Retry].
+type Write func(context.Context, *transport.Try) error
+
+// Modify retries a write under the lock of the resource with the given ID. Meanwhile the
+// resources that the write refers to cannot be deleted.
+func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref, write Write) error {
+	claim, release := c.engine.memory.ledger.Claim(uses)
+	defer release()
+	start := time.Now()
+	if err := claim.AwaitDeletes(ctx); err != nil {
+		return err
+	}
+	ctx, unlock, err := c.Lock(transport.WithTimeSpent(ctx, time.Since(start)), id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return c.engine.pipeline.Retry(ctx, func(try *transport.Try) error { return write(ctx, try) })
+}

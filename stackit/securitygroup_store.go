@@ -1,0 +1,105 @@
+package stackit
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/iaas"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+func (b *backend) groupSpec(s SecurityGroupSpec) engine.Spec[*SecurityGroup] {
+	return engine.Spec[*SecurityGroup]{
+		ID:       s.ID,
+		Name:     s.Name,
+		Identity: s.Identity,
+		Labels:   s.Labels,
+		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*SecurityGroup, error) {
+			w, err := b.iaas.CreateSecurityGroup(ctx, try, iaas.NewSecurityGroup{Name: s.Name, Labels: set, Description: s.Description})
+			return converted(w, err, newSecurityGroup)
+		},
+	}
+}
+
+func (b *backend) groupStore() engine.Store[*SecurityGroup] {
+	return engine.Store[*SecurityGroup]{
+		Kind:      kind.SecurityGroup,
+		Summarize: (*SecurityGroup).summary,
+		Get:       getter(b.iaas.GetSecurityGroup, newSecurityGroup),
+		Recall:    b.recallGroup,
+		List:      lister(b.iaas.ListSecurityGroups, newSecurityGroup),
+		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*SecurityGroup, error)) error {
+			return b.iaas.DeleteSecurityGroup(ctx, id)
+		},
+		AddLabels: func(ctx context.Context, g *SecurityGroup, add labels.Set) error {
+			g.Labels = labels.Merge(g.Labels, add)
+			return b.iaas.LabelSecurityGroup(ctx, g.ID, add)
+		},
+	}
+}
+
+// recallGroup proves that a group exists by listing its rules, and takes its name and labels from
+// the list of groups, unless it is too new for that. A least-privilege role allows both, but not
+// reading the group.
+func (b *backend) recallGroup(ctx context.Context, known ledger.Summary) (*SecurityGroup, error) {
+	rules, err := b.iaas.ListRules(ctx, known.ID)
+	if err != nil {
+		return nil, err
+	}
+	all, _, err := b.groups.ListIfAllowed(ctx, engine.Query{})
+	for _, group := range all {
+		if group.ID == known.ID {
+			return group, nil
+		}
+	}
+	return &SecurityGroup{
+		ID: known.ID, Name: known.Name, Labels: maps.Clone(known.Labels), Rules: newRules(rules), CreatedAt: known.CreatedAt,
+	}, err
+}
+
+// groupRefs refers to groups that are given by name or by ID.
+func (b *backend) groupRefs(groups []string) (refs []ledger.Ref) {
+	for _, group := range groups {
+		if check.IsUUID(group) {
+			refs = append(refs, b.groups.Scope.Ref(group))
+		} else {
+			refs = append(refs, b.groups.Scope.ByAlias(group))
+		}
+	}
+	return refs
+}
+
+// resolveGroups returns the IDs of groups that are given by name or by ID, each once. If the role
+// cannot list groups, it leaves out the names and returns false.
+func (b *backend) resolveGroups(ctx context.Context, groups []string) (ids []string, areAll bool, err error) {
+	ids = slices.DeleteFunc(slices.Clone(groups), func(group string) bool { return !check.IsUUID(group) })
+	names := missing(ids, groups)
+	if len(names) == 0 {
+		return ids, true, nil
+	}
+	all, isAllowed, err := b.groups.ListIfAllowed(ctx, engine.Query{})
+	if !isAllowed || err != nil {
+		return ids, false, err
+	}
+	for _, name := range names {
+		named := slices.DeleteFunc(slices.Clone(all), func(g *SecurityGroup) bool { return g.Name != name })
+		switch {
+		case len(named) == 0 && b.groups.Scope.HasRecentNamed(name):
+			return nil, false, fmt.Errorf("%w: %s is not listed yet", ErrNotReady, describe(kind.SecurityGroup, name))
+		case len(named) == 0:
+			return nil, false, fmt.Errorf("%w: %s", ErrMissingReference, describe(kind.SecurityGroup, name))
+		case len(named) > 1:
+			return nil, false, fmt.Errorf("%w: SecurityGroups: %s names several groups; give an ID", ErrInvalid, check.Quote(name))
+		case !slices.Contains(ids, named[0].ID):
+			ids = append(ids, named[0].ID)
+		}
+	}
+	return ids, true, nil
+}

@@ -1,0 +1,33 @@
+package stackit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+)
+
+// removeBootVolume returns the pass for a volume that was to go with a server that is now gone. Now
+// and then the cloud leaves one, and it has no name or labels by which anything would find it later.
+// The pass does only what the role allows.
+func (b *backend) removeBootVolume(id string, began time.Time) engine.Pass {
+	return func(ctx context.Context) (engine.Progress, error) {
+		progress, _, err := engine.IfAllowed(ctx, func(ctx context.Context) (engine.Progress, error) {
+			volume, err := b.volumes.Reread(ctx, ledger.Summary{ID: id})
+			if err != nil {
+				return engine.Progress{}, b.volumes.IgnoreNotFound(err)
+			}
+			if volume.ServerID != "" {
+				// A server that exists keeps it. One that is gone will release it.
+				if _, err := b.servers.Get(ctx, volume.ServerID); !errors.Is(err, ErrServerNotFound) {
+					return engine.Progress{}, err
+				}
+			}
+			return b.volumes.NewDeletion(volume, engine.DeleteOptions[*Volume]{Began: began}).Pass(ctx)
+		})
+		return progress, withResource(kind.Volume, id, err)
+	}
+}

@@ -1,0 +1,116 @@
+package stackit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stackit-machinery/machinery/internal/client/engine"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+)
+
+// A sweepUsage holds what can be in a network or have a group, as far as the role can list it.
+type sweepUsage struct {
+	balancers []*LoadBalancer
+	servers   map[string]*Server
+	nics      []*NIC
+}
+
+func (b *backend) listUsage(ctx context.Context, search *nicSearch, withBalancers bool) (usage sweepUsage, err error) {
+	if withBalancers {
+		usage.balancers, _, err = b.balancers.ListIfAllowed(ctx, engine.Query{})
+		if err != nil {
+			return usage, err
+		}
+	}
+	nics, err := search.list(ctx, "")
+	if err != nil {
+		return usage, err
+	}
+	source := b.servers
+	if !nics.isOfProject {
+		source = b.serversWithNICs
+	}
+	servers, _, err := source.ListIfAllowed(ctx, engine.Query{})
+	usage.nics = slices.Concat(nics.all, nicsShownBy(servers...))
+	usage.servers = map[string]*Server{}
+	for _, server := range servers {
+		usage.servers[server.ID] = server
+	}
+	return usage, err
+}
+
+// users describes, by the ID of each network and group, what is sure to go on using it. That leaves
+// out what is being deleted, or will be.
+func (u sweepUsage) users(willBeDeleted func(id string) bool) map[string][]string {
+	users := map[string][]string{}
+	// A balancer's own servers go with it, and cannot be told from others in its network.
+	losesBalancer := map[string]bool{}
+	for _, lb := range u.balancers {
+		if willBeDeleted(lb.Name) || lb.summary().Deleting {
+			losesBalancer[lb.NetworkID] = true
+		} else {
+			users[lb.NetworkID] = append(users[lb.NetworkID], describe(kind.LoadBalancer, lb.Name))
+		}
+	}
+	for _, nic := range u.nics {
+		server := u.servers[nic.ServerID]
+		var user string
+		switch {
+		case nic.belongsToNetwork() || willBeDeleted(nic.ID):
+			continue
+		case nic.ServerID == "":
+			user = "NIC " + nic.summary().String()
+		case server == nil || server.summary().Deleting || willBeDeleted(server.ID):
+			continue
+		default:
+			user = "server " + server.summary().String()
+		}
+		for _, id := range nic.SecurityGroupIDs {
+			users[id] = append(users[id], user)
+		}
+		if server == nil || !losesBalancer[nic.NetworkID] {
+			users[nic.NetworkID] = append(users[nic.NetworkID], user)
+		}
+	}
+	return users
+}
+
+// maxNamedUsers limits the length of a message.
+const maxNamedUsers = 5
+
+func usedBy(users []string) string {
+	text := "used by " + strings.Join(users[:min(len(users), maxNamedUsers)], ", ")
+	if len(users) > maxNamedUsers {
+		text += fmt.Sprintf(", %d more", len(users)-maxNamedUsers)
+	}
+	return text
+}
+
+// spareWhatStaysInUse spares the groups and networks that the cloud would refuse to delete.
+func (p *sweepPlanner) spareWhatStaysInUse(ctx context.Context) error {
+	planned := slices.DeleteFunc(slices.Clone(p.candidates), func(c *sweepCandidate) bool {
+		return c.Reason != "" || c.Kind != KindNetwork && c.Kind != KindSecurityGroup
+	})
+	if len(planned) == 0 {
+		return nil
+	}
+	hasNetwork := slices.ContainsFunc(planned, func(c *sweepCandidate) bool { return c.Kind == KindNetwork })
+	usage, err := p.listUsage(ctx, p.search, hasNetwork)
+	if err != nil {
+		return fmt.Errorf("listing what uses the groups and networks: %w", err)
+	}
+	users := usage.users(func(id string) bool {
+		c, ok := p.graph.byID[id]
+		return ok && c.Reason == ""
+	})
+	for _, c := range planned {
+		if len(users[c.ID]) > 0 {
+			reason := usedBy(users[c.ID])
+			p.graph.spare(c.ID, reason)
+			p.blocked = append(p.blocked, fmt.Errorf("%s: %w: %s", c.describe(c.ID), ErrInUse, reason))
+		}
+	}
+	return nil
+}
