@@ -46,12 +46,15 @@ type question[R any] struct {
 	listDetails ListFunc[R]
 }
 
+// wantsList is also true for a poll that a list answers in full, even by not showing its resource.
+func (q question[R]) wantsList() bool { return q.target == nil || q.target.wasListed }
+
 // A roundKey tells the open rounds apart.
 type roundKey struct {
 	parent string
 	// isTick is set for the round that starts when the delay of its first caller is over.
 	isTick bool
-	// longList is set for the round of those who all need the same long list.
+	// longList is set for the round of those who all want the same long list.
 	longList listKey
 	isLong   bool
 }
@@ -105,7 +108,7 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 			p.sleepers.Add(1)
 			defer p.sleepers.Add(-1)
 		}
-	case q.target == nil && p.stats.length(q.query) > 0:
+	case q.wantsList() && p.stats.length(q.query) > 0:
 		key.isLong = true
 		key.longList = keyOf(q.query)
 		turn = p.gather(p.stats.pause(q.query))
