@@ -137,7 +137,11 @@ func (c *Client) UpdateLoadBalancerCredential(ctx context.Context, spec LoadBala
 	if err != nil {
 		return nil, Unchanged, err
 	}
-	w, err := c.nlb.UpdateCredential(ctx, found.ID, spec.payload())
+	var w *nlb.Credential
+	err = c.credentials.Modify(ctx, found.ID, nil, func(ctx context.Context, _ *transport.Try) (err error) {
+		w, err = c.nlb.UpdateCredential(ctx, found.ID, spec.payload())
+		return err
+	})
 	change, err := updatedIf(true, err)
 	updated, err := converted(w, err, newCredential)
 	return updated, change, err

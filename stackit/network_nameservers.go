@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // SetNameservers makes a network's IPv4 nameservers the given ones, in that order; none clears
@@ -20,11 +21,16 @@ func (c *Client) SetNameservers(ctx context.Context, networkID string, nameserve
 	if err := in.Err(); err != nil {
 		return Unchanged, err
 	}
-	network, err := c.networks.Get(ctx, networkID)
-	if err != nil || slices.Equal(network.Nameservers, nameservers) {
-		return Unchanged, err
-	}
-	return updatedIf(true, c.iaas.SetNameservers(ctx, networkID, nameservers))
+	wrote := false
+	err = c.networks.Modify(ctx, networkID, nil, func(ctx context.Context, _ *transport.Try) error {
+		network, err := c.networks.Get(ctx, networkID)
+		if err != nil || slices.Equal(network.Nameservers, nameservers) {
+			return err
+		}
+		wrote = true
+		return c.iaas.SetNameservers(ctx, networkID, nameservers)
+	})
+	return updatedIf(wrote, err)
 }
 
 // maxNameservers is the API's limit.
