@@ -348,3 +348,16 @@ func TestAServerWhoseCreateWasRefusedAndYetCarriedOutKeepsItsGroup(t *testing.T)
 		assert.ErrorIs(t, w.client.DeleteSecurityGroup(w.ctx, group.ID), stackit.ErrInUse)
 	})
 }
+
+func TestA404IsCheckedAgainThroughoutABoot(t *testing.T) {
+	simulate(t, fake.Options{BootTime: 10 * time.Minute}, func(t *testing.T, w *world) {
+		id := made(w.Client().EnsureServer(w.ctx, w.spec("a"))).ID
+		time.AfterFunc(5*time.Minute, func() {
+			w.Inject(fake.Fault{Op: fake.OpGetServer, Count: 3, Effect: fake.APIError(404, "")})
+		})
+		assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id)))
+
+		require.NoError(t, w.Remove(id))
+		assert.Zero(t, elapsed(func() { assert.ErrorIs(t, errOf(w.client.GetServer(w.ctx, id)), stackit.ErrServerNotFound) }))
+	})
+}

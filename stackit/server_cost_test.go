@@ -87,6 +87,7 @@ func TestTeardownsShareTheirListsAndStillNoticeAnIgnoredDelete(t *testing.T) {
 			w.Inject(fake.Fault{Op: op, Skip: 50, Count: 1, Effect: fake.APIError(http.StatusNotFound, "")})
 		}
 		concurrently(len(machines), func(i int) {
+			time.Sleep(time.Duration(i) * time.Millisecond)
 			server := machines[i].Server
 			assert.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{
 				ServerID: server.ID, Name: server.Name, Identity: identity(server.Name), NetworkID: w.network, Migrated: true,
@@ -94,10 +95,9 @@ func TestTeardownsShareTheirListsAndStillNoticeAnIgnoredDelete(t *testing.T) {
 		})
 		assert.Empty(t, w.Volumes())
 		assert.False(t, slices.ContainsFunc(w.NICs(), func(nic *stackit.NIC) bool { return strings.HasPrefix(nic.Name, "m") && nic.Name != "metadata" }))
-		// Alone, each teardown lists each kind at least once. How many of those that wake in
-		// one instant share a round is up to the scheduler.
+		// Alone, each teardown lists each kind at least once.
 		for _, op := range []fake.Op{fake.OpListNics, fake.OpListVolumes} {
-			assert.Less(t, len(w.Calls(op)), len(machines), op)
+			assert.LessOrEqual(t, len(w.Calls(op)), len(machines)/5, op)
 		}
 		assert.Zero(t, w.countPaths(fake.OpGetServer, "details", true))
 	})
