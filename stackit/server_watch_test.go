@@ -242,17 +242,20 @@ func TestASlowConsumerGetsTheLatestState(t *testing.T) {
 func TestWaitsAndWatchesShareOneList(t *testing.T) {
 	simulate(t, fake.Options{BootTime: 100 * time.Second}, func(t *testing.T, w *world) {
 		var ids []string
-		for i := range 3 {
+		for i := range 5 {
 			ids = append(ids, w.ensure(w.spec(fmt.Sprint("m", i)), stackit.Created).ID)
 		}
 		all := w.watch(stackit.WatchSpec{Labels: clusterA}, 0)
 		one := w.watch(stackit.WatchSpec{Labels: stackit.Labels{"cluster": "a", "kubernetes.io/machine": "m1"}}, 0)
 		time.Sleep(time.Second)
 		w.ClearCalls()
-		concurrently(len(ids), func(i int) { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, ids[i]))) })
+		concurrently(len(ids), func(i int) {
+			time.Sleep(time.Duration(i) * time.Millisecond)
+			assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, ids[i])))
+		})
 		assert.Len(t, w.Calls(fake.OpListServers), 20)
-		assert.Len(t, w.Calls(fake.OpGetServer), 3, "only the first poll of each wait")
-		assert.Len(t, all.after(0), 6)
+		assert.Len(t, w.Calls(fake.OpGetServer), 5, "only the first poll of each wait")
+		assert.Len(t, all.after(0), 10)
 		assert.Equal(t, []string{"m1 CREATING", "m1 ACTIVE"}, one.after(5*time.Second))
 	})
 }
@@ -306,16 +309,22 @@ func TestOneFailingReadNeitherStarvesAWatchNorPassesForADeletion(t *testing.T) {
 	})
 }
 
-func TestTheFailingListOfAWatchDoesNotHoldUpALoneWait(t *testing.T) {
-	simulateEach(t, fake.Options{BootTime: 12 * time.Second}, map[string]bool{"watched": true, "alone": false}, func(t *testing.T, w *world, watched bool) {
-		id := w.ensure(w.spec("a"), stackit.Created).ID
-		if watched {
-			w.watch(stackit.WatchSpec{Labels: clusterA}, 0).after(0)
+func TestTheListOfAWatchDoesNotHoldUpALoneWait(t *testing.T) {
+	for name, effect := range map[string]fake.Effect{"slow": fake.Delay(25 * time.Second), "503": fake.GatewayHTML(http.StatusServiceUnavailable)} {
+		for _, watched := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, "/watched=", watched), func(t *testing.T) {
+				simulate(t, fake.Options{BootTime: 12 * time.Second}, func(t *testing.T, w *world) {
+					id := w.ensure(w.spec("a"), stackit.Created).ID
+					if watched {
+						w.watch(stackit.WatchSpec{Labels: clusterA}, 0).after(0)
+					}
+					w.Inject(fake.Fault{Op: fake.OpListServers, Effect: effect})
+					took := elapsed(func() { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id))) })
+					assert.LessOrEqual(t, took-12*time.Second, 6*time.Second)
+				})
+			})
 		}
-		w.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.GatewayHTML(http.StatusServiceUnavailable)})
-		took := elapsed(func() { assert.NoError(t, errOf(w.client.WaitServerActive(w.ctx, id))) })
-		assert.LessOrEqual(t, took-12*time.Second, 6*time.Second)
-	})
+	}
 }
 
 func TestAWaitWithAShortDeadlineDoesNotWaitToShare(t *testing.T) {

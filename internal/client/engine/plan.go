@@ -23,17 +23,21 @@ func (p *planner[R]) answer(ctx context.Context, calls []*call[R]) {
 		p.split(ctx, calls, common)
 		return
 	}
+	var wg batch.WaitGroup
+	defer wg.Wait()
+	if len(groupByRequest(others)) <= maxDirectReads && !p.isCongested() {
+		// So few reads by ID cost little, and must not depend on a list that is slow or fails.
+		var byID []*call[R]
+		others, byID = partition(others, func(c *call[R]) bool { return c.Question.wantsList() })
+		wg.Go(func() { p.answerEach(ctx, byID) })
+	}
 	brokenBy := p.stats.whyBroken(common)
-	if brokenBy == nil {
-		p.answerFromList(ctx, common, needing, others)
+	if brokenBy != nil {
+		wg.Go(func() { p.fallBack(ctx, others, brokenBy) })
+		p.answerFromList(ctx, common, needing, nil)
 		return
 	}
-	var wg batch.WaitGroup
-	if len(needing) > 0 {
-		wg.Go(func() { p.answerFromList(ctx, common, needing, nil) })
-	}
-	p.fallBack(ctx, others, brokenBy)
-	wg.Wait()
+	p.answerFromList(ctx, common, needing, others)
 }
 
 // needs reports whether asking alone would be the same request as the given list, which covers it.
@@ -94,6 +98,9 @@ func (p *planner[R]) split(ctx context.Context, calls []*call[R], common Query) 
 
 func (p *planner[R]) answerFromList(ctx context.Context, list Query, needing, others []*call[R]) {
 	calls := slices.Concat(needing, others)
+	if len(calls) == 0 {
+		return
+	}
 	listed, err := p.list(onBehalfOf(ctx, calls), list)
 	if err != nil {
 		batch.Fail(needing, err)
