@@ -1,7 +1,6 @@
 package mcm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -35,6 +34,11 @@ var codeTable = []struct {
 
 // codeOf returns the code that MCM should act on for a library error.
 func codeOf(err error) codes.Code {
+	// ResourceExhausted brings MCM's long pause. A 5xx that mentions a quota proves no lack of
+	// room, and may have made the server.
+	if errors.Is(err, stackit.ErrResourceExhausted) && stackit.IsRetryable(err) {
+		return codes.Unavailable
+	}
 	for _, row := range codeTable {
 		if errors.Is(err, row.sentinel) {
 			return row.code
@@ -50,9 +54,7 @@ func codeOf(err error) codes.Code {
 // the call is about, if there is one.
 func coded(err error, last v1alpha1.LastOperation) error {
 	code := codeOf(err)
-	message := roundBrackets.Replace(err.Error())
-	ids := cmp.Or(recordedIDs(last, code, message), roundBrackets.Replace(requestIDs(err)))
-	return status.WrapError(code, message+ids, err)
+	return status.WrapError(code, messageWithIDs(err, code, last), err)
 }
 
 // MCM parses the code out of an error's text by pairing square brackets. A stray

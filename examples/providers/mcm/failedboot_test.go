@@ -209,3 +209,13 @@ func TestABootThatFailedOnAQuotaGetsTheLongPause(t *testing.T) {
 		assert.NoError(f, f.attempt())
 	})
 }
+
+func TestAServerErrorThatMentionsAQuotaGetsNoLongPause(t *testing.T) {
+	for _, op := range []fake.Op{fake.OpCreateServer, fake.OpListServers} {
+		run(t, func(f *fixture) {
+			f.cloud.Inject(fake.Fault{Op: op, Effect: fake.APIError(500, "Quota exceeded for cores")})
+			_, err := f.create(machine(""))
+			f.requireCode(codes.Unavailable, err)
+		})
+	}
+}

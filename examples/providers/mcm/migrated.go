@@ -42,7 +42,7 @@ func (m machine) teardownMigrated(ctx context.Context) error {
 }
 
 // unclaimedServers returns the IDs of the servers that have the machine's name, but neither
-// a machine's label nor a NIC in another network.
+// a label nor a NIC in another network.
 func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]string, error) {
 	servers, err := m.client.ListServers(ctx, stackit.ServerFilter{Name: m.name, OmitNICs: true})
 	if err != nil {
@@ -53,8 +53,8 @@ func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]stri
 	}
 	var unclaimed []string
 	for _, server := range servers {
-		_, isLabelled := server.Labels[machineLabel]
-		if isLabelled {
+		// What was made through OpenStack has no labels.
+		if len(server.Labels) > 0 {
 			continue
 		}
 		nics, err := m.nicsOf(ctx, server.ID)

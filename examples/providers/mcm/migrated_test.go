@@ -133,3 +133,16 @@ func TestAnUnboundServerStaysWhileItsNICsCannotBeRead(t *testing.T) {
 		})
 	}
 }
+
+func TestALabelledNamesakeWithoutANICIsNeverTheMigratedMachines(t *testing.T) {
+	run(t, func(f *fixture) {
+		other := f.cloud.SeedServer(stackit.ServerSpec{Name: "worker-1", Labels: stackit.Labels{"owner": "other"}, NetworkID: f.networkID})
+		require.NoError(f, f.cloud.Remove(other.NICs[0].ID))
+		f.cloud.SeedMigratedMachine("worker-1", f.networkID)
+
+		err := f.delete(migratedMachine())
+
+		assert.ErrorContains(f, err, other.ID)
+		assert.Equal(f, []string{other.ID}, f.serverIDs())
+	})
+}
