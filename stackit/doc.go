@@ -23,10 +23,10 @@
 //     Detach, and Grow change only what they name.
 //   - Update applies the fields that a spec sets to a resource that exists.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
-//     Deleting what this Client is creating a server with is [ErrInUse].
+//     Deleting what this Client is creating or changing something with is [ErrInUse].
 //   - Wait blocks until the cloud has finished, retrying transient errors, for
 //     at most [Config.WaitTimeout]. Only waits, teardowns, [Client.Sweep] and
-//     [Client.ProvisionServer] wait for the cloud, and each teardown has an
+//     [Client.ProvisionServer] wait for the cloud, and teardowns and sweeps have an
 //     Advance form that does not.
 //   - Validate, on a resource's spec, is the check of its input alone. It needs no Client.
 //
