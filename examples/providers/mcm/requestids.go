@@ -2,6 +2,7 @@ package mcm
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -43,19 +44,36 @@ func requestIDs(err error) string {
 	return idsPrefix + strings.Join(ids, " and ")
 }
 
-// recordedIDs returns the IDs in a Machine's last operation, if MCM would take the code and the
-// message for a repeat of it. With those IDs, a retry does not look like a new failure.
-func recordedIDs(last v1alpha1.LastOperation, code codes.Code, message string) string {
-	if time.Since(last.LastUpdateTime.Time) > statusLifetime {
-		return ""
+// messageWithIDs returns the message for a failure. If that repeats the one in a Machine's last
+// operation, it keeps the IDs from there, so that a retry does not look like a new failure.
+func messageWithIDs(err error, code codes.Code, last v1alpha1.LastOperation) string {
+	message := roundBrackets.Replace(err.Error())
+	recorded, ids := recordedFailure(last, code)
+	switch {
+	case ids == "":
+	case quotesReplyOf(recorded, err):
+		// The words around the reply differ once the client backs off.
+		return recorded + idsPrefix + ids
+	case utilstrings.StringSimilarityRatio(recorded, message) > sameFailureRatio:
+		return message + idsPrefix + ids
 	}
+	return message + roundBrackets.Replace(requestIDs(err))
+}
+
+// recordedFailure returns the message and the IDs of a last operation that has the code, and that
+// MCM would not renew anyway.
+func recordedFailure(last v1alpha1.LastOperation, code codes.Code) (message, ids string) {
 	recorded, ok := status.FromError(errors.New(last.Description))
-	if !ok || recorded.Code() != code {
-		return ""
+	if !ok || recorded.Code() != code || time.Since(last.LastUpdateTime.Time) > statusLifetime {
+		return "", ""
 	}
-	recordedMessage, ids, hasIDs := strings.Cut(recorded.Message(), idsPrefix)
-	if !hasIDs || utilstrings.StringSimilarityRatio(recordedMessage, message) <= sameFailureRatio {
-		return ""
-	}
-	return idsPrefix + ids
+	message, ids, _ = strings.Cut(recorded.Message(), idsPrefix)
+	return message, ids
+}
+
+// quotesReplyOf reports whether a message has the status and the reason of the reply behind err.
+func quotesReplyOf(message string, err error) bool {
+	failure, ok := errors.AsType[*stackit.Error](err)
+	return ok && strings.Contains(message, fmt.Sprintf("HTTP %d ", failure.StatusCode)) &&
+		strings.Contains(message, roundBrackets.Replace(failure.Message))
 }
