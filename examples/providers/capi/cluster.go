@@ -76,27 +76,14 @@ type clusterScope struct {
 
 // balancer returns the spec of the cluster's balancer, which is named and labelled
 // after the StackitCluster.
-func (s clusterScope) balancer(ctx context.Context, cloud *stackit.Client) (stackit.LoadBalancerSpec, error) {
-	spec := stackit.LoadBalancerSpec{
+func (s clusterScope) balancer() stackit.LoadBalancerSpec {
+	return stackit.LoadBalancerSpec{
 		Name: s.infra.Name + "-apiserver", MustExist: s.published(),
 		Identity: clusterIdentity(s.infra), Labels: stackit.Labels{managedByLabel: managedBy},
 		NetworkID: s.infra.Spec.NetworkID,
 		Listeners: []stackit.Listener{{Name: apiServerPool, Port: apiServerPort, Pool: apiServerPool}},
 		Pools:     []stackit.TargetPool{{Name: apiServerPool, Port: apiServerPort}},
 	}
-	if s.infra.Name == s.cluster.Name {
-		return spec, nil
-	}
-	// A balancer with version 1's labels is named after its Cluster. This Cluster's is adopted,
-	// and one of a Cluster that has this StackitCluster's name must not be.
-	spec.Identity[managedByLabel] = managedBy
-	version1 := clusterIdentity(s.cluster)
-	version1[managedByLabel] = "machinery-example"
-	found, err := cloud.ListLoadBalancers(ctx, stackit.Filter{Labels: version1})
-	if len(found) > 0 {
-		spec.Name, spec.Identity, spec.Labels = found[0].Name, version1, nil
-	}
-	return spec, err
 }
 
 func (s clusterScope) published() bool { return s.infra.Spec.ControlPlaneEndpoint.Host != "" }
@@ -111,11 +98,7 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 			return "", err
 		}
 	}
-	spec, err := s.balancer(ctx, cloud)
-	if err != nil {
-		return "", err
-	}
-	lb, _, err := cloud.EnsureLoadBalancer(ctx, spec)
+	lb, _, err := cloud.EnsureLoadBalancer(ctx, s.balancer())
 	if err != nil {
 		return "", err
 	}
@@ -209,10 +192,7 @@ func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err erro
 	if err != nil {
 		return "", err
 	}
-	spec, err := s.balancer(ctx, cloud)
-	if err != nil {
-		return "", err
-	}
+	spec := s.balancer()
 	// A cluster in another namespace may have the same name, and the balancer.
 	progress, err := cloud.AdvanceLoadBalancerTeardown(ctx, spec.Name, spec.Identity)
 	if e, ok := errors.AsType[*stackit.Error](err); ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && !s.published() {

@@ -166,24 +166,3 @@ func TestFailureDomainsLeaveOutTheMetroZoneUnderAnyRole(t *testing.T) {
 		cloud.AllowOnly()
 	}
 }
-
-func TestABalancerWithVersion1sLabelsIsStillTheClusters(t *testing.T) {
-	cloud := fake.New(fake.Options{})
-	s := clusterScope{
-		cluster: &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "prod"}},
-		infra:   &StackitCluster{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "prod-x7k2p"}},
-	}
-	s.infra.Spec.NetworkID = cloud.SeedNetwork(stackit.NetworkSpec{}).ID
-	for owner, want := range map[string]string{"machinery-example": "prod-apiserver", managedBy: "prod-x7k2p-apiserver"} {
-		cloud.SeedLoadBalancer(stackit.LoadBalancerSpec{
-			Name: "prod-apiserver", NetworkID: s.infra.Spec.NetworkID,
-			Labels: stackit.Labels{clusterNameLabel: "prod", clusterNamespaceLabel: "a", managedByLabel: owner},
-		})
-		spec, err := s.balancer(t.Context(), cloud.Client())
-		require.NoError(t, err)
-		assert.Equal(t, want, spec.Name)
-		assert.NoError(t, spec.Validate())
-		assert.Equal(t, owner, spec.Identity[managedByLabel])
-		require.NoError(t, cloud.Remove("prod-apiserver"))
-	}
-}
