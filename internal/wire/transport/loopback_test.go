@@ -1,0 +1,3 @@
+package transport
+
+import _ "github.com/stackit-machinery/machinery/internal/test/loopback"
