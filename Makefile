@@ -46,14 +46,18 @@ vulncheck: $(VULNCHECK) ## Look for known vulnerabilities; needs the Go vulnerab
 
 mocks = $(MOCKGEN) -source stackit/roles.go -package mock -write_package_comment=false -write_command_comment=false
 
-generate: $(MOCKGEN) ## Regenerate stackit/mock
+generate: $(MOCKGEN) ## Regenerate stackit/mock, fake/op.go and docs/api-calls.md
 	$(mocks) -destination stackit/mock/mock.go
+	go run ./internal/fake/genops > fake/op.go
+	go run ./internal/test/apicalls/gen > docs/api-calls.md
 
 tidy: ## Tidy every go.mod
 	for module in $(MODULES); do (cd $$module && go mod tidy) || exit; done
 
-check-clean: $(MOCKGEN) ## Fail if generated code or a go.mod is out of date
+check-clean: $(MOCKGEN) ## Fail if a generated file or a go.mod is out of date
 	$(mocks) | diff -u stackit/mock/mock.go -
+	go run ./internal/fake/genops | diff -u fake/op.go -
+	go run ./internal/test/apicalls/gen | diff -u docs/api-calls.md -
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done
 
 spec: ## Check the client and the fake against the OpenAPI files in STACKIT_API_SPECS

@@ -2,9 +2,6 @@ package fake_test
 
 import (
 	"context"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"io"
 	"net/http"
 	"strings"
@@ -17,7 +14,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/stackit-machinery/machinery/fake"
-	"github.com/stackit-machinery/machinery/internal/fake/sim"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -51,20 +47,6 @@ func raw(tb testing.TB, cloud *fake.Cloud, method, path, body string) (reply str
 func listServers(ctx context.Context, client *stackit.Client) error {
 	_, err := client.ListServers(ctx, stackit.ServerFilter{All: true})
 	return err
-}
-
-func TestEveryOperationHasAConstant(t *testing.T) {
-	file, err := parser.ParseFile(token.NewFileSet(), "op.go", nil, 0)
-	require.NoError(t, err)
-	var declared []string
-	for node := range ast.Preorder(file) {
-		if spec, ok := node.(*ast.ValueSpec); ok {
-			op := strings.Trim(spec.Values[0].(*ast.BasicLit).Value, `"`)
-			assert.Equal(t, "Op"+op, spec.Names[0].Name)
-			declared = append(declared, op)
-		}
-	}
-	assert.ElementsMatch(t, sim.Ops(), declared)
 }
 
 func TestConfigReachesNothingButTheFake(t *testing.T) {

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"encoding/json"
 	"net/http/httptest"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,15 +16,28 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-func TestTheREADMEShowsTheseFiles(t *testing.T) {
+// The README's program and its test take the place of main.go and main_test.go, and this package's tests run again.
+func TestTheREADMEsCodeWorks(t *testing.T) {
 	readme, err := os.ReadFile("../../README.md")
 	require.NoError(t, err)
-	for _, name := range []string{"main.go", "main_test.go"} {
-		file, err := os.ReadFile(name)
-		require.NoError(t, err)
-		_, code, _ := strings.Cut(string(file), "package main")
-		assert.Contains(t, string(readme), "```go\npackage main"+code+"```", name)
+	files := []string{"main.go", "main_test.go"}
+	blocks := strings.Split(string(readme), "```go\n")[1:]
+	require.Len(t, blocks, len(files))
+
+	dir := t.TempDir()
+	replacements := map[string]string{}
+	for i, name := range files {
+		code, _, _ := strings.Cut(blocks[i], "```")
+		replacements[name] = filepath.Join(dir, name)
+		require.NoError(t, os.WriteFile(replacements[name], []byte(code), 0o600))
 	}
+	overlay, err := json.Marshal(map[string]any{"Replace": replacements})
+	require.NoError(t, err)
+	overlayFile := filepath.Join(dir, "overlay.json")
+	require.NoError(t, os.WriteFile(overlayFile, overlay, 0o600))
+
+	out, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlayFile, "-skip", t.Name()).CombinedOutput()
+	assert.NoError(t, err, "%s", out)
 }
 
 func TestTwoRunsOfTheProgramMakeOneServer(t *testing.T) {

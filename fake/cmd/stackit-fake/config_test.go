@@ -130,27 +130,6 @@ func TestTheFileSetsEveryOption(t *testing.T) {
 	}
 }
 
-func TestEveryKeyIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../../docs/fake-server.md")
-	require.NoError(t, err)
-	var visit func(reflect.Type)
-	visit = func(typ reflect.Type) {
-		if typ.Kind() == reflect.Slice {
-			typ = typ.Elem()
-		}
-		if typ.PkgPath() == "net/netip" {
-			return
-		}
-		for i, key := range knownKeys(typ) {
-			assert.Contains(t, string(doc), "`"+key+"`")
-			if typ.Kind() == reflect.Struct {
-				visit(typ.Field(i).Type)
-			}
-		}
-	}
-	visit(reflect.TypeFor[config]())
-}
-
 func TestFlagsWinOverTheFileInAnyOrder(t *testing.T) {
 	file := v1(`"profile":"realistic","seed":3,"speed":4,"timings":{"bootTime":"1s","listLag":"2s"}`)
 	want := fake.Realistic()

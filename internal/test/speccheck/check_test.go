@@ -5,10 +5,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 const uuid = "00000000-0000-4000-8000-000000000001"
@@ -89,13 +87,4 @@ func TestSlashIsForgivenOnlyInIaaS(t *testing.T) {
 	const problem = "labels: has a key with a slash"
 	assert.GreaterOrEqual(t, departureOf(violation{"CreateServer", request, problem}), 0)
 	assert.Equal(t, -1, departureOf(violation{"CreateLoadBalancer", request, problem}))
-}
-
-func TestOperationsAreReadFromSource(t *testing.T) {
-	operations, err := operationsNamedIn(fstest.MapFS{
-		"a.go":      {Data: []byte(`package a; var _ = f("ListServers", "servers", "DELETED", "GetNic") // "InComment"`)},
-		"a_test.go": {Data: []byte(`package a; var _ = f("OnlyInTest")`)},
-	}, "*.go")
-	require.NoError(t, err)
-	assert.Equal(t, []string{"GetNic", "ListServers"}, operations)
 }

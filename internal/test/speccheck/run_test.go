@@ -2,7 +2,6 @@ package speccheck
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/conformance"
 	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/internal/test/apicalls"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -57,10 +57,13 @@ func TestClientAndFakeKeepToTheFiles(t *testing.T) {
 		assert.True(t, needed[i], "no exchange needs the departure %s", d.pattern)
 		t.Logf("known departure %s\n%s", d.pattern, d.evidence)
 	}
-	inSource, err := operationsNamedIn(os.DirFS("../../wire"), "iaas/*.go", "nlb/*.go")
-	require.NoError(t, err)
-	assert.ElementsMatch(t, inSource, slices.Collect(maps.Keys(exercised)),
-		"list A is the operations in the client's source, and B those that succeeded in the run")
+	documented := map[string]bool{}
+	for _, ops := range apicalls.ByMethod() {
+		for _, op := range ops {
+			documented[string(op)] = true
+		}
+	}
+	assert.Equal(t, documented, exercised, "the run must see each of the client's calls succeed, and no other")
 }
 
 func recorded(h conformance.Harness, r *recorder) conformance.Harness {

@@ -6,35 +6,45 @@ package sentinel
 import "errors"
 
 // ErrNotFound means that the subject of a call does not exist.
-var ErrNotFound = errors.New("not found")
+var ErrNotFound = declare(errors.New("not found"))
 
 // Repeating the call will fail in the same way.
 var (
-	ErrMissingReference   = errors.New("a referenced resource is missing")
-	ErrProjectUnavailable = errors.New("project unavailable")
-	ErrAmbiguous          = errors.New("several resources match")
-	ErrSpecMismatch       = errors.New("the resource differs from the spec")
-	ErrInvalid            = errors.New("invalid input")
-	ErrEmptyTargetSet     = Narrow(ErrInvalid, "a target pool cannot be empty")
-	ErrResourceExhausted  = errors.New("resources exhausted")
-	ErrQuotaExceeded      = Narrow(ErrResourceExhausted, "quota exceeded")
-	ErrNoCapacity         = Narrow(ErrResourceExhausted, "no capacity")
-	ErrFailed             = errors.New("resource failed")
-	ErrServerFailed       = Narrow(ErrFailed, "server failed")
-	ErrUnauthenticated    = errors.New("unauthenticated")
-	ErrForbidden          = errors.New("forbidden")
-	ErrReadOnly           = errors.New("the client is read-only")
+	ErrMissingReference   = declare(errors.New("a referenced resource is missing"))
+	ErrProjectUnavailable = declare(errors.New("project unavailable"))
+	ErrAmbiguous          = declare(errors.New("several resources match"))
+	ErrSpecMismatch       = declare(errors.New("the resource differs from the spec"))
+	ErrInvalid            = declare(errors.New("invalid input"))
+	ErrEmptyTargetSet     = declare(Narrow(ErrInvalid, "a target pool cannot be empty"))
+	ErrResourceExhausted  = declare(errors.New("resources exhausted"))
+	ErrQuotaExceeded      = declare(Narrow(ErrResourceExhausted, "quota exceeded"))
+	ErrNoCapacity         = declare(Narrow(ErrResourceExhausted, "no capacity"))
+	ErrFailed             = declare(errors.New("resource failed"))
+	ErrServerFailed       = declare(Narrow(ErrFailed, "server failed"))
+	ErrUnauthenticated    = declare(errors.New("unauthenticated"))
+	ErrForbidden          = declare(errors.New("forbidden"))
+	ErrReadOnly           = declare(errors.New("the client is read-only"))
 )
 
 // Repeating the call may succeed.
 var (
-	ErrConflict       = errors.New("conflict")
-	ErrInUse          = errors.New("in use")
-	ErrNotReady       = errors.New("not ready")
-	ErrRateLimited    = errors.New("rate limited")
-	ErrUnavailable    = errors.New("unavailable")
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrConflict       = declare(errors.New("conflict"))
+	ErrInUse          = declare(errors.New("in use"))
+	ErrNotReady       = declare(errors.New("not ready"))
+	ErrRateLimited    = declare(errors.New("rate limited"))
+	ErrUnavailable    = declare(errors.New("unavailable"))
+	ErrOutcomeUnknown = declare(errors.New("outcome unknown"))
 )
+
+var all []error
+
+func declare(err error) error {
+	all = append(all, err)
+	return err
+}
+
+// All returns every sentinel of this package. The result must not be changed.
+func All() []error { return all }
 
 // Narrow returns a new sentinel with its own text that also matches broader.
 func Narrow(broader error, text string) error { return &narrowError{text, broader} }
