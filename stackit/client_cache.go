@@ -15,20 +15,22 @@ import (
 )
 
 // A ClientCache serves controllers that read credentials from a Secret on each
-// reconcile. It keeps one [Client], and so one access token, for each project,
-// region and key: a caller gets only the access of the key that it presents.
+// reconcile. It keeps one [Client] for each project, region and key, and one access
+// token for each key: a caller gets only the access of the key that it presents.
 //
 // Its Clients share their locks and their memory of creates, so neither a
-// rotated key nor an eviction can cause a duplicate. They also share what they
-// learn of the rate limit, since they share a source address. It is safe for concurrent
-// use, and the zero value is ready.
+// rotated key nor an eviction can cause a duplicate. They also share what
+// protects the process and the APIs: MaxInFlight, the rate limit, the memory for replies,
+// and the back-off in an outage. The trouble of one key or one project holds up no other.
+//
+// It is safe for concurrent use, and the zero value is ready.
 type ClientCache struct {
 	// Base configures each Client. Its project, region, keys and
 	// DefaultCredentials are ignored. Do not change it after the first Get.
 	Base Config
 	// Size is the number of Clients kept; the least recently used is evicted first.
 	// The default is 128. Base.Logger gets a warning, at most once a minute, if an evicted
-	// Client is needed again, since each new one fetches a token.
+	// Client is needed again, since each new one parses its key again.
 	Size int
 
 	initOnce sync.Once

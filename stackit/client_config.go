@@ -55,8 +55,8 @@ type Config struct {
 	PollInterval time.Duration
 	// RequestTimeout limits one HTTP request. The default is 30 s.
 	RequestTimeout time.Duration
-	// RetryTimeout is how long a request may be retried, or wait for the back-off. The
-	// default is 1 min.
+	// RetryTimeout is how long a request may be retried, or wait for the back-off. The time
+	// that its caller has waited for a lock counts too. The default is 1 min.
 	RetryTimeout time.Duration
 	// WaitTimeout limits a wait, a teardown or a sweep. The default is 50 min.
 	WaitTimeout time.Duration
@@ -66,11 +66,13 @@ type Config struct {
 	// the same identity. The default is 2 min.
 	CreateMemory time.Duration
 
-	// MaxInFlight limits the number of concurrent requests. The load balancer API can take
-	// half of them. The default is 32.
+	// MaxInFlight limits the number of concurrent requests, of all the Clients of a
+	// [ClientCache] together. A few are kept from a project or an API that has half of them, in
+	// case its requests hang. The default is 32.
 	MaxInFlight int
-	// RequestsPerSecond spaces requests evenly, at this rate at most. It is not needed to
-	// stay within STACKIT's rate limit, which the Client learns from the first 429 on.
+	// RequestsPerSecond spaces requests evenly, at this rate at most, for all the Clients of a
+	// [ClientCache] together. It is not needed to stay within STACKIT's rate limit, which the
+	// Client learns from the first 429 on.
 	RequestsPerSecond float64
 
 	// ReadOnly refuses every write with [ErrReadOnly], before it is sent. A call that finds

@@ -101,7 +101,7 @@ func TestWorkResumesSoonAfterAnAwkwardOutage(t *testing.T) {
 			}
 		})
 		require.Len(t, w.Servers(), o.callers)
-		assert.LessOrEqual(t, w.Writes()[0].Time.Sub(recovery), 30*time.Second)
+		assert.LessOrEqual(t, time.Since(recovery), 30*time.Second, "until the last caller has its server")
 		assert.LessOrEqual(t, refused.Load(), int64(150))
 	})
 }
@@ -113,11 +113,12 @@ func TestShortWaitsEndAfterAnOutageOf429s(t *testing.T) {
 		concurrently(callers, func(i int) {
 			id := w.SeedServer(w.spec(fmt.Sprint("m", i))).ID
 			wait := func(ctx context.Context) error { return errOf(w.client.WaitServerActive(ctx, id)) }
-			for time.Sleep(time.Duration(i) * 5 * time.Millisecond); callWithin(w.ctx, 2*time.Second, wait) != nil; {
+			time.Sleep(time.Duration(i) * 5 * time.Millisecond)
+			for callWithin(w.ctx, 2*time.Second, wait) != nil {
 				time.Sleep(time.Second)
 			}
 		})
-		assert.Less(t, time.Since(recovery), time.Minute)
+		assert.LessOrEqual(t, time.Since(recovery), 30*time.Second)
 	})
 }
 

@@ -71,7 +71,7 @@ func TestKeySignsWithTheKeyInsideOrBeside(t *testing.T) {
 		flow, err := Key([]byte(c.file), []byte(c.beside), endpoints)
 		require.NoError(t, err, name)
 		endpoint := &tokenEndpoint{t: t}
-		token, err := flow(endpoint)
+		token, err := flow.Token(endpoint)
 		require.NoError(t, err, name)
 		assert.NotEmpty(t, token, name)
 		assert.Equal(t, &tokenEndpoint{t, tokenURL, "me"}, endpoint, name)
@@ -123,7 +123,7 @@ func TestDefaultReadsARotatedKeyFile(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, []byte(keyFile(t, "new", privatePEM(t))), 0o600))
 	endpoint := &tokenEndpoint{t: t}
-	_, err = flow(endpoint)
+	_, err = flow.Token(endpoint)
 	require.NoError(t, err)
 	assert.Equal(t, "new", endpoint.issuer)
 }
@@ -132,7 +132,7 @@ func TestDefaultTakesAStaticTokenButNotInPlaceOfABrokenKey(t *testing.T) {
 	setEnvironment(t, "STACKIT_SERVICE_ACCOUNT_TOKEN", "static\n")
 	flow, err := Default(endpoints)
 	require.NoError(t, err)
-	token, err := flow(&tokenEndpoint{t: t})
+	token, err := flow.Token(&tokenEndpoint{t: t})
 	require.NoError(t, err)
 	assert.Equal(t, "static", token)
 

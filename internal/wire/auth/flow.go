@@ -21,8 +21,13 @@ import (
 	"github.com/stackit-machinery/machinery/internal/base/pasted"
 )
 
-// A Flow obtains a new access token, sending any request through via.
-type Flow func(via http.RoundTripper) (token string, err error)
+// A Flow obtains access tokens.
+type Flow interface {
+	// Token returns a new token, sending any request through via.
+	Token(via http.RoundTripper) (string, error)
+	// Endpoint returns the URL that Token calls. It is empty if the SDK chooses that.
+	Endpoint() string
+}
 
 // Key returns the flow for a service account key. It reads nothing from the environment.
 func Key(keyJSON, separatePrivateKey []byte, endpoints Endpoints) (Flow, error) {
@@ -34,19 +39,29 @@ func Key(keyJSON, separatePrivateKey []byte, endpoints Endpoints) (Flow, error) 
 	if err != nil {
 		return nil, err
 	}
-	return func(via http.RoundTripper) (string, error) {
-		var flow clients.KeyFlow
-		err := flow.Init(&clients.KeyFlowConfig{
-			ServiceAccountKey: key,
-			PrivateKey:        privateKey,
-			TokenUrl:          tokenURL,
-			AuthHTTPClient:    &http.Client{Transport: via},
-		})
-		if err != nil {
-			return "", err
-		}
-		return flow.GetAccessToken()
-	}, nil
+	return &keyFlow{key: key, privateKey: privateKey, tokenURL: tokenURL}, nil
+}
+
+type keyFlow struct {
+	key        *clients.ServiceAccountKeyResponse
+	privateKey string
+	tokenURL   string
+}
+
+func (f *keyFlow) Endpoint() string { return f.tokenURL }
+
+func (f *keyFlow) Token(via http.RoundTripper) (string, error) {
+	var flow clients.KeyFlow
+	err := flow.Init(&clients.KeyFlowConfig{
+		ServiceAccountKey: f.key,
+		PrivateKey:        f.privateKey,
+		TokenUrl:          f.tokenURL,
+		AuthHTTPClient:    &http.Client{Transport: via},
+	})
+	if err != nil {
+		return "", err
+	}
+	return flow.GetAccessToken()
 }
 
 // Default returns the flow for SDK core's default chain: workload identity,
@@ -57,20 +72,28 @@ func Default(endpoints Endpoints) (Flow, error) {
 	if _, err := followChain(endpoints, nil); err != nil {
 		return nil, err
 	}
-	return func(via http.RoundTripper) (string, error) {
-		token, err := followChain(endpoints, via)
-		if err != nil {
-			return "", err
-		}
-		return token()
-	}, nil
+	return chainFlow{endpoints: endpoints}, nil
+}
+
+type chainFlow struct{ endpoints Endpoints }
+
+func (chainFlow) Endpoint() string { return "" }
+
+func (f chainFlow) Token(via http.RoundTripper) (string, error) {
+	token, err := followChain(f.endpoints, via)
+	if err != nil {
+		return "", err
+	}
+	return token()
 }
 
 func followChain(endpoints Endpoints, via http.RoundTripper) (token func() (string, error), err error) {
 	cfg := &config.Configuration{
-		TokenCustomUrl: pasted.Clean(os.Getenv("STACKIT_IDP_TOKEN_ENDPOINT")), HTTPClient: &http.Client{Transport: via},
+		TokenCustomUrl: pasted.Clean(os.Getenv("STACKIT_IDP_TOKEN_ENDPOINT")),
+		HTTPClient:     &http.Client{Transport: via},
 	}
-	if flow, err := sdkauth.WorkloadIdentityFederationAuth(cfg); err == nil {
+	flow, err := sdkauth.WorkloadIdentityFederationAuth(cfg)
+	if err == nil {
 		return tokenOf(flow, endpoints)
 	}
 	// The SDK reads this variable if it is given no URL.
@@ -79,7 +102,7 @@ func followChain(endpoints Endpoints, via http.RoundTripper) (token func() (stri
 	if err := loadEnvironmentKey(cfg); err != nil {
 		return nil, err
 	}
-	flow, err := sdkauth.DefaultAuth(cfg)
+	flow, err = sdkauth.DefaultAuth(cfg)
 	if err != nil {
 		// The SDK's text is left out: it quotes values that may be secret.
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -125,14 +148,16 @@ func loadEnvironmentKey(cfg *config.Configuration) error {
 		return fmt.Errorf("the key in %s %w", source, err)
 	}
 	cleaned, err := json.Marshal(key)
-	cfg.ServiceAccountKey, cfg.PrivateKey = string(cleaned), privateKey
+	cfg.ServiceAccountKey = string(cleaned)
+	cfg.PrivateKey = privateKey
 	return err
 }
 
 // fromEnvironment returns the file that one variable names, or else the value
 // of another, and the variable used. That is empty if neither is set.
 func fromEnvironment(pathVariable, valueVariable string) (text, source string, err error) {
-	if path := pasted.Clean(os.Getenv(pathVariable)); path != "" {
+	path := pasted.Clean(os.Getenv(pathVariable))
+	if path != "" {
 		content, err := os.ReadFile(path)
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			// Without the path, which is the key itself if the variables were mixed up.
@@ -140,7 +165,8 @@ func fromEnvironment(pathVariable, valueVariable string) (text, source string, e
 		}
 		return string(content), pathVariable, err
 	}
-	if text := os.Getenv(valueVariable); text != "" {
+	text = os.Getenv(valueVariable)
+	if text != "" {
 		return text, valueVariable, nil
 	}
 	return "", "", nil

@@ -37,7 +37,8 @@ func parseKey(text, separate string) (key *clients.ServiceAccountKeyResponse, pr
 	}
 
 	privateKey = pasted.Clean(separate)
-	if inside := key.Credentials.PrivateKey; inside != nil && pasted.Clean(*inside) != "" {
+	inside := key.Credentials.PrivateKey
+	if inside != nil && pasted.Clean(*inside) != "" {
 		privateKey = pasted.Clean(*inside)
 	}
 	if privateKey == "" {
@@ -66,12 +67,14 @@ func checkJSONObject(text string) error {
 	case strings.HasPrefix(text, "-----BEGIN"):
 		return errors.New("is a PEM block; give the service account key's JSON file, which holds or accompanies it")
 	case strings.HasPrefix(text, "{"):
-		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), &struct{}{})); ok {
+		err := json.Unmarshal([]byte(text), &struct{}{})
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return fmt.Errorf("is not valid JSON at byte %d", syntax.Offset)
 		}
 		return nil
 	}
-	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && json.Valid(decoded) {
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	if err == nil && json.Valid(decoded) {
 		return errors.New("is base64-encoded; give the JSON itself")
 	}
 	return errors.New("is not a JSON object; give the contents of the service account key file")

@@ -1,203 +1,190 @@
-// Package breaker is a circuit breaker. It knows nothing of HTTP, and runs no goroutine.
+// Package breaker has circuit breakers. It knows nothing of HTTP, and runs no goroutine.
+//
+// A [Breaker] lets all requests pass until several in a row have failed. It is then tripped,
+// and lets two kinds of request pass, whose success resets it:
+//
+//   - A probe is any request. Probes pass one at a time, at growing intervals.
+//   - A trial is a request for a subject, such as a URL, that has not failed itself. Trials tell
+//     an outage from a few broken subjects. They pass at once, while their budget lasts.
+//
+// A request usually depends on several breakers. Their [Panel] admits it to all or to none.
 package breaker
 
 import (
-	"context"
 	"math/rand/v2"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/speed"
 )
 
-const (
-	// tripAfter is the number of failures in a row that trip a Breaker.
-	tripAfter = 5
-	// The time between two probes doubles from the first to the longest, less a fifth at most.
-	// The longest is how long a recovery can go unnoticed.
-	firstProbeDelay, longestProbeDelay = 400 * time.Millisecond, 25 * time.Second
-	// maxTrials is the size of a budget of Trials.
-	maxTrials = 20
-	// maxFailedRoutes bounds the memory of failed requests.
-	maxFailedRoutes = 10_000
-)
+// LongestDelay is the longest time between two probes, and so how long a recovery can go unnoticed.
+const LongestDelay = 25 * time.Second
 
-// A Breaker lets all requests pass until several in a row have failed. It is then tripped: it
-// lets single probes pass at growing intervals, and the first that succeeds resets it. It is
-// safe for concurrent use, and the zero Breaker is ready.
+// A Policy says when a Breaker trips and resets.
+type Policy struct {
+	// TripAfter is the number of failures in a row that trip it.
+	TripAfter int
+	// MinRequests is how many requests must also have passed since the last success. Those that
+	// are still under way count, so a burst trips it as soon as TripAfter of them have failed.
+	MinRequests int
+	// NeedsTwoSubjects keeps the failures of a single subject from tripping it.
+	NeedsTwoSubjects bool
+	// FirstDelay is the time until the first probe. It doubles with each, up to [LongestDelay].
+	FirstDelay time.Duration
+	// ExtraProbes is how many more probes must succeed, one after the other, once one has.
+	ExtraProbes int
+}
+
+// A Breaker is used through one Panel, whose lock guards it.
 type Breaker struct {
-	// Trials, if set, lets a few requests pass at once whose route has not failed.
-	Trials *Trials
-	// Speed shortens the time between probes.
-	Speed speed.Factor
+	policy Policy
+	trials *TrialBudget
+	linked []*Breaker
 
-	mu           sync.Mutex
-	failures     int
-	failedRoutes map[string]bool
-	// recovered is non-nil while the breaker is tripped. It is closed to wake the waiters when
-	// a probe succeeds, and closed and replaced when one is returned.
-	recovered chan struct{}
-	probes    int
-	nextProbe time.Time
-	// heldUntil is the end of a pause that the service has asked for.
-	heldUntil time.Time
-	// epoch grows with each trip and each pause. A request from an earlier one says nothing
+	// These describe the time since the last success.
+	requests       int
+	failures       int
+	firstSubject   string
+	hasTwoSubjects bool
+	cause          error
+
+	isTripped bool
+	// epoch grows with each trip and each hold. A request from an earlier one says nothing
 	// about the service's present state.
 	epoch int
-	cause error
+	// changed is closed and replaced when a request may pass sooner than it was told.
+	changed chan struct{}
+
+	probes          int
+	probesSucceeded int
+	nextProbe       time.Time
+	// headStart is how long before nextProbe a preferred request may probe.
+	headStart time.Duration
+	// verdictAt is when the latest trial should have ended.
+	verdictAt time.Time
+	// heldUntil is the end of a pause that the service has asked for.
+	heldUntil time.Time
 }
 
-// Trials is a budget of requests that tell an outage from a few broken resources. Breakers can
-// share one, which bounds what an outage costs in all. It is refilled when one of them resets.
-type Trials struct{ used atomic.Int32 }
-
-// A Pass is one request's permission to go.
-type Pass struct {
-	route string
-	epoch int
-	// tripped is whether the Breaker was, so that the Pass is a probe or a trial.
-	tripped bool
-	// probe is the number of a probe, from 1. It is zero for any other Pass.
-	probe int
+// New returns a Breaker. If trials is nil, it allows none.
+func New(policy Policy, trials *TrialBudget) *Breaker {
+	return &Breaker{policy: policy, trials: trials}
 }
 
-// A TrippedError is returned in place of a Pass that would come too late.
-type TrippedError struct {
-	// Cause is the last failure.
-	Cause error
-	// RetryAfter is the time until the next probe.
-	RetryAfter time.Duration
-}
-
-func (e *TrippedError) Error() string { return "the circuit breaker is tripped: " + e.Cause.Error() }
-
-// Wait returns a Pass for a request to a route, such as a URL, and whether it had to wait for
-// it. It returns a [*TrippedError] as soon as it would have to wait beyond the deadline.
-func (b *Breaker) Wait(ctx context.Context, route string, deadline time.Time) (_ Pass, waited bool, _ error) {
-	for ; ; waited = true {
-		b.mu.Lock()
-		pass, ok := b.tryPass(route)
-		recovered, nextProbe, cause := b.recovered, b.nextProbe, b.cause
-		b.mu.Unlock()
-		if ok {
-			return pass, waited, nil
-		}
-		if nextProbe.After(deadline) {
-			return Pass{}, waited, &TrippedError{cause, time.Until(nextProbe)}
-		}
-		select {
-		case <-time.After(time.Until(nextProbe)):
-		case <-recovered:
-		case <-ctx.Done():
-		}
-		if err := ctx.Err(); err != nil {
-			return Pass{}, waited, err
-		}
+// Link is for Breakers that one outage is likely to hit together. When one trips, so do the others,
+// with a probe due at once. Each then costs one request to check, and not a burst of its own.
+func Link(breakers ...*Breaker) {
+	for _, b := range breakers {
+		b.linked = breakers
 	}
 }
 
-func (b *Breaker) tryPass(route string) (Pass, bool) {
-	pass := Pass{route: route, epoch: b.epoch, tripped: b.recovered != nil}
-	switch now := time.Now(); {
-	case b.recovered == nil:
-	case !now.Before(b.nextProbe):
-		b.probes++
-		pass.probe = b.probes
-		b.scheduleProbe()
-	case b.Trials != nil && !b.failedRoutes[route] && !now.Before(b.heldUntil) && b.Trials.used.Load() < maxTrials:
-		b.Trials.used.Add(1)
-	default:
-		return Pass{}, false
+func (b *Breaker) isFailing() bool {
+	if b.policy.NeedsTwoSubjects && !b.hasTwoSubjects {
+		return false
 	}
-	return pass, true
+	return b.failures >= b.policy.TripAfter && b.requests >= b.policy.MinRequests
 }
 
-func (b *Breaker) scheduleProbe() {
-	delay := min(longestProbeDelay, firstProbeDelay<<min(b.probes, 16))
-	b.nextProbe = time.Now().Add(b.Speed.Real(delay - rand.N(delay/5)))
+func (b *Breaker) probeTime(isPreferred bool) time.Time {
+	at := b.nextProbe
+	if isPreferred {
+		at = at.Add(-b.headStart)
+	}
+	if b.heldUntil.After(at) {
+		return b.heldUntil
+	}
+	return at
 }
 
-// IsValid reports whether a request may still go on a Pass that it got a while ago.
-func (b *Breaker) IsValid(p Pass) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.recovered == nil || p.tripped && p.epoch == b.epoch
+func (b *Breaker) scheduleProbe(f speed.Factor) {
+	delay := min(LongestDelay, b.policy.FirstDelay<<min(b.probes, 16))
+	jitter := rand.N(delay / 20)
+	b.nextProbe = time.Now().Add(f.Real(delay - jitter))
+	b.headStart = f.Real(delay / 20)
 }
 
-// IsFailing reports whether enough requests in a row have failed to trip the Breaker. A Hold
-// alone does not count.
-func (b *Breaker) IsFailing() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.failures >= tripAfter
+func (b *Breaker) probeNow() {
+	b.nextProbe = time.Now()
+	b.wakeWaiters()
 }
 
-// Return takes back a Pass that has told nothing about the service. If it was the latest probe,
-// another request can probe at once.
-func (b *Breaker) Return(p Pass) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.recovered == nil || p.epoch != b.epoch || p.probe == 0 || p.probe != b.probes {
+func (b *Breaker) wakeWaiters() {
+	close(b.changed)
+	b.changed = make(chan struct{})
+}
+
+func (b *Breaker) trip(f speed.Factor) {
+	if b.isTripped {
 		return
 	}
-	b.probes, b.nextProbe = b.probes-1, time.Now()
-	close(b.recovered)
-	b.recovered = make(chan struct{})
+	b.isTripped = true
+	b.epoch++
+	b.changed = make(chan struct{})
+	b.probes = 0
+	b.probesSucceeded = 0
+	b.scheduleProbe(f)
 }
 
-// Succeeded records that the service has answered.
-func (b *Breaker) Succeeded(p Pass) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.failedRoutes, p.route)
-	if p.epoch != b.epoch {
-		return
+func (b *Breaker) failed(subject string, cause error, f speed.Factor) {
+	if b.failures == 0 {
+		b.firstSubject = subject
 	}
-	b.failures = 0
-	if b.recovered != nil {
-		close(b.recovered)
-		if b.recovered = nil; b.Trials != nil {
-			b.Trials.used.Store(0)
-		}
-	}
-}
-
-// Failed records that the service has failed a request.
-func (b *Breaker) Failed(p Pass, cause error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.failedRoutes == nil || len(b.failedRoutes) >= maxFailedRoutes {
-		b.failedRoutes = map[string]bool{}
-	}
-	b.failedRoutes[p.route] = true
-	if p.epoch != b.epoch {
-		return
-	}
-	if b.cause, b.failures = cause, b.failures+1; b.failures >= tripAfter {
-		b.trip()
-	}
-}
-
-// Hold trips the Breaker, and lets nothing pass for d.
-func (b *Breaker) Hold(d time.Duration, cause error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.failures++
+	b.hasTwoSubjects = b.hasTwoSubjects || subject != b.firstSubject
 	b.cause = cause
-	b.trip()
-	if until := time.Now().Add(d); until.After(b.heldUntil) {
-		b.heldUntil = until
-		b.epoch++
+	b.probesSucceeded = 0
+	if b.isTripped || !b.isFailing() {
+		return
 	}
-	if b.heldUntil.After(b.nextProbe) {
-		b.nextProbe = b.heldUntil
+	b.trip(f)
+	for _, other := range b.linked {
+		if !other.isTripped {
+			other.cause = cause
+			other.trip(f)
+			other.probeNow()
+		}
 	}
 }
 
-func (b *Breaker) trip() {
-	if b.recovered == nil {
-		b.recovered, b.probes = make(chan struct{}), 0
-		b.epoch++
-		b.scheduleProbe()
+func (b *Breaker) succeeded() {
+	b.requests = 0
+	b.failures = 0
+	b.hasTwoSubjects = false
+	if !b.isTripped {
+		return
 	}
+	if b.probesSucceeded < b.policy.ExtraProbes {
+		b.probesSucceeded++
+		b.probes = 0
+		b.probeNow()
+		return
+	}
+	b.isTripped = false
+	b.wakeWaiters()
+	if b.trials != nil {
+		b.trials.used = 0
+	}
+}
+
+// A TrialBudget bounds the trials of the Breakers that share it, and so what an outage costs in
+// all. It is refilled when one of them resets.
+type TrialBudget struct {
+	Size int
+	// RegainEvery, if set, is the time after which it regains one trial.
+	RegainEvery time.Duration
+
+	used       int
+	regainedAt time.Time
+}
+
+func (t *TrialBudget) hasTrial(f speed.Factor) bool {
+	if t.RegainEvery > 0 {
+		regained := int(time.Since(t.regainedAt) / f.Real(t.RegainEvery))
+		if regained > 0 {
+			t.used = max(0, t.used-regained)
+			t.regainedAt = time.Now()
+		}
+	}
+	return t.used < t.Size
 }

@@ -11,90 +11,167 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var errDown = errors.New("down")
+const tripAfter = 5
 
-func pass(t *testing.T, b *Breaker, route string) Pass {
-	p, _, err := b.Wait(t.Context(), route, time.Now().Add(time.Hour))
-	require.NoError(t, err)
-	return p
+var (
+	errDown = errors.New("down")
+	policy  = Policy{TripAfter: tripAfter, FirstDelay: 400 * time.Millisecond}
+)
+
+// A rig is a Panel with helpers, in virtual time.
+type rig struct {
+	*Panel
+	t *testing.T
 }
 
-func passesNow(t *testing.T, b *Breaker, route string) bool {
-	_, _, err := b.Wait(t.Context(), route, time.Now())
-	return err == nil
+func withRig(t *testing.T, test func(*testing.T, rig)) {
+	synctest.Test(t, func(t *testing.T) { test(t, rig{Panel: NewPanel(0), t: t}) })
 }
 
-func fail(t *testing.T, b *Breaker, n int) {
+func (r rig) await(b *Breaker, subject string) *Permit {
+	for {
+		permit, tripped := r.Admit(Check{Breaker: b, Subject: subject})
+		if tripped == nil {
+			return permit
+		}
+		require.NoError(r.t, tripped.Wait(r.t.Context()))
+	}
+}
+
+func (r rig) passesNow(b *Breaker, subject string) bool {
+	_, tripped := r.Admit(Check{Breaker: b, Subject: subject})
+	return tripped == nil
+}
+
+func (r rig) fail(b *Breaker, n int) {
 	for range n {
-		b.Failed(pass(t, b, "broken"), errDown)
+		r.await(b, "broken").Failed(errDown, b)
 	}
 }
 
 func TestOnlyFailuresInARowTripIt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var b Breaker
-		fail(t, &b, tripAfter-1)
-		b.Succeeded(pass(t, &b, ""))
-		early := pass(t, &b, "")
-		fail(t, &b, tripAfter-1)
-		assert.True(t, passesNow(t, &b, ""))
+	withRig(t, func(t *testing.T, r rig) {
+		b := New(policy, nil)
+		r.fail(b, tripAfter-1)
+		r.await(b, "").Succeeded(b)
+		early := r.await(b, "")
+		r.fail(b, tripAfter-1)
+		assert.True(t, r.passesNow(b, ""))
 
-		fail(t, &b, 1)
-		assert.False(t, b.IsValid(early))
-		b.Succeeded(early)
-		_, _, err := b.Wait(t.Context(), "", time.Now())
-		tripped, ok := errors.AsType[*TrippedError](err)
-		require.True(t, ok, "a request from before the trip is no probe")
+		r.fail(b, 1)
+		assert.False(t, early.IsValid())
+		early.Succeeded(b)
+		_, tripped := r.Admit(Check{Breaker: b})
+		require.NotNil(t, tripped, "a request from before the trip is no probe")
 		assert.Equal(t, errDown, tripped.Cause)
-		assert.Positive(t, tripped.RetryAfter)
+		assert.Positive(t, time.Until(tripped.Until))
+	})
+}
+
+func TestOneSubjectCannotTripABreakerThatNeedsTwo(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		shared := policy
+		shared.NeedsTwoSubjects = true
+		b := New(shared, nil)
+		r.fail(b, 100)
+		assert.True(t, r.passesNow(b, "other"))
+		r.await(b, "other").Failed(errDown, b)
+		assert.False(t, r.passesNow(b, "third"))
 	})
 }
 
 func TestProbesGrowRareAndOneSuccessWakesEveryWaiter(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var b Breaker
-		fail(t, &b, tripAfter)
+	withRig(t, func(t *testing.T, r rig) {
+		b := New(policy, nil)
+		r.fail(b, tripAfter)
 		probes := 0
 		for start := time.Now(); time.Since(start) < 5*time.Minute; probes++ {
 			before := time.Now()
-			fail(t, &b, 1)
-			assert.LessOrEqual(t, time.Since(before), longestProbeDelay)
+			r.fail(b, 1)
+			assert.LessOrEqual(t, time.Since(before), LongestDelay)
 		}
 		assert.LessOrEqual(t, probes, 21)
 
-		probe, start := pass(t, &b, ""), time.Now()
-		time.AfterFunc(time.Second, func() { b.Succeeded(probe) })
-		pass(t, &b, "")
+		probe := r.await(b, "")
+		start := time.Now()
+		time.AfterFunc(time.Second, func() { probe.Succeeded(b) })
+		r.await(b, "")
 		assert.Equal(t, time.Second, time.Since(start))
 	})
 }
 
-func TestTrialsAreFewSharedAndOnlyForRoutesThatHaveNotFailed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var trials Trials
-		breakers := []*Breaker{{Trials: &trials}, {Trials: &trials}}
+func TestAPreferredRequestProbesFirst(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		b := New(policy, nil)
+		r.fail(b, tripAfter)
+		_, ordinary := r.Admit(Check{Breaker: b})
+		_, preferred := r.Admit(Check{Breaker: b, Preferred: true})
+		assert.Less(t, preferred.Until, ordinary.Until)
+	})
+}
+
+func TestTrialsAreFewSharedAndOnlyForSubjectsThatHaveNotFailed(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		trials := &TrialBudget{Size: 20}
+		breakers := []*Breaker{New(policy, trials), New(policy, trials)}
 		passed := 0
 		for _, b := range breakers {
-			fail(t, b, tripAfter)
-			assert.False(t, passesNow(t, b, "broken"))
+			r.fail(b, tripAfter)
+			assert.False(t, r.passesNow(b, "broken"))
 			for i := range 100 {
-				if passesNow(t, b, fmt.Sprint(i)) {
+				if r.passesNow(b, fmt.Sprint(i)) {
 					passed++
 				}
 			}
 		}
-		assert.Equal(t, maxTrials, passed)
-		breakers[0].Succeeded(pass(t, breakers[0], ""))
-		assert.True(t, passesNow(t, breakers[1], "healthy"))
+		assert.Equal(t, trials.Size, passed)
+		r.await(breakers[0], "").Succeeded(breakers[0])
+		require.True(t, r.passesNow(breakers[1], "probe"))
+		assert.True(t, r.passesNow(breakers[1], "healthy"))
+	})
+}
+
+func TestARequestThatIsRefusedOrReturnedUsesUpNothing(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		b := New(policy, &TrialBudget{Size: 1})
+		held := New(policy, nil)
+		r.fail(b, tripAfter)
+		r.Hold(held, time.Hour, errDown)
+
+		r.await(b, "trial").Return()
+		_, tripped := r.Admit(Check{Breaker: b, Subject: "trial"}, Check{Breaker: held})
+		require.NotNil(t, tripped)
+		assert.True(t, r.passesNow(b, "trial"))
+
+		r.await(b, "broken").Return()
+		assert.True(t, r.passesNow(b, "broken"))
 	})
 }
 
 func TestAHoldLetsNothingPass(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b, start := Breaker{Trials: &Trials{}}, time.Now()
-		b.Hold(time.Minute, errDown)
-		b.Hold(time.Second, errDown)
-		pass(t, &b, "healthy")
+	withRig(t, func(t *testing.T, r rig) {
+		b := New(policy, &TrialBudget{Size: 20})
+		start := time.Now()
+		r.Hold(b, time.Minute, errDown)
+		r.Hold(b, time.Second, errDown)
+		r.await(b, "healthy")
 		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
+func TestALinkedBreakerIsCheckedWithOneProbe(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		b := New(policy, nil)
+		other := New(policy, nil)
+		Link(b, other)
+		r.fail(b, tripAfter)
+
+		probe, tripped := r.Admit(Check{Breaker: other})
+		require.Nil(t, tripped)
+		assert.False(t, r.passesNow(other, ""))
+		probe.Succeeded(other)
+		r.fail(b, 3)
+		assert.True(t, r.passesNow(other, ""))
+		assert.True(t, r.passesNow(other, ""))
 	})
 }

@@ -14,8 +14,10 @@ const (
 
 	// Beyond the first few thousand, objects and values must be no denser than in the APIs'
 	// own documents, where the densest is a list of load balancer targets.
-	bytesPerObject, freeObjects = 32, 2_000
-	bytesPerValue, freeValues   = 8, 20_000
+	freeObjects    = 2_000
+	bytesPerObject = 32
+	freeValues     = 20_000
+	bytesPerValue  = 8
 )
 
 // Check returns an error that names the first limit which text is past. It makes one pass and
@@ -29,22 +31,20 @@ type Total struct{ objects, values, size int }
 func (t *Total) Add(text []byte) error {
 	var items [maxDepth + 1]int
 	var depth, spaces int
-	objects, values := t.objects, t.values
+	objects := t.objects
+	values := t.values
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
+			i = endOfString(text, i)
 		case ' ', '\t', '\r', '\n':
 			spaces++
 		case '{', '[':
 			if text[i] == '{' {
 				objects++
 			}
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return fmt.Errorf("nested more than %d deep", maxDepth)
 			}
 			items[depth] = 1
@@ -53,18 +53,33 @@ func (t *Total) Add(text []byte) error {
 			depth = max(0, depth-1)
 		case ',':
 			values++
-			if items[depth]++; items[depth] > maxItems {
+			items[depth]++
+			if items[depth] > maxItems {
 				return fmt.Errorf("more than %d items in one array or object", maxItems)
 			}
 		}
 	}
 	size := t.size + len(text) - spaces
-	if limit := min(maxObjects, freeObjects+size/bytesPerObject); objects > limit {
-		return fmt.Errorf("more than %d objects in %d bytes", limit, size)
+	objectLimit := min(maxObjects, freeObjects+size/bytesPerObject)
+	if objects > objectLimit {
+		return fmt.Errorf("more than %d objects in %d bytes", objectLimit, size)
 	}
-	if limit := min(maxValues, freeValues+size/bytesPerValue); values > limit {
-		return fmt.Errorf("more than %d values in %d bytes", limit, size)
+	valueLimit := min(maxValues, freeValues+size/bytesPerValue)
+	if values > valueLimit {
+		return fmt.Errorf("more than %d values in %d bytes", valueLimit, size)
 	}
-	*t = Total{objects, values, size}
+	*t = Total{objects: objects, values: values, size: size}
 	return nil
+}
+
+// endOfString returns the offset of the quote that closes the one at start, or one beyond the text.
+func endOfString(text []byte, start int) int {
+	i := start + 1
+	for i < len(text) && text[i] != '"' {
+		if text[i] == '\\' {
+			i++
+		}
+		i++
+	}
+	return i
 }

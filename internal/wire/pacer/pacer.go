@@ -1,9 +1,10 @@
-// Package pacer spaces requests evenly, at a rate that it is told or that it learns from
-// the refusals of a rate limit. It knows nothing of HTTP, and runs no goroutine.
+// Package pacer spaces requests evenly, at a rate that it learns from the refusals of a rate
+// limit. It knows nothing of HTTP, and runs no goroutine.
 package pacer
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sort"
 	"sync"
@@ -15,36 +16,37 @@ import (
 // A Pacer decides when each request starts. It is safe for concurrent use. The zero Pacer
 // delays nothing until it is told of a refusal.
 type Pacer struct {
+	speed speed.Factor
+
 	mu       sync.Mutex
 	estimate estimate
+	// cuts counts how often the rate has been cut.
+	cuts  int
+	cutAt time.Time
 	// queue is in the order of service.
 	queue     []*waiter
 	lastStart time.Time
-	// reserved is whether a request has the next turn, and has not used it yet.
-	reserved bool
 }
 
-// Fixed returns a Pacer with the given number of requests a second. It must not be told of outcomes.
-func Fixed(rate float64) *Pacer { return &Pacer{estimate: estimate{rate: rate}} }
-
-// SetSpeed makes the Pacer run faster than life.
-func (p *Pacer) SetSpeed(f speed.Factor) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.estimate.speed = f
+// New returns a Pacer that never exceeds maxRate requests a second, unless that is zero.
+func New(maxRate float64, f speed.Factor) *Pacer {
+	return &Pacer{speed: f, estimate: estimate{maxRate: maxRate}}
 }
+
+const (
+	// memory is how long after the last refusal the limit is forgotten.
+	memory = 5 * time.Minute
+	// maxHeadStart bounds how far the age of its work moves a request ahead in the queue. Without
+	// it, the polls of old waits could take every turn for as long as they last.
+	maxHeadStart = 15 * time.Second
+)
 
 // A Priority orders the requests that wait: urgent ones first, and then the oldest work.
 type Priority struct {
-	// Urgent requests go before all others.
 	Urgent bool
 	// Began is when the work began that the request is a part of.
 	Began time.Time
 }
-
-// maxHeadStart bounds how far the age of its work moves a request ahead in the queue. Without
-// it, the polls of old waits could take every turn for as long as they last.
-const maxHeadStart = 15 * time.Second
 
 func (p Priority) precedes(other Priority) bool {
 	if p.Urgent != other.Urgent {
@@ -68,43 +70,38 @@ type Turn struct {
 }
 
 // Wait blocks until a request may start, and then calls start, which must not block. If that
-// returns false the request is not sent, and the next one takes its turn at once.
-func (p *Pacer) Wait(ctx context.Context, priority Priority, start func() bool) (_ Turn, started bool, _ error) {
+// fails, Wait returns its error, and the next request takes the turn at once.
+func (p *Pacer) Wait(ctx context.Context, priority Priority, start func() error) (Turn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	waited := p.isBusy()
-	if waited {
+	mustWait := p.isBusy()
+	if mustWait {
 		if err := p.waitInQueue(ctx, priority); err != nil {
-			return Turn{}, false, err
+			return Turn{}, err
 		}
 	}
-	if started = start(); started {
-		p.lastStart = time.Now()
-	}
-	return Turn{p.estimate.cuts, waited}, started, nil
+	return p.takeTurn(start, mustWait)
 }
 
-// Reserve blocks until a request may start, and keeps that turn for it while it waits for
-// something else. No other request gets a turn until done is called, so none pile up behind
-// the Pacer. If the request has not started, the next one takes its turn at once.
-func (p *Pacer) Reserve(ctx context.Context, priority Priority) (done func(started bool), _ error) {
+// ErrBusy means that a request would have to wait.
+var ErrBusy = errors.New("the pacer is busy")
+
+// Try is like Wait, but returns [ErrBusy] instead of blocking.
+func (p *Pacer) Try(start func() error) (Turn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.estimate.gap() == 0 {
-		return func(bool) {}, nil
+	if p.isBusy() {
+		return Turn{}, ErrBusy
 	}
-	if err := p.waitInQueue(ctx, priority); err != nil {
-		return nil, err
+	return p.takeTurn(start, false)
+}
+
+func (p *Pacer) takeTurn(start func() error, waited bool) (Turn, error) {
+	if err := start(); err != nil {
+		return Turn{}, err
 	}
-	p.reserved = true
-	return func(started bool) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if p.reserved = false; started {
-			p.lastStart = time.Now()
-		}
-		p.wakeFirst()
-	}, nil
+	p.lastStart = time.Now()
+	return Turn{cuts: p.cuts, waited: waited}, nil
 }
 
 // IsBusy reports whether a request would have to wait now.
@@ -114,29 +111,23 @@ func (p *Pacer) IsBusy() bool {
 	return p.isBusy()
 }
 
-func (p *Pacer) isBusy() bool { return p.reserved || len(p.queue) > 0 || p.delay() > 0 }
+func (p *Pacer) isBusy() bool { return len(p.queue) > 0 || p.delay() > 0 }
 
 // delay returns how long it is until the next turn.
 func (p *Pacer) delay() time.Duration {
-	p.estimate.expire()
-	return time.Until(p.lastStart.Add(p.estimate.speed.Real(p.estimate.gap())))
+	if time.Since(p.cutAt) >= p.speed.Real(memory) {
+		p.estimate.forget()
+	}
+	return time.Until(p.lastStart.Add(p.speed.Real(p.estimate.gap())))
 }
 
 // waitInQueue is called with p.mu held, and releases it while it waits.
 func (p *Pacer) waitInQueue(ctx context.Context, priority Priority) error {
-	if earliest := time.Now().Add(-p.estimate.speed.Real(maxHeadStart)); priority.Began.Before(earliest) {
-		priority.Began = earliest
-	}
-	w := &waiter{priority, make(chan struct{}, 1)}
-	p.queue = slices.Insert(p.queue, sort.Search(len(p.queue), func(i int) bool { return priority.precedes(p.queue[i].priority) }), w)
-	defer func() {
-		i := slices.Index(p.queue, w)
-		p.queue = slices.Delete(p.queue, i, i+1)
-		p.wakeFirst()
-	}()
+	w := p.enqueue(priority)
+	defer p.dequeue(w)
 	for ctx.Err() == nil {
 		var due <-chan time.Time
-		if p.queue[0] == w && !p.reserved {
+		if p.queue[0] == w {
 			delay := p.delay()
 			if delay <= 0 {
 				return nil
@@ -154,6 +145,23 @@ func (p *Pacer) waitInQueue(ctx context.Context, priority Priority) error {
 	return ctx.Err()
 }
 
+func (p *Pacer) enqueue(priority Priority) *waiter {
+	earliest := time.Now().Add(-p.speed.Real(maxHeadStart))
+	if priority.Began.Before(earliest) {
+		priority.Began = earliest
+	}
+	w := &waiter{priority: priority, wake: make(chan struct{}, 1)}
+	place := sort.Search(len(p.queue), func(i int) bool { return priority.precedes(p.queue[i].priority) })
+	p.queue = slices.Insert(p.queue, place, w)
+	return w
+}
+
+func (p *Pacer) dequeue(w *waiter) {
+	place := slices.Index(p.queue, w)
+	p.queue = slices.Delete(p.queue, place, place+1)
+	p.wakeFirst()
+}
+
 func (p *Pacer) wakeFirst() {
 	if len(p.queue) > 0 {
 		select {
@@ -167,7 +175,7 @@ func (p *Pacer) wakeFirst() {
 func (p *Pacer) Served(t Turn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t.cuts == p.estimate.cuts {
+	if t.cuts == p.cuts {
 		p.estimate.served(t.waited)
 		p.wakeFirst()
 	}
@@ -181,13 +189,16 @@ func (p *Pacer) IsRateProven() bool {
 	return p.estimate.pacedStreak >= provenStreak
 }
 
-// Refused records that the rate limit refused a request. It returns false if the rate has
-// been cut since that request started, so that the refusal is no news.
-func (p *Pacer) Refused(t Turn) (isNews bool) {
+// Refused records that the rate limit refused a request, and cuts the rate. It does neither if the
+// rate has already been cut since that request started.
+func (p *Pacer) Refused(t Turn) (hasCut bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if isNews = t.cuts == p.estimate.cuts; isNews {
-		p.estimate.refused()
+	if t.cuts != p.cuts {
+		return false
 	}
-	return isNews
+	p.estimate.refused()
+	p.cuts++
+	p.cutAt = time.Now()
+	return true
 }

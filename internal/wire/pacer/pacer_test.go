@@ -12,10 +12,10 @@ import (
 	"golang.org/x/time/rate"
 )
 
-func always() bool { return true }
+func always() error { return nil }
 
 func wait(t *testing.T, p *Pacer) Turn {
-	turn, _, err := p.Wait(t.Context(), Priority{}, always)
+	turn, err := p.Wait(t.Context(), Priority{}, always)
 	require.NoError(t, err)
 	return turn
 }
@@ -84,15 +84,18 @@ func TestTheRateRecoversQuicklyFromAnOutage(t *testing.T) {
 
 func TestUrgentRequestsGoFirstAndThenTheOldestWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, start := Fixed(1), time.Now()
+		p, start := New(1, 0), time.Now()
 		wait(t, p)
 		var order []string
 		var wg sync.WaitGroup
 		enqueue := func(ctx context.Context, name string, priority Priority, sends bool) {
 			wg.Go(func() {
-				_, _, _ = p.Wait(ctx, priority, func() bool {
+				_, _ = p.Wait(ctx, priority, func() error {
 					order = append(order, name+" "+time.Since(start).String())
-					return sends
+					if !sends {
+						return assert.AnError
+					}
+					return nil
 				})
 			})
 			synctest.Wait()

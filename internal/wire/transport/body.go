@@ -14,9 +14,6 @@ const (
 	// maxReceivedBytes limits a reply before trimming: 10,000 servers with 64 KiB of
 	// user data each fit.
 	maxReceivedBytes = 1 << 30
-	// A Pipeline reads only one reply at a time beyond largeBodyBytes, and decodes only one at
-	// a time of more than costlyBodyBytes. So concurrent replies cost little more than one.
-	largeBodyBytes, costlyBodyBytes = 4 << 20, 256 << 10
 	// maxErrorBytes is how much is read of an error reply.
 	maxErrorBytes = 64 << 10
 )
@@ -41,11 +38,13 @@ type Trimmer func(body []byte, from int) (trimmed []byte, resume int)
 // once, before the body grows beyond largeBodyBytes.
 func readBody(r io.Reader, stated int64, trim Trimmer, beforeLarge func() error) (body []byte, received int64, err error) {
 	body = make([]byte, 0, min(max(stated+1, 512), largeBodyBytes))
-	scanned, isLarge := 0, false
+	scanned := 0
+	isLarge := false
 	for {
 		if len(body) == cap(body) {
 			if !isLarge && 2*len(body) > largeBodyBytes {
-				if isLarge, err = true, beforeLarge(); err != nil {
+				isLarge = true
+				if err := beforeLarge(); err != nil {
 					return nil, received, err
 				}
 			}
@@ -53,7 +52,8 @@ func readBody(r io.Reader, stated int64, trim Trimmer, beforeLarge func() error)
 		}
 		n, err := r.Read(body[len(body):cap(body)])
 		received += int64(n)
-		if body = body[:len(body)+n]; trim != nil {
+		body = body[:len(body)+n]
+		if trim != nil {
 			body, scanned = trim(body, scanned)
 		}
 		switch {

@@ -15,11 +15,11 @@ type Bridge func(Request) (body []byte, err error)
 func (b Bridge) RoundTrip(r *http.Request) (*http.Response, error) {
 	req := Request{Method: r.Method, URL: r.URL.String()}
 	if r.Body != nil {
-		var err error
-		req.Body, err = io.ReadAll(r.Body)
-		if err := errors.Join(err, r.Body.Close()); err != nil {
+		content, readErr := io.ReadAll(r.Body)
+		if err := errors.Join(readErr, r.Body.Close()); err != nil {
 			return nil, err
 		}
+		req.Body = content
 	}
 	body, err := b(req)
 	if err != nil {

@@ -26,9 +26,11 @@ func classify(req Request, status int, rawBody []byte) *Error {
 	case statusIsTrusted(status, body.format):
 		match = sentinelOfStatus(req, status, body.reason)
 	default:
-		match, e.Cause = sentinel.ErrUnavailable, errForeignReply
+		match = sentinel.ErrUnavailable
+		e.Cause = errForeignReply
 	}
 	e.Kinds = []error{match}
+	e.isOperationLimit = errors.Is(match, sentinel.ErrRateLimited) && body.format == serviceJSON
 	if errors.Is(match, sentinel.ErrInUse) && status == http.StatusConflict {
 		e.Kinds = append(e.Kinds, sentinel.ErrConflict)
 	}

@@ -78,6 +78,7 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{balancer, 404, `{"code":5,"message":"nothing"}`, kind.LoadBalancer.NotFound},
 		{balancer, 403, `{"status":403,"message":"Service not enabled"}`, ErrNotEnabled},
 		{balancer, 429, "maximum number of load balancing servers reached", sentinel.ErrQuotaExceeded},
+		{balancer, 429, "maximum number of credentials reached", sentinel.ErrQuotaExceeded},
 		{token, 400, `{"error":"invalid_grant"}`, sentinel.ErrUnauthenticated},
 		{token, 500, `{"error":"invalid_grant"}`, sentinel.ErrUnauthenticated},
 		{token, 404, `{"error":"unknown key"}`, sentinel.ErrUnauthenticated},

@@ -32,6 +32,8 @@ type Error struct {
 
 	// mayHaveApplied is whether the request may have reached the API, and was not refused.
 	mayHaveApplied bool
+	// isOperationLimit marks a 429 from the API itself, which unlike the gateway's is about one operation.
+	isOperationLimit bool
 	// tokenRejected is whether the request may succeed with a new access token.
 	tokenRejected bool
 	// tokenHadWorked is whether this API accepted that token earlier, so that it has merely ended.
@@ -77,15 +79,14 @@ func Transient(err error) bool {
 // TooLarge reports whether a reply was past a limit, so that a repeat would be too.
 func TooLarge(err error) bool { return errors.Is(err, errTooLarge) }
 
-// WasWithheld reports whether err is the client's own refusal to send a request. It may match the
-// sentinel of the earlier replies that led to it, but says nothing about the cloud's answer now.
-func WasWithheld(err error) bool {
-	return errors.Is(err, errStillForbidden) || errors.Is(err, errBackingOff)
-}
-
 // MayHaveApplied reports whether the request that failed with err may still
 // have taken effect: it was sent, and the API did not refuse it.
-func MayHaveApplied(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.mayHaveApplied
+func MayHaveApplied(err error) bool { return asError(err).mayHaveApplied }
+
+// asError returns the Error in err, or an empty one.
+func asError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{}
 }

@@ -36,7 +36,7 @@ func parseErrorBody(service Service, body []byte) errorBody {
 	body = bytes.TrimSpace(body)
 	var object map[string]any
 	if json.Unmarshal(body, &object) == nil && object != nil {
-		parsed := errorBody{otherJSON, strings.Join(reasonsIn(object, nil), ": ")}
+		parsed := errorBody{format: otherJSON, reason: strings.Join(reasonsIn(object, nil), ": ")}
 		if hasServiceFormat(service, object) {
 			parsed.format = serviceJSON
 		}
@@ -46,7 +46,7 @@ func parseErrorBody(service Service, body []byte) errorBody {
 	if len(body) == 0 || isMarkup || !strings.HasPrefix(http.DetectContentType(body), "text/plain") {
 		return errorBody{}
 	}
-	return errorBody{plainText, string(body)}
+	return errorBody{format: plainText, reason: string(body)}
 }
 
 func hasServiceFormat(service Service, object map[string]any) bool {
@@ -88,7 +88,8 @@ func reasonsIn(value any, found []string) []string {
 		}
 		// OpenStack wraps an error in an object that is named after its type.
 		for wrapped := range maps.Values(value) {
-			if _, isObject := wrapped.(map[string]any); isObject && len(value) == 1 && len(found) == 0 {
+			_, isObject := wrapped.(map[string]any)
+			if isObject && len(value) == 1 && len(found) == 0 {
 				found = reasonsIn(wrapped, found)
 			}
 		}

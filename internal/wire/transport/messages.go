@@ -32,7 +32,7 @@ var quotaText = regexp.MustCompile(strings.Join([]string{
 	`quota has been met`,
 	`(volume|snapshot|backup|instance|server|port|ip|network|group|rule|keypair)limitexceeded`,
 	`maximum number of (ports|volumes)[\w ()]* exceeded`,
-	`maximum number of load balancing servers`,
+	`maximum number of (load balancing servers|credentials)`,
 	`maximum allowed number of disk devices`,
 	`type_quota_`,
 }, "|"))
@@ -117,7 +117,8 @@ func sentinelOfMessage(req Request, status int, message string) error {
 // matches failed, and ErrQuotaExceeded or ErrNoCapacity if the cloud's message says so.
 func Failure(failed error, message string, secrets ...string) *Error {
 	e := &Error{Kinds: []error{failed}, Message: redact(message, secrets...)}
-	if cause := sentinelOfMessage(Request{}, 0, message); errors.Is(cause, sentinel.ErrResourceExhausted) {
+	cause := sentinelOfMessage(Request{}, 0, message)
+	if errors.Is(cause, sentinel.ErrResourceExhausted) {
 		e.Kinds = append(e.Kinds, cause)
 	}
 	return e

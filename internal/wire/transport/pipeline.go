@@ -1,15 +1,16 @@
 package transport
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/stackit-machinery/machinery/internal/base/speed"
 	"github.com/stackit-machinery/machinery/internal/wire/auth"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
 // A Service is one of the APIs. Each has its own error format and back-off.
@@ -24,11 +25,9 @@ const (
 
 // A Request is one API call.
 type Request struct {
-	// Service is the API that is called.
 	Service Service
 	// Name is the call's operation ID in the API's OpenAPI file.
-	Name string
-	// Method is the HTTP method.
+	Name   string
 	Method string
 	// URL is complete, with its query.
 	URL string
@@ -56,6 +55,9 @@ type Request struct {
 	token string
 }
 
+// route tells a request from those for other resources or operations.
+func (r Request) route() string { return r.Method + " " + r.URL }
+
 // Options configure a Pipeline.
 type Options struct {
 	// Transport exchanges each request, token requests too.
@@ -68,58 +70,97 @@ type Options struct {
 	RequestTimeout time.Duration
 	// RetryTimeout is the time after which no further attempt starts.
 	RetryTimeout time.Duration
-	// MaxInFlight limits the concurrent requests.
+	// MaxInFlight limits the Gate's concurrent requests.
 	MaxInFlight int
-	// RequestsPerSecond spaces requests evenly. It is zero for no limit.
+	// RequestsPerSecond spaces the Gate's requests evenly. It is zero for no limit.
 	RequestsPerSecond float64
 	// ReadOnly refuses every request but a GET, and those for tokens.
 	ReadOnly bool
-	// Speed shortens the back-off, and the pauses of the breakers and the pacers. RetryTimeout
+	// Speed shortens the back-off, and the pauses of the breakers and the pacer. RetryTimeout
 	// must already follow it.
 	Speed speed.Factor
 	// Gate is shared with other Pipelines. If it is nil, the Pipeline has its own.
 	Gate *Gate
 	// Project and Key say whose requests these are. The Gate keeps apart the trouble of
-	// different projects, and of different service account keys.
+	// different projects, and of different service account keys. Pipelines with the same Key
+	// share their access token.
 	Project string
 	Key     []byte
 	// OnAttempt, if set, is called after each HTTP exchange.
 	OnAttempt func(context.Context, Attempt)
 }
 
-// A Pipeline is the chain of handlers, with the state that its callers share.
+// A Pipeline sends the requests of one tenant. It is safe for concurrent use.
 type Pipeline struct {
+	gate         *Gate
+	tenant       *tenant
+	sender       sender
+	flow         auth.Flow
+	readOnly     bool
 	retryTimeout time.Duration
 	speed        speed.Factor
-	attempt      handler
-	throttle     *throttle
-}
-
-// A handler makes one attempt at a request, as part of a retry loop.
-type handler func(context.Context, *retryState, Request) (reply, error)
-
-// A reply is what is known of a response, successful or not.
-type reply struct {
-	status             int
-	requestID, traceID string
-	received           int64
+	onAttempt    func(context.Context, Attempt)
 }
 
 // New builds a Pipeline. It sends nothing.
 func New(o Options) *Pipeline {
-	h := observe(o.OnAttempt, sender{o.Transport, o.UserAgent, o.RequestTimeout, semaphore.NewWeighted(1), semaphore.NewWeighted(1)})
-	if o.Flow != nil {
-		h = authenticate(&tokenSource{flow: o.Flow, send: h}, h)
+	gate := cmp.Or(o.Gate, &Gate{})
+	tenant := gate.join(o)
+	return &Pipeline{
+		gate:         gate,
+		tenant:       tenant,
+		sender:       sender{transport: o.Transport, userAgent: o.UserAgent, timeout: o.RequestTimeout, memory: gate.memory},
+		flow:         o.Flow,
+		readOnly:     o.ReadOnly,
+		retryTimeout: o.RetryTimeout,
+		speed:        o.Speed,
+		onAttempt:    o.OnAttempt,
 	}
-	t := newThrottle(o)
-	h = refuseStrayPaths(t.wrap(h))
-	if o.ReadOnly {
-		h = refuseWrites(h)
-	}
-	return &Pipeline{o.RetryTimeout, o.Speed, h, t}
 }
 
 // IsCongested reports whether a request would now have to wait for the rate limit.
-func (p *Pipeline) IsCongested() bool {
-	return p.throttle.learned.IsBusy() || p.throttle.configured.IsBusy()
+func (p *Pipeline) IsCongested() bool { return p.gate.pacer.IsBusy() }
+
+// attempt sends a request at most once.
+func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) error {
+	if p.readOnly && req.Method != http.MethodGet {
+		return withheld(sentinel.ErrReadOnly, "it would send "+describeWrite(req))
+	}
+	if hasStrayPath(req.URL) {
+		return withheld(sentinel.ErrUnavailable, "an earlier reply gave an ID that cannot be a part of a URL")
+	}
+	for {
+		t, err := p.admit(ctx, loop, req)
+		if err == nil {
+			err = p.useTicket(ctx, loop, req, t)
+		}
+		if pending, ok := errors.AsType[*fetchPendingError](err); ok {
+			if err := p.awaitFetch(ctx, loop, pending.fetch); err != nil {
+				return err
+			}
+		} else if !errors.Is(err, errPermitExpired) {
+			return err
+		}
+	}
+}
+
+func (p *Pipeline) useTicket(ctx context.Context, loop *retryLoop, req Request, t *ticket) error {
+	defer p.gate.slots.release(t.slot)
+	defer p.allowForSpeed(loop, time.Now())
+	r, err := p.sendWithToken(ctx, loop, req, t)
+	p.record(ctx, req, t, r, err)
+	return err
+}
+
+func (p *Pipeline) awaitFetch(ctx context.Context, loop *retryLoop, fetch *tokenFetch) error {
+	defer p.allowForSpeed(loop, time.Now())
+	_, err := fetch.await(ctx)
+	return err
+}
+
+// allowForSpeed is called after an exchange. Under Speed, RetryTimeout shrinks and the exchange
+// does not, so this extends the deadline by the difference.
+func (p *Pipeline) allowForSpeed(loop *retryLoop, start time.Time) {
+	took := time.Since(start)
+	loop.extend(took - p.speed.Real(took))
 }

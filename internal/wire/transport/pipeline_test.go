@@ -233,7 +233,7 @@ func TestAForbiddenRequestThatIsNotSentUsesUpNoProbe(t *testing.T) {
 			}
 			return respond(503, "down")
 		})
-		for range 1 + freeRepeats {
+		for range forbiddenPolicy.MinRequests {
 			require.ErrorIs(t, p.Do(t.Context(), forbidden), sentinel.ErrForbidden)
 		}
 		for range 5 {
@@ -241,7 +241,7 @@ func TestAForbiddenRequestThatIsNotSentUsesUpNoProbe(t *testing.T) {
 		}
 		time.Sleep(time.Second) // A probe is due.
 		sent, start := s.sent.Load(), time.Now()
-		require.ErrorIs(t, p.Do(t.Context(), forbidden), errStillForbidden)
+		require.ErrorIs(t, p.Do(t.Context(), forbidden), errWithheld)
 		require.Error(t, sendOnce(t.Context(), p, read))
 		assert.Equal(t, sent+1, s.sent.Load())
 		assert.Zero(t, time.Since(start))

@@ -1,33 +1,19 @@
 package transport
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
-
-// refuseWrites comes before every other handler, so a refused write takes no turn, needs no token
-// and trips no breaker. Tokens are fetched further down.
-func refuseWrites(next handler) handler {
-	return func(ctx context.Context, state *retryState, req Request) (reply, error) {
-		if req.Method == http.MethodGet {
-			return next(ctx, state, req)
-		}
-		return reply{}, &Error{Kinds: []error{sentinel.ErrReadOnly}, Cause: fmt.Errorf("it would send %s", describeWrite(req))}
-	}
-}
 
 // maxDescribedBytes keeps an error within what a status condition or a log line can hold.
 const maxDescribedBytes = 4 << 10
 
+// describeWrite says what a read-only client would have sent, without its secrets.
 func describeWrite(req Request) string {
 	text := req.Name + ": " + req.Method
-	if u, err := url.Parse(req.URL); err == nil {
+	u, err := url.Parse(req.URL)
+	if err == nil {
 		text += " " + u.RequestURI()
 	}
 	var fields map[string]json.RawMessage

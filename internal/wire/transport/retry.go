@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
-	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/wire/breaker"
 )
 
 const (
@@ -26,29 +26,53 @@ func backoff(n int) time.Duration {
 // Do sends a request that is safe to repeat, and retries it after a transient
 // failure. An error is or wraps an [*Error] or a context's error.
 func (p *Pipeline) Do(ctx context.Context, req Request) error {
-	return p.retry(ctx, &retryState{}, func(try *Try) error { return try.Send(ctx, req) })
+	var lastSent error
+	err := p.retry(ctx, &retryLoop{}, func(try *Try) error {
+		err := try.Send(ctx, req)
+		if !WasWithheld(err) {
+			lastSent = err
+		}
+		return err
+	})
+	// If only a repeat was withheld, the request was sent, and may have taken effect.
+	if WasWithheld(err) && lastSent != nil {
+		return withRetryAfter(lastSent, asError(err).RetryAfter)
+	}
+	return err
+}
+
+// withRetryAfter returns an attempt's error, asking the caller to wait at least d.
+func withRetryAfter(err error, d time.Duration) error {
+	failure, ok := err.(*Error) //nolint:errorlint // A copy of a wrapped error would lose its wrapping.
+	if !ok {
+		return err
+	}
+	longer := *failure
+	longer.RetryAfter = max(longer.RetryAfter, d)
+	return &longer
 }
 
 // Retry calls f until it succeeds, fails for good, or runs out of attempts or time:
 // see the package comment. It starts no pause that would outlast ctx's deadline.
 func (p *Pipeline) Retry(ctx context.Context, f func(*Try) error) error {
-	return p.retry(ctx, &retryState{writeNeedsFreshRead: true}, f)
+	return p.retry(ctx, &retryLoop{needsFreshRead: true}, f)
 }
 
 // A Try is one call of the function given to [Pipeline.Retry]. It must not be used
 // after that call, nor concurrently.
 type Try struct {
-	attempt handler
-	state   *retryState
+	pipeline *Pipeline
+	loop     *retryLoop
 	// sendErr is the error of the last Send.
-	sendErr        error
-	again, stopped bool
+	sendErr error
+	again   bool
+	stopped bool
 }
 
 // Send sends req once. An error is or wraps an [*Error] or a context's error, or
 // means that req was not sent and must be returned.
 func (t *Try) Send(ctx context.Context, req Request) error {
-	_, t.sendErr = t.attempt(ctx, t.state, req)
+	t.sendErr = t.pipeline.attempt(ctx, t.loop, req)
 	return t.sendErr
 }
 
@@ -58,30 +82,27 @@ func (t *Try) Again() { t.again = true }
 // Stop makes Retry return the error that the function returns, whatever it is.
 func (t *Try) Stop() { t.stopped = true }
 
-// A retryState is the state of one retry loop. One goroutine uses it at a time.
-type retryState struct {
-	// writeNeedsFreshRead is whether a request that the back-off has held must not
-	// be sent, because it depends on an earlier read.
-	writeNeedsFreshRead bool
-	retries             int
+// A retryLoop is the state of one call of Do or Retry. One goroutine uses it at a time.
+type retryLoop struct {
+	// needsFreshRead is whether a request that a breaker has held must not be sent, because
+	// it depends on an earlier read.
+	needsFreshRead bool
+	retries        int
 	// deadline is when the loop stops waiting for the service.
 	deadline time.Time
 	// throttled is the time spent waiting since the last attempt.
 	throttled time.Duration
-	// reserved holds the passes that a write won, and that it keeps while it reads again.
-	reserved *passes
+	// reserved is the permit that a write has waited for, and keeps while it reads again.
+	reserved      *breaker.Permit
+	reservedRoute string
 }
 
-func (p *Pipeline) retry(ctx context.Context, state *retryState, f func(*Try) error) error {
-	state.deadline = time.Now().Add(p.retryTimeout - timeSpent(ctx))
-	defer func() {
-		if state.reserved != nil {
-			state.reserved.giveBack()
-		}
-	}()
+func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) error) error {
+	loop.deadline = time.Now().Add(p.retryTimeout - timeSpent(ctx))
+	defer loop.returnReserved()
 	tokenRenewed := false
 	for {
-		try := &Try{attempt: p.attempt, state: state}
+		try := &Try{pipeline: p, loop: loop}
 		err := f(try)
 		if err == nil || try.stopped {
 			return err
@@ -91,49 +112,72 @@ func (p *Pipeline) retry(ctx context.Context, state *retryState, f func(*Try) er
 		if errors.Is(err, try.sendErr) {
 			sendErr = try.sendErr
 		}
-		failure, _ := errors.AsType[*Error](sendErr)
+		failure := asError(sendErr)
 		switch {
 		case errors.Is(sendErr, errStaleRead):
 			continue
-		case errors.Is(sendErr, errTooLarge), errors.Is(sendErr, errBackingOff):
+		case TooLarge(sendErr), WasWithheld(sendErr):
 			return err
-		case failure != nil && failure.tokenRejected && !tokenRenewed:
+		case failure.tokenRejected && !tokenRenewed:
 			tokenRenewed = true
 		case try.again || Transient(sendErr):
-			if err := state.pause(ctx, p.speed, err, failure); err != nil {
+			delay := p.speed.Real(max(backoff(loop.retries), failure.RetryAfter))
+			if err := loop.pause(ctx, delay, err); err != nil {
 				return err
 			}
 		default:
 			return err
 		}
-		state.retries++
+		loop.retries++
 		TallyOf(ctx).add(Totals{Retries: 1})
 	}
 }
 
-// pause waits before the next attempt, or returns the error to give up with.
-func (s *retryState) pause(ctx context.Context, f speed.Factor, err error, failure *Error) error {
-	delay := backoff(s.retries)
-	if failure != nil {
-		delay = max(delay, failure.RetryAfter)
-	}
-	if delay = f.Real(delay); ctx.Err() == nil && (s.retries+1 >= maxAttempts || time.Now().Add(delay).After(s.lastStart(ctx))) {
+// pause waits before the attempt that follows err, or returns the error to give up with.
+func (l *retryLoop) pause(ctx context.Context, delay time.Duration, err error) error {
+	start := time.Now()
+	if ctx.Err() == nil && !l.mayRetryAt(ctx, start.Add(delay)) {
 		return err
 	}
-	start := time.Now()
-	defer func() { s.addThrottled(ctx, time.Since(start)) }()
-	if ended := batch.Sleep(ctx, delay); ended != nil {
+	ended := batch.Sleep(ctx, delay)
+	l.addThrottled(ctx, time.Since(start))
+	if ended != nil {
 		return fmt.Errorf("%w, after: %w", ended, err)
 	}
 	return nil
 }
 
-// lastStart returns the latest time at which an attempt could start.
-func (s *retryState) lastStart(ctx context.Context) time.Time {
-	if deadline, limited := ctx.Deadline(); limited {
-		return earlier(s.deadline, deadline.Add(-1))
+func (l *retryLoop) mayRetryAt(ctx context.Context, at time.Time) bool {
+	deadline, hasDeadline := ctx.Deadline()
+	if hasDeadline && !at.Before(deadline) {
+		return false
 	}
-	return s.deadline
+	return l.retries+1 < maxAttempts && !at.After(l.deadline)
+}
+
+func (l *retryLoop) extend(d time.Duration) { l.deadline = l.deadline.Add(d) }
+
+func (l *retryLoop) reserve(req Request, permit *breaker.Permit) {
+	l.reserved = permit
+	l.reservedRoute = req.route()
+}
+
+// takeReserved returns the permit that was reserved for req, or nil.
+func (l *retryLoop) takeReserved(req Request) *breaker.Permit {
+	if l.reserved == nil || l.reservedRoute != req.route() {
+		l.returnReserved()
+		return nil
+	}
+	permit := l.reserved
+	l.reserved = nil
+	return permit
+}
+
+func (l *retryLoop) returnReserved() {
+	if l.reserved != nil {
+		l.reserved.Return()
+		l.reserved = nil
+	}
 }
 
 func earlier(a, b time.Time) time.Time {
@@ -144,7 +188,7 @@ func earlier(a, b time.Time) time.Time {
 }
 
 // addThrottled counts time for which the client itself kept the caller waiting.
-func (s *retryState) addThrottled(ctx context.Context, d time.Duration) {
-	s.throttled += d
+func (l *retryLoop) addThrottled(ctx context.Context, d time.Duration) {
+	l.throttled += d
 	TallyOf(ctx).add(Totals{Throttled: d})
 }

@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/stackit-machinery/machinery/internal/wire/jsonlimit"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
@@ -24,8 +22,15 @@ type sender struct {
 	transport http.RoundTripper
 	userAgent string
 	timeout   time.Duration
-	// largeBody and costlyBody are each held for one reply at a time.
-	largeBody, costlyBody *semaphore.Weighted
+	memory    *replyMemory
+}
+
+// A reply is what is known of a response, successful or not.
+type reply struct {
+	status    int
+	requestID string
+	traceID   string
+	received  int64
 }
 
 func (s sender) send(ctx context.Context, req Request) (reply, error) {
@@ -57,12 +62,15 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	} else {
 		// A body that is cut off is classified as any other that is not the API's own.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
-		r.received, failure = int64(len(body)), classify(req, r.status, body)
+		r.received = int64(len(body))
+		failure = classify(req, r.status, body)
 	}
 	if failure == nil {
 		return r, nil
 	}
-	failure.Status, failure.RequestID, failure.TraceID = r.status, r.requestID, r.traceID
+	failure.Status = r.status
+	failure.RequestID = r.requestID
+	failure.TraceID = r.traceID
 	failure.RetryAfter = parseRetryAfter(resp.Header)
 	failure.Message = redact(failure.Message, append([]string{req.token}, req.Secrets...)...)
 	return r, failure
@@ -105,46 +113,47 @@ func (s sender) readSuccess(ctx, limited context.Context, timeout *timeout, req 
 	if resp.ContentLength > maxReceivedBytes {
 		return 0, Unusable(errReceivedTooMuch)
 	}
-	var held slots
-	defer func() { held.release() }()
-	hold := func(sem *semaphore.Weighted) error {
-		resume := timeout.pause()
-		defer resume()
-		err := sem.Acquire(ctx, 1)
-		if err == nil {
-			held = append(held, sem)
-		}
-		return err
-	}
-	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim, func() error { return hold(s.largeBody) })
+	claim := memoryClaim{timeout: timeout}
+	defer claim.release()
+	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim, func() error {
+		return claim.take(ctx, s.memory.reading)
+	})
 	if err == nil && len(body) > costlyBodyBytes {
-		err = hold(s.costlyBody)
+		err = claim.take(ctx, s.memory.decoding)
 	}
 	if err != nil {
 		return received, exchangeError(ctx, limited, err)
 	}
+	return received, decode(req, resp.StatusCode, body)
+}
+
+// decode gives the body of a 2xx reply to the request's Decode function.
+func decode(req Request, status int, body []byte) *Error {
 	if err := jsonlimit.Check(body); err != nil {
-		return received, PastLimit(err)
+		return PastLimit(err)
 	}
+	var err error
+	hasNoContent := status == http.StatusNoContent || status == http.StatusAccepted && isEmpty(body)
 	if req.Decode != nil {
 		err = req.Decode(body)
-	} else if status := resp.StatusCode; status != http.StatusNoContent && (status != http.StatusAccepted || !isEmpty(body)) {
+	} else if !hasNoContent {
 		err = errors.New("the API answers this call without content")
 	}
 	if err == nil {
-		return received, nil
+		return nil
 	}
 	if TooLarge(err) {
-		return received, Unusable(errors.Unwrap(err))
+		return Unusable(errors.Unwrap(err))
 	}
-	failure = Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
-	// Whatever else fails to decode may be a token, or a server with its user data.
+	failure := Unusable(fmt.Errorf("%w: %w", errForeignReply, err))
+	// Only a JSON error is quoted. Whatever else fails to decode may be a token, or a server with its user data.
 	if len(body) <= maxErrorBytes {
-		if parsed := parseErrorBody(req.Service, body); parsed.format != plainText {
+		parsed := parseErrorBody(req.Service, body)
+		if parsed.format != plainText {
 			failure.Message = parsed.reason
 		}
 	}
-	return received, failure
+	return failure
 }
 
 func isEmpty(body []byte) bool {
@@ -174,7 +183,8 @@ func exchangeError(ctx, limited context.Context, err error) *Error {
 // sender's clock, which the reply's own Date tells.
 func parseRetryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+	seconds, err := strconv.ParseUint(value, 10, 32)
+	if err == nil {
 		return time.Duration(seconds) * time.Second
 	}
 	at, err := http.ParseTime(value)

@@ -1,51 +1,159 @@
 package transport
 
 import (
+	"container/list"
 	"context"
-
-	"golang.org/x/sync/semaphore"
+	"sync"
 )
 
-// A slotPool bounds the requests in flight. The load balancer API can take only half of
-// the slots, so that machines can be replaced while it is slow.
-type slotPool struct{ all, balancer *semaphore.Weighted }
+// A slotPool bounds the requests in flight. Any request may hang, so the last few slots are kept from
+// a tenant, an API or a lane that already holds half of them. It is safe for concurrent use.
+type slotPool struct {
+	size int
 
-func newSlotPool(size int) slotPool {
-	return slotPool{semaphore.NewWeighted(int64(size)), semaphore.NewWeighted(int64(max(1, size/2)))}
+	mu        sync.Mutex
+	used      int
+	byTenant  map[*tenant]int
+	byService map[Service]int
+	byLane    map[lane]int
+	// queues has no empty list. Each holds *slotWaiter, oldest first.
+	queues   map[slotKey]*list.List
+	arrivals int
 }
 
-// slots are the semaphores that one request must hold, in order.
-type slots []*semaphore.Weighted
-
-func (p slotPool) of(service Service) slots {
-	if service == LoadBalancer {
-		return slots{p.balancer, p.all}
-	}
-	return slots{p.all}
+// A slotKey says whom a slot is counted against.
+type slotKey struct {
+	tenant *tenant
+	lane
 }
 
-func (s slots) acquire(ctx context.Context) error {
-	for i, sem := range s {
-		if err := sem.Acquire(ctx, 1); err != nil {
-			s[:i].release()
-			return err
-		}
-	}
-	return nil
+type slotWaiter struct {
+	key     slotKey
+	arrival int
+	// granted is closed once the waiter holds a slot.
+	granted chan struct{}
 }
 
-func (s slots) tryAcquire() bool {
-	for i, sem := range s {
-		if !sem.TryAcquire(1) {
-			s[:i].release()
-			return false
-		}
+// These many of every 32 slots are kept from a request whose tenant, API or lane holds half. They add
+// up. The tenant's part exceeds the other two together, so that a tenant which hangs in several lanes
+// still leaves a slot to other tenants in each.
+const (
+	keptFromTenant  = 3
+	keptFromService = 1
+	keptFromLane    = 1
+)
+
+func newSlotPool(size int) *slotPool {
+	return &slotPool{
+		size:      size,
+		byTenant:  map[*tenant]int{},
+		byService: map[Service]int{},
+		byLane:    map[lane]int{},
+		queues:    map[slotKey]*list.List{},
 	}
+}
+
+func (p *slotPool) tryTake(key slotKey) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.hasRoomFor(key) {
+		return false
+	}
+	p.count(key, 1)
 	return true
 }
 
-func (s slots) release() {
-	for _, sem := range s {
-		sem.Release(1)
+func (p *slotPool) take(ctx context.Context, key slotKey) error {
+	p.mu.Lock()
+	p.arrivals++
+	w := &slotWaiter{key: key, arrival: p.arrivals, granted: make(chan struct{})}
+	if p.queues[key] == nil {
+		p.queues[key] = list.New()
+	}
+	place := p.queues[key].PushBack(w)
+	p.grant()
+	p.mu.Unlock()
+
+	select {
+	case <-w.granted:
+		return nil
+	case <-ctx.Done():
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	select {
+	case <-w.granted:
+		p.count(key, -1)
+		p.grant()
+	default:
+		p.dequeue(key, place)
+	}
+	return ctx.Err()
+}
+
+func (p *slotPool) release(key slotKey) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.count(key, -1)
+	p.grant()
+}
+
+func (p *slotPool) hasRoomFor(key slotKey) bool {
+	kept := 0
+	if 2*p.byTenant[key.tenant] >= p.size {
+		kept += keptFromTenant
+	}
+	if 2*p.byService[key.service] >= p.size {
+		kept += keptFromService
+	}
+	if 2*p.byLane[key.lane] >= p.size {
+		kept += keptFromLane
+	}
+	return p.size-p.used > kept*p.size/32
+}
+
+func (p *slotPool) count(key slotKey, n int) {
+	p.used += n
+	p.byService[key.service] += n
+	p.byLane[key.lane] += n
+	p.byTenant[key.tenant] += n
+	if p.byTenant[key.tenant] == 0 {
+		delete(p.byTenant, key.tenant)
+	}
+}
+
+// grant hands out slots until there is room for no waiter.
+func (p *slotPool) grant() {
+	for w := p.next(); w != nil; w = p.next() {
+		p.dequeue(w.key, p.queues[w.key].Front())
+		p.count(w.key, 1)
+		close(w.granted)
+	}
+}
+
+// next returns the waiter to serve, or nil: the oldest of the tenants that hold the fewest slots.
+func (p *slotPool) next() *slotWaiter {
+	var best *slotWaiter
+	for key, queue := range p.queues {
+		w := queue.Front().Value.(*slotWaiter)
+		if p.hasRoomFor(key) && (best == nil || p.precedes(w, best)) {
+			best = w
+		}
+	}
+	return best
+}
+
+func (p *slotPool) precedes(a, b *slotWaiter) bool {
+	if p.byTenant[a.key.tenant] != p.byTenant[b.key.tenant] {
+		return p.byTenant[a.key.tenant] < p.byTenant[b.key.tenant]
+	}
+	return a.arrival < b.arrival
+}
+
+func (p *slotPool) dequeue(key slotKey, place *list.Element) {
+	p.queues[key].Remove(place)
+	if p.queues[key].Len() == 0 {
+		delete(p.queues, key)
 	}
 }

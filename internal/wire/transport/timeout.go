@@ -17,7 +17,8 @@ type timeout struct {
 // The caller must call stop.
 func withTimeout(ctx context.Context, d time.Duration) (context.Context, *timeout) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, &timeout{cancel, time.AfterFunc(d, func() { cancel(context.DeadlineExceeded) }), time.Now().Add(d)}
+	timer := time.AfterFunc(d, func() { cancel(context.DeadlineExceeded) })
+	return ctx, &timeout{cancel: cancel, timer: timer, endAt: time.Now().Add(d)}
 }
 
 func (t *timeout) stop() {

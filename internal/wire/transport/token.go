@@ -3,48 +3,33 @@ package transport
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
 	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
-	"github.com/stackit-machinery/machinery/internal/wire/auth"
+	"github.com/stackit-machinery/machinery/internal/wire/breaker"
 )
 
-// authenticate adds the access token to each request, and notes what the API makes of it.
-func authenticate(tokens *tokenSource, next handler) handler {
-	return func(ctx context.Context, state *retryState, req Request) (reply, error) {
-		token, renewal, err := tokens.get(ctx, req.Service)
-		if err != nil {
-			return reply{}, err
-		}
-		req.token = token.value
-		r, err := next(ctx, state, req)
-		failure, ok := errors.AsType[*Error](err)
-		if !ok || r.status != http.StatusUnauthorized {
-			if r.status != 0 && !Transient(err) {
-				tokens.noteAccepted(token, req.Service, renewal != nil)
-			}
-			return r, err
-		}
-		rejected := *failure
-		rejected.tokenRejected, rejected.tokenHadWorked = true, tokens.noteRejected(token, req.Service, renewal != nil)
-		if renewal != nil {
-			// The old token was only a fallback, so what counts is whether a new one can be had.
-			if _, err := renewal.await(ctx); err != nil {
-				return r, err
-			}
-		}
-		return r, &rejected
-	}
+// A tokenSource keeps the access token of one key, and lets the callers that need a new one share a
+// single fetch. A nil tokenSource is for requests that need no token.
+type tokenSource struct {
+	name  string
+	panel *breaker.Panel
+	// A fetch passes the breaker of its endpoint, and that of its key.
+	outage   *breaker.Breaker
+	failures *breaker.Breaker
+
+	mu    sync.Mutex
+	token *accessToken
+	fetch *tokenFetch
 }
 
 type accessToken struct {
-	value              string
-	renewAt, expiresAt time.Time
-	// uses is guarded by the tokenSource's mutex.
-	uses map[Service]tokenUse
+	value     string
+	expiresAt time.Time
+	// The tokenSource's mutex guards renewAt and uses.
+	renewAt time.Time
+	uses    map[Service]tokenUse
 }
 
 // A tokenUse is what one API has made of a token. A 401 can be that API's own fault, so it
@@ -64,62 +49,25 @@ const (
 	refused
 )
 
-// A tokenSource keeps the access token, and lets the callers that need a new
-// one share a single fetch.
-type tokenSource struct {
-	flow auth.Flow
-	send handler
+func (t *accessToken) isUsable(service Service) bool {
+	return t != nil && time.Now().Before(t.expiresAt) && t.uses[service].standing != refused
+}
 
-	mu    sync.Mutex
+// A tokenLease is what one request authenticates with: a token, a fetch to wait for, or both.
+type tokenLease struct {
 	token *accessToken
-	fetch *tokenFetch
+	// isFallback is whether token is due to be replaced.
+	isFallback bool
+	fetch      *tokenFetch
 }
 
 // A tokenFetch runs to its end, within the request timeout, even if its callers leave. Otherwise
 // callers whose deadlines are shorter than a fetch would never get a token.
 type tokenFetch struct {
-	done  chan struct{}
-	token *accessToken
-	err   error
-}
-
-// While the token is still valid, one caller in each renewalInterval waits for a new one, for
-// at most renewalTimeout. The others go on, and so does that one if none comes.
-const renewalInterval, renewalTimeout = 10 * time.Second, 2 * time.Second
-
-// get returns the token to send to a service. If that is an old one, because a fetch has failed
-// or is slow, it returns the fetch too.
-func (s *tokenSource) get(ctx context.Context, service Service) (_ *accessToken, renewal *tokenFetch, _ error) {
-	s.mu.Lock()
-	token, now := s.token, time.Now()
-	isValid := token != nil && now.Before(token.expiresAt) && token.uses[service].standing != refused
-	if isValid && now.Before(token.renewAt) && token.uses[service].standing == trusted {
-		s.mu.Unlock()
-		return token, nil, nil
-	}
-	if s.fetch == nil {
-		s.fetch = s.start(ctx)
-	}
-	f := s.fetch
-	if isValid && !now.Before(token.renewAt) {
-		token.renewAt = now.Add(renewalInterval)
-	}
-	s.mu.Unlock()
-	if !isValid {
-		token, err := f.await(ctx)
-		return token, nil, err
-	}
-
-	timeout := renewalTimeout
-	if deadline, ok := ctx.Deadline(); ok {
-		timeout = min(timeout, time.Until(deadline)/2)
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	if renewed, err := f.await(ctx); err == nil {
-		return renewed, nil, nil
-	}
-	return token, f, nil
+	permit *breaker.Permit
+	done   chan struct{}
+	token  *accessToken
+	err    error
 }
 
 func (f *tokenFetch) await(ctx context.Context) (*accessToken, error) {
@@ -131,40 +79,118 @@ func (f *tokenFetch) await(ctx context.Context) (*accessToken, error) {
 	}
 }
 
-func (s *tokenSource) start(ctx context.Context) *tokenFetch {
-	f := &tokenFetch{done: make(chan struct{})}
-	go batch.Catch(func() { f.token, f.err = fetchToken(context.WithoutCancel(ctx), s.flow, s.send) }, func(panicked error) {
+// A fetchPendingError means that another request is fetching the token. Only that one holds a slot
+// meanwhile, so a token endpoint that hangs costs one slot.
+type fetchPendingError struct{ fetch *tokenFetch }
+
+func (*fetchPendingError) Error() string { return "an access token is being fetched" }
+
+// While the token is still valid, one caller in each renewalInterval waits for a new one.
+const renewalInterval = 10 * time.Second
+
+func (s *tokenSource) hasToken(service Service) bool {
+	if s == nil {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.token.isUsable(service)
+}
+
+// lease does not block. It runs fetch in the background if a new token is due. Without a usable
+// token it may return a [*fetchPendingError] or a [*breaker.TrippedError].
+func (s *tokenSource) lease(service Service, fetch func() (*accessToken, error)) (tokenLease, error) {
+	if s == nil {
+		return tokenLease{}, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	token := s.token
+	if !token.isUsable(service) {
+		if s.fetch != nil {
+			return tokenLease{}, &fetchPendingError{fetch: s.fetch}
+		}
+		err := s.startFetch(fetch)
+		return tokenLease{fetch: s.fetch}, err
+	}
+
+	isDue := !time.Now().Before(token.renewAt)
+	if !isDue && token.uses[service].standing == trusted {
+		return tokenLease{token: token}, nil
+	}
+	if isDue {
+		token.renewAt = time.Now().Add(renewalInterval)
+	}
+	if s.fetch == nil {
+		_ = s.startFetch(fetch) // If a breaker prevents it, the old token must do.
+	}
+	return tokenLease{token: token, isFallback: true, fetch: s.fetch}, nil
+}
+
+// startFetch sets s.fetch, or returns a [*breaker.TrippedError].
+func (s *tokenSource) startFetch(fetch func() (*accessToken, error)) error {
+	permit, tripped := s.panel.Admit(
+		breaker.Check{Breaker: s.outage, Subject: s.name, Preferred: !s.panel.IsFailing(s.failures)},
+		breaker.Check{Breaker: s.failures},
+	)
+	if tripped != nil {
+		return tripped
+	}
+	f := &tokenFetch{permit: permit, done: make(chan struct{})}
+	s.fetch = f
+	run := func() {
+		f.token, f.err = fetch()
+		s.record(f)
+	}
+	go batch.Catch(run, func(panicked error) {
 		defer close(f.done)
 		f.err = cmp.Or(panicked, f.err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.fetch, s.token = nil, cmp.Or(f.token, s.token)
+		s.fetch = nil
+		s.token = cmp.Or(f.token, s.token)
 	})
-	return f
+	return nil
+}
+
+// record tells the breakers how a fetch has ended. It never tells the pacer, which all keys share:
+// a key chooses its token endpoint.
+func (s *tokenSource) record(f *tokenFetch) {
+	switch {
+	case f.err == nil:
+		f.permit.Succeeded(s.outage, s.failures)
+	case Transient(f.err):
+		f.permit.Failed(f.err, s.outage, s.failures)
+		hold(s.panel, asError(f.err), s.failures)
+	default:
+		f.permit.Succeeded(s.outage)
+		f.permit.Failed(f.err, s.failures)
+	}
 }
 
 // noteAccepted lifts a doubt only if the token was sent as a fallback. Any other request may
 // have been on its way before the 401.
-func (s *tokenSource) noteAccepted(token *accessToken, service Service, wasFallback bool) {
+func (s *tokenSource) noteAccepted(lease tokenLease, service Service) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	use := token.uses[service]
-	if use.hasWorked = true; wasFallback {
+	use := lease.token.uses[service]
+	use.hasWorked = true
+	if lease.isFallback {
 		use.standing = trusted
 	}
-	token.uses[service] = use
+	lease.token.uses[service] = use
 }
 
 // noteRejected records a 401, and reports whether the service had accepted the token before.
-func (s *tokenSource) noteRejected(token *accessToken, service Service, wasFallback bool) (hadWorked bool) {
+func (s *tokenSource) noteRejected(lease tokenLease, service Service) (hadWorked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	use := token.uses[service]
+	use := lease.token.uses[service]
 	if use.standing == trusted {
 		use.standing = doubted
-	} else if wasFallback {
+	} else if lease.isFallback {
 		use.standing = refused
 	}
-	token.uses[service] = use
+	lease.token.uses[service] = use
 	return use.hasWorked
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/stackit-machinery/machinery/internal/wire/auth"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
@@ -22,22 +21,25 @@ const (
 
 var errNoToken = errors.New("fetching an access token")
 
-// fetchToken runs flow, with its token request going through send.
-func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken, error) {
+// fetchToken runs the Pipeline's flow. Its errors match errNoToken.
+func (p *Pipeline) fetchToken(ctx context.Context) (*accessToken, error) {
 	var grant struct {
 		AccessToken string `json:"access_token"`
 		ExpiresIn   int32  `json:"expires_in"`
 	}
 	start := time.Now()
-	token, err := flow(Bridge(func(req Request) (body []byte, err error) {
-		req.Service, req.Name, req.Secrets = Token, "CreateToken", []string{string(req.Body)}
+	token, err := p.flow.Token(Bridge(func(req Request) (body []byte, err error) {
+		req.Service = Token
+		req.Name = "CreateToken"
+		req.Secrets = []string{string(req.Body)}
 		req.Decode = func(b []byte) error {
-			if body = b; json.Unmarshal(b, &grant) != nil || grant.AccessToken == "" {
+			body = b
+			if json.Unmarshal(b, &grant) != nil || grant.AccessToken == "" {
 				return errors.New("it holds no access token")
 			}
 			return nil
 		}
-		_, err = send(ctx, &retryState{}, req)
+		_, err = p.send(ctx, &retryLoop{}, req)
 		return body, err
 	}))
 	if failure, ok := errors.AsType[*Error](err); ok {
@@ -47,12 +49,14 @@ func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken
 		return nil, fmt.Errorf("%w: %w", errNoToken, &unsent)
 	}
 	if err != nil {
-		return nil, &Error{Kinds: []error{sentinel.ErrUnauthenticated}, Cause: err}
+		return nil, fmt.Errorf("%w: %w", errNoToken, &Error{Kinds: []error{sentinel.ErrUnauthenticated}, Cause: err})
 	}
 	life := lifetime(token, time.Duration(grant.ExpiresIn)*time.Second)
 	return &accessToken{
-		value: token, renewAt: start.Add(life - min(renewEarly, life/10)), expiresAt: start.Add(life),
-		uses: map[Service]tokenUse{},
+		value:     token,
+		renewAt:   start.Add(life - min(renewEarly, life/10)),
+		expiresAt: start.Add(life),
+		uses:      map[Service]tokenUse{},
 	}, nil
 }
 
@@ -60,8 +64,10 @@ func fetchToken(ctx context.Context, flow auth.Flow, send handler) (*accessToken
 // expiry in the past is taken as a wrong local clock.
 func lifetime(token string, stated time.Duration) time.Duration {
 	var claims jwt.RegisteredClaims
-	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err == nil && claims.ExpiresAt != nil {
-		if left := time.Until(claims.ExpiresAt.Time); left > 0 && (stated <= 0 || left < stated) {
+	_, _, err := jwt.NewParser().ParseUnverified(token, &claims)
+	if err == nil && claims.ExpiresAt != nil {
+		left := time.Until(claims.ExpiresAt.Time)
+		if left > 0 && (stated <= 0 || left < stated) {
 			return left
 		}
 	}

@@ -1,0 +1,75 @@
+package transport
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Totals are what an operation's requests have cost.
+type Totals struct {
+	// Attempts counts HTTP exchanges.
+	Attempts int
+	// Retries counts how often a request or a Try was started over.
+	Retries int
+	// Throttled is the time that the client itself kept requests waiting.
+	Throttled time.Duration
+}
+
+// A Tally adds up the Totals of the requests made under a context. A nil Tally
+// counts nothing.
+type Tally struct {
+	mu     sync.Mutex
+	totals Totals
+	shares []*Tally
+	// beganAt is when the work began: for shared work, that of its oldest caller.
+	beganAt time.Time
+}
+
+type tallyKey struct{}
+
+// WithTally returns a context whose requests are counted in a new Tally. For work
+// that callers share, they are also counted in the Tally of each caller's context.
+func WithTally(ctx context.Context, callers ...context.Context) context.Context {
+	t := &Tally{beganAt: time.Now()}
+	for _, caller := range callers {
+		share := TallyOf(caller)
+		t.shares = append(t.shares, share)
+		t.beganAt = earlier(t.beganAt, share.began())
+	}
+	return context.WithValue(ctx, tallyKey{}, t)
+}
+
+// TallyOf returns the Tally of ctx, or nil.
+func TallyOf(ctx context.Context) *Tally {
+	t, _ := ctx.Value(tallyKey{}).(*Tally)
+	return t
+}
+
+func (t *Tally) began() time.Time {
+	if t == nil {
+		return time.Now()
+	}
+	return t.beganAt
+}
+
+// Totals returns the sums so far.
+func (t *Tally) Totals() Totals {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.totals
+}
+
+func (t *Tally) add(d Totals) {
+	if t == nil || d == (Totals{}) {
+		return
+	}
+	t.mu.Lock()
+	t.totals.Attempts += d.Attempts
+	t.totals.Retries += d.Retries
+	t.totals.Throttled += d.Throttled
+	t.mu.Unlock()
+	for _, share := range t.shares {
+		share.add(d)
+	}
+}
