@@ -25,7 +25,7 @@ type Policy struct {
 	// TripAfter is the number of failures in a row that trip it.
 	TripAfter int
 	// MinRequests is how many requests must also have passed since the last success. Those that
-	// are still under way count, so a burst trips it as soon as TripAfter of them have failed.
+	// are still under way count, so a burst does not have to fail as a whole.
 	MinRequests int
 	// NeedsTwoSubjects keeps the failures of a single subject from tripping it.
 	NeedsTwoSubjects bool
@@ -134,13 +134,17 @@ func (b *Breaker) failed(subject string, cause error, f speed.Factor) {
 	b.hasTwoSubjects = b.hasTwoSubjects || subject != b.firstSubject
 	b.cause = cause
 	b.probesSucceeded = 0
+	b.tripIfFailing(f)
+}
+
+func (b *Breaker) tripIfFailing(f speed.Factor) {
 	if b.isTripped || !b.isFailing() {
 		return
 	}
 	b.trip(f)
 	for _, other := range b.linked {
 		if !other.isTripped {
-			other.cause = cause
+			other.cause = b.cause
 			other.trip(f)
 			other.probeNow()
 		}

@@ -65,6 +65,7 @@ func (p *Panel) Admit(checks ...Check) (*Permit, *TrippedError) {
 	var longest *TrippedError
 	passes := make([]pass, len(checks))
 	for i, check := range checks {
+		check.Breaker.tripIfFailing(p.speed) // It may have reached MinRequests since its last failure.
 		passes[i] = pass{Check: check, kind: p.passFor(check), epoch: check.Breaker.epoch}
 		if passes[i].kind != noPass {
 			continue
