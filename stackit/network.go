@@ -10,7 +10,6 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
-	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -35,26 +34,6 @@ type Network struct {
 	EgressIP netip.Addr
 	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
-}
-
-// Ready reports whether the network can be used.
-func (n *Network) Ready() bool { return n.Status == "CREATED" || n.Status == "UPDATED" }
-
-// Err returns [ErrFailed] if the network has failed, and otherwise nil.
-func (n *Network) Err() error { return newError("", describe(kind.Network, n.ID), n.failure()) }
-
-func (n *Network) failure() error {
-	if n.Status != "FAILED" {
-		return nil
-	}
-	return transport.Failure(ErrFailed, n.Status)
-}
-
-func (n *Network) summary() ledger.Summary {
-	return ledger.Summary{
-		ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Status: n.Status,
-		Creating: n.Status == "CREATING", Deleting: n.Status == "DELETING",
-	}
 }
 
 func newNetwork(w *iaas.Network) *Network {

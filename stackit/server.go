@@ -10,23 +10,8 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
-	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
-	"github.com/stackit-machinery/machinery/internal/wire/transport"
-)
-
-// A ServerStatus is a server's state as the API reports it. The API has more states than
-// the constants here, and may add others.
-type ServerStatus string
-
-// The statuses that a controller acts on.
-const (
-	ServerStatusCreating ServerStatus = "CREATING"
-	ServerStatusActive   ServerStatus = "ACTIVE"
-	ServerStatusInactive ServerStatus = "INACTIVE"
-	ServerStatusError    ServerStatus = "ERROR"
-	ServerStatusDeleting ServerStatus = "DELETING"
 )
 
 // A Server is a virtual machine, as it was when it was read.
@@ -67,14 +52,6 @@ type Server struct {
 	NICs []NIC
 }
 
-// Ready reports whether the server is active.
-func (s *Server) Ready() bool { return s.Status == ServerStatusActive }
-
-// hasBooted reports whether the server can be trusted to show its NICs.
-func (s *Server) hasBooted() bool {
-	return s.Status != ServerStatusCreating && s.Status != ServerStatusError
-}
-
 // NICIn returns the server's NIC in the given network, and false if it has none
 // there, or none with an address yet. Of several, it returns the first by ID.
 func (s *Server) NICIn(networkID string) (NIC, bool) {
@@ -85,25 +62,6 @@ func (s *Server) NICIn(networkID string) (NIC, bool) {
 		}
 	}
 	return NIC{}, false
-}
-
-// Err returns nil unless the server has failed. Then it returns
-// [ErrServerFailed] with the cloud's message, which also matches [ErrNoCapacity]
-// or [ErrQuotaExceeded] where the message says so.
-func (s *Server) Err() error { return newError("", describe(kind.Server, s.ID), s.failure()) }
-
-func (s *Server) failure() error {
-	if s.Status != ServerStatusError {
-		return nil
-	}
-	return transport.Failure(ErrServerFailed, s.ErrorMessage)
-}
-
-func (s *Server) summary() ledger.Summary {
-	return ledger.Summary{
-		ID: s.ID, Name: s.Name, Labels: s.Labels, CreatedAt: s.CreatedAt, Status: string(s.Status),
-		Creating: s.Status == ServerStatusCreating, Deleting: s.Status == ServerStatusDeleting,
-	}
 }
 
 func (s *Server) hasDisposableVolume() bool { return s.DeletesBootVolume && s.BootVolumeID != "" }
@@ -201,14 +159,6 @@ func (c *Client) ListServers(ctx context.Context, filter ServerFilter) ([]*Serve
 // [Client.TeardownServer].
 func (c *Client) DeleteServer(ctx context.Context, id string) error {
 	return deleteOperation(ctx, c.observers, "DeleteServer", uuidOf(kind.Server, id), c.servers.Delete)
-}
-
-// WaitServerActive blocks until the server is active, and returns it with its NICs. It
-// returns [Server.Err] as soon as the server fails, and [ErrServerNotFound] as soon as it
-// is gone. It keeps waiting in any other status, even that of a stopped server.
-// Concurrent waits share their requests.
-func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, error) {
-	return getOperation(ctx, c.observers, "WaitServerActive", uuidOf(kind.Server, id), c.waitActive)
 }
 
 // WaitServerDeleted blocks until the server does not exist. It deletes nothing, and

@@ -3,13 +3,11 @@ package stackit
 import (
 	"context"
 	"maps"
-	"strings"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
-	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -35,27 +33,6 @@ type Volume struct {
 	ServerID string
 	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
-}
-
-// Ready reports whether the volume can be attached, or is.
-func (v *Volume) Ready() bool { return v.Status == "AVAILABLE" || v.Status == "ATTACHED" }
-
-// Err returns [ErrFailed] if the volume is in one of the error states, and
-// otherwise nil.
-func (v *Volume) Err() error { return newError("", describe(kind.Volume, v.ID), v.failure()) }
-
-func (v *Volume) failure() error {
-	if !strings.HasPrefix(v.Status, "ERROR") {
-		return nil
-	}
-	return transport.Failure(ErrFailed, v.Status)
-}
-
-func (v *Volume) summary() ledger.Summary {
-	return ledger.Summary{
-		ID: v.ID, Name: v.Name, Holder: v.ServerID, Labels: v.Labels, CreatedAt: v.CreatedAt, Status: v.Status,
-		Creating: v.Status == "CREATING", Deleting: v.Status == "DELETING",
-	}
 }
 
 func (v *Volume) clone() *Volume {
@@ -152,18 +129,6 @@ func (b *backend) volumeStore() engine.Store[*Volume] {
 			return b.iaas.LabelVolume(ctx, v.ID, add)
 		},
 	}
-}
-
-// deleteVolume reads first, so that no server's data depends on the API refusing the delete.
-func (b *backend) deleteVolume(ctx context.Context, try *transport.Try, id string, read func() (*Volume, error)) error {
-	volume, err := read()
-	switch {
-	case err != nil || volume.summary().Deleting:
-		return err
-	case volume.ServerID != "":
-		return errAttached(kind.Volume, id, volume.ServerID)
-	}
-	return b.iaas.DeleteVolume(ctx, try, id)
 }
 
 // EnsureVolume returns the volume with the spec's Identity, creating it if there is none.

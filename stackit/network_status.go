@@ -1,0 +1,27 @@
+package stackit
+
+import (
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
+)
+
+// Ready reports whether the network can be used.
+func (n *Network) Ready() bool { return n.Status == "CREATED" || n.Status == "UPDATED" }
+
+// Err returns [ErrFailed] if the network has failed, and otherwise nil.
+func (n *Network) Err() error { return newError("", describe(kind.Network, n.ID), n.failure()) }
+
+func (n *Network) failure() error {
+	if n.Status != "FAILED" {
+		return nil
+	}
+	return transport.Failure(ErrFailed, n.Status)
+}
+
+func (n *Network) summary() ledger.Summary {
+	return ledger.Summary{
+		ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Status: n.Status,
+		Creating: n.Status == "CREATING", Deleting: n.Status == "DELETING",
+	}
+}
