@@ -9,8 +9,8 @@ const (
 	maxDepth = 32
 	// maxItems limits the members of one array or object.
 	maxItems   = 100_000
-	maxObjects = 500_000
-	maxValues  = 3_000_000
+	maxObjects = 300_000
+	maxValues  = 2_000_000
 
 	// Beyond the first few thousand, objects and values must be no denser than in the APIs'
 	// own documents, where the densest is a list of load balancer targets.

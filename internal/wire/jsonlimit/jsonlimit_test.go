@@ -16,7 +16,7 @@ func TestEachLimitIsNamed(t *testing.T) {
 		{list("{}", 10_000), "objects in 30001 bytes"},
 		{list("{}"+strings.Repeat(" ", 100), 10_000), "objects in 30001 bytes"},
 		{list(list("1", 1000), 100), "values in"},
-		{list(list(`{"displayName":"a","ip":"10.0.0.1"}`, 1000), 501), "more than 500000 objects"},
+		{list(list(`{"displayName":"a","ip":"10.0.0.1"}`, 1000), 301), "more than 300000 objects"},
 	} {
 		assert.ErrorContains(t, Check([]byte(c.text)), c.want)
 	}

@@ -98,3 +98,22 @@ func TestWaitingForOtherRepliesIsNoTimeout(t *testing.T) {
 		})
 	}
 }
+
+func TestPipelinesOfOneGateDecodeCostlyRepliesOneAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var gate Gate
+		req := read
+		req.Decode = func([]byte) error { return batch.Sleep(t.Context(), time.Second) }
+		start := time.Now()
+		var wg sync.WaitGroup
+		for _, project := range []string{"a", "b", "c"} {
+			p, _ := answering(200, strings.Repeat("A", costlyBodyBytes+1), func(o *Options) {
+				o.Gate = &gate
+				o.Project = project
+			})
+			wg.Go(func() { assert.NoError(t, p.Do(t.Context(), req)) })
+		}
+		wg.Wait()
+		assert.Equal(t, 3*time.Second, time.Since(start))
+	})
+}

@@ -16,6 +16,10 @@ const (
 	idleTimeout = 30 * time.Second
 )
 
+// streamBufferBytes is how much of a reply HTTP/2 buffers while the reply waits for memory. The
+// default is 4 MiB.
+const streamBufferBytes = 1 << 20
+
 // Default returns the connection pool of all clients that are given no transport.
 var Default = sync.OnceValue(func() http.RoundTripper { return newPool(http.DefaultTransport) })
 
@@ -35,5 +39,6 @@ func newPool(base http.RoundTripper) http.RoundTripper {
 	}
 	pool.HTTP2.SendPingTimeout = pingTimeout
 	pool.HTTP2.PingTimeout = pingTimeout
+	pool.HTTP2.MaxReceiveBufferPerStream = streamBufferBytes
 	return pool
 }

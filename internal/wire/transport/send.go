@@ -124,6 +124,7 @@ func (s sender) readSuccess(ctx, limited context.Context, timeout *timeout, req 
 	if err != nil {
 		return received, exchangeError(ctx, limited, err)
 	}
+	collectBeforeDecoding(len(body))
 	return received, decode(req, resp.StatusCode, body)
 }
 
