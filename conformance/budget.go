@@ -44,7 +44,8 @@ func (t *scope) acquire(from *semaphore.Weighted, n int64) {
 	if err := from.Acquire(t.ctx, n); err != nil {
 		t.fatalf("waiting for its turn: %v", err)
 	}
-	t.hasBudget, t.releases = true, append(t.releases, func() { from.Release(n) })
+	t.hasBudget = true
+	t.releases = append(t.releases, func() { from.Release(n) })
 }
 
 // reserveBoot must be called first in a case that waits for a server of its own

@@ -37,9 +37,11 @@ func (t *scope) poolOf(lb *stackit.LoadBalancer, name string) stackit.TargetPool
 
 func balancerLife(t *scope) {
 	t.reserveBalancer()
-	network, ip := networks.ready(t, "network"), publicIPs.ready(t, "ip")
+	network := networks.ready(t, "network")
+	ip := publicIPs.ready(t, "ip")
 	spec := t.balancerSpec("static", network.ID)
-	spec.StaticIP, spec.Plan = ip.IP, "p10"
+	spec.StaticIP = ip.IP
+	spec.Plan = "p10"
 	spec.Pools[0].Targets = targetsAt(t.freeAddresses(network, 2)...)
 	spec.Pools[0].HealthCheck = stackit.HealthCheck{Interval: 10 * time.Second, Timeout: 1500 * time.Millisecond, HealthyAfter: 3, UnhealthyAfter: 4}
 	ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
@@ -71,10 +73,15 @@ func balancerLife(t *scope) {
 func balancerPrivate(t *scope) {
 	t.reserveBalancer()
 	spec := t.balancerSpec("private", networks.ready(t, "network").ID)
-	spec.Private, spec.Pools[0].HealthCheck.Disabled = true, true
-	spec.NoTargetSecurityGroup, spec.Pools[0].SessionPersistence, spec.Listeners[0].IdleTimeout = true, true, time.Hour
+	spec.Private = true
+	spec.Pools[0].HealthCheck.Disabled = true
+	spec.NoTargetSecurityGroup = true
+	spec.Pools[0].SessionPersistence = true
+	spec.Listeners[0].IdleTimeout = time.Hour
 	byName := spec
-	byName.Identity, byName.IdentityByName, byName.Labels = nil, true, spec.Identity
+	byName.Identity = nil
+	byName.IdentityByName = true
+	byName.Labels = spec.Identity
 	ensure(t, t.client.EnsureLoadBalancer, byName, stackit.Created)
 	lb := t.readBalancer(spec.Name)
 	assert.True(t, lb.NoTargetSecurityGroup)
@@ -116,16 +123,20 @@ func balancerDefaults(t *scope) {
 	assert.Equal(t, b.Name, listed[0].Name)
 
 	changed := b.spec
-	changed.Labels, changed.SourceRanges = stackit.Labels{"ensure": "never-writes"}, nil
+	changed.Labels = stackit.Labels{"ensure": "never-writes"}
+	changed.SourceRanges = nil
 	changed.MustExist = true
 	assert.Equal(t, b.Name, ensureUnchanged(t, t.freshClient.EnsureLoadBalancer, changed).Name)
 }
 
 func balancerMismatch(t *scope) {
 	b := t.readyBalancer()
-	otherIdentity, otherNetwork, private := b.spec, b.spec, b.spec
+	otherIdentity := b.spec
+	otherNetwork := b.spec
+	private := b.spec
 	otherIdentity.Identity = with(b.spec.Identity, "cluster", "other")
-	otherNetwork.NetworkID, private.Private = unusedID(), true
+	otherNetwork.NetworkID = unusedID()
+	private.Private = true
 	for field, spec := range map[string]stackit.LoadBalancerSpec{"Identity": otherIdentity, "NetworkID": otherNetwork, "Private": private} {
 		assert.ErrorContains(t, ensureFails(t, t.client.EnsureLoadBalancer, spec, stackit.ErrSpecMismatch), field)
 		assert.ErrorContains(t, ensureFails(t, t.client.UpdateLoadBalancer, spec, stackit.ErrSpecMismatch), field)
@@ -192,10 +203,13 @@ type pushAnswers struct {
 func pushingBalancerAnswers(t *scope) pushAnswers {
 	return fixture(t, "pushing", func(t *scope) (a pushAnswers) {
 		t.reserveBalancer()
-		spec, credentialID := t.balancerSpec("lb", networks.ready(t, "network").ID), t.newCredential()
-		spec.Private, spec.Observability = true, pushingNowhere(credentialID)
+		spec := t.balancerSpec("lb", networks.ready(t, "network").ID)
+		credentialID := t.newCredential()
+		spec.Private = true
+		spec.Observability = pushingNowhere(credentialID)
 		ensure(t, t.client.EnsureLoadBalancer, spec, stackit.Created)
-		a.sent, a.read = *spec.Observability, t.readBalancer(spec.Name).Observability
+		a.sent = *spec.Observability
+		a.read = t.readBalancer(spec.Name).Observability
 
 		t.eventually("the balancer is listed", func() bool {
 			return len(must(t.client.ListLoadBalancers(t.ctx, stackit.Filter{Name: spec.Name}))) == 1

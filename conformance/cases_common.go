@@ -93,10 +93,12 @@ func (k kind[S, R]) awaitDeletable(t *scope, r *R) {
 
 func (k kind[S, R]) duplicates(t *scope) {
 	k.reserve(t, 2)
-	first, second := k.create(t, k.spec(t, t.fields("a"))), k.create(t, k.spec(t, t.fields("b")))
+	first := k.create(t, k.spec(t, t.fields("a")))
+	second := k.create(t, k.spec(t, t.fields("b")))
 	k.awaitDeletable(t, first)
 	k.awaitDeletable(t, second)
-	a, b := k.fields(first), k.fields(second)
+	a := k.fields(first)
+	b := k.fields(second)
 
 	k.awaitListed(t, stackit.Filter{Labels: t.labels()}, a.id, b.id)
 	k.awaitListed(t, stackit.Filter{Labels: t.identity("b")}, b.id)
@@ -125,7 +127,8 @@ func (k kind[S, R]) notFound(t *scope) {
 
 func (k kind[S, R]) badInput(t *scope) {
 	h := t.fields("one")
-	h.id, h.labels = "not-an-id", stackit.Labels{"a,b": "c"}
+	h.id = "not-an-id"
+	h.labels = stackit.Labels{"a,b": "c"}
 	err := ensureFails(t, k.ensureWith(t.client), k.spec(t, h), stackit.ErrInvalid)
 	assert.ErrorContains(t, err, "ID")
 	assert.ErrorContains(t, err, "Labels")

@@ -50,10 +50,13 @@ func faultCase(name, needs string, run func(faultScope)) testCase {
 			t.skip("it needs " + needs + ", which this backend cannot be told to give")
 		}
 		config := t.Config
-		config.ProjectID, config.Region, config.CreateMemory = unusedID(), faultRegion, faultCreateMemory
+		config.ProjectID = unusedID()
+		config.Region = faultRegion
+		config.CreateMemory = faultCreateMemory
 		project := t.Cloud.AddProject(config.ProjectID, config.Region)
-		t.client, t.hasBudget = must(stackit.New(config)), true
-		run(faultScope{t, project, config})
+		t.client = must(stackit.New(config))
+		t.hasBudget = true
+		run(faultScope{scope: t, project: project, config: config})
 	}}
 }
 
@@ -121,7 +124,9 @@ func forbidden(t faultScope) {
 }
 
 func revokedKey(t faultScope) {
-	t.config.NoAuth, t.config.ServiceAccountKey, t.config.PrivateKey = false, t.Cloud.IssueKey(), nil
+	t.config.NoAuth = false
+	t.config.ServiceAccountKey = t.Cloud.IssueKey()
+	t.config.PrivateKey = nil
 	client := must(stackit.New(t.config))
 	require.NoError(t, errOf(client.ListZones(t.ctx)))
 	require.NoError(t, t.Cloud.RevokeKey(t.config.ServiceAccountKey))

@@ -43,7 +43,9 @@ func (t *scope) countsRules(groupID string, direction stackit.Direction, n int) 
 
 func groupRulesExact(t *scope) {
 	id := groups.ready(t, "group").ID
-	kept, revoked, added := allow(22, "192.0.2.0/24"), allow(22, "198.51.100.0/24"), allow(443, "2001:db8::/32")
+	kept := allow(22, "192.0.2.0/24")
+	revoked := allow(22, "198.51.100.0/24")
+	added := allow(443, "2001:db8::/32")
 	t.converges(stackit.Updated, t.setRules(id, kept, revoked), t.countsRules(id, stackit.Ingress, 2))
 	t.unchanged(t.setRules(id, revoked, kept))
 

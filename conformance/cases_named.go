@@ -43,7 +43,8 @@ func namedGroup(t *scope) {
 	spec := stackit.SecurityGroupSpec{Name: t.named("g"), IdentityByName: true, Labels: t.labels()}
 	id := ensure(t, t.client.EnsureSecurityGroup, spec, stackit.Created).ID
 	count := func() int { return len(groups.read(t, id).Rules) }
-	rules, before := []stackit.Rule{{Direction: stackit.Ingress, RemoteGroupID: id}}, count()
+	rules := []stackit.Rule{{Direction: stackit.Ingress, RemoteGroupID: id}}
+	before := count()
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return t.client.AddSecurityGroupRules(t.ctx, id, rules) },
 		func() bool { return count() == before+1 })

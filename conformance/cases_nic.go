@@ -36,7 +36,8 @@ func nicFixedAddress(t *scope) {
 }
 
 func nicGainsGroups(t *scope) {
-	first, second := groups.ready(t, "first"), groups.ready(t, "second")
+	first := groups.ready(t, "first")
+	second := groups.ready(t, "second")
 	spec := nics.spec(t, t.fields("nic"))
 	spec.SecurityGroupIDs = []string{first.ID}
 	nic := nics.create(t, spec)

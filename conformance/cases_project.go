@@ -72,7 +72,8 @@ func wrongProject(t *scope) {
 func readOnlyClient(t *scope) {
 	config := t.Config
 	config.ReadOnly = true
-	client, spec := must(stackit.New(config)), stackit.SecurityGroupSpec{Name: t.named("read-only"), Identity: t.labels()}
+	client := must(stackit.New(config))
+	spec := stackit.SecurityGroupSpec{Name: t.named("read-only"), Identity: t.labels()}
 	_, _, err := client.EnsureSecurityGroup(t.ctx, spec)
 	t.fails(err, stackit.ErrReadOnly)
 	assert.Empty(t, must(client.ListSecurityGroups(t.ctx, stackit.Filter{Labels: t.labels()})))

@@ -42,7 +42,8 @@ func publicIPAttachment(t *scope) {
 
 func publicIPElsewhere(t *scope) {
 	server := t.sharedServer()
-	ip, nic := publicIPs.ready(t, "ip"), nics.ready(t, "nic")
+	ip := publicIPs.ready(t, "ip")
+	nic := nics.ready(t, "nic")
 	t.attachPublicIP(ip.ID, nic.ID).ok(t)
 	t.writesNothing(func() { t.fails(errOf(t.client.AttachPublicIP(t.ctx, server.ID, ip.ID)), stackit.ErrInUse) })
 	t.unchanged(func() (stackit.Change, error) { return t.client.DetachPublicIP(t.ctx, server.ID, ip.ID) })

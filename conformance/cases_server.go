@@ -75,7 +75,9 @@ func serverWatched(t *scope) {
 func serverMismatch(t *scope) {
 	m := t.sharedServer()
 	spec := m.spec
-	spec.MachineType, spec.Zone, spec.NetworkID = "other.1", t.otherZone(), unusedID()
+	spec.MachineType = "other.1"
+	spec.Zone = t.otherZone()
+	spec.NetworkID = unusedID()
 	err := ensureFails(t, t.client.EnsureServer, spec, stackit.ErrSpecMismatch)
 	for _, part := range []string{m.ID, "MachineType", "Zone", "NetworkID"} {
 		assert.ErrorContains(t, err, part)
@@ -100,14 +102,21 @@ func serverCompleted(t *scope) {
 func serverLeavesParts(t *scope) {
 	t.reserveBoot()
 	bootSpec := volumes.spec(t, t.fields("boot"))
-	bootSpec.ImageID, bootSpec.SizeGB = t.ImageID, bootGB
+	bootSpec.ImageID = t.ImageID
+	bootSpec.SizeGB = bootGB
 	boot := volumes.create(t, bootSpec)
-	nic, data, group := nics.ready(t, "nic"), volumes.ready(t, "data"), groups.ready(t, "group")
+	nic := nics.ready(t, "nic")
+	data := volumes.ready(t, "data")
+	group := groups.ready(t, "group")
 	volumes.await(t, boot)
 
 	spec := t.serverSpec("server")
-	spec.ImageID, spec.BootVolume, spec.VolumeIDs = "", stackit.BootVolume{VolumeID: boot.ID}, []string{data.ID}
-	spec.NetworkID, spec.NICIDs, spec.SecurityGroups = "", []string{nic.ID}, []string{group.ID}
+	spec.ImageID = ""
+	spec.BootVolume = stackit.BootVolume{VolumeID: boot.ID}
+	spec.VolumeIDs = []string{data.ID}
+	spec.NetworkID = ""
+	spec.NICIDs = []string{nic.ID}
+	spec.SecurityGroups = []string{group.ID}
 	server := servers.await(t, servers.create(t, spec))
 	assert.Equal(t, boot.ID, server.BootVolumeID)
 	assert.Contains(t, server.VolumeIDs, data.ID)
@@ -123,7 +132,8 @@ func serverLeavesParts(t *scope) {
 
 func serverNotReady(t *scope) {
 	t.reserveServers(1)
-	group, ip := groups.ready(t, "group"), publicIPs.ready(t, "ip")
+	group := groups.ready(t, "group")
+	ip := publicIPs.ready(t, "ip")
 	spec := t.serverSpec("server")
 	spec.BootVolume = stackit.BootVolume{} // No other case sends the default size.
 	id := servers.create(t, spec).ID

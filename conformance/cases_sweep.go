@@ -25,13 +25,17 @@ func idsOf(items []stackit.SweepItem) (ids []string) {
 
 func sweepInOrder(t *scope) {
 	t.reserveServers(1)
-	network, group := networks.ready(t, "network"), groups.ready(t, "group")
-	volume, ip := volumes.ready(t, "volume"), publicIPs.ready(t, "ip")
+	network := networks.ready(t, "network")
+	group := groups.ready(t, "group")
+	volume := volumes.ready(t, "volume")
+	ip := publicIPs.ready(t, "ip")
 	nicSpec := t.nicSpecIn(network, "nic")
 	nicSpec.SecurityGroupIDs = []string{group.ID}
 	nic := nics.create(t, nicSpec)
 	serverSpec := t.serverSpec("server")
-	serverSpec.NetworkID, serverSpec.NICIDs, serverSpec.VolumeIDs = "", []string{nic.ID}, []string{volume.ID}
+	serverSpec.NetworkID = ""
+	serverSpec.NICIDs = []string{nic.ID}
+	serverSpec.VolumeIDs = []string{volume.ID}
 	server := servers.create(t, serverSpec)
 
 	spec := stackit.SweepSpec{Labels: t.labels()}
@@ -47,7 +51,9 @@ func sweepInOrder(t *scope) {
 }
 
 func sweepSpares(t *scope) {
-	used, first, second := groups.ready(t, "used"), groups.ready(t, "first"), groups.ready(t, "second")
+	used := groups.ready(t, "used")
+	first := groups.ready(t, "first")
+	second := groups.ready(t, "second")
 	nicSpec := nics.spec(t, t.fields("kept"))
 	nicSpec.SecurityGroupIDs = []string{used.ID}
 	kept := nics.create(t, nicSpec)

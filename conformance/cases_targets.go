@@ -122,7 +122,8 @@ func targetsNeverEmpty(t *scope) {
 
 func targetsAudit(t *scope) {
 	t.readyBalancer() // Wait for it first, so as not to hold the shared server meanwhile.
-	server, pool := t.sharedServer(), t.sharedBalancer().pool
+	server := t.sharedServer()
+	pool := t.sharedBalancer().pool
 	require.NotEmpty(t, server.NICs)
 	targets := targetsAt(server.NICs[0].IPv4, t.freeTargets(1)[0].IP)
 	t.resetPool(pool, targets...)

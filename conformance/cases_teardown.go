@@ -35,7 +35,8 @@ func teardownEverything(t *scope) {
 	spec := t.serverSpec("machine")
 	spec.VolumeIDs = []string{data.ID}
 	server := servers.create(t, spec)
-	leftover, bystander := nics.ready(t, "machine"), nics.ready(t, "bystander")
+	leftover := nics.ready(t, "machine")
+	bystander := nics.ready(t, "bystander")
 	server = servers.await(t, server)
 	require.NotEmpty(t, server.NICs)
 
@@ -61,9 +62,11 @@ func teardownEverything(t *scope) {
 
 func teardownByID(t *scope) {
 	t.reserveServers(2)
-	orphanSpec, liveSpec := t.serverSpec("orphan"), t.serverSpec("live")
+	orphanSpec := t.serverSpec("orphan")
+	liveSpec := t.serverSpec("live")
 	liveSpec.Name = orphanSpec.Name
-	orphan, live := servers.create(t, orphanSpec), servers.create(t, liveSpec)
+	orphan := servers.create(t, orphanSpec)
+	live := servers.create(t, liveSpec)
 	servers.awaitListed(t, stackit.Filter{Labels: t.labels()}, orphan.ID, live.ID)
 	t.fails(errOf(t.client.FindServer(t.ctx, t.labels())), stackit.ErrAmbiguous)
 
@@ -82,10 +85,13 @@ func teardownByID(t *scope) {
 // and lack the identity. The name holds the run's ID, so nothing else has it.
 func teardownMigrated(t *scope) {
 	t.reserveServers(1)
-	nic, volume, bystander := nics.ready(t, "machine"), volumes.ready(t, "machine"), nics.ready(t, "bystander")
+	nic := nics.ready(t, "machine")
+	volume := volumes.ready(t, "machine")
+	bystander := nics.ready(t, "bystander")
 	spec := t.serverSpec("machine")
 	teardown := stackit.Teardown{Name: spec.Name, NetworkID: spec.NetworkID, Identity: stackit.Labels{"kubernetes.io/machine": spec.Name}}
-	spec.NetworkID, spec.NICIDs = "", []string{nic.ID}
+	spec.NetworkID = ""
+	spec.NICIDs = []string{nic.ID}
 	server := servers.create(t, spec)
 	servers.awaitListed(t, stackit.Filter{Name: spec.Name}, server.ID)
 

@@ -63,7 +63,8 @@ func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause t
 	var err error
 	for range maxSweeps {
 		var plan *stackit.SweepPlan
-		if plan, err = client.Sweep(ctx, runSelection(runID)); plan != nil {
+		plan, err = client.Sweep(ctx, runSelection(runID))
+		if plan != nil {
 			last = plan
 		}
 		var found int
@@ -79,7 +80,8 @@ func sweepRun(ctx context.Context, client *stackit.Client, runID string, pause t
 	}
 	if err != nil {
 		sweepBilledKinds(ctx, client, runID)
-		if plan, err := client.PlanSweep(ctx, runSelection(runID)); err == nil {
+		plan, planErr := client.PlanSweep(ctx, runSelection(runID))
+		if planErr == nil {
 			last = plan
 		}
 	}
@@ -105,7 +107,8 @@ func (s *suite) removeKeyPair(ctx context.Context, name string) error {
 		return nil
 	}
 	// Ensure reads before it creates, so a role that may not read the key pair has not made it.
-	if _, err := s.client.GetKeyPair(ctx, name); errors.Is(err, stackit.ErrKeyPairNotFound) || errors.Is(err, stackit.ErrForbidden) {
+	_, readErr := s.client.GetKeyPair(ctx, name)
+	if errors.Is(readErr, stackit.ErrKeyPairNotFound) || errors.Is(readErr, stackit.ErrForbidden) {
 		return nil
 	}
 	return fmt.Errorf("run %s may have left the key pair %s: %w", s.id, name, err)
@@ -119,12 +122,15 @@ func removeUnswept(ctx context.Context, client *stackit.Client, runID string) (f
 	credentials, credentialErr := client.ListLoadBalancerCredentials(ctx, stackit.Filter{All: true})
 	errs := slices.DeleteFunc([]error{keyErr, credentialErr}, func(err error) bool { return errors.Is(err, stackit.ErrForbidden) })
 	for _, keyPair := range keyPairs {
-		found, errs = found+1, append(errs, client.DeleteKeyPair(ctx, keyPair.Name))
+		found = found + 1
+		errs = append(errs, client.DeleteKeyPair(ctx, keyPair.Name))
 	}
 	// A credential has no labels, so only its name tells whose it is.
 	for _, credential := range credentials {
-		if match := credentialName.FindStringSubmatch(credential.Name); match != nil && (runID == everyRun || runID == match[1]) {
-			found, errs = found+1, append(errs, client.DeleteLoadBalancerCredential(ctx, credential.ID))
+		match := credentialName.FindStringSubmatch(credential.Name)
+		if match != nil && (runID == everyRun || runID == match[1]) {
+			found = found + 1
+			errs = append(errs, client.DeleteLoadBalancerCredential(ctx, credential.ID))
 		}
 	}
 	return found, errors.Join(errs...)

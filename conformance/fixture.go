@@ -81,8 +81,10 @@ type machine struct {
 func (t *scope) createSharedServer() machine {
 	return sharedFixture(t, "server", func(t *scope) machine {
 		spec := t.serverSpec("shared")
-		spec.UserData, spec.ConfigDrive = []byte(userData), true
-		spec.Metadata, spec.ProvisionAgent = map[string]any{"purpose": "conformance"}, new(false)
+		spec.UserData = []byte(userData)
+		spec.ConfigDrive = true
+		spec.Metadata = map[string]any{"purpose": "conformance"}
+		spec.ProvisionAgent = new(false)
 		return machine{ensureEssential(t, stackit.KindServer, t.client.EnsureServer, spec), spec}
 	})
 }
@@ -125,7 +127,11 @@ func (t *scope) createSharedBalancer() stackit.LoadBalancerSpec {
 func (t *scope) readyBalancer() balancer {
 	spec := t.createSharedBalancer()
 	return sharedFixture(t, "ready-balancer", func(t *scope) balancer {
-		return balancer{must(t.client.WaitLoadBalancerReady(t.ctx, spec.Name)), spec, stackit.PoolRef{LoadBalancer: spec.Name, Pool: poolName}}
+		return balancer{
+			LoadBalancer: must(t.client.WaitLoadBalancerReady(t.ctx, spec.Name)),
+			spec:         spec,
+			pool:         stackit.PoolRef{LoadBalancer: spec.Name, Pool: poolName},
+		}
 	})
 }
 

@@ -65,7 +65,8 @@ func watchInterrupts(ctx context.Context, log io.Writer) (_ context.Context, _ i
 // surviveLostTerminal keeps SIGHUP and SIGPIPE from ending the process, however
 // often they come, until release is called.
 func surviveLostTerminal() (hangUps <-chan os.Signal, release func()) {
-	hangUp, brokenPipe := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	hangUp := make(chan os.Signal, 1)
+	brokenPipe := make(chan os.Signal, 1)
 	if !signal.Ignored(syscall.SIGHUP) { // Notify would undo nohup.
 		signal.Notify(hangUp, syscall.SIGHUP)
 	}

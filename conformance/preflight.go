@@ -70,7 +70,8 @@ func (s *suite) try(f func(*scope)) { s.newScope("preflight").runRecovering(f) }
 // stopIfRefused stops the run if err, from creating a shared fixture or waiting
 // for it, is due to the setup.
 func (s *suite) stopIfRefused(what stackit.ResourceKind, err error) {
-	if advice := s.adviceFor(what, err); advice != "" {
+	advice := s.adviceFor(what, err)
+	if advice != "" {
 		s.stop(setupError{fmt.Errorf("the cloud refused a %s: %s\n  %w", what, advice, err)})
 	}
 }

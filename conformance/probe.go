@@ -33,7 +33,8 @@ const probePrefix = "probe/"
 // skips the case.
 func probe(name string, g grade, fake string, ask func(*scope) string) testCase {
 	return testCase{name: probePrefix + name, grade: g, fake: fake, run: func(t *scope) {
-		if t.answer = ask(t); t.answer == "" {
+		t.answer = ask(t)
+		if t.answer == "" {
 			t.skip(tooFast)
 		}
 	}}

@@ -51,7 +51,8 @@ func balancerProbes() []testCase {
 			return t.outcomeWithNote(t.putWhole(t.updatableBalancer(), func(body object) { body["status"] = "STATUS_READY" }))
 		}),
 		probe("balancers/address_with_the_ephemeral_flag", reliedOn, "400", badBalancer(func(t *scope, body object) {
-			body["externalAddress"], body["options"] = publicIPs.ready(t, "ip").IP, object{"ephemeralAddress": true}
+			body["externalAddress"] = publicIPs.ready(t, "ip").IP
+			body["options"] = object{"ephemeralAddress": true}
 		})),
 		probe("balancers/slash_in_a_label_key", reliedOn, "400", badBalancer(func(_ *scope, body object) {
 			body["labels"] = object{"example.com/k": "v"}
@@ -79,7 +80,8 @@ func balancerProbes() []testCase {
 
 		probe("pools/put_replaces_the_whole_pool", specified, "targets", poolReplacement),
 		probe("pools/put_cannot_create_one", specified, "refused", func(t *scope) string {
-			b, body := t.sharedBalancer(), poolBody(t.freeTargets(1)[0].IP.String())
+			b := t.sharedBalancer()
+			body := poolBody(t.freeTargets(1)[0].IP.String())
 			body["name"] = "new"
 			r := t.putPool(b, body)
 			t.note = r.outcome() + " " + r.message()
@@ -211,7 +213,8 @@ func poolReplacement(t *scope) string {
 
 func targetsGainGroup(t *scope) string {
 	t.readyBalancer() // Wait for it first, so as not to hold the shared server meanwhile.
-	nic, b := t.sharedServer().NICs[0], t.sharedBalancer()
+	nic := t.sharedServer().NICs[0]
+	b := t.sharedBalancer()
 	t.putPool(b, poolBody(nic.IPv4.String())).ok(t)
 	group := t.get(balancerPath(b.Name)).ok(t).text("targetSecurityGroup", "id")
 	return ifElse(t.poll(func() bool { return t.nicHasGroup(nic.ID, group) }), "added", "not added")
@@ -228,7 +231,8 @@ func balancerInfrastructure(t *scope) string {
 		if nic.text("type") != "server" || nic.text("device") == "" {
 			continue
 		}
-		if server := t.get("/servers/" + nic.text("device")); server.accepted() && server.text("labels", runLabel) == "" {
+		server := t.get("/servers/" + nic.text("device"))
+		if server.accepted() && server.text("labels", runLabel) == "" {
 			servers[server.id()] = true
 			for _, group := range nic.list("securityGroups") {
 				groups[group.text()] = true
@@ -255,7 +259,8 @@ func balancerLifeAnswers(t *scope) balancerAnswers {
 		path := balancerPath(t.create(balancersPath, body).ok(t).text("name"))
 		read := t.get(path).ok(t)
 		require.NotEmpty(t, read.list("listeners"))
-		a.atFirst, a.listenerName = unlessReady(read), read.list("listeners")[0].presentFields("displayName")
+		a.atFirst = unlessReady(read)
+		a.listenerName = read.list("listeners")[0].presentFields("displayName")
 		a.duplicate = t.create(balancersPath, body).outcome()
 		page := t.get(balancersPath + "?pageSize=1").ok(t)
 		a.page = fmt.Sprint(len(page.list("loadBalancers")), ifElse(page.text("nextPageId") != "", " and a next page", " and no more"))
@@ -282,15 +287,18 @@ type settlingAnswers struct{ afterWrite, whilePending, settled, errors, version 
 func writeAnswers(t *scope) settlingAnswers {
 	return fixture(t, "settling", func(t *scope) (a settlingAnswers) {
 		b := t.sharedBalancer()
-		path, free := balancerPath(b.Name), t.freeTargets(3)
+		path := balancerPath(b.Name)
+		free := t.freeTargets(3)
 		t.putPool(b, poolBody(free[0].IP.String())).ok(t)
 		t.eventually("the balancer settles", t.hasSettled(b.Name))
 		lb := t.get(path).ok(t)
 		others := slices.DeleteFunc(lb.list("errors"), func(e value) bool { return e.text("type") == "TYPE_TARGET_NOT_ACTIVE" })
-		a.settled, a.errors = lb.text("status"), strings.Replace(distinct(others, "type"), "none", "no other", 1)
+		a.settled = lb.text("status")
+		a.errors = strings.Replace(distinct(others, "type"), "none", "no other", 1)
 
 		t.putPool(b, poolBody(free[1].IP.String())).ok(t)
-		if status := t.get(path).ok(t).text("status"); status != a.settled {
+		status := t.get(path).ok(t).text("status")
+		if status != a.settled {
 			a.afterWrite = status
 		}
 		if a.afterWrite == pending {

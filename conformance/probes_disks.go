@@ -59,11 +59,13 @@ func bootFrom(t *scope, edit func(body object)) string {
 	if volume != "" {
 		// In an undocumented form deleteOnTermination may be ignored. With labels, the
 		// volume is swept in any case. A failed boot may have removed it already.
-		if r := t.patch("/volumes/"+volume, t.labelled(object{})); r.status != http.StatusNotFound {
+		r := t.patch("/volumes/"+volume, t.labelled(object{}))
+		if r.status != http.StatusNotFound {
 			r.ok(t)
 		}
 	}
-	if status := server.text("status"); status != "ACTIVE" {
+	status := server.text("status")
+	if status != "ACTIVE" {
 		t.note = server.text("errorMessage")
 		return cmp.Or(status, "no status")
 	}
@@ -81,7 +83,8 @@ func volumeAnswers(t *scope) cloneAnswers {
 		a.encrypted = t.get("/volumes/" + source.id()).ok(t).presentFields("encrypted")
 
 		clone := t.create("/volumes", object{"name": t.named("clone"), "availabilityZone": t.Zone, "source": object{"type": "volume", "id": source.id()}})
-		if a.cloneSize = clone.outcome(); !clone.accepted() {
+		a.cloneSize = clone.outcome()
+		if !clone.accepted() {
 			return a
 		}
 		path := "/volumes/" + clone.id()

@@ -75,7 +75,8 @@ func plainServerAnswers(t *scope) plainAnswers {
 		a.observeCreate(t, id, late)
 
 		server := t.awaitBoot("/servers/"+id, start)
-		a.booted, a.bootTime = strings.TrimSpace(server.text("status")+" "+server.text("errorMessage")), time.Since(start).Round(time.Second)
+		a.booted = strings.TrimSpace(server.text("status") + " " + server.text("errorMessage"))
+		a.bootTime = time.Since(start).Round(time.Second)
 		a.writeOnly = server.presentFields("securityGroups", "bootVolume.size", "bootVolume.performanceClass", "bootVolume.source")
 		a.image = server.presentFields("imageId")
 		require.NotEmpty(t, server.list("nics"), "the server is %s, and has no NIC", a.booted)
@@ -86,9 +87,11 @@ func plainServerAnswers(t *scope) plainAnswers {
 
 func (a *plainAnswers) observeCreate(t *scope, id, groupID string) {
 	path := "/servers/" + id
-	listed, readable := t.startStopwatch(profile.ListLag), t.startStopwatch(profile.ReadLag)
+	listed := t.startStopwatch(profile.ListLag)
+	readable := t.startStopwatch(profile.ReadLag)
 	t.eventually("the server is listed and can be read", func() bool {
-		isListed, read := t.isListed("/servers", id), t.get(path)
+		isListed := t.isListed("/servers", id)
+		read := t.get(path)
 		a.listedAtOnce = cmp.Or(a.listedAtOnce, ifElse(isListed, "listed", "missing"))
 		a.readAtOnce = cmp.Or(a.readAtOnce, read.outcome())
 		listed.stopIf(isListed)
@@ -103,14 +106,16 @@ func (a *plainAnswers) observeCreate(t *scope, id, groupID string) {
 	}
 	hasAddress := slices.ContainsFunc(server.list("nics"), func(nic value) bool { return nic.text("ipv4") != "" })
 	a.nicsAtFirst = ifElse(len(server.list("nics")) == 0, "no NIC", "a NIC")
-	a.addressAtFirst, a.launchedAtFirst = ifElse(hasAddress, "an address", "no address"), server.presentFields("launchedAt")
+	a.addressAtFirst = ifElse(hasAddress, "an address", "no address")
+	a.launchedAtFirst = server.presentFields("launchedAt")
 	if !hasAddress {
 		a.earlyGroup = added.outcomeWithMessage(noPortsYet)
 	}
 }
 
 func (a *plainAnswers) observeDelete(t *scope, server reply) {
-	path, nic := "/servers/"+server.id(), server.list("nics")[0]
+	path := "/servers/" + server.id()
+	nic := server.list("nics")[0]
 	b := t.sharedBalancer()
 	t.putPool(b, poolBody(nic.text("ipv4"))).ok(t)
 
@@ -127,7 +132,8 @@ func (a *plainAnswers) observeDelete(t *scope, server reply) {
 	t.poll(func() bool { return shown.stopIf(t.get(path).status == http.StatusNotFound) })
 	shown.stopIf(true)
 
-	a.ownNIC, a.bootVolume = t.goneOrKept("/nics/"+nic.text("nicId")), t.goneOrKept("/volumes/"+server.text("bootVolume", "id"))
+	a.ownNIC = t.goneOrKept("/nics/" + nic.text("nicId"))
+	a.bootVolume = t.goneOrKept("/volumes/" + server.text("bootVolume", "id"))
 	a.target = ifElse(slices.Contains(targetIPs(t.rawPool(b)), nic.text("ipv4")), "stays", "removed")
 	a.address = ifElse(t.poll(func() bool { return t.canReuse(nic) }), "reused", "held back")
 }
@@ -135,7 +141,8 @@ func (a *plainAnswers) observeDelete(t *scope, server reply) {
 // canReuse reports whether another NIC can get, or has got, a deleted NIC's
 // address.
 func (t *scope) canReuse(deleted value) bool {
-	collection, addr := nicsPath(deleted.text("networkId")), deleted.text("ipv4")
+	collection := nicsPath(deleted.text("networkId"))
+	addr := deleted.text("ipv4")
 	return t.create(collection, object{"ipv4": addr}).accepted() ||
 		slices.ContainsFunc(t.get(collection).ok(t).list("items"), func(nic value) bool {
 			return nic.text("ipv4") == addr && nic.text("id") != deleted.text("nicId")
@@ -148,10 +155,15 @@ type suppliedAnswers struct{ groupApplied, volumeDelete, nicDelete, released, su
 func suppliedServerAnswers(t *scope) suppliedAnswers {
 	return fixture(t, "supplied", func(t *scope) (a suppliedAnswers) {
 		t.reserveBoot()
-		kept, cut := nics.ready(t, "kept").ID, nics.ready(t, "cut").ID
-		volume, ip, group := volumes.ready(t, "data").ID, publicIPs.ready(t, "ip").ID, groups.ready(t, "group").ID
+		kept := nics.ready(t, "kept").ID
+		cut := nics.ready(t, "cut").ID
+		volume := volumes.ready(t, "data").ID
+		ip := publicIPs.ready(t, "ip").ID
+		group := groups.ready(t, "group").ID
 		body := t.serverBody()
-		body["networking"], body["volumes"], body["securityGroups"] = object{"nicIds": []string{kept, cut}}, []string{volume}, []string{group}
+		body["networking"] = object{"nicIds": []string{kept, cut}}
+		body["volumes"] = []string{volume}
+		body["securityGroups"] = []string{group}
 		start := time.Now()
 		path := "/servers/" + t.create("/servers", body).ok(t).id()
 		require.Equal(t, "ACTIVE", t.awaitBoot(path, start).text("status"))

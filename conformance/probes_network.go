@@ -39,7 +39,8 @@ func networkProbes() []testCase {
 			return distinct(rules, "direction") + ": " + distinct(rules, "ethertype")
 		}),
 		probe("groups/deleting_one_removes_rules_that_name_it", reliedOn, "gone", func(t *scope) string {
-			rules, remote := rulesPath(groups.ready(t, "group").ID), groups.ready(t, "remote").ID
+			rules := rulesPath(groups.ready(t, "group").ID)
+			remote := groups.ready(t, "remote").ID
 			rule := t.post(rules, object{"direction": "ingress", "remoteSecurityGroupId": remote}).ok(t)
 			t.delete(groupsPath + "/" + remote).ok(t)
 			return t.goneOrKept(rules + "/" + rule.id())

@@ -47,17 +47,20 @@ func rawCredentialAnswers(t *scope) credentialAnswers {
 	return fixture(t, "credential", func(t *scope) (a credentialAnswers) {
 		// It takes a balancer's turn, so that it does not overlap with a balancer's credential.
 		t.reserveBalancer()
-		spec, path := t.credentialSpec(), credentialsPath+"/"+t.newCredential()
+		spec := t.credentialSpec()
+		path := credentialsPath + "/" + t.newCredential()
 		a.fields = t.get(path).ok(t).at("credential").presentFields("username", "password")
 
 		second := t.post(credentialsPath, object{"displayName": spec.Name, "username": spec.Username, "password": spec.Password})
-		if a.duplicate = second.outcome(); second.accepted() {
+		a.duplicate = second.outcome()
+		if second.accepted() {
 			t.delete(credentialsPath + "/" + second.text("credential", "credentialsRef")).ok(t)
 		}
 
 		// The name is sent again, since the clean-up knows the credential by nothing else.
 		put := t.put(path, object{"displayName": spec.Name, "password": spec.Password})
-		if a.afterPut = put.outcome(); put.accepted() {
+		a.afterPut = put.outcome()
+		if put.accepted() {
 			a.afterPut = t.get(path).ok(t).at("credential").presentFields("displayName", "username")
 		}
 

@@ -6,7 +6,8 @@ func serverProbes() []testCase {
 	return []testCase{
 		probe("servers/same_create_twice_makes_two", observed, "two", func(t *scope) string {
 			t.reserveServers(2)
-			first, second := t.create("/servers", t.serverBody()).ok(t), t.create("/servers", t.serverBody())
+			first := t.create("/servers", t.serverBody()).ok(t)
+			second := t.create("/servers", t.serverBody())
 			return ifElse(second.accepted() && first.id() != second.id(), "two", "one; the second: "+second.outcome())
 		}),
 		probe("servers/name_of_64_characters", specified, "400", func(t *scope) string {
@@ -28,7 +29,8 @@ func serverProbes() []testCase {
 			return ifElse(zone == t.client.Region()+"-m", "metro", zone)
 		}),
 		probe("servers/details_add_nics_and_user_data", specified, "labels; labels, nics, userData", func(t *scope) string {
-			path, fields := "/servers/"+t.sharedServer().ID, []string{"labels", "nics", "userData"}
+			path := "/servers/" + t.sharedServer().ID
+			fields := []string{"labels", "nics", "userData"}
 			return t.get(path).ok(t).presentFields(fields...) + "; " + t.get(path+"?details=true").ok(t).presentFields(fields...)
 		}),
 		probe("servers/boot_volume_has_no_name_or_labels", observed, "neither", func(t *scope) string {

@@ -37,7 +37,8 @@ func ephemeralUpdate(t *scope) updateAnswer {
 // updatableBalancer is like sharedBalancer, for a case that updates all of it. It
 // skips the case if the backend refuses that, which is contested and so no failure.
 func (t *scope) updatableBalancer() balancer {
-	if update := ephemeralUpdate(t); update.answer != "accepted" {
+	update := ephemeralUpdate(t)
+	if update.answer != "accepted" {
 		t.skip("the backend answers " + strconv.Quote(update.answer) + " to the update of a balancer with an ephemeral address")
 	}
 	return t.sharedBalancer()

@@ -39,7 +39,7 @@ func fullRunNeeds(q *stackit.Quotas) []need {
 	}
 	// The zero Quota is a service that the first create may yet enable.
 	if q.LoadBalancers != (stackit.Quota{}) {
-		needs = append(needs, need{"load balancers", q.LoadBalancers, maxBalancers})
+		needs = append(needs, need{name: "load balancers", quota: q.LoadBalancers, amount: maxBalancers})
 	}
 	return needs
 }
@@ -47,7 +47,8 @@ func fullRunNeeds(q *stackit.Quotas) []need {
 // serverNeeds returns what a run's servers need, from the quotas before and
 // after the first one was created.
 func serverNeeds(before, after *stackit.Quotas) []need {
-	vCPUs, ram := after.VCPUs.Used-before.VCPUs.Used, after.RAMMiB.Used-before.RAMMiB.Used
+	vCPUs := after.VCPUs.Used - before.VCPUs.Used
+	ram := after.RAMMiB.Used - before.RAMMiB.Used
 	return []need{
 		{fmt.Sprintf("vCPUs, with %d for each server of this -machine-type", vCPUs), before.VCPUs, maxServers*vCPUs + balancerVCPUs},
 		{fmt.Sprintf("MiB of RAM, with %d for each server of this -machine-type", ram), before.RAMMiB, maxServers*ram + balancerRAMMiB},
@@ -62,7 +63,8 @@ func quotaAdvice() string {
 func checkRoom(needs []need) error {
 	var short strings.Builder
 	for _, n := range needs {
-		if free := max(n.quota.Limit-n.quota.Used, 0); n.quota.Limit >= 0 && free < n.amount {
+		free := max(n.quota.Limit-n.quota.Used, 0)
+		if n.quota.Limit >= 0 && free < n.amount {
 			fmt.Fprintf(&short, "\n  %s: the run needs %d, and %d of %d are free", n.name, n.amount, free, n.quota.Limit)
 		}
 	}

@@ -37,7 +37,8 @@ func (v value) at(path ...string) value {
 }
 
 func (v value) text(path ...string) string {
-	if v = v.at(path...); v.v == nil {
+	v = v.at(path...)
+	if v.v == nil {
 		return ""
 	}
 	return fmt.Sprint(v.v)

@@ -61,7 +61,8 @@ func resultOf(c testCase, t *scope) result {
 	case r.Grade.allowsDifference():
 		r.Verdict = differs
 	default:
-		r.Verdict, r.Failures = failed, []string{r.difference()}
+		r.Failures = []string{r.difference()}
+		r.Verdict = failed
 	}
 	return r
 }

@@ -64,7 +64,8 @@ func (r *routeRecorder) recordRoute(req *http.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if base, ok := strings.CutSuffix(req.URL.String(), "/quotas"); ok {
-		r.route.iaas, r.route.authorization = base, req.Header.Get("Authorization")
+		r.route.iaas = base
+		r.route.authorization = req.Header.Get("Authorization")
 	} else if base, ok := strings.CutSuffix(req.URL.String(), "/quota"); ok {
 		r.route.balancer = base
 	}

@@ -35,7 +35,8 @@ func Run(t *testing.T, h Harness) {
 	selected := selectCases(t, &out)
 	log := h.Log
 	if log == nil {
-		if log = io.Discard; testing.Verbose() {
+		log = io.Discard
+		if testing.Verbose() {
 			log = t.Output()
 		}
 	}
@@ -73,7 +74,8 @@ func selectCases(t *testing.T, out *runResult) (selected []testCase) {
 			if i >= len(out.Cases) {
 				t.Skip("the run did not start")
 			}
-			switch r := out.Cases[i]; r.Verdict {
+			r := out.Cases[i]
+			switch r.Verdict {
 			case failed:
 				t.Error(strings.Join(r.Failures, "\n"))
 			case skipped:

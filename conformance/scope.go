@@ -108,7 +108,8 @@ func (t *scope) fatalf(format string, args ...any) {
 }
 
 func (t *scope) skip(reason string) {
-	t.skipped, t.note = true, reason
+	t.skipped = true
+	t.note = reason
 	panic(abort{})
 }
 

@@ -120,7 +120,8 @@ func execute(ctx context.Context, backend Backend, cases []testCase, deadline ti
 	if out.count(notRun) < len(cases) {
 		s.log.Print(out.summary())
 	}
-	if n := out.count(notRun); n > 0 {
+	n := out.count(notRun)
+	if n > 0 {
 		s.log.Printf("%d of %d cases were not run", n, len(cases))
 	}
 	if err != nil {
@@ -147,12 +148,14 @@ func newSuite(ctx context.Context, stop context.CancelCauseFunc, backend Backend
 		Backend: backend, id: strings.ToLower(rand.Text()[:runIDLength]), log: log.New(w, "", 0),
 		ctx: ctx, stop: stop, routes: &routeRecorder{next: backend.Config.Transport}, budget: newBudget(),
 	}
-	if s.freshClient, err = stackit.New(backend.Config); err != nil {
+	s.freshClient, err = stackit.New(backend.Config)
+	if err != nil {
 		return nil, err
 	}
 	backend.Config.Transport = s.routes
 	backend.Config.Observer = stoppingOnQuota(backend.Config.Observer, stop)
-	if s.client, err = stackit.New(backend.Config); err != nil {
+	s.client, err = stackit.New(backend.Config)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -50,13 +50,16 @@ const maxSamples = 20
 // runSurvey returns an error, beside the report, if the client could not read something.
 func runSurvey(ctx context.Context, config stackit.Config) (surveyReport, error) {
 	s := &survey{next: cmp.Or(config.Transport, http.DefaultTransport), findings: map[finding]int{}}
-	config.ReadOnly, config.Transport = true, s
+	config.ReadOnly = true
+	config.Transport = s
 	config.Observer = stackit.Observer{OperationEnd: s.recordRead, AttemptEnd: s.inspectReply}
 	var err error
-	if s.client, err = stackit.New(config); err != nil {
+	s.client, err = stackit.New(config)
+	if err != nil {
 		return surveyReport{}, err
 	}
-	c, all := s.client, stackit.Filter{All: true}
+	c := s.client
+	all := stackit.Filter{All: true}
 
 	// Both providers' roles allow this list. With the details it would hold all the user data.
 	servers, err := c.ListServers(ctx, stackit.ServerFilter{All: true, OmitNICs: true})
@@ -112,7 +115,8 @@ func sample[R any](all []R, state func(R) string) []R {
 		if seen[state(r)] {
 			rest = append(rest, r)
 		} else {
-			first, seen[state(r)] = append(first, r), true
+			first = append(first, r)
+			seen[state(r)] = true
 		}
 	}
 	return append(first, rest...)[:min(len(all), maxSamples)]
@@ -122,7 +126,8 @@ func sample[R any](all []R, state func(R) string) []R {
 // client bounds.
 func (s *survey) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := s.next.RoundTrip(req)
-	if s.body = nil; err == nil && req.Method == http.MethodGet && resp.StatusCode == http.StatusOK {
+	s.body = nil
+	if err == nil && req.Method == http.MethodGet && resp.StatusCode == http.StatusOK {
 		s.body = &bytes.Buffer{}
 		resp.Body = struct {
 			io.Reader
@@ -141,7 +146,8 @@ func (s *survey) inspectReply(_ context.Context, a stackit.Attempt) {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](a.Err); ok {
 		// Past a map, the path could hold one of a user's keys.
 		path, _, _ := strings.Cut(mismatch.Field, "labels.")
-		if first, rest, ok := strings.Cut(path, "."); ok && slices.Contains(listFields, first) {
+		first, rest, isNested := strings.Cut(path, ".")
+		if isNested && slices.Contains(listFields, first) {
 			path = rest
 		}
 		s.findings[finding{reply.Subject + "." + path, "the client cannot read it"}]++
@@ -152,19 +158,24 @@ func (s *survey) recordRead(_ context.Context, op stackit.Operation) {
 	method := op.Name + s.variant
 	i := slices.IndexFunc(s.reads, func(r surveyRead) bool { return r.Method == method })
 	if i < 0 {
-		i, s.reads = len(s.reads), append(s.reads, surveyRead{Method: method})
+		i = len(s.reads)
+		s.reads = append(s.reads, surveyRead{Method: method})
 	}
-	read, failure := &s.reads[i], op.ErrorClass
-	if e, ok := errors.AsType[*stackit.Error](op.Err); ok && e.StatusCode != 0 {
+	read := &s.reads[i]
+	failure := op.ErrorClass
+	e, ok := errors.AsType[*stackit.Error](op.Err)
+	if ok && e.StatusCode != 0 {
 		failure += fmt.Sprint(", HTTP ", e.StatusCode)
 	}
-	switch read.Calls++; {
+	read.Calls++
+	switch {
 	case op.Err == nil:
 		read.succeeded = true
 	case errors.Is(op.Err, stackit.ErrNotFound):
 		read.notFound = failure
 	case read.Failure == "" || read.isRefusal:
-		read.Failure, read.isRefusal = failure, errors.Is(op.Err, stackit.ErrForbidden)
+		read.Failure = failure
+		read.isRefusal = errors.Is(op.Err, stackit.ErrForbidden)
 	}
 }
 

@@ -7,7 +7,10 @@ import (
 	"text/tabwriter"
 )
 
-const surveyFormat, surveyVersion = "read-only survey", 1
+const (
+	surveyFormat  = "read-only survey"
+	surveyVersion = 1
+)
 
 // A surveyReport is what a read-only run found. Its JSON form is that run's report.
 type surveyReport struct {

@@ -62,7 +62,8 @@ func compareShape(path string, raw json.RawMessage, t reflect.Type, report func(
 			report(finding{path, "the fake never sends such a string"})
 		}
 	case sim.States[path] != nil:
-		if state := strings.Trim(string(raw), `"`); !stateName.MatchString(state) {
+		state := strings.Trim(string(raw), `"`)
+		if !stateName.MatchString(state) {
 			report(finding{path, "the fake never sends such a string"})
 		} else if !slices.Contains(sim.States[path], state) {
 			report(finding{path, "the fake never sends " + state})
@@ -75,7 +76,8 @@ func compareFields(path string, fields map[string]json.RawMessage, t reflect.Typ
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		raw, isSent := fields[name]
 		var items []json.RawMessage
-		switch delete(fields, name); {
+		delete(fields, name)
+		switch {
 		case name == "":
 		case !isSent && options == "":
 			report(finding{path + "." + name, "it is missing, and the fake always sends it"})

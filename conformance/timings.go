@@ -34,7 +34,8 @@ func (m *timings) summary() map[profile.Timing]string {
 	for key, samples := range m.samples {
 		slices.Sort(samples)
 		if key == profile.BootTime {
-			summary[key], summary[profile.BootSpread] = samples[0].String(), (samples[len(samples)-1] - samples[0]).String()
+			summary[key] = samples[0].String()
+			summary[profile.BootSpread] = (samples[len(samples)-1] - samples[0]).String()
 		} else {
 			summary[key] = samples[len(samples)/2].Round(time.Millisecond).String()
 		}
@@ -60,7 +61,8 @@ func (t *scope) startStopwatch(key profile.Timing) *stopwatch {
 // at the first look took no time: the request's own latency must not become a lag.
 func (w *stopwatch) stopIf(done bool) bool {
 	if done && !w.stopped {
-		if w.stopped = true; w.waited {
+		w.stopped = true
+		if w.waited {
 			w.took = time.Since(w.start).Round(100 * time.Millisecond)
 		}
 		w.timings.add(w.key, w.took)

@@ -36,7 +36,8 @@ func (r *writeRecord) all() []string {
 func countingWrites(observer stackit.Observer) stackit.Observer {
 	theirs := observer.AttemptEnd
 	observer.AttemptEnd = func(ctx context.Context, a stackit.Attempt) {
-		if record, ok := ctx.Value(writeRecordKey{}).(*writeRecord); ok && a.Method != http.MethodGet && a.Service != "token" {
+		record, ok := ctx.Value(writeRecordKey{}).(*writeRecord)
+		if ok && a.Method != http.MethodGet && a.Service != "token" {
 			record.add(a.Name)
 		}
 		if theirs != nil {

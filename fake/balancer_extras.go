@@ -74,6 +74,7 @@ func observabilityOf(options sim.BalancerOptions) stackit.Observability {
 
 func withObservability(options sim.BalancerOptions, o stackit.Observability) sim.BalancerOptions {
 	var extras optionExtras
-	extras.Observability.Metrics, extras.Observability.Logs = pushEndpoint(o.Metrics), pushEndpoint(o.Logs)
+	extras.Observability.Metrics = pushEndpoint(o.Metrics)
+	extras.Observability.Logs = pushEndpoint(o.Logs)
 	return withExtras(options, extras)
 }

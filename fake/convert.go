@@ -78,7 +78,8 @@ func nicOf(w sim.NIC) *stackit.NIC {
 func networkOf(w sim.Network) *stackit.Network {
 	n := &stackit.Network{ID: w.ID, Name: w.Name, Status: w.Status, Labels: labelsOf(w.Labels), CreatedAt: w.CreatedAt}
 	if w.IPv4 != nil {
-		n.Nameservers, n.EgressIP = append(n.Nameservers, w.IPv4.Nameservers...), w.IPv4.PublicIP
+		n.Nameservers = append(n.Nameservers, w.IPv4.Nameservers...)
+		n.EgressIP = w.IPv4.PublicIP
 	}
 	for _, subnet := range []*sim.Subnet{w.IPv4, w.IPv6} {
 		if subnet != nil {
@@ -110,7 +111,8 @@ func ruleOf(w sim.Rule) stackit.Rule {
 		Direction: stackit.Direction(w.Direction), Remote: w.IPRange,
 		RemoteGroupID: w.RemoteSecurityGroupID, Description: w.Description,
 	}
-	switch ipv6 := w.Ethertype == "IPv6"; {
+	ipv6 := w.Ethertype == "IPv6"
+	switch {
 	case r.RemoteGroupID != "":
 		r.RemoteGroupIPv6 = ipv6
 	case r.Remote.IsValid():
@@ -154,7 +156,8 @@ func balancerOf(w sim.Balancer) *stackit.LoadBalancer {
 		}),
 		Pools: mapSlice(w.TargetPools, poolOf),
 	}
-	if access := w.Options.AccessControl; access != nil {
+	access := w.Options.AccessControl
+	if access != nil {
 		lb.SourceRanges = slices.Clone(access.AllowedSourceRanges)
 	}
 	return lb

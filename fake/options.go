@@ -209,7 +209,8 @@ func (o Options) check() error {
 	}
 	rates := map[string]float64{"RequestsPerSecond": o.RequestsPerSecond, "Speed": o.Speed}
 	for _, name := range slices.Sorted(maps.Keys(rates)) {
-		if rate := rates[name]; rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
+		rate := rates[name]
+		if rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
 			errs = append(errs, fmt.Errorf("field %s is negative or not a finite number", name))
 		}
 	}
@@ -219,7 +220,8 @@ func (o Options) check() error {
 	if o.PageSize < 0 {
 		errs = append(errs, errors.New("field PageSize is negative"))
 	}
-	if s := o.Assume.QuotaStatus; s != 0 && (s < 400 || s > 599) {
+	s := o.Assume.QuotaStatus
+	if s != 0 && (s < 400 || s > 599) {
 		errs = append(errs, fmt.Errorf("field Assume.QuotaStatus is %d, not an error status", s))
 	}
 	for _, q := range slices.Sorted(maps.Keys(o.Quotas)) {

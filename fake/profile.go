@@ -49,7 +49,8 @@ func (o *Options) setTimings(timings map[string]string) error {
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(timings)) {
 		field := fields[profile.Timing(key)]
-		switch d, err := time.ParseDuration(timings[key]); {
+		d, err := time.ParseDuration(timings[key])
+		switch {
 		case field == nil:
 			errs = append(errs, fmt.Errorf("timings: unknown key %q; want one of %v", key, slices.Sorted(maps.Keys(fields))))
 		case err != nil || d < 0:
@@ -70,7 +71,8 @@ func (o *Options) setReadings(readings map[string]any) error {
 	}
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(readings)) {
-		switch raw, err := json.Marshal(readings[key]); {
+		raw, err := json.Marshal(readings[key])
+		switch {
 		case fields[key] == nil:
 			errs = append(errs, fmt.Errorf("readings: unknown key %q; want one of %v", key, slices.Sorted(maps.Keys(fields))))
 		case err != nil || readings[key] == nil || json.Unmarshal(raw, fields[key]) != nil:

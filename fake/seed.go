@@ -44,7 +44,8 @@ func networkRequest(spec stackit.NetworkSpec) sim.NetworkRequest {
 		Name: new(cmp.Or(spec.Name, "network")), Labels: labelPatch(spec.Identity, spec.Labels), IPv4: subnet, Routed: spec.Routed,
 	}
 	if spec.Prefix.Addr().Is6() {
-		req.IPv4, req.IPv6 = nil, subnet
+		req.IPv4 = nil
+		req.IPv6 = subnet
 	}
 	return req
 }
@@ -55,7 +56,8 @@ func (p *Project) SeedNIC(spec stackit.NICSpec) *stackit.NIC {
 		Name: optional(spec.Name), Labels: labelPatch(spec.Identity, spec.Labels), IPv4: spec.IP, SecurityGroups: &spec.SecurityGroupIDs,
 	}
 	if spec.IP.Is6() {
-		req.IPv4, req.IPv6 = netip.Addr{}, spec.IP
+		req.IPv4 = netip.Addr{}
+		req.IPv6 = spec.IP
 	}
 	return seed(p, "SeedNIC", spec.ID, nicOf, func() (sim.NIC, error) { return p.sim.CreateNIC(spec.NetworkID, req) })
 }

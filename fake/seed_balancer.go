@@ -76,7 +76,8 @@ func poolRequest(pool stackit.TargetPool, placeholder netip.Addr) sim.Pool {
 		Name: pool.Name, TargetPort: pool.Port,
 		Targets: mapSlice(pool.Targets, func(t stackit.Target) sim.Target { return sim.Target{DisplayName: t.Name, IP: t.IP} }),
 	}
-	if h := pool.HealthCheck; !h.Disabled && h != (stackit.HealthCheck{}) {
+	h := pool.HealthCheck
+	if !h.Disabled && h != (stackit.HealthCheck{}) {
 		req.HealthCheck = &sim.HealthCheck{
 			Interval: seconds(h.Interval), Timeout: seconds(h.Timeout),
 			HealthyThreshold: optional(h.HealthyAfter), UnhealthyThreshold: optional(h.UnhealthyAfter),

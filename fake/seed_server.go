@@ -98,7 +98,8 @@ func (p *Project) SeedMigratedMachine(name, networkID string) MigratedMachine {
 		wireNIC, nicErr := p.sim.NIC(nic.ID)
 		wireVolume, volumeErr := p.sim.Volume(volume.ID)
 		panicOnError("SeedMigratedMachine", errors.Join(nicErr, volumeErr))
-		machine.NIC, machine.Volume = nicOf(wireNIC), volumeOf(wireVolume)
+		machine.NIC = nicOf(wireNIC)
+		machine.Volume = volumeOf(wireVolume)
 	})
 	return machine
 }

@@ -39,7 +39,8 @@ func specOf(req sim.ServerRequest) (stackit.ServerSpec, error) {
 		UserData: slices.Clone(req.UserData), ConfigDrive: req.ConfigDrive, KeyPairName: req.KeypairName,
 		ServiceAccountMails: slices.Clone(req.ServiceAccountMails), BootVolume: stackit.BootVolume{Ephemeral: req.BootVolume == nil},
 	}
-	if boot := req.BootVolume; boot != nil {
+	boot := req.BootVolume
+	if boot != nil {
 		spec.BootVolume.DeleteWithServer = new(boot.DeleteOnTermination)
 		if boot.Size != nil {
 			spec.BootVolume.SizeGB = *boot.Size

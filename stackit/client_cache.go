@@ -81,7 +81,8 @@ func (cc *ClientCache) Get(projectID, region string, serviceAccountKey []byte) (
 	if err != nil {
 		return nil, err
 	}
-	if first, ok, _ := cc.clients.PeekOrAdd(key, client); ok {
+	first, wasPresent, _ := cc.clients.PeekOrAdd(key, client)
+	if wasPresent {
 		return first, nil
 	}
 	if cc.evicted.Remove(key) && cc.Base.Logger != nil {

@@ -114,7 +114,10 @@ type Endpoints struct {
 // Format implements [fmt.Formatter], leaving out the keys, the transport and the logger.
 func (c Config) Format(f fmt.State, verb rune) {
 	type config Config // without this method
-	c.ServiceAccountKey, c.PrivateKey, c.Transport, c.Logger = nil, nil, nil, nil
+	c.ServiceAccountKey = nil
+	c.PrivateKey = nil
+	c.Transport = nil
+	c.Logger = nil
 	fmt.Fprintf(f, fmt.FormatString(f, verb), config(c))
 }
 
@@ -137,7 +140,8 @@ func (c Config) resolve() (Config, auth.Flow, error) {
 		LoadBalancer: cmp.Or(checkBaseURL(&in, "Endpoints.LoadBalancer", c.Endpoints.LoadBalancer), defaultLoadBalancerEndpoint),
 		Token:        checkURL(&in, "Endpoints.Token", c.Endpoints.Token),
 	}
-	if c.UserAgent = pasted.Clean(c.UserAgent); strings.ContainsFunc(c.UserAgent, unicode.IsControl) {
+	c.UserAgent = pasted.Clean(c.UserAgent)
+	if strings.ContainsFunc(c.UserAgent, unicode.IsControl) {
 		in.Fail("UserAgent", "has a control character")
 	}
 	c.PollInterval = check.OrDefault(&in, "PollInterval", c.PollInterval, 5*time.Second)
@@ -162,11 +166,13 @@ func (c Config) flow(in *check.Input) (flow auth.Flow) {
 	switch {
 	case c.NoAuth:
 	case len(c.ServiceAccountKey) > 0:
-		if flow, err = auth.Key(c.ServiceAccountKey, c.PrivateKey, endpoints); err != nil {
+		flow, err = auth.Key(c.ServiceAccountKey, c.PrivateKey, endpoints)
+		if err != nil {
 			in.Fail("ServiceAccountKey", "%v", err)
 		}
 	case c.DefaultCredentials:
-		if flow, err = auth.Default(endpoints); err != nil {
+		flow, err = auth.Default(endpoints)
+		if err != nil {
 			in.Fail("DefaultCredentials", "%v", err)
 		}
 	default:
@@ -176,7 +182,8 @@ func (c Config) flow(in *check.Input) (flow auth.Flow) {
 }
 
 func checkURL(in *check.Input, field, text string) string {
-	if text = pasted.Clean(text); text == "" {
+	text = pasted.Clean(text)
+	if text == "" {
 		return ""
 	}
 	u, err := url.Parse(text)

@@ -52,7 +52,8 @@ const (
 
 func readEnv(in *check.Input) Config {
 	read := func(name string, checked func(in *check.Input, field, value string) string) string {
-		if value := pasted.Clean(os.Getenv(name)); value != "" {
+		value := pasted.Clean(os.Getenv(name))
+		if value != "" {
 			return checked(in, name, value)
 		}
 		return ""

@@ -35,7 +35,8 @@ func (e PushEndpoint) check(in *check.Input, field string) {
 	if e == (PushEndpoint{}) {
 		return
 	}
-	if u, err := url.Parse(e.URL); err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+	u, err := url.Parse(e.URL)
+	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
 		in.Fail(field+".URL", "must be an http or https URL, without a user name or password")
 	}
 	in.Name(field+".CredentialID", e.CredentialID, credentialID)
@@ -44,10 +45,15 @@ func (e PushEndpoint) check(in *check.Input, field string) {
 // applyTo sets the endpoints in a balancer's options, and keeps the fields that this library does not know.
 func (o Observability) applyTo(options *nlb.Options) {
 	w := options.GetObservability()
-	metrics, logs := w.GetMetrics(), w.GetLogs()
-	metrics.PushUrl, metrics.CredentialsRef = &o.Metrics.URL, &o.Metrics.CredentialID
-	logs.PushUrl, logs.CredentialsRef = &o.Logs.URL, &o.Logs.CredentialID
-	w.Metrics, w.Logs, options.Observability = &metrics, &logs, &w
+	metrics := w.GetMetrics()
+	logs := w.GetLogs()
+	metrics.PushUrl = &o.Metrics.URL
+	metrics.CredentialsRef = &o.Metrics.CredentialID
+	logs.PushUrl = &o.Logs.URL
+	logs.CredentialsRef = &o.Logs.CredentialID
+	w.Metrics = &metrics
+	w.Logs = &logs
+	options.Observability = &w
 	if o.Metrics == (PushEndpoint{}) {
 		w.Metrics = nil
 	}

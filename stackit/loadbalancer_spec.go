@@ -96,7 +96,8 @@ func (s LoadBalancerSpec) checked(create bool) (LoadBalancerSpec, error) {
 	if create || s.NetworkID != "" {
 		s.NetworkID = in.ID("NetworkID", s.NetworkID)
 	}
-	if s.StaticIP = in.OptionalAddr("StaticIP", s.StaticIP); s.StaticIP.IsValid() && s.Private {
+	s.StaticIP = in.OptionalAddr("StaticIP", s.StaticIP)
+	if s.StaticIP.IsValid() && s.Private {
 		in.Fail("StaticIP", "cannot be set together with Private")
 	}
 	in.OptionalName("Plan", s.Plan, check.GenericName)
@@ -181,18 +182,23 @@ func (l Listener) applyTo(base nlb.Listener) nlb.Listener {
 		base.ServerNameIndicators = nil
 	}
 	timeout := strconv.FormatFloat(l.IdleTimeout.Seconds(), 'f', -1, 64) + "s"
-	switch tcp, udp := base.GetTcp(), base.GetUdp(); {
+	tcp := base.GetTcp()
+	udp := base.GetUdp()
+	switch {
 	case l.IdleTimeout == 0:
 	case l.Protocol == ListenerUDP:
-		udp.IdleTimeout, base.Udp = &timeout, &udp
+		udp.IdleTimeout = &timeout
+		base.Udp = &udp
 	default:
-		tcp.IdleTimeout, base.Tcp = &timeout, &tcp
+		tcp.IdleTimeout = &timeout
+		base.Tcp = &tcp
 	}
 	return base
 }
 
 func (s LoadBalancerSpec) compare(lb *LoadBalancer, d *differences) {
-	if absent := labels.Missing(lb.Labels, s.Identity); len(absent) > 0 {
+	absent := labels.Missing(lb.Labels, s.Identity)
+	if len(absent) > 0 {
 		*d = append(*d, "Identity: it does not carry "+labels.String(absent))
 	}
 	compareField(d, "Name", lb.Name, s.Name)

@@ -58,7 +58,8 @@ func checkTargets(in *check.Input, field string, targets []Target) []pools.Targe
 	for i, t := range targets {
 		checked[i] = pools.Target{Name: t.Name, IP: in.Addr(check.Item(field, i)+".IP", t.IP)}
 	}
-	if checked = pools.Normalize(checked); len(checked) > maxTargets {
+	checked = pools.Normalize(checked)
+	if len(checked) > maxTargets {
 		in.Fail(field, "a pool can have at most %d", maxTargets)
 	}
 	return checked

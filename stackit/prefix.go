@@ -17,7 +17,8 @@ import (
 func ParsePrefixes(texts []string) ([]netip.Prefix, error) {
 	var in check.Input
 	for i, text := range texts {
-		if prefix, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err == nil {
 			in.Prefix(check.Item("entry", i), prefix)
 		} else if !netaddr.ParsePrefix(text).IsValid() {
 			in.Fail(check.Item("entry", i), "%s is neither an address nor a CIDR", check.Quote(text))

@@ -204,7 +204,8 @@ func (r Rule) payload() iaas.NewRule {
 	if r.Ports != (PortRange{}) {
 		p.Ports = new(iaas.PortRange(r.Ports))
 	}
-	if number, err := strconv.Atoi(r.Protocol); err == nil {
+	number, err := strconv.Atoi(r.Protocol)
+	if err == nil {
 		p.Protocol = number
 	} else if r.Protocol != "" {
 		p.Protocol = r.Protocol

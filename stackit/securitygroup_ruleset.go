@@ -100,7 +100,8 @@ func (b *backend) editRules(ctx context.Context, groupID string, edit ruleEdit) 
 		}
 		var failures []error
 		for _, id := range revoke {
-			if err := b.iaas.DeleteRule(ctx, groupID, id); !errors.Is(err, ErrNotFound) {
+			err := b.iaas.DeleteRule(ctx, groupID, id)
+			if !errors.Is(err, ErrNotFound) {
 				failures = append(failures, err)
 			}
 		}

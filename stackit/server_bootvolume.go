@@ -22,7 +22,8 @@ func (b *backend) removeBootVolume(id string, began time.Time) engine.Pass {
 			}
 			if volume.ServerID != "" {
 				// A server that exists keeps it. One that is gone will release it.
-				if _, err := b.servers.Get(ctx, volume.ServerID); !errors.Is(err, ErrServerNotFound) {
+				_, err := b.servers.Get(ctx, volume.ServerID)
+				if !errors.Is(err, ErrServerNotFound) {
 					return engine.Progress{}, err
 				}
 			}

@@ -50,7 +50,8 @@ func (b *backend) provision(ctx context.Context, spec ServerSpec) (*Server, Chan
 		return nil, Unchanged, err
 	}
 	completed, wrote, err := b.waitAndComplete(ctx, server, spec, change == Created)
-	if failure, ok := errors.AsType[*transport.Error](err); ok && errors.Is(err, ErrServerFailed) {
+	failure, ok := errors.AsType[*transport.Error](err)
+	if ok && errors.Is(err, ErrServerFailed) {
 		err = transport.Failure(ErrServerFailed, failure.Message, iaas.Secrets(spec.UserData)...)
 	}
 	if err != nil {

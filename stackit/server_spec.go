@@ -146,7 +146,8 @@ func checkMetadata(in *check.Input, field string, metadata map[string]any) {
 		if key == "" || len(key) > maxMetadataText {
 			in.Fail(field, "key %s must have 1 to %d characters", check.Quote(key), maxMetadataText)
 		}
-		if text, ok := metadata[key].(string); ok && len([]rune(text)) > maxMetadataText {
+		text, ok := metadata[key].(string)
+		if ok && len([]rune(text)) > maxMetadataText {
 			in.Fail(field, "the value of %s is longer than %d characters", check.Quote(key), maxMetadataText)
 		} else if _, err := json.Marshal(metadata[key]); err != nil {
 			in.Fail(field, "the value of %s cannot be written as JSON", check.Quote(key))

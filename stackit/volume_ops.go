@@ -47,8 +47,11 @@ func (c *Client) GrowVolume(ctx context.Context, id string, sizeGB int) (_ Chang
 
 // requireReady returns an error unless the volume can be changed now.
 func (v *Volume) requireReady() error {
-	if err := v.failure(); err != nil || v.Ready() {
+	if err := v.failure(); err != nil {
 		return err
+	}
+	if v.Ready() {
+		return nil
 	}
 	return fmt.Errorf("%w: it is %s", ErrNotReady, v.Status)
 }
@@ -59,8 +62,11 @@ func (b *backend) growVolume(ctx context.Context, id string, sizeGB int) (wrote 
 		if err != nil {
 			return err
 		}
-		if err := volume.requireReady(); err != nil || volume.SizeGB >= sizeGB {
+		if err := volume.requireReady(); err != nil {
 			return err
+		}
+		if volume.SizeGB >= sizeGB {
+			return nil
 		}
 		err = b.iaas.ResizeVolume(ctx, try, id, sizeGB)
 		wrote = wrote || err == nil || transport.MayHaveApplied(err)

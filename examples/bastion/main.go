@@ -48,7 +48,8 @@ func (b *bastion) ensure(ctx context.Context) error {
 		return err
 	}
 	b.Report(change, "server %s", server.Name)
-	if change, err = b.Client.AttachSecurityGroup(ctx, server.ID, groupID); err != nil {
+	change, err = b.Client.AttachSecurityGroup(ctx, server.ID, groupID)
+	if err != nil {
 		return err
 	}
 	b.Report(change, "its security groups")
@@ -58,7 +59,8 @@ func (b *bastion) ensure(ctx context.Context) error {
 		return err
 	}
 	b.Report(change, "public IP %s", ip.IP)
-	if change, err = b.Client.AttachPublicIP(ctx, server.ID, ip.ID); err != nil {
+	change, err = b.Client.AttachPublicIP(ctx, server.ID, ip.ID)
+	if err != nil {
 		return err
 	}
 	b.Report(change, "its attachment")
@@ -80,10 +82,12 @@ func (b *bastion) ensureGroup(ctx context.Context) (id string, err error) {
 			Direction: stackit.Ingress, Protocol: "tcp", Ports: stackit.PortRange{Min: 22}, Remote: cidr,
 		})
 	}
-	if change, err = b.Client.SetSecurityGroupRules(ctx, group.ID, ssh); err != nil {
+	change, err = b.Client.SetSecurityGroupRules(ctx, group.ID, ssh)
+	if err != nil {
 		return "", err
 	}
-	if group, err = b.Client.GetSecurityGroup(ctx, group.ID); err != nil {
+	group, err = b.Client.GetSecurityGroup(ctx, group.ID)
+	if err != nil {
 		return "", err
 	}
 	var open []netip.Prefix

@@ -24,8 +24,16 @@ func main() {
 }
 
 func services() (web, dns service) {
-	return service{webBalancer, []servicePort{{"main", stackit.ListenerTCP, 80, 30080}}, true},
-		service{dnsBalancer, []servicePort{{"main", stackit.ListenerUDP, 53, 30053}}, false}
+	return service{
+			balancer:      webBalancer,
+			ports:         []servicePort{{name: "main", protocol: stackit.ListenerTCP, port: 80, nodePort: 30080}},
+			pushesMetrics: true,
+		},
+		service{
+			balancer:      dnsBalancer,
+			ports:         []servicePort{{name: "main", protocol: stackit.ListenerUDP, port: 53, nodePort: 30053}},
+			pushesMetrics: false,
+		}
 }
 
 func reconcile(ctx context.Context, c *stackit.Client, web, dns service) error {
@@ -55,7 +63,7 @@ func run(ctx context.Context, cloud *fake.Cloud, out io.Writer) error {
 	}{
 		{"Adopt the shoot", func() error { return reconcile(ctx, c, web, dns) }},
 		{"Move the web Service to other ports", func() error {
-			web.ports = []servicePort{{"http", stackit.ListenerTCP, 8080, 31080}, {"https", stackit.ListenerTCP, 443, 31443}}
+			web.ports = []servicePort{{name: "http", protocol: stackit.ListenerTCP, port: 8080, nodePort: 31080}, {name: "https", protocol: stackit.ListenerTCP, port: 443, nodePort: 31443}}
 			return reconcile(ctx, c, web, dns)
 		}},
 		{"Reconcile again", func() error { return reconcile(ctx, c, web, dns) }},

@@ -33,11 +33,13 @@ func (s *seeder) send(ctx context.Context, method, path, body string) (reply cre
 		path = "/v2/projects/" + config.ProjectID + "/regions/" + config.Region + path
 	}
 	req, err := http.NewRequestWithContext(ctx, method, config.Endpoints.IaaS+path, strings.NewReader(body))
-	if s.err = errors.Join(s.err, err); s.err != nil {
+	s.err = errors.Join(s.err, err)
+	if s.err != nil {
 		return reply
 	}
 	resp, err := s.cloud.RoundTrip(req)
-	if s.err = err; err != nil {
+	s.err = err
+	if err != nil {
 		return reply
 	}
 	if resp.StatusCode >= http.StatusMultipleChoices {

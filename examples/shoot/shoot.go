@@ -44,7 +44,8 @@ func ensureInfrastructure(ctx context.Context, c *stackit.Client) (*stackit.Netw
 		return nil, err
 	}
 	// Bastions add their own rules to this group, so it is not set exactly.
-	anywhere, nodePorts := netip.MustParsePrefix("0.0.0.0/0"), stackit.PortRange{Min: 30000, Max: 32767}
+	anywhere := netip.MustParsePrefix("0.0.0.0/0")
+	nodePorts := stackit.PortRange{Min: 30000, Max: 32767}
 	if _, err := c.AddSecurityGroupRules(ctx, group.ID, []stackit.Rule{
 		{Direction: stackit.Ingress, RemoteGroupID: group.ID},
 		{Direction: stackit.Ingress, Remote: netip.MustParsePrefix(podRange)},

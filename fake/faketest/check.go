@@ -49,10 +49,13 @@ func CheckNothingLeft(project *fake.Project, except ...string) error {
 // balancer's network. The cloud keeps such a target, and may give the address to any other server.
 // A [stackit.PlaceholderTarget] does not count.
 func CheckNoStaleTargets(project *fake.Project) error {
-	truth, isHeld := truthOf(project), map[addressIn]bool{}
+	truth := truthOf(project)
+	isHeld := map[addressIn]bool{}
 	for _, nic := range project.NICs() {
-		if server, exists := truth.Find(nic.ServerID); exists && !server.Deleting {
-			isHeld[addressIn{nic.NetworkID, nic.IPv4}], isHeld[addressIn{nic.NetworkID, nic.IPv6}] = true, true
+		server, exists := truth.Find(nic.ServerID)
+		if exists && !server.Deleting {
+			isHeld[addressIn{nic.NetworkID, nic.IPv4}] = true
+			isHeld[addressIn{nic.NetworkID, nic.IPv6}] = true
 		}
 	}
 	var errs []error

@@ -66,7 +66,8 @@ type addressIn struct {
 func describeProject(project *fake.Project) []string {
 	d := describer{titles: map[string]string{}, refs: map[string]string{}, holders: map[addressIn]string{}}
 	for _, f := range truthOf(project) {
-		d.titles[f.ID], d.refs[f.ID] = title(f.Kind, f.Name, f.Labels), title(f.Kind, f.Name, nil)
+		d.titles[f.ID] = title(f.Kind, f.Name, f.Labels)
+		d.refs[f.ID] = title(f.Kind, f.Name, nil)
 		if f.Name == "" {
 			d.refs[f.ID] = d.titles[f.ID]
 		}
@@ -81,7 +82,8 @@ func describeProject(project *fake.Project) []string {
 		d.add(n.ID, d.refer("in", n.NetworkID), d.refer("of", n.ServerID), d.refer("with", n.SecurityGroupIDs...), listed("allows", n.AllowedAddresses))
 		d.refs[n.ID] = cmp.Or(d.refs[n.ServerID], d.refs[n.ID])
 		for _, addr := range []netip.Addr{n.IPv4, n.IPv6} {
-			d.holders[addressIn{n.NetworkID, addr}], d.holders[addressIn{addr: addr}] = d.refs[n.ID], d.refs[n.ID]
+			d.holders[addressIn{n.NetworkID, addr}] = d.refs[n.ID]
+			d.holders[addressIn{addr: addr}] = d.refs[n.ID]
 		}
 	}
 	for _, v := range project.Volumes() {
@@ -124,7 +126,8 @@ func (d *describer) add(id string, details ...string) {
 }
 
 func (d *describer) addLine(subject string, details ...string) {
-	if details = slices.DeleteFunc(details, func(s string) bool { return s == "" }); len(details) > 0 {
+	details = slices.DeleteFunc(details, func(s string) bool { return s == "" })
+	if len(details) > 0 {
 		subject += ": " + strings.Join(details, ", ")
 	}
 	d.lines = append(d.lines, subject)
@@ -148,7 +151,8 @@ func (d *describer) affinityGroup(id string) string {
 
 // rangeOf names a single address after its holder.
 func (d *describer) rangeOf(prefix netip.Prefix) string {
-	if holder := d.holders[addressIn{addr: prefix.Addr()}]; holder != "" && prefix.IsSingleIP() {
+	holder := d.holders[addressIn{addr: prefix.Addr()}]
+	if holder != "" && prefix.IsSingleIP() {
 		return holder
 	}
 	return prefix.String()

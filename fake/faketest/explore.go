@@ -95,7 +95,8 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 		fail(t, clean.story("The clean run has failed.", t.Name()))
 		return
 	}
-	if again := s.run(t, plan{}); again.compare(clean) {
+	again := s.run(t, plan{})
+	if again.compare(clean) {
 		fail(t, again.story("Two clean runs differ. Keep random values and times out of names and labels, and all state in State.", t.Name()))
 		return
 	}
@@ -114,7 +115,8 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 		}
 		t.Run(p.name, func(t *testing.T) {
 			t.Helper()
-			switch got := s.run(t, p); {
+			got := s.run(t, p)
+			switch {
 			case got.compare(clean):
 				failures++
 				fail(t, got.story(p.describe(), t.Name()))

@@ -42,7 +42,8 @@ func (h *history) record(truth sim.Truth) {
 	counts := map[string]int{}
 	for _, f := range truth {
 		// What has neither a name nor labels belongs to something that has.
-		if key := title(f.Kind, f.Name, f.Labels); !f.Deleting && key != f.Kind {
+		key := title(f.Kind, f.Name, f.Labels)
+		if !f.Deleting && key != f.Kind {
 			counts[key]++
 			h.peak[key] = max(h.peak[key], counts[key])
 		}
@@ -72,7 +73,8 @@ func present(truth sim.Truth) map[string]string {
 // compare describes what this history has, and the clean one has not.
 func (h *history) compare(clean *history) (problems []string) {
 	for _, key := range slices.Sorted(maps.Keys(h.peak)) {
-		if most := clean.peak[key]; most > 0 && h.peak[key] > most {
+		most := clean.peak[key]
+		if most > 0 && h.peak[key] > most {
 			problems = append(problems, fmt.Sprintf("duplicated: %s: %d existed at once, and %d in the clean run", key, h.peak[key], most))
 		}
 	}

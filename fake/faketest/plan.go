@@ -63,15 +63,16 @@ func singleFaults(requests []fake.Call, custom map[string]fake.Effect, lags bool
 	}
 	counts := map[fake.Op]int{}
 	for _, call := range requests {
-		if counts[call.Op]++; call.Op == "" {
+		counts[call.Op]++
+		if call.Op == "" {
 			continue // The fake does not serve it.
 		}
 		for _, m := range modes {
 			// To a read, before and after are the same.
 			for _, afterCommit := range []bool{false, true} {
-				f := fault{request{call.Op, counts[call.Op]}, m, afterCommit}
+				f := fault{request: request{call.Op, counts[call.Op]}, mode: m, afterCommit: afterCommit}
 				if f.rule().Validate() == nil && (!afterCommit || call.Write && m.canFollowCommit) {
-					plans = append(plans, plan{f.name(lags), []fault{f}, lags})
+					plans = append(plans, plan{name: f.name(lags), faults: []fault{f}, lags: lags})
 				}
 			}
 		}
@@ -81,7 +82,10 @@ func singleFaults(requests []fake.Call, custom map[string]fake.Effect, lags bool
 
 // randomFaults returns n plans, each of which combines the faults of a few single ones.
 func randomFaults(singles []plan, seed uint64, n int) (plans []plan) {
-	const fewest, most = 2, 5
+	const (
+		fewest = 2
+		most   = 5
+	)
 	// Most requests are polls, and most bugs are near a write. So every operation is as likely.
 	byOp := map[fake.Op][]plan{}
 	for _, p := range singles {
@@ -91,7 +95,8 @@ func randomFaults(singles []plan, seed uint64, n int) (plans []plan) {
 	}
 	ops := slices.Sorted(maps.Keys(byOp))
 	for i := 0; i < n && len(ops) > 0; i++ {
-		random, p := rand.New(rand.NewPCG(seed, uint64(i))), plan{name: fmt.Sprint("random-", i)}
+		random := rand.New(rand.NewPCG(seed, uint64(i)))
+		p := plan{name: fmt.Sprint("random-", i)}
 		for range fewest + random.IntN(most-fewest+1) {
 			choices := byOp[ops[random.IntN(len(ops))]]
 			single := choices[random.IntN(len(choices))]
@@ -100,7 +105,8 @@ func randomFaults(singles []plan, seed uint64, n int) (plans []plan) {
 			for slices.ContainsFunc(p.faults, func(other fault) bool { return other.request == f.request }) {
 				f.number++
 			}
-			p.faults, p.lags = append(p.faults, f), single.lags
+			p.faults = append(p.faults, f)
+			p.lags = single.lags
 		}
 		plans = append(plans, p)
 	}

@@ -67,7 +67,8 @@ func (p *process) hasEnded() bool {
 // run starts the controller and repeats its step, until the process ends.
 func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 	defer func() {
-		if value := recover(); value != nil {
+		value := recover()
+		if value != nil {
 			p.end(fmt.Errorf("panic: %v\n%s", value, debug.Stack()))
 		}
 		p.end(errors.New("the step has ended its goroutine, as t.Fatal does"))
@@ -86,8 +87,10 @@ func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 		var done bool
 		var err error
 		if step == nil {
-			if step, err = start(ctx, config); err != nil {
-				step, err = nil, fmt.Errorf("in Start: %w", err)
+			step, err = start(ctx, config)
+			if err != nil {
+				step = nil
+				err = fmt.Errorf("in Start: %w", err)
 			} else if step == nil {
 				p.end(errors.New("the scenario's Start has returned no Step"))
 			}
@@ -98,7 +101,8 @@ func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 		if p.hasEnded() {
 			return
 		}
-		if stepEnded(done, err); done && err == nil {
+		stepEnded(done, err)
+		if done && err == nil {
 			p.end(nil)
 			return
 		}
@@ -125,7 +129,8 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 const maxLateRequests = 100
 
 func (p *process) freeze() error {
-	if <-p.stepCtx.Done(); p.lateRequests.Add(1) > maxLateRequests {
+	<-p.stepCtx.Done()
+	if p.lateRequests.Add(1) > maxLateRequests {
 		runtime.Goexit()
 	}
 	return context.Canceled

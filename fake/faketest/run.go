@@ -64,7 +64,8 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 	}
 	defer func() {
 		// A goroutine of the controller's that never ends is no reason to lose the result.
-		if value := recover(); value != nil && (result.history == nil || !strings.HasPrefix(fmt.Sprint(value), "deadlock")) {
+		value := recover()
+		if value != nil && (result.history == nil || !strings.HasPrefix(fmt.Sprint(value), "deadlock")) {
 			panic(value)
 		}
 	}()
@@ -78,7 +79,8 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 		r := &runner{cloud: cloud, plan: p, began: time.Now(), counts: map[fake.Op]int{}, outages: map[string]time.Time{}}
 		r.history = watchHistory(cloud.Project)
 		referee := NewReferee(cloud.Project)
-		stopBefore, stopAfter := cloud.BeforeCall(r.beforeCall), cloud.AfterCall(r.afterCall)
+		stopBefore := cloud.BeforeCall(r.beforeCall)
+		stopAfter := cloud.AfterCall(r.afterCall)
 		// Deferred, so that a Check that calls t.Fatal leaves no goroutine behind.
 		defer r.releaseProcesses()
 		isDone := r.converge(max(stepPause, opts.ListLag+opts.ReadLag), func(ctx context.Context, config stackit.Config) (Step, error) {
@@ -94,7 +96,8 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 		r.mu.Lock()
 		result = r.outcome
 		r.mu.Unlock()
-		result.final, result.history = describeProject(cloud.Project), r.history.stop()
+		result.final = describeProject(cloud.Project)
+		result.history = r.history.stop()
 		if err := referee.Err(); err != nil {
 			result.problems = append(result.problems, err.Error())
 		}
@@ -121,7 +124,8 @@ func (r *runner) converge(restartTime time.Duration, start startFunc) (isDone bo
 		case <-giveUp:
 			p.end(fmt.Errorf("not done after %s", runLimit))
 		}
-		if cause := p.cause(); cause != errCrashed { //nolint:errorlint // A user's error may wrap anything.
+		cause := p.cause()
+		if cause != errCrashed { //nolint:errorlint // A user's error may wrap anything.
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if cause != nil {
@@ -147,7 +151,8 @@ func (r *runner) releaseProcesses() {
 func (r *runner) beforeCall(call fake.Call) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.requests = append(r.requests, call); len(r.requests) > maxRequests {
+	r.requests = append(r.requests, call)
+	if len(r.requests) > maxRequests {
 		r.processes[len(r.processes)-1].end(fmt.Errorf("not done after %d requests", maxRequests))
 	}
 	r.counts[call.Op]++

@@ -22,7 +22,8 @@ type entry struct {
 // compare adds to the problems how the run differs from the clean one, and reports whether it has any.
 func (o *outcome) compare(clean outcome) (hasProblems bool) {
 	o.problems = append(o.problems, o.history.compare(clean.history)...)
-	extra, missing := without(o.final, clean.final), without(clean.final, o.final)
+	extra := without(o.final, clean.final)
+	missing := without(clean.final, o.final)
 	for _, line := range extra {
 		// One subject with other details is one resource that differs.
 		subject, _, _ := strings.Cut(line, ": ")
@@ -44,7 +45,8 @@ func (o *outcome) compare(clean outcome) (hasProblems bool) {
 func without(a, b []string) []string {
 	a = slices.Clone(a)
 	for _, line := range b {
-		if i := slices.Index(a, line); i >= 0 {
+		i := slices.Index(a, line)
+		if i >= 0 {
 			a = slices.Delete(a, i, i+1)
 		}
 	}
@@ -54,7 +56,9 @@ func without(a, b []string) []string {
 const (
 	maxProblems = 10
 	// A story shows this many entries before and after a fault, and at the end of the run.
-	entriesBefore, entriesAfter, entriesAtEnd = 3, 6, 3
+	entriesBefore = 3
+	entriesAfter  = 6
+	entriesAtEnd  = 3
 	// maxRepeats is how many other writes it shows that have the operation of a failed one.
 	maxRepeats = 4
 )
@@ -81,21 +85,24 @@ func (o *outcome) story(cause, testName string) string {
 // collapse joins each run of equal entries.
 func collapse(timeline []entry) (collapsed []entry) {
 	for len(timeline) > 0 {
-		e, n := timeline[0], 1
+		e := timeline[0]
+		n := 1
 		for n < len(timeline) && timeline[n].text == e.text {
 			n++
 		}
 		if n > 1 {
 			e.text += fmt.Sprintf(" (%d times)", n)
 		}
-		collapsed, timeline = append(collapsed, e), timeline[n:]
+		collapsed = append(collapsed, e)
+		timeline = timeline[n:]
 	}
 	return collapsed
 }
 
 // excerpt formats the entries around each fault, the repeats of a failed write, and the end.
 func excerpt(timeline []entry) (lines []string) {
-	repeats, skipped := 0, false
+	repeats := 0
+	skipped := false
 	for i, e := range timeline {
 		near := timeline[max(0, i-entriesAfter):min(len(timeline), i+entriesBefore+1)]
 		isShown := i >= len(timeline)-entriesAtEnd || slices.ContainsFunc(near, func(e entry) bool { return e.isFault })
@@ -111,7 +118,8 @@ func excerpt(timeline []entry) (lines []string) {
 			continue
 		}
 		mark := " "
-		if skipped = false; e.isFault {
+		skipped = false
+		if e.isFault {
 			mark = ">"
 		}
 		lines = append(lines, fmt.Sprintf("%s %8s %s", mark, e.at.Round(100*time.Millisecond), e.text))

@@ -32,7 +32,8 @@ func (c *Cluster) Reconcile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if network, err = c.Client.WaitNetworkReady(ctx, network.ID); err != nil {
+	network, err = c.Client.WaitNetworkReady(ctx, network.ID)
+	if err != nil {
 		return err
 	}
 	c.NetworkID = network.ID
@@ -50,7 +51,8 @@ func (c *Cluster) Reconcile(ctx context.Context) error {
 	c.Report(change, "load balancer %s", pool.LoadBalancer)
 
 	names := slices.Concat(c.ControlPlane, c.Workers)
-	nodes, changes := make([]stackit.Target, len(names)), make([]stackit.Change, len(names))
+	nodes := make([]stackit.Target, len(names))
+	changes := make([]stackit.Change, len(names))
 	var machines errgroup.Group
 	for i, name := range names {
 		machines.Go(func() error {
@@ -59,7 +61,8 @@ func (c *Cluster) Reconcile(ctx context.Context) error {
 			server, change, err := c.Client.ProvisionServer(ctx, spec)
 			if err == nil {
 				nic, _ := server.NICIn(network.ID) // A provisioned server has it.
-				nodes[i], changes[i] = stackit.Target{Name: name, IP: nic.IPv4}, change
+				nodes[i] = stackit.Target{Name: name, IP: nic.IPv4}
+				changes[i] = change
 			}
 			return err
 		})
@@ -71,7 +74,8 @@ func (c *Cluster) Reconcile(ctx context.Context) error {
 		c.Report(changes[i], "server %s at %s", node.Name, node.IP)
 	}
 
-	if change, err = c.Client.SetTargets(ctx, pool, stackit.TargetSet{Targets: nodes[:len(c.ControlPlane)]}); err != nil {
+	change, err = c.Client.SetTargets(ctx, pool, stackit.TargetSet{Targets: nodes[:len(c.ControlPlane)]})
+	if err != nil {
 		return err
 	}
 	c.Report(change, "pool %v", c.ControlPlane)

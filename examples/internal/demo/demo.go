@@ -49,7 +49,8 @@ func Main(example func(context.Context, *Demo) error) {
 	context.AfterFunc(ctx, stop)
 
 	newProject := fake.Options{BootTime: 400 * time.Millisecond, DeleteTime: 100 * time.Millisecond, LoadBalancerServiceOnDemand: true}
-	cloud, err := OnFake(fake.New(newProject)), error(nil)
+	cloud := OnFake(fake.New(newProject))
+	var err error
 	cloud.Config.PollInterval = 50 * time.Millisecond
 	if *onReal {
 		cloud, err = fromEnvironment()
@@ -65,7 +66,7 @@ func Main(example func(context.Context, *Demo) error) {
 
 // OnFake returns the Cloud for a fake.
 func OnFake(cloud *fake.Cloud) Cloud {
-	return Cloud{cloud.Config(), fake.ImageID, fake.MachineType, "eu01-1"}
+	return Cloud{Config: cloud.Config(), ImageID: fake.ImageID, MachineType: fake.MachineType, Zone: "eu01-1"}
 }
 
 var serverVariables = []string{"STACKIT_IMAGE_ID", "STACKIT_MACHINE_TYPE", "STACKIT_ZONE"}
@@ -76,14 +77,15 @@ func fromEnvironment() (Cloud, error) {
 	var values, unset []string
 	for _, name := range append([]string{"STACKIT_PROJECT_ID", "STACKIT_REGION"}, serverVariables...) {
 		value := strings.TrimSpace(os.Getenv(name))
-		if values = append(values, value); value == "" {
+		values = append(values, value)
+		if value == "" {
 			unset = append(unset, name)
 		}
 	}
 	if len(unset) > 0 {
 		err = errors.Join(err, fmt.Errorf("-real needs %s", strings.Join(unset, ", ")))
 	}
-	return Cloud{config, values[2], values[3], values[4]}, err
+	return Cloud{Config: config, ImageID: values[2], MachineType: values[3], Zone: values[4]}, err
 }
 
 // Run runs an example, and sweeps up after it if it fails or ctx ends.
@@ -95,11 +97,13 @@ func Run(ctx context.Context, cloud Cloud, out io.Writer, example func(context.C
 			d.writes.Add(1)
 		}
 	}
-	if d.Client, err = stackit.New(cloud.Config); err != nil {
+	d.Client, err = stackit.New(cloud.Config)
+	if err != nil {
 		return err
 	}
 	d.Printf("Everything gets the label machinery.example/run=%s.", d.Name)
-	if err = example(ctx, d); err == nil {
+	err = example(ctx, d)
+	if err == nil {
 		err = d.showNothingIsLeft(ctx)
 	}
 	if err != nil {

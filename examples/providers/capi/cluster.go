@@ -39,7 +39,8 @@ func (r clusterReconciler) setup(mgr ctrl.Manager) error {
 // affectedBy returns the StackitCluster of a Cluster or a control-plane Machine.
 func (r clusterReconciler) affectedBy(ctx context.Context, obj client.Object) []ctrl.Request {
 	cluster, _ := obj.(*clusterv1.Cluster)
-	if machine, ok := obj.(*clusterv1.Machine); ok && util.IsControlPlaneMachine(machine) {
+	machine, ok := obj.(*clusterv1.Machine)
+	if ok && util.IsControlPlaneMachine(machine) {
 		// A Cluster that is not in the cache yet will bring its own event.
 		cluster, _ = util.GetClusterByName(ctx, r.kube, machine.Namespace, machine.Spec.ClusterName)
 	}
@@ -61,7 +62,8 @@ func (r clusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ c
 	if err := r.kube.Get(ctx, req.NamespacedName, s.infra); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if s.cluster, err = util.GetOwnerCluster(ctx, r.kube, s.infra.ObjectMeta); s.cluster == nil {
+	s.cluster, err = util.GetOwnerCluster(ctx, r.kube, s.infra.ObjectMeta)
+	if s.cluster == nil {
 		return ctrl.Result{}, err
 	}
 	return r.reconcile(ctx, s.cluster, s.infra, LoadBalancerReadyCondition, s.ensure, s.teardown)
@@ -94,7 +96,8 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 		return "", err
 	}
 	if len(s.infra.Status.FailureDomains) == 0 {
-		if s.infra.Status.FailureDomains, err = failureDomains(ctx, cloud); err != nil {
+		s.infra.Status.FailureDomains, err = failureDomains(ctx, cloud)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -127,7 +130,8 @@ func failureDomains(ctx context.Context, cloud *stackit.Client) (domains []clust
 	if errors.Is(err, stackit.ErrForbidden) {
 		// The least-privilege role does not name this call. STACKIT's provider too
 		// falls back on three numbered zones.
-		zones, err = []stackit.Zone{{Name: cloud.Region() + "-1"}, {Name: cloud.Region() + "-2"}, {Name: cloud.Region() + "-3"}}, nil
+		zones = []stackit.Zone{{Name: cloud.Region() + "-1"}, {Name: cloud.Region() + "-2"}, {Name: cloud.Region() + "-3"}}
+		err = nil
 	}
 	for _, zone := range zones {
 		if !zone.Metro {
@@ -150,7 +154,8 @@ func (s clusterScope) setPool(ctx context.Context, cloud *stackit.Client, lb *st
 		return stackit.Unchanged, err
 	}
 	var current []stackit.Target
-	if i := slices.IndexFunc(lb.Pools, func(p stackit.TargetPool) bool { return p.Name == apiServerPool }); i >= 0 {
+	i := slices.IndexFunc(lb.Pools, func(p stackit.TargetPool) bool { return p.Name == apiServerPool })
+	if i >= 0 {
 		current = lb.Pools[i].Targets
 	}
 	targets := apiServers(machines.Items, current...)
@@ -171,7 +176,10 @@ func apiServers(machines []clusterv1.Machine, current ...stackit.Target) (target
 		}
 		if ip, ok := internalIP(machine.Status.Addresses); ok {
 			targets = append(targets, stackit.Target{Name: machine.Name, IP: ip})
-		} else if i := slices.IndexFunc(current, func(t stackit.Target) bool { return t.Name == stackit.TargetName(machine.Name) }); i >= 0 {
+			continue
+		}
+		i := slices.IndexFunc(current, func(t stackit.Target) bool { return t.Name == stackit.TargetName(machine.Name) })
+		if i >= 0 {
 			targets = append(targets, current[i])
 		}
 	}
@@ -180,7 +188,8 @@ func apiServers(machines []clusterv1.Machine, current ...stackit.Target) (target
 
 func internalIP(addresses clusterv1.MachineAddresses) (netip.Addr, bool) {
 	for _, address := range addresses {
-		if ip, err := netip.ParseAddr(address.Address); err == nil && address.Type == clusterv1.MachineInternalIP {
+		ip, err := netip.ParseAddr(address.Address)
+		if err == nil && address.Type == clusterv1.MachineInternalIP {
 			return ip, true
 		}
 	}
@@ -195,7 +204,8 @@ func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err erro
 	spec := s.balancer()
 	// A cluster in another namespace may have the same name, and the balancer.
 	progress, err := cloud.AdvanceLoadBalancerTeardown(ctx, spec.Name, spec.Identity)
-	if e, ok := errors.AsType[*stackit.Error](err); ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && !s.published() {
+	e, ok := errors.AsType[*stackit.Error](err)
+	if ok && e.StatusCode == 0 && errors.Is(e, stackit.ErrInvalid) && !s.published() {
 		// No balancer can have this name, so ensure never made one.
 		return "", nil
 	}

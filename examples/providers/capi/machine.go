@@ -59,10 +59,12 @@ func (r *MachineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ 
 		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if s.machine, err = util.GetOwnerMachine(ctx, r.kube, s.infra.ObjectMeta); s.machine == nil {
+	s.machine, err = util.GetOwnerMachine(ctx, r.kube, s.infra.ObjectMeta)
+	if s.machine == nil {
 		return ctrl.Result{}, err
 	}
-	if s.cluster, err = util.GetClusterByName(ctx, r.kube, s.machine.Namespace, s.machine.Spec.ClusterName); err != nil {
+	s.cluster, err = util.GetClusterByName(ctx, r.kube, s.machine.Namespace, s.machine.Spec.ClusterName)
+	if err != nil {
 		return ctrl.Result{}, err
 	}
 	result, err := r.reconcile(ctx, s.cluster, s.infra, clusterv1.ReadyCondition, s.ensure, s.teardown)
@@ -115,8 +117,10 @@ func (s *machineScope) placement(ctx context.Context) (at placement, err error) 
 	if err := s.kube.Get(ctx, key, &infraCluster); err != nil {
 		return at, err
 	}
-	at.networkID, at.zone = infraCluster.Spec.NetworkID, cmp.Or(s.machine.Spec.FailureDomain, s.infra.Spec.AvailabilityZone)
-	if published := infraCluster.Status.FailureDomains; at.zone == "" && len(published) > 0 {
+	at.networkID = infraCluster.Spec.NetworkID
+	at.zone = cmp.Or(s.machine.Spec.FailureDomain, s.infra.Spec.AvailabilityZone)
+	published := infraCluster.Status.FailureDomains
+	if at.zone == "" && len(published) > 0 {
 		at.zone = published[0].Name
 	}
 	at.cloud, err = s.cloud(ctx, &infraCluster)
@@ -161,7 +165,8 @@ func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error
 		s.watches.noteRead(s.key, server)
 	}
 	if server.Ready() && len(s.infra.Status.Addresses) == 0 {
-		if s.infra.Status.Addresses, err = addresses(ctx, at, server); len(s.infra.Status.Addresses) == 0 {
+		s.infra.Status.Addresses, err = addresses(ctx, at, server)
+		if len(s.infra.Status.Addresses) == 0 {
 			s.result = nil // The watch does not report NICs.
 		}
 	}
@@ -176,11 +181,13 @@ func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error
 // has not reported the server, and then again until it does.
 func (s *machineScope) server(ctx context.Context, at placement) (server *stackit.Server, err error) {
 	view := s.watches.follow(s.key, at.serverID, s.cluster, at.cloud)
-	switch server = view.Server; {
+	server = view.Server
+	switch {
 	case view.Deleted:
 		return nil, fmt.Errorf("%w: %s", stackit.ErrServerNotFound, at.serverID)
 	case server == nil:
-		if server, err = at.cloud.GetServerWithoutNICs(ctx, at.serverID); err != nil {
+		server, err = at.cloud.GetServerWithoutNICs(ctx, at.serverID)
+		if err != nil {
 			return nil, err
 		}
 		s.watches.noteRead(s.key, server)

@@ -23,7 +23,8 @@ func (m *StackitMachine) SetConditions(all []metav1.Condition) { m.Status.Condit
 func (c *StackitCluster) DeepCopyObject() runtime.Object {
 	out := *c
 	c.DeepCopyInto(&out.ObjectMeta)
-	out.Status.Conditions, out.Status.FailureDomains = slices.Clone(c.Status.Conditions), slices.Clone(c.Status.FailureDomains)
+	out.Status.Conditions = slices.Clone(c.Status.Conditions)
+	out.Status.FailureDomains = slices.Clone(c.Status.FailureDomains)
 	for i := range c.Status.FailureDomains {
 		c.Status.FailureDomains[i].DeepCopyInto(&out.Status.FailureDomains[i])
 	}
@@ -34,7 +35,8 @@ func (c *StackitCluster) DeepCopyObject() runtime.Object {
 func (m *StackitMachine) DeepCopyObject() runtime.Object {
 	out := *m
 	m.DeepCopyInto(&out.ObjectMeta)
-	out.Status.Conditions, out.Status.Addresses = slices.Clone(m.Status.Conditions), slices.Clone(m.Status.Addresses)
+	out.Status.Conditions = slices.Clone(m.Status.Conditions)
+	out.Status.Addresses = slices.Clone(m.Status.Addresses)
 	return &out
 }
 

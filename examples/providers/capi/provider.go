@@ -156,7 +156,8 @@ func (p provider) isShadow() bool { return p.clients != nil && p.clients.Base.Re
 // shadow runs a step, and logs its outcome in place of storing it.
 func (p provider) shadow(ctx context.Context, run step) (ctrl.Result, error) {
 	log := ctrl.LoggerFrom(ctx)
-	switch waitingFor, err := run(ctx); {
+	waitingFor, err := run(ctx)
+	switch {
 	case errors.Is(err, stackit.ErrReadOnly):
 		log.Info("Shadow run: would write", "write", err.Error())
 	case err != nil:
@@ -174,17 +175,23 @@ func outcome(condition, waitingFor string, failure error) metav1.Condition {
 	c := metav1.Condition{Type: condition, Status: metav1.ConditionFalse}
 	switch {
 	case stackit.IsRetryable(failure):
-		c.Reason, c.Message = "Retrying", failure.Error()
+		c.Reason = "Retrying"
+		c.Message = failure.Error()
 	case errors.Is(failure, stackit.ErrResourceExhausted):
-		c.Reason, c.Message = "ResourceExhausted", failure.Error()
+		c.Reason = "ResourceExhausted"
+		c.Message = failure.Error()
 	case errors.Is(failure, stackit.ErrNotFound):
-		c.Reason, c.Message = "Gone", failure.Error()
+		c.Reason = "Gone"
+		c.Message = failure.Error()
 	case failure != nil:
-		c.Reason, c.Message = "Failed", failure.Error()
+		c.Reason = "Failed"
+		c.Message = failure.Error()
 	case waitingFor != "":
-		c.Reason, c.Message = "Waiting", "Waiting for "+waitingFor
+		c.Reason = "Waiting"
+		c.Message = "Waiting for " + waitingFor
 	default:
-		c.Status, c.Reason = metav1.ConditionTrue, clusterv1.ReadyReason
+		c.Status = metav1.ConditionTrue
+		c.Reason = clusterv1.ReadyReason
 	}
 	return c
 }

@@ -71,7 +71,8 @@ func newServerWatches(trustFor time.Duration) *serverWatches {
 func (w *serverWatches) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ctx, w.queue = ctx, queue
+	w.ctx = ctx
+	w.queue = queue
 	return nil
 }
 
@@ -80,7 +81,8 @@ func (w *serverWatches) follow(machine client.ObjectKey, serverID string, cluste
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	key := client.ObjectKeyFromObject(cluster)
-	if m := w.machines[machine]; m != nil && (m.serverID != serverID || m.cluster.key != key) {
+	known := w.machines[machine]
+	if known != nil && (known.serverID != serverID || known.cluster.key != key) {
 		w.forgetLocked(machine)
 	}
 	if w.clusters[key] == nil {
@@ -94,15 +96,18 @@ func (w *serverWatches) follow(machine client.ObjectKey, serverID string, cluste
 		w.restart(c, cloud, clusterIdentity(cluster))
 	}
 	if w.machines[machine] == nil {
-		w.machines[machine], c.machines[serverID] = &watchedMachine{cluster: c, serverID: serverID}, c.machines[serverID].Clone().Insert(machine)
+		w.machines[machine] = &watchedMachine{cluster: c, serverID: serverID}
+		c.machines[serverID] = c.machines[serverID].Clone().Insert(machine)
 	}
 
 	m := w.machines[machine]
 	// A ready server stands while the watch fails, or an outage would mark every machine as not ready.
-	if event, ok := c.latest[serverID]; ok && (event.Deleted || event.Server.Ready() || !isFailing) {
+	event, ok := c.latest[serverID]
+	if ok && (event.Deleted || event.Server.Ready() || !isFailing) {
 		return serverView{ServerEvent: event, isWatched: true, isTearingDown: time.Since(m.teardownAt) < w.trustFor}
 	}
-	if staleIn := time.Until(m.readAt.Add(w.trustFor)); staleIn > 0 {
+	staleIn := time.Until(m.readAt.Add(w.trustFor))
+	if staleIn > 0 {
 		return serverView{ServerEvent: stackit.ServerEvent{Server: m.read}, staleIn: staleIn}
 	}
 	return serverView{staleIn: w.trustFor}
@@ -112,7 +117,11 @@ func (w *serverWatches) follow(machine client.ObjectKey, serverID string, cluste
 func (w *serverWatches) restart(c *clusterWatch, cloud *stackit.Client, identity stackit.Labels) {
 	c.stop()
 	ctx, stop := context.WithCancel(w.ctx)
-	c.cloud, c.stop, c.latest, c.startedAt, c.failedAt = cloud, stop, map[string]stackit.ServerEvent{}, time.Now(), time.Time{}
+	c.cloud = cloud
+	c.stop = stop
+	c.latest = map[string]stackit.ServerEvent{}
+	c.startedAt = time.Now()
+	c.failedAt = time.Time{}
 	w.queueAll(c)
 	go func() {
 		for event, err := range cloud.WatchServers(ctx, stackit.WatchSpec{Labels: identity}) {
@@ -132,7 +141,8 @@ func (w *serverWatches) restart(c *clusterWatch, cloud *stackit.Client, identity
 
 func (w *serverWatches) record(c *clusterWatch, event stackit.ServerEvent, stillMatches bool) {
 	id := event.Server.ID
-	if c.latest[id] = event; !stillMatches || event.Deleted && c.machines[id] == nil {
+	c.latest[id] = event
+	if !stillMatches || event.Deleted && c.machines[id] == nil {
 		delete(c.latest, id)
 	}
 	for machine := range c.machines[id] {
@@ -143,7 +153,8 @@ func (w *serverWatches) record(c *clusterWatch, event stackit.ServerEvent, still
 // recordFailure queues the machines now and then. Those that wait for a change ask for
 // themselves, and each reads the Secret, which may have a new key.
 func (w *serverWatches) recordFailure(c *clusterWatch) {
-	if c.failedAt = time.Now(); time.Since(c.queuedAllAt) >= w.trustFor {
+	c.failedAt = time.Now()
+	if time.Since(c.queuedAllAt) >= w.trustFor {
 		w.queueAll(c)
 	}
 }
@@ -161,8 +172,10 @@ func (w *serverWatches) queueAll(c *clusterWatch) {
 func (w *serverWatches) noteRead(machine client.ObjectKey, server *stackit.Server) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if m := w.machines[machine]; m != nil {
-		m.read, m.readAt = server, time.Now()
+	m := w.machines[machine]
+	if m != nil {
+		m.read = server
+		m.readAt = time.Now()
 	}
 }
 
@@ -170,7 +183,8 @@ func (w *serverWatches) noteRead(machine client.ObjectKey, server *stackit.Serve
 func (w *serverWatches) noteTeardown(machine client.ObjectKey) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if m := w.machines[machine]; m != nil {
+	m := w.machines[machine]
+	if m != nil {
 		m.teardownAt = time.Now()
 	}
 }

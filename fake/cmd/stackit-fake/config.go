@@ -66,7 +66,8 @@ func checkVersion(src *source) error {
 		return src.errorf("version", `missing; add "version": %d`, configVersion)
 	}
 	// Decoding reports a version that is not a number.
-	if version, err := strconv.Atoi(string(raw)); err == nil && version != configVersion {
+	version, parseErr := strconv.Atoi(string(raw))
+	if parseErr == nil && version != configVersion {
 		return src.errorf("version", "this program reads version %d, not version %d", configVersion, version)
 	}
 	return nil
@@ -76,7 +77,8 @@ func (c config) check(src *source) error {
 	if c.Speed != nil && *c.Speed == 0 {
 		return src.errorf("speed", "want %s", wantSpeed)
 	}
-	if status := c.Assumptions.QuotaStatus; status != 0 && (status < 400 || status > 599) {
+	status := c.Assumptions.QuotaStatus
+	if status != 0 && (status < 400 || status > 599) {
 		return src.errorf("assumptions.quotaStatus", "want a status from 400 to 599")
 	}
 	for i, id := range c.Catalogue.ImageIDs {

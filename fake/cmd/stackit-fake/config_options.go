@@ -23,7 +23,8 @@ const (
 )
 
 func (p *profile) UnmarshalText(text []byte) error {
-	if *p = profile(text); *p != instant && *p != realistic {
+	*p = profile(text)
+	if *p != instant && *p != realistic {
 		return errors.New("want " + wantProfile)
 	}
 	return nil
@@ -62,17 +63,22 @@ func (c config) options(flags overrides) fake.Options {
 	for _, field := range timingFields() {
 		// No profile has an opinion on lags or token lifetime, so -profile leaves them to the file.
 		overridden := flags.profile != "" && !reflect.ValueOf(fake.Realistic()).FieldByIndex(field.Index).IsZero()
-		if d, ok := c.Timings[keyOf(field)]; ok && !overridden {
+		d, ok := c.Timings[keyOf(field)]
+		if ok && !overridden {
 			reflect.ValueOf(&opts).Elem().FieldByIndex(field.Index).SetInt(int64(d))
 		}
 	}
 	opts.Seed = *cmp.Or(flags.seed, &c.Seed)
 	opts.Speed = *cmp.Or(flags.speed, c.Speed, new(0.0))
 	opts.RequireAuth = !flags.noAuth
-	opts.Assume, opts.Catalogue = c.Assumptions, c.Catalogue
-	opts.Quotas, opts.ZoneCapacity = c.Quotas, c.ZoneCapacity
-	opts.RequestsPerSecond, opts.RequestBurst = c.RequestsPerSecond, c.RequestBurst
-	opts.UnfilledNICs, opts.PageSize = c.UnfilledNICs, c.PageSize
+	opts.Assume = c.Assumptions
+	opts.Catalogue = c.Catalogue
+	opts.Quotas = c.Quotas
+	opts.ZoneCapacity = c.ZoneCapacity
+	opts.RequestsPerSecond = c.RequestsPerSecond
+	opts.RequestBurst = c.RequestBurst
+	opts.UnfilledNICs = c.UnfilledNICs
+	opts.PageSize = c.PageSize
 	opts.LoadBalancerServiceOnDemand = c.LoadBalancerServiceOnDemand
 	if flags.report != nil {
 		return withReport(opts, *flags.report)

@@ -15,7 +15,8 @@ import (
 
 // newHandler serves the control routes under /fake/, and the cloud elsewhere.
 func newHandler(world *world) http.Handler {
-	cloud, control := world.cloud, http.NewServeMux()
+	cloud := world.cloud
+	control := http.NewServeMux()
 	control.HandleFunc("GET /fake/{$}", world.servePage)
 	control.HandleFunc("GET /fake/state", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

@@ -73,7 +73,8 @@ func (d decoder) value(at place, v reflect.Value) error {
 }
 
 func (d decoder) array(at place, v reflect.Value) error {
-	if token, _ := d.tokens.Token(); token != json.Delim('[') {
+	token, _ := d.tokens.Token()
+	if token != json.Delim('[') {
 		return d.errorf(at, "want an array")
 	}
 	v.Set(reflect.MakeSlice(v.Type(), 0, 0)) // in a catalogue, empty differs from nil
@@ -88,7 +89,8 @@ func (d decoder) array(at place, v reflect.Value) error {
 }
 
 func (d decoder) object(at place, v reflect.Value) error {
-	if token, _ := d.tokens.Token(); token != json.Delim('{') {
+	token, _ := d.tokens.Token()
+	if token != json.Delim('{') {
 		return d.errorf(at, "want an object")
 	}
 	if v.Kind() == reflect.Map {
@@ -102,8 +104,10 @@ func (d decoder) object(at place, v reflect.Value) error {
 			return err
 		}
 		key, _ := token.(string)
-		member, i := at.key(key), slices.Index(known, key)
-		switch _, repeated := d.offsets[member]; {
+		member := at.key(key)
+		i := slices.Index(known, key)
+		_, repeated := d.offsets[member]
+		switch {
 		case repeated:
 			err = d.errorAt(start, member, "duplicate key")
 		case known != nil && i < 0:

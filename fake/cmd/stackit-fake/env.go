@@ -92,7 +92,8 @@ func writeFile(path string, data []byte) (string, error) {
 	dir := os.TempDir()
 	if path != "" {
 		// Renaming would replace a device or a link rather than write to it.
-		if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		info, err := os.Lstat(path)
+		if err == nil && !info.Mode().IsRegular() {
 			return "", fmt.Errorf("%s is not a regular file", path)
 		}
 		dir = filepath.Dir(path)

@@ -54,7 +54,9 @@ func (w *world) servePage(rw http.ResponseWriter, _ *http.Request) {
 	// This fails only if the browser has gone.
 	_ = pageTemplate.Execute(rw, page{
 		Style: template.CSS(pageStyle), Faults: faultTable(s.Faults), Calls: callTable(w.calls.list()),
-		Projects:        mapSlice(shown, func(p projectState) projectSection { return projectSection{p.ID, p.Region, resourceTables(p)} }),
+		Projects: mapSlice(shown, func(p projectState) projectSection {
+			return projectSection{ID: p.ID, Region: p.Region, Tables: resourceTables(p)}
+		}),
 		OmittedProjects: len(s.Projects) - len(shown),
 	})
 }

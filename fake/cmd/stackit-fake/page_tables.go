@@ -24,7 +24,7 @@ type table struct {
 func newTable[T any](title string, columns []string, items []T, row func(T) []string) table {
 	rows := mapSlice(items[max(0, len(items)-maxPageRows):], row)
 	slices.Reverse(rows)
-	return table{title, columns, rows, len(items)}
+	return table{Title: title, Columns: columns, Rows: rows, Total: len(items)}
 }
 
 func faultTable(faults []faultState) table {

@@ -11,8 +11,10 @@ import (
 // setProfile takes the value of -profile: a profile's name, or else the path of a
 // conformance report.
 func (o *overrides) setProfile(value string) error {
-	o.profile, o.report = "", nil // The last -profile wins.
-	if name := profile(value); name == instant || name == realistic {
+	o.profile = ""
+	o.report = nil // The last -profile wins.
+	name := profile(value)
+	if name == instant || name == realistic {
 		o.profile = name
 		return nil
 	}
@@ -33,9 +35,14 @@ func (o *overrides) setProfile(value string) error {
 
 // withReport returns the report's options, with those of opts that no report sets.
 func withReport(opts, report fake.Options) fake.Options {
-	report.Seed, report.Speed = opts.Seed, opts.Speed
-	report.RequireAuth, report.TokenLifetime = opts.RequireAuth, opts.TokenLifetime
-	report.RequestsPerSecond, report.RequestBurst = opts.RequestsPerSecond, opts.RequestBurst
-	report.Catalogue, report.Quotas, report.ZoneCapacity = opts.Catalogue, opts.Quotas, opts.ZoneCapacity
+	report.Seed = opts.Seed
+	report.Speed = opts.Speed
+	report.RequireAuth = opts.RequireAuth
+	report.TokenLifetime = opts.TokenLifetime
+	report.RequestsPerSecond = opts.RequestsPerSecond
+	report.RequestBurst = opts.RequestBurst
+	report.Catalogue = opts.Catalogue
+	report.Quotas = opts.Quotas
+	report.ZoneCapacity = opts.ZoneCapacity
 	return report
 }

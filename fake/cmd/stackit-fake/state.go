@@ -155,20 +155,21 @@ func projectStateOf(p *fake.Project) projectState {
 
 func serverStateOf(s *stackit.Server) serverState {
 	out := serverState{
-		resourceState: resourceState{s.ID, s.Name, string(s.Status), s.Labels, s.CreatedAt},
+		resourceState: resourceState{ID: s.ID, Name: s.Name, Status: string(s.Status), Labels: s.Labels, CreatedAt: s.CreatedAt},
 		ErrorMessage:  s.ErrorMessage, Zone: s.Zone, MachineType: s.MachineType,
 		ImageID: s.ImageID, BootVolumeID: s.BootVolumeID, VolumeIDs: s.VolumeIDs,
 	}
 	for _, nic := range s.NICs {
 		if nic.ID != "" { // an unfilled entry has none
-			out.NICIDs, out.IPs = append(out.NICIDs, nic.ID), append(out.IPs, validAddrs(nic.IPv4, nic.IPv6)...)
+			out.NICIDs = append(out.NICIDs, nic.ID)
+			out.IPs = append(out.IPs, validAddrs(nic.IPv4, nic.IPv6)...)
 		}
 	}
 	return out
 }
 
 func networkStateOf(n *stackit.Network) networkState {
-	return networkState{resourceState{n.ID, n.Name, n.Status, n.Labels, n.CreatedAt}, n.Prefixes}
+	return networkState{resourceState{ID: n.ID, Name: n.Name, Status: n.Status, Labels: n.Labels, CreatedAt: n.CreatedAt}, n.Prefixes}
 }
 
 func nicStateOf(n *stackit.NIC) nicState {
@@ -181,7 +182,7 @@ func nicStateOf(n *stackit.NIC) nicState {
 
 func volumeStateOf(v *stackit.Volume) volumeState {
 	return volumeState{
-		resourceState: resourceState{v.ID, v.Name, v.Status, v.Labels, v.CreatedAt},
+		resourceState: resourceState{ID: v.ID, Name: v.Name, Status: v.Status, Labels: v.Labels, CreatedAt: v.CreatedAt},
 		Zone:          v.Zone, SizeGB: v.SizeGB, PerformanceClass: v.PerformanceClass, ServerID: v.ServerID,
 	}
 }
@@ -197,17 +198,27 @@ func securityGroupStateOf(g *stackit.SecurityGroup) securityGroupState {
 }
 
 func publicIPStateOf(ip *stackit.PublicIP) publicIPState {
-	return publicIPState{resourceState{ID: ip.ID, Labels: ip.Labels}, ip.IP, ip.NICID}
+	return publicIPState{
+		resourceState: resourceState{ID: ip.ID, Labels: ip.Labels},
+		IP:            ip.IP,
+		NICID:         ip.NICID,
+	}
 }
 
 func loadBalancerStateOf(lb *stackit.LoadBalancer) loadBalancerState {
 	return loadBalancerState{
 		resourceState: resourceState{Name: lb.Name, Status: lb.Status, Labels: lb.Labels},
 		NetworkID:     lb.NetworkID, Plan: lb.Plan, ExternalIP: lb.ExternalIP, PrivateIP: lb.PrivateIP, SourceRanges: lb.SourceRanges,
-		Problems:  mapSlice(lb.Problems, func(p stackit.LoadBalancerProblem) string { return p.Type }),
-		Listeners: mapSlice(lb.Listeners, func(l stackit.Listener) listenerState { return listenerState{l.Name, l.Port, l.Protocol, l.Pool} }),
+		Problems: mapSlice(lb.Problems, func(p stackit.LoadBalancerProblem) string { return p.Type }),
+		Listeners: mapSlice(lb.Listeners, func(l stackit.Listener) listenerState {
+			return listenerState{Name: l.Name, Port: l.Port, Protocol: l.Protocol, Pool: l.Pool}
+		}),
 		Pools: mapSlice(lb.Pools, func(p stackit.TargetPool) poolState {
-			return poolState{p.Name, p.Port, mapSlice(p.Targets, func(t stackit.Target) targetState { return targetState(t) })}
+			return poolState{
+				Name:    p.Name,
+				Port:    p.Port,
+				Targets: mapSlice(p.Targets, func(t stackit.Target) targetState { return targetState(t) }),
+			}
 		}),
 	}
 }

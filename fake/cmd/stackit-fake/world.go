@@ -60,7 +60,8 @@ func (w *world) addProjects() error {
 		if err != nil {
 			return w.src.errorf(at.key("region"), "%v", err) // decoding has checked the ID
 		}
-		if first := w.indexOf(project); first >= 0 {
+		first := w.indexOf(project)
+		if first >= 0 {
 			return w.src.errorf(at, "same id and region as projects[%d]", first)
 		}
 		w.projects = append(w.projects, project)

@@ -108,7 +108,8 @@ func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (
 		return call.answer, nil
 	}
 	// The round's deadline may be this caller's, whose own timer is about to fire.
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
+	deadline, ok := ctx.Deadline()
+	if ok && time.Until(deadline) <= 0 {
 		<-ctx.Done()
 	}
 	if ctx.Err() != nil && !errors.Is(call.err, ctx.Err()) {

@@ -21,7 +21,11 @@ type Lane struct {
 // isCongested returns true, work is slow because it waits in a queue. Starting more would
 // only lengthen that, so all callers gather behind the running round.
 func NewLane(maxAlone int, isCongested func() bool) Lane {
-	return Lane{semaphore.NewWeighted(int64(maxAlone)), semaphore.NewWeighted(1), isCongested}
+	return Lane{
+		alone:       semaphore.NewWeighted(int64(maxAlone)),
+		rounds:      semaphore.NewWeighted(1),
+		isCongested: isCongested,
+	}
 }
 
 // TryAlone reports whether the caller may work alone. If so, it must call done.

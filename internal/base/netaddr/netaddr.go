@@ -33,7 +33,8 @@ func ParseSet(texts []string) []netip.Prefix {
 	}
 	prefixes := make([]netip.Prefix, 0, len(texts))
 	for _, text := range texts {
-		if prefix := ParsePrefix(text); prefix.IsValid() {
+		prefix := ParsePrefix(text)
+		if prefix.IsValid() {
 			prefixes = append(prefixes, prefix)
 		}
 	}

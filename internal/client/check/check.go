@@ -100,7 +100,8 @@ func (in *Input) OptionalID(field, id string) string {
 // IDs checks a list of UUIDs. It keeps their order and drops repeats.
 func (in *Input) IDs(field string, ids []string) (cleaned []string) {
 	for i, id := range ids {
-		if id = in.ID(Item(field, i), id); !slices.Contains(cleaned, id) {
+		id = in.ID(Item(field, i), id)
+		if !slices.Contains(cleaned, id) {
 			cleaned = append(cleaned, id)
 		}
 	}
@@ -119,7 +120,8 @@ func (in *Input) Description(field, text string) {
 
 // Addr checks a required address, which must be one that a host can have.
 func (in *Input) Addr(field string, addr netip.Addr) netip.Addr {
-	if addr = addr.Unmap(); !addr.IsValid() {
+	addr = addr.Unmap()
+	if !addr.IsValid() {
 		in.Fail(field, "is required")
 	} else if addr.IsUnspecified() || addr.Zone() != "" {
 		in.Fail(field, "%s is not the address of a host", Quote(addr.String()))

@@ -13,7 +13,7 @@ type NameRule struct {
 // NewNameRule returns the rule that a name matches pattern, which allows describes
 // in words, and has at most maxLength bytes.
 func NewNameRule(pattern string, maxLength int, allows string) NameRule {
-	return NameRule{regexp.MustCompile(pattern), maxLength, allows}
+	return NameRule{pattern: regexp.MustCompile(pattern), maxLength: maxLength, allows: allows}
 }
 
 // GenericName is IaaS's rule for most names.

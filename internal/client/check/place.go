@@ -20,7 +20,8 @@ var (
 // ProjectID checks a project's UUID. Its errors do not quote the value, which comes
 // from a Secret and may be the key in the wrong field.
 func (in *Input) ProjectID(field, id string) string {
-	if id = CleanID(id); id == "" {
+	id = CleanID(id)
+	if id == "" {
 		in.Fail(field, "is required")
 	} else if !IsUUID(id) {
 		in.Fail(field, "is not a UUID")
@@ -31,7 +32,8 @@ func (in *Input) ProjectID(field, id string) string {
 // CleanRegion returns a region as the API spells it. It also translates the name
 // that eu01 had under OpenStack.
 func CleanRegion(region string) string {
-	if region = strings.ToLower(pasted.Clean(region)); region == "regionone" {
+	region = strings.ToLower(pasted.Clean(region))
+	if region == "regionone" {
 		return "eu01"
 	}
 	return region
@@ -43,7 +45,8 @@ func IsRegion(name string) bool { return regionName.MatchString(name) }
 // Region checks a required region. Its errors quote only a zone given in its place.
 func (in *Input) Region(field, region string) string {
 	region = CleanRegion(region)
-	if zone := usualZoneName.FindStringSubmatch(region); zone != nil {
+	zone := usualZoneName.FindStringSubmatch(region)
+	if zone != nil {
 		in.Fail(field, "%q is an availability zone; its region is %q", region, zone[1])
 	} else if region == "" {
 		in.Fail(field, "is required")

@@ -20,7 +20,8 @@ func (index Index[T]) Add(thing T, labels Set) {
 func (index Index[T]) Remove(thing T, labels Set) {
 	for key, value := range labels {
 		l := label{key, value}
-		if delete(index[l], thing); len(index[l]) == 0 {
+		delete(index[l], thing)
+		if len(index[l]) == 0 {
 			delete(index, l)
 		}
 	}

@@ -13,7 +13,8 @@ type Set = map[string]string
 // Contain reports whether have holds every label of want.
 func Contain(have, want Set) bool {
 	for key, value := range want {
-		if got, ok := have[key]; !ok || got != value {
+		got, ok := have[key]
+		if !ok || got != value {
 			return false
 		}
 	}
@@ -34,7 +35,8 @@ func ShareKey(a, b Set) bool {
 func Missing(have, want Set) Set {
 	missing := Set{}
 	for key, value := range want {
-		if got, ok := have[key]; !ok || got != value {
+		got, ok := have[key]
+		if !ok || got != value {
 			missing[key] = value
 		}
 	}

@@ -50,7 +50,8 @@ func Normalize(targets []Target) []Target {
 	byIP := make(map[netip.Addr]Target, len(targets))
 	for _, t := range targets {
 		t.Name = TargetName(t.Name)
-		if other, taken := byIP[t.IP]; !taken || winsAddress(t.Name, other.Name) {
+		other, taken := byIP[t.IP]
+		if !taken || winsAddress(t.Name, other.Name) {
 			byIP[t.IP] = t
 		}
 	}

@@ -36,7 +36,8 @@ var switches = []struct {
 func Readings(answers map[string]string) map[string]any {
 	readings := map[string]any{}
 	for _, s := range switches {
-		if reading := s.interpret(answers["probe/"+s.probe]); reading != nil {
+		reading := s.interpret(answers["probe/"+s.probe])
+		if reading != nil {
 			readings[s.key] = reading
 		}
 	}
@@ -56,7 +57,8 @@ func offOn(off string, on ...string) interpreter {
 }
 
 func quotaStatus(answer string) any {
-	switch status, _ := strconv.Atoi(answer); {
+	status, _ := strconv.Atoi(answer)
+	switch {
 	case status == http.StatusRequestEntityTooLarge:
 		return 0 // The fake's default, under which each kind has a status of its own.
 	case status >= 400 && status <= 599:
@@ -67,7 +69,8 @@ func quotaStatus(answer string) any {
 
 // pageSize has no reading for a list that fits one page: a longer one might not.
 func pageSize(answer string) any {
-	if size, err := strconv.Atoi(strings.TrimPrefix(answer, "pages of ")); err == nil && size > 0 {
+	size, err := strconv.Atoi(strings.TrimPrefix(answer, "pages of "))
+	if err == nil && size > 0 {
 		return size
 	}
 	return nil

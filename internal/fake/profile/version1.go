@@ -29,7 +29,8 @@ func version1Timings(cases []testCase) map[string]string {
 			timings[string(lag)] = unmeasuredLag
 		}
 		_, text, _ := strings.Cut(c.Note, "after ")
-		if _, err := time.ParseDuration(text); err == nil && noted[c.Name] != "" && c.Verdict == "passed" {
+		_, err := time.ParseDuration(text)
+		if err == nil && noted[c.Name] != "" && c.Verdict == "passed" {
 			timings[string(noted[c.Name])] = text
 		}
 	}

@@ -185,7 +185,7 @@ func (r *Referee) judge(w sim.Write) {
 	defer r.mu.Unlock()
 	for _, c := range r.checks {
 		for _, detail := range c.judge(w) {
-			r.violations = append(r.violations, Violation{c.rule, w.Call.Op + " " + w.Call.Resource, detail})
+			r.violations = append(r.violations, Violation{Rule: c.rule, Cause: w.Call.Op + " " + w.Call.Resource, Detail: detail})
 		}
 	}
 }

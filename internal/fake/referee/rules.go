@@ -152,7 +152,8 @@ func (s selector) matches(f sim.Fact) bool {
 		if s.kind == stackit.KindLoadBalancer {
 			key = strings.ReplaceAll(key, "/", ".") // as the client writes it
 		}
-		if have, ok := f.Labels[key]; !ok || have != want {
+		have, ok := f.Labels[key]
+		if !ok || have != want {
 			return false
 		}
 	}

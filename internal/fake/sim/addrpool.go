@@ -68,7 +68,8 @@ func (p *addrPool) release(a netip.Addr) {
 		return
 	}
 	delete(p.taken, a)
-	if i, found := slices.BinarySearchFunc(p.returned, a, netip.Addr.Compare); !found && a.Less(p.next) {
+	i, found := slices.BinarySearchFunc(p.returned, a, netip.Addr.Compare)
+	if !found && a.Less(p.next) {
 		p.returned = slices.Insert(p.returned, i, a)
 	}
 }

@@ -107,7 +107,8 @@ func (c *Cloud) IssueKey(tokenURL string) ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.auth.accounts == nil {
-		c.auth.accounts, c.auth.secret = map[string]account{}, []byte(rand.Text())
+		c.auth.accounts = map[string]account{}
+		c.auth.secret = []byte(rand.Text())
 	}
 	c.auth.accounts[kid] = acct
 	return json.MarshalIndent(keyFile{
@@ -198,7 +199,8 @@ func (a *authority) verifyAssertion(assertion string) (kid string, err error) {
 // Any other token, or none, is accepted unless authentication is required.
 func (c *Cloud) authenticate(header string) error {
 	unauthorized := func(reason string) error { return newAPIError(http.StatusUnauthorized, "Unauthorized: %s", reason) }
-	if token, ok := strings.CutPrefix(header, "Bearer "); ok && c.auth.secret != nil {
+	token, ok := strings.CutPrefix(header, "Bearer ")
+	if ok && c.auth.secret != nil {
 		var claims tokenClaims
 		_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return c.auth.secret, nil },
 			jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}))
@@ -206,7 +208,8 @@ func (c *Cloud) authenticate(header string) error {
 			return unauthorized("the token has expired")
 		}
 		if err == nil {
-			if _, active := c.auth.accounts[claims.KeyID]; !active || claims.Serial <= c.auth.revoked {
+			_, active := c.auth.accounts[claims.KeyID]
+			if !active || claims.Serial <= c.auth.revoked {
 				return unauthorized("the token was revoked")
 			}
 			return nil

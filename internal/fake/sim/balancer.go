@@ -59,7 +59,8 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 		return Balancer{}, newAPIError(http.StatusTooManyRequests, "maximum number of load balancing servers reached")
 	}
 	if req.Options.EphemeralAddress {
-		if req.ExternalAddress, err = c.takePublicAddr(); err != nil {
+		req.ExternalAddress, err = c.takePublicAddr()
+		if err != nil {
 			return Balancer{}, err
 		}
 	}
@@ -79,7 +80,8 @@ func (p *Project) storeSpec(b *balancer, spec Balancer, d time.Duration) {
 	b.spec = spec
 	b.writes++
 	b.forced.status = ""
-	if pendingUntil := p.cloud.now.Add(p.cloud.effectiveDuration(d)); pendingUntil.After(b.pendingUntil) {
+	pendingUntil := p.cloud.now.Add(p.cloud.effectiveDuration(d))
+	if pendingUntil.After(b.pendingUntil) {
 		b.pendingUntil = pendingUntil
 	}
 	p.assignTargetGroup(b)
@@ -183,7 +185,8 @@ func (p *Project) balancerState(b *balancer) (string, []BalancerProblem) {
 	case p.cloud.now.Before(b.pendingUntil):
 		return balancerPending, nil
 	}
-	if problems := slices.Concat(b.infraProblems(), p.targetProblems(b)); len(problems) > 0 {
+	problems := slices.Concat(b.infraProblems(), p.targetProblems(b))
+	if len(problems) > 0 {
 		return balancerError, problems
 	}
 	return balancerReady, nil
@@ -204,7 +207,8 @@ func (p *Project) targetProblems(b *balancer) []BalancerProblem {
 	var problems []BalancerProblem
 	for _, ip := range b.targetIPs() {
 		inactive := p.cloud.cfg.UnknownTargetsInactive
-		if n := b.network.nicAt[ip]; n != nil && n.server != nil {
+		n := b.network.nicAt[ip]
+		if n != nil && n.server != nil {
 			inactive = n.server.status != statusActive
 		}
 		if inactive {
@@ -216,11 +220,13 @@ func (p *Project) targetProblems(b *balancer) []BalancerProblem {
 
 func (p *Project) viewBalancer(b *balancer) Balancer {
 	v := b.spec
-	v.Version, v.Region = strconv.Itoa(b.version), p.Region
+	v.Version = strconv.Itoa(b.version)
+	v.Region = p.Region
 	v.Status, v.Errors = p.balancerState(b)
 	v.BalancerGroup = &GroupRef{b.backendGroup.id, b.backendGroup.name}
 	v.TargetGroup = &GroupRef{b.targetGroup.id, b.targetGroup.name}
-	if n := b.frontNIC(); n != nil {
+	n := b.frontNIC()
+	if n != nil {
 		v.PrivateAddress = cmp.Or(n.v4, n.v6)
 	}
 	v.Listeners = mapSlice(v.Listeners, func(l Listener) Listener {

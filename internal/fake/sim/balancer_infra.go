@@ -32,7 +32,9 @@ func (p *Project) buildInfra(b *balancer) {
 		return r
 	}
 	b.network.users++
-	b.frontGroup, b.backendGroup, b.targetGroup = p.addGroup(part("frontend")), p.addGroup(part("backend")), p.addGroup(part("targets"))
+	b.frontGroup = p.addGroup(part("frontend"))
+	b.backendGroup = p.addGroup(part("backend"))
+	b.targetGroup = p.addGroup(part("targets"))
 	p.addRule(b.targetGroup, Rule{Direction: "ingress", Ethertype: ethertypes[0], RemoteSecurityGroupID: b.backendGroup.id})
 
 	for i := range balancerServers {
@@ -46,7 +48,8 @@ func (p *Project) buildInfra(b *balancer) {
 			b.buildProblems = []BalancerProblem{{"TYPE_IP_EXHAUSTED", err.Error()}}
 			return
 		}
-		s.status, s.launched = statusActive, p.cloud.now
+		s.status = statusActive
+		s.launched = p.cloud.now
 	}
 	if b.spec.ExternalAddress.IsValid() && !b.spec.Options.EphemeralAddress {
 		b.buildProblems = p.bindStaticAddress(b)
@@ -72,7 +75,8 @@ func (p *Project) bindStaticAddress(b *balancer) []BalancerProblem {
 // frontNIC returns the NIC that has the balancer's addresses, or nil if it was
 // removed.
 func (b *balancer) frontNIC() *nic {
-	if nics := b.servers[0].visibleNICs(); len(nics) > 0 {
+	nics := b.servers[0].visibleNICs()
+	if len(nics) > 0 {
 		return nics[0]
 	}
 	return nil
@@ -100,7 +104,8 @@ func (p *Project) assignTargetGroup(b *balancer) {
 	}
 	b.assigned = nil
 	for _, ip := range b.targetIPs() {
-		if n := b.network.nicAt[ip]; n != nil {
+		n := b.network.nicAt[ip]
+		if n != nil {
 			n.groups = with(n.groups, b.targetGroup)
 			b.assigned = append(b.assigned, n)
 		}

@@ -27,7 +27,8 @@ func (p *Project) listBalancers(pageSize, pageID string) (balancerPage, error) {
 	size := defaultPageSize
 	if pageSize != "" {
 		var err error
-		if size, err = strconv.Atoi(pageSize); err != nil || size < 1 || size > maxPageSize {
+		size, err = strconv.Atoi(pageSize)
+		if err != nil || size < 1 || size > maxPageSize {
 			return balancerPage{}, invalid("pageSize must be from 1 to %d", maxPageSize)
 		}
 	}

@@ -116,7 +116,10 @@ func (b Balancer) checkListeners() error {
 // conflictsWith reports whether two listeners need the same socket. Those that pass
 // TLS through can share one, told apart by server name.
 func (l Listener) conflictsWith(o Listener) bool {
-	const udp, passthrough = "PROTOCOL_UDP", "PROTOCOL_TLS_PASSTHROUGH"
+	const (
+		udp         = "PROTOCOL_UDP"
+		passthrough = "PROTOCOL_TLS_PASSTHROUGH"
+	)
 	return l.Port == o.Port && (l.Protocol == udp) == (o.Protocol == udp) &&
 		(l.Protocol != passthrough || o.Protocol != passthrough)
 }

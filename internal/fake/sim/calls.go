@@ -35,7 +35,8 @@ func (c *Cloud) Calls() []Call {
 func (c *Cloud) ClearCalls() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.calls, c.bodies = nil, bodyLog{}
+	c.calls = nil
+	c.bodies = bodyLog{}
 }
 
 // BeforeCall runs hook, with no lock held, as each request arrives.

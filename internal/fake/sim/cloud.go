@@ -65,14 +65,20 @@ func (c *Cloud) Reset() {
 
 func (c *Cloud) reset() {
 	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(c.cfg.Seed, n)) }
-	c.idRand, c.bootRand, c.nicOrderRand, c.faultRand = stream(1), stream(2), stream(3), stream(4)
+	c.idRand = stream(1)
+	c.bootRand = stream(2)
+	c.nicOrderRand = stream(3)
+	c.faultRand = stream(4)
 	c.clock = clock{}
 	c.bucket = tokenBucket{rate: c.cfg.RequestsPerSecond, size: float64(max(1, c.cfg.RequestBurst))}
 	c.publicIPs = newAddrPool(publicRange)
 	c.keyPairs = newTable[*keyPair]("keypair")
-	c.zoneLimit, c.zoneUse = map[string]int{}, map[string]int{}
+	c.zoneLimit = map[string]int{}
+	c.zoneUse = map[string]int{}
 	maps.Copy(c.zoneLimit, c.cfg.ZoneCapacity)
-	c.faults, c.calls, c.bodies = nil, nil, bodyLog{}
+	c.faults = nil
+	c.calls = nil
+	c.bodies = bodyLog{}
 	for _, p := range c.projects {
 		p.reset()
 	}

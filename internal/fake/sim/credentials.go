@@ -103,7 +103,9 @@ func (p *Project) updateCredentials(ref string, req CredentialsRequest) (Credent
 	if err := cmp.Or(err, req.check()); err != nil {
 		return Credentials{}, err
 	}
-	c.name, c.username, c.password = req.DisplayName, req.Username, req.Password
+	c.name = req.DisplayName
+	c.username = req.Username
+	c.password = req.Password
 	return p.viewCredentials(c), nil
 }
 

@@ -75,14 +75,15 @@ func (s service) errorReply(err error) reply {
 			Code    int        `json:"code"`
 			Message string     `json:"message"`
 			Details []struct{} `json:"details"`
-		}{cmp.Or(e.grpcCode, grpcCodes[e.status], grpcUnknown), e.msg, []struct{}{}})
+		}{Code: cmp.Or(e.grpcCode, grpcCodes[e.status], grpcUnknown), Message: e.msg, Details: []struct{}{}})
 	case tokenAPI:
 		body := struct {
 			Error       string `json:"error"`
 			Description string `json:"error_description,omitempty"`
 		}{Error: e.msg}
 		if e.oauthCode != "" {
-			body.Error, body.Description = e.oauthCode, e.msg
+			body.Error = e.oauthCode
+			body.Description = e.msg
 		}
 		return jsonReply(e.status, body)
 	default:

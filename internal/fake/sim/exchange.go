@@ -58,7 +58,8 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 	if call.Write && call.Op != "" && len(body) > 0 {
 		c.bodies.add(call.Op, body)
 	}
-	serial, hooks := c.requests, c.before
+	serial := c.requests
+	hooks := c.before
 	c.mu.Unlock()
 	r.requestID = r.route.service.requestID(serial)
 	for _, hook := range hooks {
@@ -67,8 +68,10 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 
 	rep, err := c.serveWithFaults(ctx, r, &call)
 	if err == nil && !rep.reset {
-		rep.serial, rep.requestID = serial, r.requestID
-		call.Status, call.ResponseBytes = rep.status, len(rep.body)
+		rep.serial = serial
+		rep.requestID = r.requestID
+		call.Status = rep.status
+		call.ResponseBytes = len(rep.body)
 	}
 	c.record(call)
 	return rep, err
@@ -145,7 +148,8 @@ func (c *Cloud) checkAccess(r *request) error {
 	if r.projectID == "" {
 		return nil
 	}
-	switch r.project = c.project(r.projectID, r.region); {
+	r.project = c.project(r.projectID, r.region)
+	switch {
 	case !isUUID(r.projectID):
 		return errInvalidUUID
 	case r.route.service == balancerAPI && !c.servesBalancers(r):
@@ -159,7 +163,8 @@ func (c *Cloud) checkAccess(r *request) error {
 // servesBalancers reports whether the load balancer service is enabled for the
 // request's project, or the request enables it.
 func (c *Cloud) servesBalancers(r *request) bool {
-	p, creates := r.project, r.route.method == http.MethodPost
+	p := r.project
+	creates := r.route.method == http.MethodPost
 	return p != nil && (!c.cfg.BalancerServiceOnDemand || creates || len(p.balancers.byID)+len(p.credentials.byID) > 0)
 }
 

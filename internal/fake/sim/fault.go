@@ -244,6 +244,7 @@ func cutOff(rep reply) reply {
 		return reply{reset: true}
 	}
 	kept := len(rep.body) / 2
-	rep.body, rep.missing = rep.body[:kept], len(rep.body)-kept
+	rep.missing = len(rep.body) - kept
+	rep.body = rep.body[:kept]
 	return rep
 }

@@ -70,7 +70,8 @@ func (p *Project) groupByIDOrName(ref string) (*group, error) {
 	if g, ok := p.groups.byID[ref]; ok {
 		return g, nil
 	}
-	switch named := sorted(p.groups.byID, func(r *resource) bool { return r.name == ref }); len(named) {
+	named := sorted(p.groups.byID, func(r *resource) bool { return r.name == ref })
+	switch len(named) {
 	case 0:
 		return nil, notFound(p.groups.kind)
 	case 1:

@@ -45,7 +45,8 @@ func merge[M ~map[string]V, V any](base M, patch map[string]*V) M {
 
 func checkLabels(labels Labels, keyPunctuation string) error {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		switch value := labels[key]; {
+		value := labels[key]
+		switch {
 		case !isLabelText(key, keyPunctuation):
 			return invalid("label key %q is not valid", key)
 		case strings.HasPrefix(key, reservedPrefix):
@@ -98,7 +99,8 @@ func parseSelector(text string) (selector, error) {
 
 func (s selector) matches(labels Labels) bool {
 	for _, l := range s {
-		if value, ok := labels[l.key]; !ok || value != l.value {
+		value, ok := labels[l.key]
+		if !ok || value != l.value {
 			return false
 		}
 	}

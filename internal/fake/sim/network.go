@@ -147,8 +147,10 @@ func (p *Project) updateNetwork(id string, req NetworkRequest) error {
 	}
 	n.v4.update(req.IPv4)
 	n.v6.update(req.IPv6)
-	if i := slices.IndexFunc(n.services, func(s *nic) bool { return s.kind == "gateway" }); i >= 0 {
-		n.services[i].v4, n.services[i].v6 = n.v4.gatewayAddr(), n.v6.gatewayAddr()
+	i := slices.IndexFunc(n.services, func(s *nic) bool { return s.kind == "gateway" })
+	if i >= 0 {
+		n.services[i].v4 = n.v4.gatewayAddr()
+		n.services[i].v6 = n.v6.gatewayAddr()
 	}
 	assign(&n.routed, req.Routed)
 	assign(&n.dhcp, req.DHCP)

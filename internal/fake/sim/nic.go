@@ -48,7 +48,8 @@ func (r NICRequest) check() error {
 
 // ParseAllowedAddress reads an address or a CIDR.
 func ParseAllowedAddress(text string) (netip.Prefix, error) {
-	if a, err := netip.ParseAddr(text); err == nil {
+	a, err := netip.ParseAddr(text)
+	if err == nil {
 		return a.Prefix(a.BitLen())
 	}
 	return netip.ParsePrefix(text)
@@ -211,7 +212,8 @@ func (n *nic) attach(s *server) {
 func (n *nic) detach() {
 	if n.server != nil {
 		n.server.nics = without(n.server.nics, n)
-		n.server, n.deleteWithServer = nil, false
+		n.server = nil
+		n.deleteWithServer = false
 	}
 }
 
@@ -223,9 +225,11 @@ func viewNIC(n *nic) NIC {
 	}
 	switch {
 	case n.kind != "":
-		v.Type, v.Status = n.kind, "ACTIVE"
+		v.Type = n.kind
+		v.Status = "ACTIVE"
 	case n.server != nil:
-		v.Type, v.Device = "server", n.server.id
+		v.Type = "server"
+		v.Device = n.server.id
 		if n.server.status == statusActive {
 			v.Status = "ACTIVE"
 		}

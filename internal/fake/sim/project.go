@@ -57,9 +57,11 @@ func (p *Project) reset() {
 	p.groups = newTable[*group]("security group")
 	p.publicIPs = newTable[*publicIP]("public ip")
 	p.balancers = newTable[*balancer]("load balancer")
-	p.limits, p.usage = map[Quota]int{}, map[Quota]int{}
+	p.limits = map[Quota]int{}
+	p.usage = map[Quota]int{}
 	maps.Copy(p.limits, p.cloud.cfg.Quotas)
-	p.affinityGroups, p.deletedAffinityGroups = newTable[*affinityGroup]("affinity group"), map[string]bool{}
+	p.affinityGroups = newTable[*affinityGroup]("affinity group")
+	p.deletedAffinityGroups = map[string]bool{}
 	p.requests = nil
 }
 
@@ -71,7 +73,10 @@ func (p *Project) Direct(f func()) {
 	c.lock()
 	defer c.mu.Unlock()
 	c.direct = true
-	defer func() { c.direct, p.chosenID = false, "" }()
+	defer func() {
+		c.direct = false
+		p.chosenID = ""
+	}()
 	f()
 }
 

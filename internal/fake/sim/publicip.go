@@ -59,7 +59,8 @@ func (p *Project) addPublicIP(r resource, addr netip.Addr) *publicIP {
 // wantedNIC returns the NIC that a public IP will be attached to after the
 // request, or nil. current is the NIC that it is attached to now.
 func (p *Project) wantedNIC(req PublicIPRequest, current *nic) (*nic, error) {
-	switch want := req.NetworkInterface; {
+	want := req.NetworkInterface
+	switch {
 	case !want.Set:
 		return current, nil
 	case want.Value == nil:
@@ -88,7 +89,8 @@ func checkBindable(n *nic) error {
 func (ip *publicIP) bind(n *nic) {
 	ip.unbind()
 	if n != nil {
-		ip.nic, n.publicIP = n, ip
+		ip.nic = n
+		n.publicIP = ip
 	}
 }
 

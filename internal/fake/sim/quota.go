@@ -56,7 +56,8 @@ func (q Quota) Check() error {
 func (p *Project) SetQuota(q Quota, limit int) { p.limits[q] = limit }
 
 func (p *Project) limit(q Quota, unlimited int) int {
-	if limit, ok := p.limits[q]; ok && limit >= 0 {
+	limit, ok := p.limits[q]
+	if ok && limit >= 0 {
 		return min(limit, unlimited)
 	}
 	return unlimited
@@ -71,7 +72,8 @@ func (p *Project) checkQuota(status int, d quotaDemand) error {
 		return nil
 	}
 	for _, q := range iaasQuotas {
-		if limit := p.limit(q, noLimit); d[q] > 0 && p.usage[q]+d[q] > limit {
+		limit := p.limit(q, noLimit)
+		if d[q] > 0 && p.usage[q]+d[q] > limit {
 			return newAPIError(cmp.Or(p.cloud.cfg.QuotaStatus, status),
 				"Quota exceeded for %s: requested %d, used %d of %d", q, d[q], p.usage[q], limit)
 		}

@@ -15,7 +15,8 @@ func (b *tokenBucket) take(now time.Time) bool {
 	if b.rate == 0 {
 		return true
 	}
-	b.spent, b.at = max(0, b.spent-now.Sub(b.at).Seconds()*b.rate), now
+	b.spent = max(0, b.spent-now.Sub(b.at).Seconds()*b.rate)
+	b.at = now
 	// The margin lets requests pass that are spaced at exactly the rate, to the nanosecond.
 	if b.spent+1 > b.size+1e-6 {
 		return false

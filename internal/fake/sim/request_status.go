@@ -117,7 +117,8 @@ func (c *Cloud) trackStep(step func() (ran bool)) func() {
 
 // trackDelete makes a repeated delete report the progress of the first one.
 func (c *Cloud) trackDelete(r *resource) {
-	switch t := c.tracking; {
+	t := c.tracking
+	switch {
 	case t == nil:
 	case r.deleting && r.deletion != nil:
 		t.progress = r.deletion
@@ -128,7 +129,8 @@ func (c *Cloud) trackDelete(r *resource) {
 
 // noteFailedResource fails the request if its server or volume is in ERROR.
 func (t *trackedRequest) noteFailedResource() {
-	s, v := t.project.servers.byID[t.resourceID], t.project.volumes.byID[t.resourceID]
+	s := t.project.servers.byID[t.resourceID]
+	v := t.project.volumes.byID[t.resourceID]
 	if s != nil && s.status == statusError || v != nil && v.status == statusError {
 		t.failure = "The resource is in ERROR."
 	}
@@ -147,7 +149,8 @@ func (t *trackedRequest) action() string {
 // resourceType returns the type of the request's subject, or "" if it has none.
 func (t *trackedRequest) resourceType() string {
 	path := t.route.segments
-	if i := slices.Index(path, "{id}"); i >= 0 {
+	i := slices.Index(path, "{id}")
+	if i >= 0 {
 		path = path[:i]
 	}
 	return resourceTypes[path[len(path)-1]]
@@ -179,7 +182,8 @@ func (p *Project) getRequest(id string) (requestStatus, error) {
 
 func viewRequest(t *trackedRequest) requestStatus {
 	v := requestStatus{ID: t.id, Type: "PROJECT", Action: t.action(), Status: t.status(), Details: t.failure, Resources: []requestResource{}}
-	if kind := t.resourceType(); kind != "" {
+	kind := t.resourceType()
+	if kind != "" {
 		v.Type = kind
 		if t.resourceID != "" {
 			v.Resources = []requestResource{{ID: t.resourceID, Type: kind, Status: v.Status}}

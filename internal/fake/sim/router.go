@@ -64,7 +64,8 @@ func newRequest(req *http.Request, body []byte) *request {
 	}
 	r := &request{query: req.URL.Query(), authorization: req.Header.Get("Authorization"), body: body}
 	for i := range routes {
-		if rt := &routes[i]; rt.method == method && slices.EqualFunc(rt.segments, segments, segmentMatches) {
+		rt := &routes[i]
+		if rt.method == method && slices.EqualFunc(rt.segments, segments, segmentMatches) {
 			r.route = rt
 			r.setPathParams(segments)
 			return r

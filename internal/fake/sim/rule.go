@@ -84,7 +84,8 @@ func (p *Protocol) UnmarshalJSON(data []byte) error {
 func (r Rule) normalized() Rule {
 	r.Ethertype = cmp.Or(r.Ethertype, ethertypes[0])
 	r.IPRange = r.IPRange.Masked()
-	if ports := r.PortRange; ports != nil && ports.Min <= 1 && ports.Max == math.MaxUint16 {
+	ports := r.PortRange
+	if ports != nil && ports.Min <= 1 && ports.Max == math.MaxUint16 {
 		r.PortRange = nil
 	}
 	return r
@@ -135,7 +136,8 @@ func (p *Project) createRule(groupID string, req Rule) (Rule, error) {
 			return Rule{}, err
 		}
 	}
-	if i := slices.IndexFunc(g.rules, r.sameTraffic); i >= 0 {
+	i := slices.IndexFunc(g.rules, r.sameTraffic)
+	if i >= 0 {
 		return Rule{}, conflict("security group rule already exists: %s", g.rules[i].ID)
 	}
 	if err := p.checkQuota(http.StatusForbidden, quotaDemand{QuotaRules: 1}); err != nil {
@@ -145,7 +147,9 @@ func (p *Project) createRule(groupID string, req Rule) (Rule, error) {
 }
 
 func (p *Project) addRule(g *group, r Rule) Rule {
-	r.ID, r.SecurityGroupID, r.CreatedAt = p.cloud.newID(), g.id, p.cloud.now
+	r.ID = p.cloud.newID()
+	r.SecurityGroupID = g.id
+	r.CreatedAt = p.cloud.now
 	g.rules = append(g.rules, r)
 	p.usage[QuotaRules]++
 	return r

@@ -187,7 +187,9 @@ func (p *Project) viewServer(s *server, details bool) Server {
 		v.BootVolume = BootVolume{ID: s.volumes[0].id, DeleteOnTermination: s.deleteBootDisk}
 	}
 	if details {
-		v.NICs, v.UserData, v.ServiceAccountMails = mapSlice(p.shuffledNICs(s), viewServerNIC), s.userData, s.mails
+		v.NICs = mapSlice(p.shuffledNICs(s), viewServerNIC)
+		v.UserData = s.userData
+		v.ServiceAccountMails = s.mails
 		if c.cfg.UnfilledNICs && !s.nicsReady && s.status != statusDeleted {
 			v.NICs = s.unfilledNICs(c.now)
 		}

@@ -38,7 +38,8 @@ func (p *Project) addServiceAccount(serverID, mail string) ([]string, error) {
 	case s.deleting:
 		return nil, conflict("cannot attach a service account while server %s is %s", s.id, s.status)
 	case len(s.mails) == 0:
-		s.mails, s.updated = []string{mail}, p.cloud.now
+		s.mails = []string{mail}
+		s.updated = p.cloud.now
 	case s.mails[0] != mail:
 		return nil, conflict("server %s already has a service account", s.id)
 	}
@@ -53,6 +54,7 @@ func (p *Project) removeServiceAccount(serverID, mail string) ([]string, error) 
 	if !slices.Contains(s.mails, mail) {
 		return nil, notFound("service account")
 	}
-	s.mails, s.updated = without(s.mails, mail), p.cloud.now
+	s.mails = without(s.mails, mail)
+	s.updated = p.cloud.now
 	return s.serviceAccounts(), nil
 }

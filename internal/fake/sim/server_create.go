@@ -37,7 +37,8 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 
 	c := p.cloud
 	s := p.addServer(p.newRequestedResource(req.Name, req.Labels.apply(nil)), req, parts)
-	s.request, s.readableAt = asked, c.now.Add(c.effectiveDuration(c.cfg.ReadLag))
+	s.request = asked
+	s.readableAt = c.now.Add(c.effectiveDuration(c.cfg.ReadLag))
 	p.place(s)
 	p.boot(s)
 	// Only an instant boot has NICs by now. An ACTIVE server without them would be
@@ -50,7 +51,8 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 // checkBootForm refuses the forms of a boot volume that the configuration rules
 // out. Seeding is exempt, like from every other limit.
 func (p *Project) checkBootForm(req ServerRequest) error {
-	switch c := p.cloud; {
+	c := p.cloud
+	switch {
 	case c.direct || !req.makesBootVolume():
 		return nil
 	case c.cfg.RequireBootVolumeSource && req.BootVolume.Source == nil:
@@ -62,7 +64,8 @@ func (p *Project) checkBootForm(req ServerRequest) error {
 }
 
 func (p *Project) checkCatalogue(req ServerRequest) error {
-	c, source := p.cloud, req.bootSource()
+	c := p.cloud
+	source := req.bootSource()
 	if req.KeypairName != "" && !c.hasKeyPair(req.KeypairName) {
 		return notFound("keypair")
 	}
@@ -77,12 +80,15 @@ func (p *Project) checkMachineType(name string) error {
 }
 
 func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
-	if id := req.Networking.NetworkID; id != "" {
-		if parts.network, err = p.usableNetwork(id); err != nil {
+	id := req.Networking.NetworkID
+	if id != "" {
+		parts.network, err = p.usableNetwork(id)
+		if err != nil {
 			return parts, err
 		}
 	}
-	if parts.nics, err = p.nics.getAll(req.Networking.NICIDs); err != nil {
+	parts.nics, err = p.nics.getAll(req.Networking.NICIDs)
+	if err != nil {
 		return parts, err
 	}
 	for _, n := range parts.nics {
@@ -98,7 +104,8 @@ func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
 		parts.groups = with(parts.groups, g)
 	}
 	volumeIDs := req.Volumes
-	if source := req.bootSource(); source.Type == SourceVolume {
+	source := req.bootSource()
+	if source.Type == SourceVolume {
 		volumeIDs = slices.Concat([]string{source.ID}, volumeIDs)
 	}
 	for _, id := range volumeIDs {
@@ -118,7 +125,8 @@ func (r ServerRequest) quotaDemand() quotaDemand {
 		d[QuotaNICs] = 1
 	}
 	if r.makesBootVolume() {
-		d[QuotaVolumes], d[QuotaGigabytes] = 1, valueOr(r.BootVolume.Size, defaultVolumeSize)
+		d[QuotaVolumes] = 1
+		d[QuotaGigabytes] = valueOr(r.BootVolume.Size, defaultVolumeSize)
 	}
 	return d
 }

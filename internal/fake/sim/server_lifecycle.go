@@ -16,7 +16,8 @@ const (
 func (p *Project) boot(s *server) {
 	c := p.cloud
 	total := c.cfg.BootTime
-	if spread := c.effectiveDuration(c.cfg.BootSpread); spread > 0 {
+	spread := c.effectiveDuration(c.cfg.BootSpread)
+	if spread > 0 {
 		total += time.Duration(c.bootRand.Int64N(int64(spread)))
 	}
 	s.nicsNamedAt = c.now.Add(total * 2 / 5)
@@ -31,12 +32,16 @@ func (p *Project) boot(s *server) {
 			s.fail("Failed to allocate the network: " + err.Error())
 			return
 		}
-		c.scheduleStep(&s.resource, running, func() { s.status, s.launched = statusActive, c.now })
+		c.scheduleStep(&s.resource, running, func() {
+			s.status = statusActive
+			s.launched = c.now
+		})
 	})
 }
 
 func (s *server) fail(message string) {
-	s.status, s.failure = statusError, message
+	s.status = statusError
+	s.failure = message
 	s.clearPending()
 }
 
@@ -44,7 +49,8 @@ func (s *server) clearPending() {
 	if s.pendingNetwork != nil {
 		s.pendingNetwork.users--
 	}
-	s.pendingNetwork, s.pendingGroups = nil, nil
+	s.pendingNetwork = nil
+	s.pendingGroups = nil
 }
 
 // setUpNICs creates the server's NIC if it needs one, and applies its initial
@@ -55,7 +61,8 @@ func (p *Project) setUpNICs(s *server) error {
 		if err != nil {
 			return err
 		}
-		n.internal, n.deleteWithServer = s.internal, true
+		n.internal = s.internal
+		n.deleteWithServer = true
 		n.attach(s)
 	}
 	for _, n := range s.nics {

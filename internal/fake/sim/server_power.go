@@ -29,7 +29,9 @@ func (p *Project) serverIn(id, action string, states ...string) (*server, error)
 
 // transition puts a server into a transient state, and calls end after d.
 func (p *Project) transition(s *server, status string, d time.Duration, end func()) {
-	s.status, s.updated, s.resizeUnread = status, p.cloud.now, false
+	s.status = status
+	s.updated = p.cloud.now
+	s.resizeUnread = false
 	p.cloud.scheduleStep(&s.resource, d, end)
 }
 
@@ -139,7 +141,8 @@ func (p *Project) resizeServer(id string, req serverResize) error {
 // instant cloud it would wait for ever.
 func (s *server) showResizeOnce(v *Server) {
 	if s.resizeUnread && (s.status == statusActive || s.status == statusInactive) {
-		v.Status, v.PowerStatus = statusResizing, powerStatus[statusResizing]
+		v.Status = statusResizing
+		v.PowerStatus = powerStatus[statusResizing]
 	}
 	s.resizeUnread = false
 }

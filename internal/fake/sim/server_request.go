@@ -61,7 +61,8 @@ func (m MetadataPatch) check() error {
 		}
 		// The schema leaves a value's type open, and limits only text.
 		var text string
-		if raw := m[key]; raw != nil && json.Unmarshal(*raw, &text) == nil && utf8.RuneCountInString(text) > maxMetadataValue {
+		raw := m[key]
+		if raw != nil && json.Unmarshal(*raw, &text) == nil && utf8.RuneCountInString(text) > maxMetadataValue {
 			return invalid("metadata value of %q is longer than %d characters", key, maxMetadataValue)
 		}
 	}
@@ -85,7 +86,8 @@ func (r ServerRequest) makesBootVolume() bool {
 // check validates the request, without looking at the project's state.
 func (r ServerRequest) check() error {
 	mails := r.ServiceAccountMails
-	switch source := r.bootSource(); {
+	source := r.bootSource()
+	switch {
 	case (r.Networking.NetworkID == "") == (len(r.Networking.NICIDs) == 0):
 		return invalid("networking needs exactly one of networkId and nicIds")
 	case source.ID == "":

@@ -37,8 +37,8 @@ type family struct {
 }
 
 var (
-	ipv4 = family{"ipv4", netip.MustParsePrefix("10.0.0.0/8"), 8, 16, 29}
-	ipv6 = family{"ipv6", netip.MustParsePrefix("fd00::/8"), 56, 64, 128}
+	ipv4 = family{field: "ipv4", space: netip.MustParsePrefix("10.0.0.0/8"), minBits: 8, defaultBits: 16, maxBits: 29}
+	ipv6 = family{field: "ipv6", space: netip.MustParsePrefix("fd00::/8"), minBits: 56, defaultBits: 64, maxBits: 128}
 )
 
 func (f family) has(a netip.Addr) bool { return a.BitLen() == f.space.Addr().BitLen() }
@@ -94,7 +94,8 @@ func (p *Project) choosePrefix(req *SubnetRequest, f family) (netip.Prefix, erro
 		}
 		return p.freePrefix(f, bits), nil
 	}
-	switch bits := req.Prefix.Bits(); {
+	bits := req.Prefix.Bits()
+	switch {
 	case req.PrefixLength != 0:
 		return netip.Prefix{}, invalid("%s takes prefix or prefixLength, not both", f.field)
 	case !f.has(req.Prefix.Addr()):

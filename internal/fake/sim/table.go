@@ -42,7 +42,8 @@ func (c *Cloud) beginDelete(r *resource) bool {
 		return false
 	}
 	r.cancelSteps()
-	r.deleting, r.updated = true, c.now
+	r.deleting = true
+	r.updated = c.now
 	return true
 }
 
@@ -139,7 +140,8 @@ func (t *table[T]) all() []T {
 func (t *table[T]) list(sel selector, now time.Time) []T {
 	candidates := t.byID
 	for _, l := range sel {
-		if with := t.byLabel[l]; len(with) < len(candidates) {
+		with := t.byLabel[l]
+		if len(with) < len(candidates) {
 			candidates = with
 		}
 	}

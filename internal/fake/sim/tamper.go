@@ -28,7 +28,9 @@ func (p *Project) SetServerStatus(id, status, message string) error {
 	}
 	s.cancelSteps()
 	s.resizeUnread = false
-	s.status, s.failure, s.updated = status, message, p.cloud.now
+	s.status = status
+	s.failure = message
+	s.updated = p.cloud.now
 	return nil
 }
 
@@ -65,7 +67,8 @@ func (p *Project) SetBalancerStatus(name, status string, problems []BalancerProb
 		return err
 	}
 	b.cancelSteps()
-	b.forced.status, b.forced.problems = status, problems
+	b.forced.status = status
+	b.forced.problems = problems
 	return nil
 }
 

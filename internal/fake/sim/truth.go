@@ -127,24 +127,29 @@ func (n *nic) fillFact(f *Fact) bool {
 		f.Uses = append(f.Uses, n.publicIP.id)
 	}
 	if n.server != nil {
-		f.Holder, f.Deleting = n.server.id, n.deleteWithServer && n.server.deleting
+		f.Holder = n.server.id
+		f.Deleting = n.deleteWithServer && n.server.deleting
 	}
-	if f.Settings = n.description; len(n.allowed) > 0 || !n.security {
+	f.Settings = n.description
+	if len(n.allowed) > 0 || !n.security {
 		f.Settings = fmt.Sprint(n.description, n.allowed, n.security)
 	}
 	return true
 }
 
 func (v *volume) fillFact(f *Fact) bool {
-	if s := v.server; s != nil {
-		f.Holder, f.Deleting = s.id, s.deleting && v.goesWithServer() && len(v.snapshots) == 0
+	s := v.server
+	if s != nil {
+		f.Holder = s.id
+		f.Deleting = s.deleting && v.goesWithServer() && len(v.snapshots) == 0
 	}
 	f.Settings = fmt.Sprint(v.description, v.bootable, v.quotaSize, v.goesWithServer(), v.status == statusDetaching)
 	return v.status != statusDeleted
 }
 
 func (s *snapshot) fillFact(f *Fact) bool {
-	f.Uses, f.Settings = []string{s.volumeID}, s.description
+	f.Uses = []string{s.volumeID}
+	f.Settings = s.description
 	return true
 }
 
@@ -182,15 +187,19 @@ func (n *network) fillFact(f *Fact) bool {
 }
 
 func (b *balancer) fillFact(f *Fact) bool {
-	f.Labels, f.Settings = b.spec.Labels, fmt.Sprint(b.writes)
-	f.Uses, f.Pools = []string{b.network.id}, make(map[string][]netip.Addr, len(b.spec.TargetPools))
-	if front := b.frontNIC(); front != nil && front.publicIP != nil {
+	f.Labels = b.spec.Labels
+	f.Settings = fmt.Sprint(b.writes)
+	f.Uses = []string{b.network.id}
+	f.Pools = make(map[string][]netip.Addr, len(b.spec.TargetPools))
+	front := b.frontNIC()
+	if front != nil && front.publicIP != nil {
 		f.Uses = append(f.Uses, front.publicIP.id)
 	}
 	for _, pool := range b.spec.TargetPools {
 		f.Pools[pool.Name] = mapSlice(pool.Targets, func(t Target) netip.Addr { return t.IP })
 		for _, t := range pool.Targets {
-			if n := b.network.nicAt[t.IP]; n != nil && n.server != nil {
+			n := b.network.nicAt[t.IP]
+			if n != nil && n.server != nil {
 				f.Uses = append(f.Uses, n.id, n.server.id)
 			}
 		}

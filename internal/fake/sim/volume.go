@@ -133,8 +133,10 @@ func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
 		description: valueOr(req.Description, ""), status: statusCreating, disk: d, source: req.Source,
 	}
 	p.addVolume(v)
-	if s := req.Source; s != nil && (s.Type == sourceSnapshot || s.Type == sourceBackup) {
-		if c, err := p.findCopy(*s); err == nil {
+	s := req.Source
+	if s != nil && (s.Type == sourceSnapshot || s.Type == sourceBackup) {
+		c, err := p.findCopy(*s)
+		if err == nil {
 			c.addReader(v)
 		}
 	}
@@ -222,10 +224,13 @@ func (v *volume) checkIdle() error {
 
 // passThrough puts a volume into a state for VolumeTime, and then calls end.
 func (p *Project) passThrough(v *volume, status string, end func()) {
-	v.status, v.updated = status, p.cloud.now
-	v.busy, v.busyEpoch = true, v.epoch
+	v.status = status
+	v.updated = p.cloud.now
+	v.busy = true
+	v.busyEpoch = v.epoch
 	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() {
-		v.status, v.busy = statusAvailable, false
+		v.status = statusAvailable
+		v.busy = false
 		end()
 	})
 }

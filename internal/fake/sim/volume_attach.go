@@ -43,7 +43,8 @@ func (p *Project) AttachVolume(serverID, volumeID string, deleteOnTermination bo
 		return Attachment{}, newAPIError(http.StatusForbidden, "server %s has the maximum allowed number of disk devices (%d)", s.id, maxDisks)
 	}
 	s.volumes = with(s.volumes, v)
-	v.server, v.deleteWithServer = s, deleteOnTermination
+	v.server = s
+	v.deleteWithServer = deleteOnTermination
 	p.passThrough(v, statusAttaching, func() {})
 	return viewAttachment(v), nil
 }
@@ -124,7 +125,8 @@ func (p *Project) detachVolume(serverID, volumeID string) error {
 	}
 	p.passThrough(v, statusDetaching, func() {
 		s.volumes = without(s.volumes, v)
-		v.server, v.deleteWithServer = nil, false
+		v.server = nil
+		v.deleteWithServer = false
 	})
 	return nil
 }
@@ -134,7 +136,8 @@ func (p *Project) detachVolume(serverID, volumeID string) error {
 func (p *Project) releaseVolumes(s *server) {
 	for _, v := range s.volumes {
 		remove := v.goesWithServer() && len(v.snapshots) == 0
-		v.server, v.deleteWithServer = nil, false
+		v.server = nil
+		v.deleteWithServer = false
 		switch {
 		case remove:
 			p.removeVolume(v)

@@ -45,7 +45,8 @@ func (c *volumeCopy) activity() string {
 	if c.status == statusCreating || c.status == statusBackingUp || c.status == backupRestoring {
 		return c.status
 	}
-	if i := slices.IndexFunc(c.readers, (*volume).isBeingCreated); i >= 0 && !c.deleting {
+	i := slices.IndexFunc(c.readers, (*volume).isBeingCreated)
+	if i >= 0 && !c.deleting {
 		return "being read by volume " + c.readers[i].id
 	}
 	return ""
@@ -70,14 +71,16 @@ func (c *volumeCopy) checkAvailable(kind string) error {
 
 // passCopyThrough puts a snapshot or backup into a state for VolumeTime.
 func (p *Project) passCopyThrough(c *volumeCopy, status string) {
-	c.status, c.updated = status, p.cloud.now
+	c.status = status
+	c.updated = p.cloud.now
 	p.cloud.scheduleStep(&c.resource, p.cloud.cfg.VolumeTime, func() { c.status = statusAvailable })
 }
 
 // sourceDisk returns what a new volume inherits, and the defaults if it has no source
 // in the model. The source has passed checkSource.
 func (p *Project) sourceDisk(req VolumeRequest) (disk, error) {
-	source, hasKey := valueOr(req.Source, Source{}), req.Encryption != nil
+	source := valueOr(req.Source, Source{})
+	hasKey := req.Encryption != nil
 	switch {
 	case source.Type == SourceVolume:
 		return p.volumes.byID[source.ID].disk, nil

@@ -44,7 +44,8 @@ func (a *api) find(method, path string) (best *routers.Route, bestParams map[str
 	for _, route := range a.routes {
 		params, ok := match(route.Path, path)
 		if ok && route.Method == method && (best == nil || len(params) < len(bestParams)) {
-			best, bestParams = route, params
+			best = route
+			bestParams = params
 		}
 	}
 	return best, bestParams

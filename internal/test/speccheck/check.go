@@ -50,7 +50,7 @@ func (a *api) check(x exchange) (operation string, violations []violation) {
 	operation = route.Operation.OperationID
 	add := func(s side, problems []string) {
 		for _, problem := range problems {
-			violations = append(violations, violation{operation, s, problem})
+			violations = append(violations, violation{operation: operation, side: s, problem: problem})
 		}
 	}
 	add(request, checkParameters(route, params, x.request))
@@ -82,7 +82,8 @@ func checkParameters(route *routers.Route, params map[string]string, req *http.R
 func checkRequestBody(op *openapi3.Operation, x exchange) []string {
 	var content openapi3.Content
 	if op.RequestBody != nil {
-		if content = op.RequestBody.Value.Content; len(x.requestBody) == 0 && !op.RequestBody.Value.Required {
+		content = op.RequestBody.Value.Content
+		if len(x.requestBody) == 0 && !op.RequestBody.Value.Required {
 			return nil
 		}
 	}

@@ -23,7 +23,8 @@ type sample struct {
 // Each other field of the read is one that the cloud fills in, and must appear.
 func gaps(samples []sample) map[string]string {
 	found := map[string]string{}
-	byWrite, settable := map[string][]sample{}, map[string]bool{}
+	byWrite := map[string][]sample{}
+	settable := map[string]bool{}
 	for _, s := range samples {
 		byWrite[s.write.OperationID] = append(byWrite[s.write.OperationID], s)
 	}
@@ -35,7 +36,8 @@ func gaps(samples []sample) map[string]string {
 				continue
 			}
 			settable[first.read.OperationID+" "+first.within+path] = true
-			if problem := checkEcho(group, path, schema); problem != "" {
+			problem := checkEcho(group, path, schema)
+			if problem != "" {
 				found[operation+" "+path] = problem
 			}
 		}
@@ -55,16 +57,19 @@ func gaps(samples []sample) map[string]string {
 // checkEcho returns why the samples of one write do not show that a field is
 // echoed, or "".
 func checkEcho(samples []sample, path string, schema *openapi3.Schema) string {
-	shown, needed := map[string]bool{}, 1
+	shown := map[string]bool{}
+	needed := 1
 	for _, s := range samples {
-		sent, got := valuesAt(s.sent, path), valuesAt(s.after, s.within+path)
+		sent := valuesAt(s.sent, path)
+		got := valuesAt(s.after, s.within+path)
 		switch {
 		case len(sent) == 0:
 		case !reflect.DeepEqual(sent, got):
 			return fmt.Sprintf("%v was sent, and %v came back", sent, got)
 		case s.before == nil && schema.Type.Is(openapi3.TypeBoolean):
 			// One of the two values is the default, which would come back anyway.
-			shown[fmt.Sprint(sent)], needed = true, 2
+			shown[fmt.Sprint(sent)] = true
+			needed = 2
 		case !reflect.DeepEqual(sent, valuesAt(s.before, s.within+path)):
 			shown[fmt.Sprint(sent)] = true
 		}

@@ -23,7 +23,8 @@ func fieldsOf(op *openapi3.Operation, s side) fieldSet {
 		content = op.RequestBody.Value.Content
 	}
 	fields := fieldSet{}
-	if media := content["application/json"]; media != nil {
+	media := content["application/json"]
+	if media != nil {
 		fields.collect(s, "", media.Schema.Value)
 	}
 	return fields
@@ -56,7 +57,8 @@ func valuesAt(body any, path string) []any {
 		var next []any
 		for _, value := range values {
 			object, _ := value.(map[string]any)
-			if items, ok := object[name].([]any); ok && isList {
+			items, ok := object[name].([]any)
+			if ok && isList {
 				next = append(next, items...)
 			} else if object[name] != nil {
 				next = append(next, object[name])

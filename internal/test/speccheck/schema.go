@@ -62,7 +62,8 @@ func (w *walk) explain(path string, err error) {
 			w.add(path, "fails %q", err.SchemaField)
 		}
 	default:
-		if cause := errors.Unwrap(err); cause != nil {
+		cause := errors.Unwrap(err)
+		if cause != nil {
 			w.explain(path, cause)
 		} else {
 			w.add(path, "fails its schema")
@@ -128,7 +129,8 @@ func (w *walk) visitObject(path string, schemas []*openapi3.Schema, object map[s
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		var declared []*openapi3.Schema
 		for _, schema := range schemas {
-			if property := schema.Properties[name]; property != nil {
+			property := schema.Properties[name]
+			if property != nil {
 				declared = append(declared, property.Value)
 			}
 		}
@@ -153,7 +155,8 @@ func (w *walk) visitLabels(path string, labels map[string]any) {
 			w.add(path, "has a key with a slash")
 		}
 		removes := value == nil && w.side == request
-		if text, ok := value.(string); !removes && (!ok || text != "" && !labelText.MatchString(text)) {
+		text, ok := value.(string)
+		if !removes && (!ok || text != "" && !labelText.MatchString(text)) {
 			w.add(path, "has a bad value for %q", key)
 		}
 	}

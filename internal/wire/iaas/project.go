@@ -34,8 +34,11 @@ func (c *Client) GetQuotas(ctx context.Context) (*Quotas, error) {
 	req := c.request("ListQuotas", http.MethodGet)
 	req.URL += "/quotas"
 	req.Decode = func(body []byte) error {
-		if err := json.Unmarshal(body, &reply); err != nil || reply.Quotas != nil {
+		if err := json.Unmarshal(body, &reply); err != nil {
 			return err
+		}
+		if reply.Quotas != nil {
+			return nil
 		}
 		return errors.New("it holds no quotas")
 	}

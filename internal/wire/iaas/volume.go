@@ -83,8 +83,11 @@ func (c *Client) AttachVolume(ctx context.Context, try *transport.Try, serverID,
 		var attachment struct {
 			VolumeID string `json:"volumeId"`
 		}
-		if err := json.Unmarshal(body, &attachment); err != nil || strings.EqualFold(attachment.VolumeID, id) {
+		if err := json.Unmarshal(body, &attachment); err != nil {
 			return err
+		}
+		if strings.EqualFold(attachment.VolumeID, id) {
+			return nil
 		}
 		return errOtherID
 	}

@@ -19,7 +19,8 @@ import (
 func (c *Client) List(ctx context.Context) (all []Balancer, err error) {
 	err = c.pipeline.Retry(ctx, func(try *transport.Try) error {
 		all, err = c.listPages(ctx)
-		if failure, ok := errors.AsType[*transport.Error](err); ok && failure.Status == http.StatusGone {
+		failure, ok := errors.AsType[*transport.Error](err)
+		if ok && failure.Status == http.StatusGone {
 			try.Again()
 		}
 		return err

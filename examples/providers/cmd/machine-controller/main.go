@@ -55,10 +55,12 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	if config.Observer, err = metrics.NewObserver(prometheus.DefaultRegisterer); err != nil {
+	config.Observer, err = metrics.NewObserver(prometheus.DefaultRegisterer)
+	if err != nil {
 		return err
 	}
-	config.UserAgent, config.PollInterval = "machinery-example-mcm", *poll
+	config.UserAgent = "machinery-example-mcm"
+	config.PollInterval = *poll
 	config.Logger = slog.New(logr.ToSlogHandler(klog.Background()))
 	if *readOnly || config.ReadOnly {
 		return shadow(cmp.Or(server.ControlKubeconfig, server.TargetKubeconfig), server.Namespace, config)

@@ -46,13 +46,15 @@ func NewCluster(t testing.TB, config stackit.Config, networkID string, userData 
 	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, clusterv1.AddToScheme, capi.AddToScheme)
 	require.NoError(t, builder.AddToScheme(scheme))
 	cluster := &clusterv1.Cluster{ObjectMeta: meta("prod")}
-	cluster.Spec.InfrastructureRef.Name, cluster.Status.Initialization.InfrastructureProvisioned = "prod", new(true)
+	cluster.Spec.InfrastructureRef.Name = "prod"
+	cluster.Status.Initialization.InfrastructureProvisioned = new(true)
 	c := &Cluster{t: t, changed: func(client.Object) {}}
 	notify := func(obj client.Object, err error) error {
 		c.mu.Lock()
 		changed := c.changed
 		c.mu.Unlock()
-		if _, ok := obj.(*capi.StackitMachine); ok || obj.GetObjectKind().GroupVersionKind().Kind == capi.MachineKind {
+		_, ok := obj.(*capi.StackitMachine)
+		if ok || obj.GetObjectKind().GroupVersionKind().Kind == capi.MachineKind {
 			changed(obj)
 		}
 		return err
@@ -139,8 +141,11 @@ func (c *Cluster) Run(clients *stackit.ClientCache, workers int, reconciled func
 				result, err := r.Reconcile(ctx, req)
 				if err != nil {
 					queue.AddRateLimited(req)
-				} else if queue.Forget(req); result.RequeueAfter > 0 {
-					queue.AddAfter(req, result.RequeueAfter)
+				} else {
+					queue.Forget(req)
+					if result.RequeueAfter > 0 {
+						queue.AddAfter(req, result.RequeueAfter)
+					}
 				}
 				if reconciled != nil {
 					reconciled(req.Name)
