@@ -162,6 +162,10 @@ linters:
       disable: [require-error]
   exclusions:
     rules:
+      # Its package comment describes its many methods and types that are alike.
+      - linters: [revive]
+        path: ^internal/wire/iaas/
+        text: should have comment
       # The rule on ErrForbidden is for the client's own code.
       - linters: [forbidigo]
         path-except: ^(stackit|internal/client)/

@@ -65,7 +65,7 @@ func newBackend(config Config, pipeline *transport.Pipeline, shared *sharedState
 	return b
 }
 
-// getter turns an API's read into a store's.
+// getter adapts a read of an API to the Get field of an [engine.Store].
 func getter[W, R any](get func(context.Context, string) (*W, error), convert func(*W) R) func(context.Context, string) (R, error) {
 	return func(ctx context.Context, id string) (R, error) {
 		w, err := get(ctx, id)
@@ -73,7 +73,7 @@ func getter[W, R any](get func(context.Context, string) (*W, error), convert fun
 	}
 }
 
-// lister turns an API's list by a label selector into a store's.
+// lister adapts an API's list by label selector to the List field of an [engine.Store].
 func lister[W, R any](list func(ctx context.Context, selector string) ([]W, error), convert func(*W) R) engine.ListFunc[R] {
 	return func(ctx context.Context, q engine.Query) ([]R, error) {
 		listed, err := list(ctx, labels.Selector(q.Labels))

@@ -27,7 +27,6 @@ type Operation struct {
 	// Resource is what the call was about, such as "server worker-1". It holds a name
 	// or an ID, so do not use it as a metric's label.
 	Resource string
-	// Duration is how long the call took.
 	Duration time.Duration
 	// Attempts counts its HTTP requests, including those shared with other calls.
 	Attempts int
@@ -36,8 +35,7 @@ type Operation struct {
 	// Throttled is the time that its requests spent waiting for the back-off, the rate
 	// limit or a free slot.
 	Throttled time.Duration
-	// Err is the error that the call returned.
-	Err error
+	Err       error
 	// ErrorClass is one of a small set of words for Err, such as "not_found" or
 	// "unavailable". It is empty on success.
 	ErrorClass string
@@ -48,8 +46,7 @@ type Attempt struct {
 	// Service is "iaas", "loadbalancer" or "token".
 	Service string
 	// Name is the API's name for the call, such as "ListServers".
-	Name string
-	// Method is the HTTP method.
+	Name   string
 	Method string
 	// StatusCode is the HTTP status, or zero if there was no reply.
 	StatusCode int

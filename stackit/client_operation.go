@@ -15,8 +15,9 @@ import (
 
 type observers []Observer
 
-// begin starts an operation. The method must defer end with its error result. mayBeAbsent holds
-// the "not found" errors of what the caller has named. The operation returns no other.
+// begin starts an operation. The method must defer end with its error result. mayBeAbsent holds the "not
+// found" errors of the resources that the caller has named. Any other "not found" becomes
+// ErrMissingReference.
 func (all observers) begin(ctx context.Context, name, subject string, mayBeAbsent ...error) (_ context.Context, end func(*error)) {
 	for _, o := range all {
 		if o.OperationStart != nil {

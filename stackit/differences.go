@@ -26,7 +26,7 @@ func mismatch[R resource](r R, compare func(R, *differences)) error {
 	return fmt.Errorf("%w: %s: %s", ErrSpecMismatch, r.summary(), strings.Join(d, "; "))
 }
 
-// comparer turns compare into an [engine.Spec]'s.
+// comparer adapts compare to the Compare field of an [engine.Spec].
 func comparer[R resource](compare func(R, *differences)) func(R) error {
 	return func(r R) error { return mismatch(r, compare) }
 }

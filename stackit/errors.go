@@ -67,9 +67,8 @@ var (
 	ErrQuotaExceeded = sentinel.ErrQuotaExceeded
 	// ErrNoCapacity means that the zone has no room for the server.
 	ErrNoCapacity = sentinel.ErrNoCapacity
-	// ErrFailed means that the cloud accepted a request and then gave up on it, or
-	// never carried out a delete. If its
-	// message says so, the error also matches ErrNoCapacity or ErrQuotaExceeded.
+	// ErrFailed means that the cloud accepted a request and then gave up on it, or never carried out a delete.
+	// If its message says so, the error also matches ErrNoCapacity or ErrQuotaExceeded.
 	ErrFailed = sentinel.ErrFailed
 	// ErrServerFailed means that a server has the status ERROR. It also matches ErrFailed.
 	ErrServerFailed = sentinel.ErrServerFailed

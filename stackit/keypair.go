@@ -22,11 +22,9 @@ type KeyPair struct {
 	// Name is also its ID.
 	Name string
 	// PublicKey is in the form of an authorized_keys line.
-	PublicKey string
-	// Fingerprint is as the API reports it.
+	PublicKey   string
 	Fingerprint string
-	// Labels are all of the key pair's labels.
-	Labels Labels
+	Labels      Labels
 	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
 }

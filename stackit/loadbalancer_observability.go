@@ -17,7 +17,6 @@ type Observability struct {
 
 // A PushEndpoint is a receiver of metrics or logs.
 type PushEndpoint struct {
-	// URL is where they are pushed to.
 	URL string
 	// CredentialID is that of a [LoadBalancerCredential].
 	CredentialID string

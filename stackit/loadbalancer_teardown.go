@@ -43,7 +43,7 @@ func (b *backend) teardownBalancer(ctx context.Context, drive engine.Driver, nam
 	options := engine.DeleteOptions[*LoadBalancer]{Began: time.Now(), Identity: identity}
 	wasPending := false
 	done, err = drive(ctx, func(ctx context.Context) (engine.Progress, error) {
-		// A create that ends during the read may have been too late for it.
+		// Ask before the read, because the read may miss a create that ends while it is under way.
 		wasPending = b.balancers.Scope.HasPendingNamed(name, identity)
 		lb, err := b.balancers.Reread(ctx, ledger.Summary{ID: name})
 		if err != nil || !labels.Contain(lb.Labels, identity) {

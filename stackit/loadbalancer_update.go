@@ -45,8 +45,8 @@ func (b *backend) updateBalancer(ctx context.Context, spec LoadBalancerSpec) (*L
 		if err != nil {
 			return err
 		}
-		// A write whose response was lost can land for as long as the balancer keeps its
-		// version. Writing anyway changes the version, so that it cannot undo this call.
+		// The API can still apply a write whose response was lost, until the balancer's version changes. So write
+		// even if nothing differs: that changes the version, and the lost write cannot undo this call.
 		version := w.GetVersion()
 		edited, err := b.applySpec(ctx, w, spec)
 		if err != nil || !edited && !b.balancers.Scope.LostWriteMayLand(spec.Name, version) {
@@ -97,7 +97,7 @@ func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 			return !slices.ContainsFunc(want.Pools, have.isExactly)
 		})
 	}
-	// The pools are the spec's own, since those of want have the defaults filled in.
+	// Compare with the spec's own pools, since those of want have their defaults filled in.
 	return !slices.ContainsFunc(spec.Pools, func(p TargetPool) bool {
 		return !slices.ContainsFunc(lb.Pools, func(have TargetPool) bool {
 			return have.Name == p.Name && have.Port == p.Port && have.HealthCheck.meets(p.HealthCheck) && (have.SessionPersistence || !p.SessionPersistence)

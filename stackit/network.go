@@ -23,7 +23,6 @@ type Network struct {
 	Name string
 	// Status is as the API reports it, such as "CREATING", "CREATED" or "FAILED".
 	Status string
-	// Labels are all of the network's labels.
 	Labels Labels
 	// Prefixes are its address ranges, sorted, IPv4 first. A new network may have none yet.
 	Prefixes []netip.Prefix

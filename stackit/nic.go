@@ -20,14 +20,12 @@ type NIC struct {
 	// ID is a UUID.
 	ID string
 	// Name may be empty, and need not be unique.
-	Name string
-	// NetworkID is the network that it is in.
+	Name      string
 	NetworkID string
 	// ServerID is the device that it is attached to, or empty.
 	ServerID string
 	// Type is such as "server". A network's own NICs are "gateway" and "metadata".
-	Type string
-	// Labels are all of the NIC's labels.
+	Type   string
 	Labels Labels
 	// IPv4 is zero if the NIC has no such address.
 	IPv4 netip.Addr
@@ -103,8 +101,7 @@ type NICSpec struct {
 	// and must never change: see [Labels].
 	Identity Labels
 	// Labels only describe the NIC. They are also added to one that exists.
-	Labels Labels
-	// NetworkID is the network to make it in.
+	Labels    Labels
 	NetworkID string
 	// IP is a fixed address. Without it the cloud picks one.
 	IP netip.Addr
@@ -130,7 +127,6 @@ func (s NICSpec) checked() (NICSpec, error) {
 // A NICFilter selects NICs by all of the fields that are set. As with a [Filter], at
 // least one must be.
 type NICFilter struct {
-	// NetworkID is the network that they are in.
 	NetworkID string
 	// ServerID is the server that they are attached to.
 	ServerID string

@@ -17,7 +17,7 @@ import (
 // A nicEdit is a change of a NIC's lists, which the API replaces whole.
 type nicEdit struct {
 	read nicReader
-	// addAddresses leaves the entries that are there as they are spelled.
+	// addAddresses are added if they are missing. Existing entries keep their spelling.
 	addAddresses []netip.Prefix
 	// isExact also removes the addresses that are not in addAddresses.
 	isExact   bool
@@ -62,9 +62,9 @@ func (b *backend) nicReaderVia(serverID, networkID string) nicReader {
 	}
 }
 
-// nicReaderOfNew is nicReaderVia for a NIC that was made with a new server, and has just been read.
-// It reads again only if there is something to lose: allowed addresses as the API spells them, or
-// a write by this process.
+// nicReaderOfNew returns a nicReader for a NIC that was made with a new server and has just been read. It
+// reuses that read, and so saves a request. It reads again if the NIC has allowed addresses, whose
+// spelling must be kept, or if this process has written to the NIC since.
 func (b *backend) nicReaderOfNew(seen NIC) nicReader {
 	return func(ctx context.Context, id string) (*iaas.NIC, error) {
 		if len(seen.AllowedAddresses) > 0 || b.nics.Scope.WasWritten(id) {

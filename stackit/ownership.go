@@ -12,7 +12,7 @@ import (
 type ownership int
 
 const (
-	// undecided means that there is no evidence either way yet. Nothing is deleted on it.
+	// undecided means that there is no evidence either way yet, so nothing may be deleted.
 	undecided ownership = iota
 	owned
 	foreign
@@ -20,11 +20,11 @@ const (
 
 // An owner decides what belongs to one teardown or sweep.
 type owner struct {
-	// serverID, if set, is the only server that it owns.
+	// serverID, if set, limits the owner to that one server.
 	serverID string
-	// labels, unless there are none, are on what it owns.
+	// labels, if there are any, select the resources that carry them all.
 	labels Labels
-	// name, if set, is that of what it owns although that has none of the labels' keys.
+	// name, if set, also selects a resource of that name, unless it has one of the labels' keys.
 	name string
 	// networkID, if set, is where a server that matches by name must have a NIC.
 	networkID string
@@ -38,8 +38,8 @@ func (o owner) matchesByName(s ledger.Summary) bool {
 	return o.name != "" && s.Name == o.name && !labels.ShareKey(s.Labels, o.labels)
 }
 
-// judge decides whose a server is. It searches for its NICs only if that depends on them, and
-// then leaves them in server.
+// judge decides whether a server belongs to the owner. If that depends on the server's NICs, it searches
+// for them and stores them in server.NICs.
 func (o owner) judge(ctx context.Context, search *nicSearch, server *Server) (ownership, error) {
 	s := server.summary()
 	switch {

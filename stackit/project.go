@@ -51,14 +51,10 @@ type Quotas struct {
 	// Volumes counts volumes, boot volumes included.
 	Volumes Quota
 	// VolumeGB is the size of all volumes.
-	VolumeGB Quota
-	// Networks counts networks.
-	Networks Quota
-	// NICs counts NICs.
-	NICs Quota
-	// PublicIPs counts public IPs.
-	PublicIPs Quota
-	// SecurityGroups counts security groups.
+	VolumeGB       Quota
+	Networks       Quota
+	NICs           Quota
+	PublicIPs      Quota
 	SecurityGroups Quota
 	// SecurityGroupRules counts the rules of all security groups.
 	SecurityGroupRules Quota

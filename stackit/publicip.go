@@ -17,10 +17,8 @@ import (
 // A PublicIP is an internet address, as it was when it was read. It has no name.
 type PublicIP struct {
 	// ID is a UUID.
-	ID string
-	// IP is the address.
-	IP netip.Addr
-	// Labels are all of the public IP's labels.
+	ID     string
+	IP     netip.Addr
 	Labels Labels
 	// NICID is the NIC that it is attached to, or empty.
 	NICID string

@@ -16,8 +16,7 @@ type SecurityGroup struct {
 	// ID is a UUID.
 	ID string
 	// Name need not be unique.
-	Name string
-	// Labels are all of the group's labels.
+	Name   string
 	Labels Labels
 	// Rules are in the same order on every read.
 	Rules []Rule

@@ -26,7 +26,6 @@ const (
 // A Rule allows some traffic. It needs a Direction and one of Remote and
 // RemoteGroupID, so it is open to the world only if Remote says 0.0.0.0/0 or ::/0.
 type Rule struct {
-	// Direction is Ingress or Egress.
 	Direction Direction
 	// Protocol is a name such as "tcp", "udp" or "icmp", or a number in decimal.
 	// Empty is every protocol.
@@ -47,7 +46,6 @@ type Rule struct {
 
 // A PortRange is a range of ports that includes both ends.
 type PortRange struct {
-	// Min is the first port.
 	Min uint16
 	// Max is the last port. It may be zero for the single port Min.
 	Max uint16

@@ -19,15 +19,13 @@ type Server struct {
 	// ID is a UUID.
 	ID string
 	// Name is its host name, which need not be unique.
-	Name string
-	// Status is its state.
+	Name   string
 	Status ServerStatus
 	// PowerStatus is such as "RUNNING" or "STOPPED", and is empty at first.
 	PowerStatus string
 	// ErrorMessage is the cloud's reason for [ServerStatusError].
 	ErrorMessage string
-	// Labels are all of the server's labels.
-	Labels Labels
+	Labels       Labels
 	// Zone is its availability zone.
 	Zone string
 	// MachineType is such as "c2i.2".

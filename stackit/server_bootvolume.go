@@ -10,9 +10,9 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
-// removeBootVolume returns the pass for a volume that was to go with a server that is now gone. Now
-// and then the cloud leaves one, and it has no name or labels by which anything would find it later.
-// The pass does only what the role allows.
+// removeBootVolume returns a pass that deletes a boot volume which should have gone with its server. The
+// cloud sometimes leaves one behind, without a name or labels by which to find it later. The pass does
+// only what the role allows.
 func (b *backend) removeBootVolume(id string, began time.Time) engine.Pass {
 	return func(ctx context.Context) (engine.Progress, error) {
 		progress, _, err := engine.IfAllowed(ctx, func(ctx context.Context) (engine.Progress, error) {
@@ -21,7 +21,7 @@ func (b *backend) removeBootVolume(id string, began time.Time) engine.Pass {
 				return engine.Progress{}, b.volumes.IgnoreNotFound(err)
 			}
 			if volume.ServerID != "" {
-				// A server that exists keeps it. One that is gone will release it.
+				// Leave the volume if its server exists. If the server is gone, the cloud will soon detach it.
 				_, err := b.servers.Get(ctx, volume.ServerID)
 				if !errors.Is(err, ErrServerNotFound) {
 					return engine.Progress{}, err

@@ -11,9 +11,9 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
 
-// A nicSearch answers which NICs, and so which addresses, servers have. A booting or failed
-// server may show none, or an entry that is not filled in, although it holds a NIC that it was
-// given. A search remembers its lists, so it serves one decision.
+// A nicSearch finds the NICs of servers, and with them their addresses. A booting or failed server may
+// hold a NIC and yet show none, or show an entry without a network or an address. A search keeps the lists
+// that it has read, so make a new one for each decision.
 type nicSearch struct {
 	*backend
 	// networkID, if set, is listed if the role does not allow listing the project.
@@ -21,7 +21,7 @@ type nicSearch struct {
 	// isForManyServers makes the first list fetch the NICs of all servers.
 	isForManyServers bool
 
-	// lists are by the server that they were made for, which is "" for all.
+	// lists holds the lists that have been read, by server ID. The list for all servers has the key "".
 	lists map[string]nicList
 }
 
@@ -68,14 +68,14 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, isComp
 	}
 	showsNICs := len(found.byID) > 0
 
-	// A NIC names its server from the start.
+	// A NIC shows its server's ID even before the server shows the NIC.
 	list, err := s.list(ctx, server.ID)
 	if err != nil {
 		return nil, false, err
 	}
 	found.add(list.byServer[server.ID]...)
 
-	// It may be too new for the list.
+	// A NIC may be too new for the list. Read by ID those that the server was given or shows in part.
 	supplied, isOurCreate := s.servers.Scope.Uses(server.ID, s.nics.Scope)
 	for _, id := range slices.AppendSeq(slices.Clone(supplied), maps.Keys(found.byID)) {
 		if areFilledIn([]NIC{found.byID[id]}) {
@@ -97,8 +97,8 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, isComp
 	return nics, list.isOfProject || hasSeenAll || wasGivenNone, nil
 }
 
-// shownNICs returns the NICs that a server shows. They come with its user data only if the role
-// forbids listing them, which neither provider's does.
+// shownNICs returns the NICs that a server shows. If the role forbids listing them, it reads the server
+// with its details, which also transfers the user data.
 func (b *backend) shownNICs(ctx context.Context, serverID string) ([]*NIC, error) {
 	nics, isAllowed, err := engine.IfAllowed(ctx, func(ctx context.Context) ([]*NIC, error) {
 		return b.listNICs(ctx, NICFilter{ServerID: serverID})

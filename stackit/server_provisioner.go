@@ -72,7 +72,7 @@ func (b *backend) waitAndComplete(ctx context.Context, server *Server, spec Serv
 		if err != nil {
 			return nil, false, err
 		}
-		// Its network could not be compared until it had a NIC.
+		// Compare again, because a server shows its network only once it has a NIC.
 		if err := mismatch(server, spec.compare); err != nil {
 			return nil, false, err
 		}

@@ -20,18 +20,18 @@ type watcher struct {
 	source *engine.Collection[*Server]
 	timing engine.Timing
 
-	servers map[string]*watched
+	servers map[string]*watchedServer
 	// queue holds each server that has changed since it was yielded, once.
-	queue []*watched
+	queue []*watchedServer
 	// deletedAt holds recent deletions, which a lagging list must not undo.
 	deletedAt map[string]time.Time
 	// refreshedAt is when the last refresh ended, whatever its outcome.
 	refreshedAt time.Time
-	// polls is the default interval from then, in poll intervals.
-	polls int
+	// pollsPerList is the default time from one list to the next, in poll intervals.
+	pollsPerList int
 }
 
-type watched struct {
+type watchedServer struct {
 	ServerEvent
 	// yielded is what the consumer last got, or nil.
 	yielded  *Server
@@ -45,24 +45,24 @@ const (
 	idlePolls  = 4
 	lonePolls  = 2
 	fleetPolls = 1
-	// confirmTimeout is how long a read by ID can hold up the events of other servers.
-	confirmTimeout = 10 * time.Second
+	// readTimeout is how long a read by ID can hold up the events of other servers.
+	readTimeout = 10 * time.Second
 )
 
 func newWatcher(spec WatchSpec, source *engine.Collection[*Server], timing engine.Timing) *watcher {
 	spec.Interval = timing.Scale(spec.Interval)
 	return &watcher{
-		spec:      spec,
-		source:    source,
-		timing:    timing,
-		servers:   map[string]*watched{},
-		deletedAt: map[string]time.Time{},
-		polls:     idlePolls,
+		spec:         spec,
+		source:       source,
+		timing:       timing,
+		servers:      map[string]*watchedServer{},
+		deletedAt:    map[string]time.Time{},
+		pollsPerList: idlePolls,
 	}
 }
 
 func (w *watcher) interval() time.Duration {
-	return cmp.Or(w.spec.Interval, time.Duration(w.polls)*w.timing.PollInterval)
+	return cmp.Or(w.spec.Interval, time.Duration(w.pollsPerList)*w.timing.PollInterval)
 }
 
 // untilDue returns how long it is until the next list is due.
@@ -75,7 +75,8 @@ func (w *watcher) awaitWork(ctx context.Context) error {
 	if len(w.queue) > 0 {
 		return ctx.Err()
 	}
-	// A round starts within a poll interval, which is too late for a watch with a shorter one.
+	// A shared round starts within one poll interval of joining it, so join that much early. A watch whose
+	// interval is shorter than that cannot.
 	lead := w.timing.PollInterval
 	if lead <= w.interval() {
 		return batch.Sleep(ctx, w.untilDue()-lead)
@@ -88,7 +89,7 @@ func (w *watcher) needsList() bool { return len(w.queue) == 0 || w.untilDue() ==
 // refresh lists the servers, and reads by ID those that the list has stopped showing.
 func (w *watcher) refresh(ctx context.Context) error {
 	listed, err := w.source.Watch(ctx, w.spec.Labels, w.untilDue())
-	// The interval starts after the reads too, or slow ones would leave no time to yield.
+	// Start the interval after the reads by ID. If slow reads used it up, no event would ever be yielded.
 	defer func() { w.refreshedAt = time.Now() }()
 	if err != nil {
 		return err
@@ -102,16 +103,17 @@ func (w *watcher) refresh(ctx context.Context) error {
 			delete(unlisted, server.ID)
 		}
 	}
-	// The 404 of a new server would hold up the watch until it could be believed.
-	maps.DeleteFunc(unlisted, func(id string, s *watched) bool { return w.hasLeft(s) || w.source.Scope.ReadLagLeft(id) > 0 })
-	err = w.confirm(ctx, slices.Collect(maps.Values(unlisted)))
-	w.queue = slices.DeleteFunc(w.queue, func(s *watched) bool { return !s.isQueued })
-	w.setPace()
+	// Skip new servers. Their 404 is checked again for a while, which would hold up the watch.
+	maps.DeleteFunc(unlisted, func(id string, s *watchedServer) bool { return w.hasLeft(s) || w.source.Scope.ReadLagLeft(id) > 0 })
+	err = w.readUnlisted(ctx, slices.Collect(maps.Values(unlisted)))
+	w.queue = slices.DeleteFunc(w.queue, func(s *watchedServer) bool { return !s.isQueued })
+	w.updateInterval()
 	return err
 }
 
-// setPace keeps the pace of a fleet until its last server is done.
-func (w *watcher) setPace() {
+// updateInterval sets the default interval by the number of servers that are being created or deleted.
+// Once it is short, it stays short until that number is zero.
+func (w *watcher) updateInterval() {
 	busy := 0
 	for _, s := range w.servers {
 		if !w.hasLeft(s) && (s.Server.Status == ServerStatusCreating || s.Server.Status == ServerStatusDeleting) {
@@ -120,29 +122,29 @@ func (w *watcher) setPace() {
 	}
 	switch busy {
 	case 0:
-		w.polls = idlePolls
+		w.pollsPerList = idlePolls
 	case 1:
-		w.polls = min(w.polls, lonePolls)
+		w.pollsPerList = min(w.pollsPerList, lonePolls)
 	default:
-		w.polls = fleetPolls
+		w.pollsPerList = fleetPolls
 	}
 }
 
-// confirm reads servers by ID, a few at a time, starting with those not seen for longest. It
-// stops once [engine.MaxFallbackReads] of them have told nothing new, since it is then the list
-// that is wrong or the reads that fail.
-func (w *watcher) confirm(ctx context.Context, unlisted []*watched) (firstErr error) {
-	slices.SortFunc(unlisted, func(a, b *watched) int {
+// readUnlisted reads servers by ID, a few at a time, starting with those not seen for longest. It stops
+// once [engine.MaxFallbackReads] reads have failed or found a server that still matches, since more reads
+// are then unlikely to find a deletion.
+func (w *watcher) readUnlisted(ctx context.Context, unlisted []*watchedServer) (firstErr error) {
+	slices.SortFunc(unlisted, func(a, b *watchedServer) int {
 		return cmp.Or(a.seenAt.Compare(b.seenAt), cmp.Compare(a.Server.ID, b.Server.ID))
 	})
-	wasted := 0
+	readsWithoutNews := 0
 	for chunk := range slices.Chunk(unlisted, engine.MaxFallbackReads) {
 		servers := make([]*Server, len(chunk))
 		errs := make([]error, len(chunk))
 		var wg batch.WaitGroup
 		for i, s := range chunk {
 			wg.Go(func() {
-				ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+				ctx, cancel := context.WithTimeout(ctx, readTimeout)
 				defer cancel()
 				servers[i], errs[i] = w.source.Reread(ctx, s.Server.summary())
 			})
@@ -160,10 +162,10 @@ func (w *watcher) confirm(ctx context.Context, unlisted []*watched) (firstErr er
 				firstErr = cmp.Or(firstErr, withResource(kind.Server, s.Server.ID, errs[i]))
 			}
 			if !w.hasLeft(s) {
-				wasted++
+				readsWithoutNews++
 			}
 		}
-		if wasted >= engine.MaxFallbackReads {
+		if readsWithoutNews >= engine.MaxFallbackReads {
 			break
 		}
 	}
@@ -171,7 +173,7 @@ func (w *watcher) confirm(ctx context.Context, unlisted []*watched) (firstErr er
 }
 
 // hasLeft reports whether the server is deleted or no longer matches.
-func (w *watcher) hasLeft(s *watched) bool {
+func (w *watcher) hasLeft(s *watchedServer) bool {
 	return s.Deleted || !labels.Contain(s.Server.Labels, w.spec.Labels)
 }
 
@@ -179,7 +181,7 @@ func (w *watcher) hasLeft(s *watched) bool {
 func (w *watcher) record(latest ServerEvent) {
 	s := w.servers[latest.Server.ID]
 	if s == nil {
-		s = &watched{}
+		s = &watchedServer{}
 		w.servers[latest.Server.ID] = s
 	}
 	s.ServerEvent = latest
@@ -189,7 +191,7 @@ func (w *watcher) record(latest ServerEvent) {
 	case s.yielded != nil:
 		s.isQueued = s.Deleted || hasChanged(s.yielded, s.Server)
 	case w.hasLeft(s):
-		// The consumer never knew of it.
+		// The consumer never saw this server, so it needs no event.
 		s.isQueued = false
 		delete(w.servers, s.Server.ID)
 	default:

@@ -21,11 +21,9 @@ type Volume struct {
 	Name string
 	// Status is as the API reports it, such as "CREATING", "AVAILABLE" or "ATTACHED".
 	Status string
-	// Labels are all of the volume's labels.
 	Labels Labels
 	// Zone is its availability zone.
-	Zone string
-	// SizeGB is its size.
+	Zone   string
 	SizeGB int
 	// PerformanceClass is such as "storage_premium_perf1".
 	PerformanceClass string

@@ -31,8 +31,7 @@ func NewGroup[K comparable, Q, A any](work Work[K, Q, A]) *Group[K, Q, A] {
 // A Call is one caller's part in a round.
 type Call[Q, A any] struct {
 	// Ctx is the caller's own context. Once it is done, the caller has left.
-	Ctx context.Context
-	// Question is what the caller asks.
+	Ctx      context.Context
 	Question Q
 
 	once   sync.Once
@@ -78,9 +77,9 @@ func Present[Q, A any](calls []*Call[Q, A]) []*Call[Q, A] {
 	return present
 }
 
-// A Turn blocks until a round may start, which is the time in which the round
-// gathers calls. The round calls release when it ends.
-type Turn func(ctx context.Context) (release func(), err error)
+// An Admit blocks until a round may start. Meanwhile the round gathers calls. The round calls release when
+// it ends.
+type Admit func(ctx context.Context) (release func(), err error)
 
 type round[Q, A any] struct {
 	calls   []*Call[Q, A]
@@ -88,16 +87,16 @@ type round[Q, A any] struct {
 	cancel  context.CancelCauseFunc
 }
 
-// Do joins the open round for key, or opens one that waits for turn, and
-// returns the caller's answer. If ctx ends first, only this caller leaves. If the work
-// panics, so does each caller that it has not answered.
-func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (A, error) {
+// Do joins the open round for key, or opens one that starts once admit returns. It returns the caller's
+// answer. If ctx ends first, only this caller leaves. If the work panics, so does each caller that it has
+// not answered.
+func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, admit Admit) (A, error) {
 	var none A
 	if err := ctx.Err(); err != nil {
 		return none, err
 	}
 	call := &Call[Q, A]{Ctx: ctx, Question: question, done: make(chan struct{})}
-	r := g.join(key, call, turn)
+	r := g.join(key, call, admit)
 	defer g.leave(ctx, key, r)
 	select {
 	case <-call.done:
@@ -107,7 +106,8 @@ func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (
 	if Repanic(call.err) == nil {
 		return call.answer, nil
 	}
-	// The round's deadline may be this caller's, whose own timer is about to fire.
+	// The round may have failed on this caller's deadline a moment before ctx reports it. Wait for ctx, so
+	// that the caller gets its own context's error.
 	deadline, ok := ctx.Deadline()
 	if ok && time.Until(deadline) <= 0 {
 		<-ctx.Done()
@@ -118,7 +118,7 @@ func (g *Group[K, Q, A]) Do(ctx context.Context, key K, question Q, turn Turn) (
 	return call.answer, call.err
 }
 
-func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
+func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], admit Admit) *round[Q, A] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	r := g.open[key]
@@ -126,7 +126,7 @@ func (g *Group[K, Q, A]) join(key K, call *Call[Q, A], turn Turn) *round[Q, A] {
 		ctx, cancel := context.WithCancelCause(context.WithoutCancel(call.Ctx))
 		r = &round[Q, A]{cancel: cancel}
 		g.open[key] = r
-		go g.run(ctx, key, r, turn)
+		go g.run(ctx, key, r, admit)
 	}
 	r.calls = append(r.calls, call)
 	r.waiting++
@@ -149,8 +149,8 @@ func (g *Group[K, Q, A]) closeLocked(key K, r *round[Q, A]) {
 	}
 }
 
-func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], turn Turn) {
-	release, err := turn(ctx)
+func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], admit Admit) {
+	release, err := admit(ctx)
 	g.mu.Lock()
 	g.closeLocked(key, r)
 	g.mu.Unlock()

@@ -25,7 +25,7 @@ func Catch(work func(), done func(panicked error)) {
 		switch value := recover().(type) {
 		case nil:
 		case runtime.Error:
-			// Nothing else would tell where it came from.
+			// Without its stack, a runtime error would not say where it happened.
 			ended = panicError{fmt.Errorf("%w\n\n%s", value, debug.Stack())}
 		default:
 			ended = panicError{value}

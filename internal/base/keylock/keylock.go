@@ -12,8 +12,8 @@ type Map[K comparable] struct {
 	locks map[K]*lock
 }
 
-// A lock is a channel, because waiting for a mutex can be neither cancelled nor
-// passed in virtual time.
+// A lock is a channel and not a mutex. Waiting for a mutex cannot be cancelled, and it stops the virtual
+// time of tests.
 type lock struct {
 	held  chan struct{}
 	users int

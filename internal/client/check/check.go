@@ -35,8 +35,8 @@ func (in *Input) Err() error {
 	return fmt.Errorf("%w: %s", sentinel.ErrInvalid, strings.Join(in.problems, "; "))
 }
 
-// maxQuoted is the longest text of a caller's that an error repeats. Longer text is
-// no name, and may be a secret in the wrong field.
+// maxQuoted is the longest input that an error quotes. Anything longer cannot be a name, and may be a
+// secret in the wrong field.
 const maxQuoted = 127
 
 // Quote returns a caller's text in a form that is safe to put into an error.
@@ -71,8 +71,7 @@ func OrDefault[T ~int | ~int64](in *Input, field string, value, fallback T) T {
 	return cmp.Or(value, fallback)
 }
 
-// CleanID returns an ID as the API spells it: in lower case, and without what
-// pasting it added.
+// CleanID returns an ID as the API spells it: in lower case, without white space or a byte order mark.
 func CleanID(id string) string { return strings.ToLower(pasted.Clean(id)) }
 
 // IsUUID reports whether id is a UUID in its usual form of 36 characters.

@@ -8,8 +8,7 @@ import (
 )
 
 var (
-	// regionName is wide, because the API has no rule for a region's name. It only
-	// keeps the name fit for a URL.
+	// regionName accepts any name that is safe in a URL, because the API states no rule for regions.
 	regionName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
 	// usualRegionName and usualZoneName match eu01, and eu01-1 or eu01-m. They serve
 	// to notice one given for the other.

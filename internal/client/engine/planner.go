@@ -25,9 +25,9 @@ type planner[R any] struct {
 	// isCongested reports whether requests are scarce, so that sharing is worth a delay.
 	isCongested func() bool
 
-	lane   batch.Lane
-	rounds *batch.Group[roundKey, question[R], []R]
-	stats  *listStats
+	limiter batch.Limiter
+	rounds  *batch.Group[roundKey, question[R], []R]
+	stats   *listStats
 	// fallbackPolls bounds the polls that stand in for a list that keeps failing.
 	fallbackPolls *rate.Limiter
 	// sleepers counts the polls that wait for a tick.
@@ -79,7 +79,7 @@ func newPlanner[R any](c *Collection[R]) *planner[R] {
 		collection:    c,
 		interval:      timing.PollInterval,
 		isCongested:   isCongested,
-		lane:          batch.NewLane(maxDirectReads, isCongested),
+		limiter:       batch.NewLimiter(maxDirectReads, isCongested),
 		stats:         newListStats(timing, isCongested),
 		fallbackPolls: rate.NewLimiter(rate.Every(timing.PollInterval/MaxFallbackReads), MaxFallbackReads),
 	}
@@ -99,11 +99,11 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 		delay = max(delay, p.worthWaiting(ctx))
 	}
 	key := roundKey{parent: q.query.Parent}
-	turn := p.lane.Turn
+	admit := p.limiter.AdmitRound
 	switch {
 	case delay > 0:
 		key.isTick = true
-		turn = p.tick(delay)
+		admit = p.tick(delay)
 		if q.target != nil {
 			p.sleepers.Add(1)
 			defer p.sleepers.Add(-1)
@@ -111,9 +111,9 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 	case q.wantsList() && p.stats.length(q.query) > 0:
 		key.isLong = true
 		key.longList = keyOf(q.query)
-		turn = p.gather(p.stats.pause(q.query))
+		admit = p.gather(p.stats.pause(q.query))
 	default:
-		if done, ok := p.lane.TryAlone(); ok {
+		if done, ok := p.limiter.TryAdmitAlone(); ok {
 			defer done()
 			return p.askAlone(ctx, q)
 		}
@@ -121,7 +121,7 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 	// The round may outlive this call.
 	q.query.Labels = maps.Clone(q.query.Labels)
 	q.query.OrLabels = maps.Clone(q.query.OrLabels)
-	found, err := p.rounds.Do(ctx, key, q, turn)
+	found, err := p.rounds.Do(ctx, key, q, admit)
 	if errors.Is(err, errAskAlone) {
 		return p.askAlone(ctx, q)
 	}
@@ -157,22 +157,22 @@ func (p *planner[R]) worthWaiting(ctx context.Context) time.Duration {
 }
 
 // tick starts its round after the delay. It waits for the running round only if requests are scarce.
-func (p *planner[R]) tick(delay time.Duration) batch.Turn {
+func (p *planner[R]) tick(delay time.Duration) batch.Admit {
 	return func(ctx context.Context) (func(), error) {
 		if err := batch.Sleep(ctx, delay); err != nil || !p.isCongested() {
 			return func() {}, err
 		}
-		return p.lane.Turn(ctx)
+		return p.limiter.AdmitRound(ctx)
 	}
 }
 
 // gather starts its round after the delay, and after the running round.
-func (p *planner[R]) gather(delay time.Duration) batch.Turn {
+func (p *planner[R]) gather(delay time.Duration) batch.Admit {
 	return func(ctx context.Context) (func(), error) {
 		if err := batch.Sleep(ctx, delay); err != nil {
 			return nil, err
 		}
-		return p.lane.Turn(ctx)
+		return p.limiter.AdmitRound(ctx)
 	}
 }
 

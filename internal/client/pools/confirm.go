@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// An [Edit.Confirm] holds up every other edit of the balancer. If it is slow, its edit leaves
-// the round, waits the trouble out alone, and joins a later one.
+// An [Edit.Confirm] runs under the balancer's lock, so it delays every other edit of that balancer. If it
+// is slow, its edit leaves the round, repeats the Confirm without the lock, and joins a later round.
 
 // confirmTimeout is the least time that a Confirm gets under the lock.
 const confirmTimeout = 5 * time.Second
@@ -22,8 +22,8 @@ type slowConfirmError struct {
 
 func (*slowConfirmError) Error() string { return "confirming the targets took too long" }
 
-// confirmed returns the edit with only the removals that its Confirm allows.
-func confirmed(ctx context.Context, edit Edit, have state, networkID string) (_ Edit, err error) {
+// confirmRemovals returns the edit with only the removals that its Confirm allows.
+func confirmRemovals(ctx context.Context, edit Edit, have state, networkID string) (_ Edit, err error) {
 	edit.Remove = slices.DeleteFunc(slices.Clone(edit.Remove), func(addr netip.Addr) bool { return !have.has(addr) })
 	if len(edit.Remove) == 0 {
 		return edit, nil
@@ -38,8 +38,9 @@ func confirmed(ctx context.Context, edit Edit, have state, networkID string) (_ 
 	return edit, err
 }
 
-// waitOut repeats the Confirm without the lock, and returns the edit with time enough for another.
-func (e *slowConfirmError) waitOut(ctx context.Context, edit Edit) (Edit, error) {
+// repeatWithoutLock runs the Confirm until it answers. It returns the edit with a longer timeout, so that
+// the Confirm of the next round can finish.
+func (e *slowConfirmError) repeatWithoutLock(ctx context.Context, edit Edit) (Edit, error) {
 	start := time.Now()
 	_, err := edit.Confirm(ctx, e.networkID, e.addrs)
 	edit.confirmTime = 2 * max(time.Since(start), edit.confirmTime, confirmTimeout)

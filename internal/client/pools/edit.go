@@ -126,7 +126,7 @@ func (s state) wouldChange(e Edit) bool {
 	return edited.apply(e)
 }
 
-// apply makes the edit, whatever it leaves, and reports whether it changed anything.
+// apply makes the edit, even if no target remains, and reports whether it changed anything.
 func (s *state) apply(e Edit) (changed bool) {
 	if e.Port != 0 && int32(e.Port) != s.port {
 		s.port = int32(e.Port)

@@ -57,8 +57,8 @@ func NewEditor(api API, locks Locker, lost LostWrites) *Editor {
 	return &Editor{api: api, locks: locks, rounds: batch.NewGroup(writer{api, lost}.run)}
 }
 
-// gatherTime is how long a round of edits waits for more. Each write sends the balancer
-// back to PENDING, so a short wait is well spent to save one.
+// gatherTime is how long a round waits for more edits. Each write makes the balancer PENDING again, so
+// saving a write is worth a short wait.
 const gatherTime = 5 * time.Millisecond
 
 // Edit applies an edit to a pool, together with those of concurrent callers.
@@ -69,7 +69,7 @@ func (e *Editor) Edit(ctx context.Context, ref Ref, edit Edit) (Result, error) {
 		if !ok {
 			return result, err
 		}
-		edit, err = slow.waitOut(ctx, edit)
+		edit, err = slow.repeatWithoutLock(ctx, edit)
 		if err != nil {
 			return Result{}, err
 		}
@@ -127,8 +127,8 @@ func (w writer) write(ctx context.Context, ref Ref, calls []*call, splitsLeft *i
 	shared := transport.WithTally(ctx, batch.Contexts(calls)...)
 	err := w.api.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
 	if sentinel.IsAny(err, sentinel.ErrInvalid, sentinel.ErrQuotaExceeded) && len(calls) > 1 && *splitsLeft > 0 {
-		// One caller's edit, or their sum, is more than the API accepts. That must not
-		// fail the others.
+		// The API has refused one caller's edit, or the edits together. Split the round, so that the valid edits
+		// still succeed.
 		*splitsLeft--
 		w.write(ctx, ref, calls[:len(calls)/2], splitsLeft)
 		w.write(ctx, ref, calls[len(calls)/2:], splitsLeft)

@@ -52,24 +52,37 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 
 	err = r.send(ctx, try, balancer, want.applyTo(pool))
 	if sentinel.IsAny(err, sentinel.ErrNotFound, sentinel.ErrConflict) {
-		// The next read says whether the balancer or the pool is gone, if either is.
+		// The balancer or the pool may be gone. The next attempt's read will say which.
 		try.Again()
 		return fmt.Errorf("%w: the write was refused: %v", sentinel.ErrConflict, err) //nolint:errorlint // It must not match ErrNotFound.
 	}
 	if errors.Is(err, sentinel.ErrInvalid) {
-		// That may be how the API refuses a pool that has just been removed.
+		// The API may answer "invalid" for a pool that has just been removed.
 		_, _, readErr := read(ctx, r.api, r.ref)
 		if errors.Is(readErr, sentinel.ErrNotFound) {
 			return readErr
 		}
 	}
-	// An exact set is not read back: if another writer's came later, that one should win.
-	if err != nil || r.lost != nil || !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact }) {
+	if err != nil {
 		return err
 	}
-	pool, _, err = read(ctx, r.api, r.ref)
-	if err != nil || r.showsWrite(readState(pool)) {
+	return r.readBack(ctx, try)
+}
+
+// readBack asks for another attempt if another process has overwritten the last write.
+func (r *round) readBack(ctx context.Context, try *transport.Try) error {
+	isVersioned := r.lost != nil
+	// If two processes each set the whole pool, the later one should win.
+	areAllExact := !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact })
+	if isVersioned || areAllExact {
+		return nil
+	}
+	pool, _, err := read(ctx, r.api, r.ref)
+	if err != nil {
 		return err
+	}
+	if r.showsWrite(readState(pool)) {
+		return nil
 	}
 	try.Again()
 	return errOverwritten
@@ -85,7 +98,7 @@ func (r *round) plan(have state, networkID string, mustWrite bool) state {
 	for i, c := range calls {
 		var o outcome
 		o.Changed = r.outcomes[c].Changed // An earlier attempt may have made the change.
-		// A caller who has left meanwhile may have gone on to undo the edit.
+		// Skip the edit of a caller who has left, since that caller may already have asked for the opposite.
 		o.err = cmp.Or(failures[i], c.Ctx.Err())
 		edit := edits[i]
 		if o.err == nil {
@@ -110,7 +123,7 @@ func confirmAll(calls []*call, have state, networkID string) ([]Edit, []error) {
 	for i, c := range calls {
 		edits[i] = c.Question
 		if c.Question.Confirm != nil {
-			wg.Go(func() { edits[i], failures[i] = confirmed(c.Ctx, c.Question, have, networkID) })
+			wg.Go(func() { edits[i], failures[i] = confirmRemovals(c.Ctx, c.Question, have, networkID) })
 		}
 	}
 	wg.Wait()

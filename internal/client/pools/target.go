@@ -58,9 +58,8 @@ func Normalize(targets []Target) []Target {
 	return slices.SortedFunc(maps.Values(byIP), compareTargets)
 }
 
-// winsAddress reports whether a target replaces another that has the same address. The
-// first by name wins, but never the placeholder: whoever removed that would remove a
-// real server with it.
+// winsAddress reports whether a target replaces another that has the same address. The first by name wins.
+// The placeholder never does, or removing the placeholder would take a real server out of the pool.
 func winsAddress(name, other string) bool {
 	return name != Placeholder && (name < other || other == Placeholder)
 }

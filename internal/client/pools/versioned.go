@@ -8,9 +8,9 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// LostWrites remembers the versioned writes whose response was lost. Such a write can land
-// for as long as its balancer keeps that version, and would undo an edit that needed no write
-// meanwhile. So the next edit writes anyway.
+// LostWrites remembers the versioned writes whose response was lost. The API can still apply such a write
+// until the balancer's version changes, which could undo a later edit that found nothing to change. So the
+// next edit always writes, to change the version.
 type LostWrites interface {
 	MarkLostWrite(balancer, version string)
 	LostWriteMayLand(balancer, version string) bool

@@ -4,6 +4,9 @@
 //
 // A method that takes a [*transport.Try] is a write that must not be repeated
 // without reading again. It is sent once. The others retry by themselves.
+//
+// A type such as [Volume] is a resource as it is read, and [NewVolume] is the body of its create.
+// A Label method adds labels, and keeps the others.
 package iaas
 
 import (
@@ -171,7 +174,7 @@ func decodeItems[T any](body []byte) ([]T, error) {
 // create sends payload once, and returns the new resource.
 func create[T any, P resource[T], Payload any](ctx context.Context, try *transport.Try, req transport.Request, payload Payload) (*T, error) {
 	out := new(T)
-	// Whatever a create's 404 names is a reference, even if it is part of the path.
+	// A 404 from a create means that something it refers to is missing, even if the path names that resource.
 	req.Subjects = nil
 	req.Decode = func(body []byte) error {
 		if err := json.Unmarshal(body, out); err != nil {

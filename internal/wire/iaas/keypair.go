@@ -9,7 +9,6 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// KeyPair is a key pair as read.
 type KeyPair struct {
 	Meta
 	PublicKey   string `json:"publicKey"`
@@ -22,7 +21,6 @@ func (k *KeyPair) meta() *Meta {
 	return &k.Meta
 }
 
-// NewKeyPair is the body of a create.
 type NewKeyPair struct {
 	Name      string            `json:"name"`
 	Labels    map[string]string `json:"labels"`
@@ -36,7 +34,6 @@ func (c *Client) keyPairRequest(name, method string, path segment) transport.Req
 	return req
 }
 
-// CreateKeyPair sends one create.
 func (c *Client) CreateKeyPair(ctx context.Context, try *transport.Try, k NewKeyPair) (*KeyPair, error) {
 	out := &KeyPair{}
 	req := c.keyPairRequest("CreateKeyPair", http.MethodPost, all(kind.KeyPair))
@@ -47,17 +44,14 @@ func (c *Client) CreateKeyPair(ctx context.Context, try *transport.Try, k NewKey
 	return out, nil
 }
 
-// GetKeyPair returns the key pair with the given name.
 func (c *Client) GetKeyPair(ctx context.Context, name string) (*KeyPair, error) {
 	return get[KeyPair](ctx, c, c.keyPairRequest("GetKeyPair", http.MethodGet, one(kind.KeyPair, name)), name)
 }
 
-// ListKeyPairs lists key pairs.
 func (c *Client) ListKeyPairs(ctx context.Context, selector string) ([]KeyPair, error) {
 	return list[KeyPair](ctx, c, withQuery(c.keyPairRequest("ListKeyPairs", http.MethodGet, all(kind.KeyPair)), selector, false))
 }
 
-// LabelKeyPair adds labels to a key pair.
 func (c *Client) LabelKeyPair(ctx context.Context, name string, labels map[string]string) error {
 	req := c.keyPairRequest("UpdateKeyPair", http.MethodPatch, one(kind.KeyPair, name))
 	req.Decode = func(body []byte) error { return decodeOne(body, &KeyPair{}, name) }

@@ -9,7 +9,6 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// Network is a network as read.
 type Network struct {
 	Meta
 	IPv4 NetworkFamily `json:"ipv4"`
@@ -23,7 +22,6 @@ type NetworkFamily struct {
 	PublicIP    Addr     `json:"publicIp"`
 }
 
-// NewNetwork is the body of a create.
 type NewNetwork struct {
 	Name   string            `json:"name"`
 	Labels map[string]string `json:"labels"`
@@ -39,7 +37,6 @@ type NewNetworkIPv4 struct {
 	Nameservers  []netip.Addr `json:"nameservers,omitempty"`
 }
 
-// CreateNetwork sends one create.
 func (c *Client) CreateNetwork(ctx context.Context, try *transport.Try, n NewNetwork) (*Network, error) {
 	return create[Network](ctx, try, c.request("CreateNetwork", http.MethodPost, all(kind.Network)), n)
 }
@@ -63,17 +60,14 @@ func (c *Client) SetNameservers(ctx context.Context, id string, nameservers []ne
 	return sendJSON(ctx, c.do, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), update)
 }
 
-// GetNetwork returns the network with the given ID.
 func (c *Client) GetNetwork(ctx context.Context, id string) (*Network, error) {
 	return get[Network](ctx, c, c.request("GetNetwork", http.MethodGet, one(kind.Network, id)), id)
 }
 
-// ListNetworks lists networks.
 func (c *Client) ListNetworks(ctx context.Context, selector string) ([]Network, error) {
 	return list[Network](ctx, c, withQuery(c.request("ListNetworks", http.MethodGet, all(kind.Network)), selector, false))
 }
 
-// LabelNetwork adds labels to a network.
 func (c *Client) LabelNetwork(ctx context.Context, id string, labels map[string]string) error {
 	// Unlike other updates, this one is answered without content.
 	return c.addLabels(ctx, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), labels)

@@ -18,7 +18,6 @@ type Port struct {
 	SecurityGroups   []string `json:"securityGroups"`
 }
 
-// NIC is a NIC as read.
 type NIC struct {
 	Meta
 	Port
@@ -26,7 +25,6 @@ type NIC struct {
 	Type   string `json:"type"`
 }
 
-// NewNIC is the body of a create.
 type NewNIC struct {
 	Name           string            `json:"name,omitempty"`
 	Labels         map[string]string `json:"labels"`
@@ -41,7 +39,6 @@ type NICLists struct {
 	SecurityGroups   []string `json:"securityGroups,omitzero"`
 }
 
-// CreateNIC sends one create.
 func (c *Client) CreateNIC(ctx context.Context, try *transport.Try, networkID string, n NewNIC) (*NIC, error) {
 	return create[NIC](ctx, try, c.request("CreateNic", http.MethodPost, one(kind.Network, networkID), all(kind.NIC)), n)
 }
@@ -60,12 +57,10 @@ func (c *Client) ListNICs(ctx context.Context, networkID, selector string) ([]NI
 	return list[NIC](ctx, c, withQuery(req, selector, false))
 }
 
-// ListServerNICs lists a server's NICs.
 func (c *Client) ListServerNICs(ctx context.Context, serverID string) ([]NIC, error) {
 	return list[NIC](ctx, c, c.request("ListServerNICs", http.MethodGet, one(kind.Server, serverID), all(kind.NIC)))
 }
 
-// LabelNIC adds labels to a NIC.
 func (c *Client) LabelNIC(ctx context.Context, networkID, id string, labels map[string]string) error {
 	return c.addLabels(ctx, c.patch("UpdateNic", one(kind.Network, networkID), one(kind.NIC, id)), labels)
 }
@@ -83,12 +78,10 @@ func (c *Client) DeleteNIC(ctx context.Context, try *transport.Try, networkID, i
 	return try.Send(ctx, req)
 }
 
-// AttachNIC sends one attach.
 func (c *Client) AttachNIC(ctx context.Context, try *transport.Try, serverID, id string) error {
 	return try.Send(ctx, c.request("AddNicToServer", http.MethodPut, one(kind.Server, serverID), one(kind.NIC, id)))
 }
 
-// DetachNIC sends one detach.
 func (c *Client) DetachNIC(ctx context.Context, try *transport.Try, serverID, id string) error {
 	return try.Send(ctx, c.request("RemoveNicFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.NIC, id)))
 }

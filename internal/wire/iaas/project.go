@@ -26,7 +26,6 @@ type Quotas struct {
 	SecurityGroupRules Quota `json:"securityGroupRules"`
 }
 
-// GetQuotas returns the project's quotas.
 func (c *Client) GetQuotas(ctx context.Context) (*Quotas, error) {
 	var reply struct {
 		Quotas *Quotas `json:"quotas"`

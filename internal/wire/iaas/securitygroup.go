@@ -8,13 +8,11 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// SecurityGroup is a group as read.
 type SecurityGroup struct {
 	Meta
 	Rules []Rule `json:"rules"`
 }
 
-// NewSecurityGroup is the body of a create.
 type NewSecurityGroup struct {
 	Name        string            `json:"name"`
 	Labels      map[string]string `json:"labels"`
@@ -44,7 +42,6 @@ type ICMP struct {
 	Code uint8 `json:"code"`
 }
 
-// Rule is a rule as read.
 type Rule struct {
 	Meta
 	Match
@@ -54,62 +51,51 @@ type Rule struct {
 	} `json:"protocol"`
 }
 
-// NewRule is the body of a create.
 type NewRule struct {
 	Match
 	// Protocol is a name, a number, or nil for every protocol.
 	Protocol any `json:"protocol,omitempty"`
 }
 
-// CreateSecurityGroup sends one create.
 func (c *Client) CreateSecurityGroup(ctx context.Context, try *transport.Try, g NewSecurityGroup) (*SecurityGroup, error) {
 	return create[SecurityGroup](ctx, try, c.request("CreateSecurityGroup", http.MethodPost, all(kind.SecurityGroup)), g)
 }
 
-// GetSecurityGroup returns the group with the given ID.
 func (c *Client) GetSecurityGroup(ctx context.Context, id string) (*SecurityGroup, error) {
 	return get[SecurityGroup](ctx, c, c.request("GetSecurityGroup", http.MethodGet, one(kind.SecurityGroup, id)), id)
 }
 
-// ListSecurityGroups lists groups.
 func (c *Client) ListSecurityGroups(ctx context.Context, selector string) ([]SecurityGroup, error) {
 	req := c.request("ListSecurityGroups", http.MethodGet, all(kind.SecurityGroup))
 	return list[SecurityGroup](ctx, c, withQuery(req, selector, false))
 }
 
-// LabelSecurityGroup adds labels to a group.
 func (c *Client) LabelSecurityGroup(ctx context.Context, id string, labels map[string]string) error {
 	return c.addLabels(ctx, c.patch("UpdateSecurityGroup", one(kind.SecurityGroup, id)), labels)
 }
 
-// DeleteSecurityGroup deletes a group.
 func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
 	return c.delete(ctx, "DeleteSecurityGroup", one(kind.SecurityGroup, id))
 }
 
-// CreateRule sends one create.
 func (c *Client) CreateRule(ctx context.Context, try *transport.Try, groupID string, r NewRule) error {
 	req := c.request("CreateSecurityGroupRule", http.MethodPost, one(kind.SecurityGroup, groupID), all(kind.Rule))
 	_, err := create[Rule](ctx, try, req, r)
 	return err
 }
 
-// ListRules lists a group's rules.
 func (c *Client) ListRules(ctx context.Context, groupID string) ([]Rule, error) {
 	return list[Rule](ctx, c, c.request("ListSecurityGroupRules", http.MethodGet, one(kind.SecurityGroup, groupID), all(kind.Rule)))
 }
 
-// DeleteRule deletes a rule.
 func (c *Client) DeleteRule(ctx context.Context, groupID, id string) error {
 	return c.delete(ctx, "DeleteSecurityGroupRule", one(kind.SecurityGroup, groupID), one(kind.Rule, id))
 }
 
-// AttachSecurityGroup sends one attach.
 func (c *Client) AttachSecurityGroup(ctx context.Context, try *transport.Try, serverID, id string) error {
 	return try.Send(ctx, c.request("AddSecurityGroupToServer", http.MethodPut, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
 }
 
-// DetachSecurityGroup sends one detach.
 func (c *Client) DetachSecurityGroup(ctx context.Context, try *transport.Try, serverID, id string) error {
 	return try.Send(ctx, c.request("RemoveSecurityGroupFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
 }

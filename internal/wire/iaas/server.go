@@ -33,7 +33,6 @@ type ServerNIC struct {
 	Port
 }
 
-// NewServer is the body of a create.
 type NewServer struct {
 	Name                string            `json:"name"`
 	Labels              map[string]string `json:"labels"`
@@ -72,7 +71,6 @@ type Agent struct {
 	Provisioned *bool `json:"provisioned"`
 }
 
-// CreateServer sends one create.
 func (c *Client) CreateServer(ctx context.Context, try *transport.Try, s NewServer) (*Server, error) {
 	req := c.request("CreateServer", http.MethodPost, all(kind.Server))
 	req.Secrets = Secrets(s.UserData)
@@ -80,7 +78,6 @@ func (c *Client) CreateServer(ctx context.Context, try *transport.Try, s NewServ
 	return create[Server](ctx, try, req, s)
 }
 
-// GetServer returns the server with the given ID.
 func (c *Client) GetServer(ctx context.Context, id string, details bool) (*Server, error) {
 	return get[Server](ctx, c, withQuery(c.request("GetServer", http.MethodGet, one(kind.Server, id)), "", details), id)
 }
@@ -90,7 +87,6 @@ func (c *Client) ListServers(ctx context.Context, selector string, details bool)
 	return list[Server](ctx, c, withQuery(c.request("ListServers", http.MethodGet, all(kind.Server)), selector, details))
 }
 
-// LabelServer adds labels to a server.
 func (c *Client) LabelServer(ctx context.Context, id string, labels map[string]string) error {
 	return c.addLabels(ctx, c.patch("UpdateServer", one(kind.Server, id)), labels)
 }

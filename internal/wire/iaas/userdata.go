@@ -22,7 +22,7 @@ func dropUserData(body []byte, from int) (rest []byte, resume int) {
 	for {
 		i := bytes.Index(unread, userDataKey)
 		if i < 0 {
-			// The end may be the start of a key.
+			// The last bytes may be the start of a key, so the next call must scan them again.
 			return append(kept, unread...), len(kept) + max(0, len(unread)-len(userDataKey))
 		}
 		after := unread[i+len(userDataKey):]

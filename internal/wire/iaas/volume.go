@@ -11,7 +11,6 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// Volume is a volume as read.
 type Volume struct {
 	Meta
 	Zone             string `json:"availabilityZone"`
@@ -20,7 +19,6 @@ type Volume struct {
 	ServerID         string `json:"serverId"`
 }
 
-// NewVolume is the body of a create.
 type NewVolume struct {
 	Name             string            `json:"name,omitempty"`
 	Labels           map[string]string `json:"labels"`
@@ -30,24 +28,20 @@ type NewVolume struct {
 	Source           Source            `json:"source,omitzero"`
 }
 
-// CreateVolume sends one create.
 func (c *Client) CreateVolume(ctx context.Context, try *transport.Try, v NewVolume) (*Volume, error) {
 	req := c.request("CreateVolume", http.MethodPost, all(kind.Volume))
 	req.TooLargeIsQuota = true
 	return create[Volume](ctx, try, req, v)
 }
 
-// GetVolume returns the volume with the given ID.
 func (c *Client) GetVolume(ctx context.Context, id string) (*Volume, error) {
 	return get[Volume](ctx, c, c.request("GetVolume", http.MethodGet, one(kind.Volume, id)), id)
 }
 
-// ListVolumes lists volumes.
 func (c *Client) ListVolumes(ctx context.Context, selector string) ([]Volume, error) {
 	return list[Volume](ctx, c, withQuery(c.request("ListVolumes", http.MethodGet, all(kind.Volume)), selector, false))
 }
 
-// LabelVolume adds labels to a volume.
 func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]string) error {
 	return c.addLabels(ctx, c.patch("UpdateVolume", one(kind.Volume, id)), labels)
 }
@@ -58,7 +52,6 @@ func (c *Client) DeleteVolume(ctx context.Context, try *transport.Try, id string
 	return try.Send(ctx, c.request("DeleteVolume", http.MethodDelete, one(kind.Volume, id)))
 }
 
-// ResizeVolume sends one resize.
 func (c *Client) ResizeVolume(ctx context.Context, try *transport.Try, id string, sizeGB int) error {
 	req := c.request("ResizeVolume", http.MethodPost, one(kind.Volume, id))
 	req.URL += "/resize"
@@ -96,7 +89,6 @@ func (c *Client) AttachVolume(ctx context.Context, try *transport.Try, serverID,
 	}{false})
 }
 
-// DetachVolume sends one detach.
 func (c *Client) DetachVolume(ctx context.Context, try *transport.Try, serverID, id string) error {
 	return try.Send(ctx, c.attachmentRequest("RemoveVolumeFromServer", http.MethodDelete, serverID, id))
 }

@@ -95,7 +95,8 @@ func (c *Client) ListCredentials(ctx context.Context) ([]Credential, error) {
 	return reply.Credentials, err
 }
 
-// DeleteCredential sends one delete. The caller must see again that it is unused before a repeat.
+// DeleteCredential sends one delete. Before a repeat, the caller must check again that no balancer uses
+// the credential.
 func (c *Client) DeleteCredential(ctx context.Context, try *transport.Try, id string) error {
 	req := c.requestFor("DeleteCredentials", http.MethodDelete, kind.LoadBalancerCredential, id)
 	req.Decode = decodeNothing

@@ -11,27 +11,27 @@ import (
 )
 
 func TestOnlyTheFirstFewCallersWorkAlone(t *testing.T) {
-	lane := NewLane(1, func() bool { return false })
-	done, ok := lane.TryAlone()
+	limiter := NewLimiter(1, func() bool { return false })
+	done, ok := limiter.TryAdmitAlone()
 	require.True(t, ok)
-	_, ok = lane.TryAlone()
+	_, ok = limiter.TryAdmitAlone()
 	assert.False(t, ok)
 	done()
-	_, ok = lane.TryAlone()
+	_, ok = limiter.TryAdmitAlone()
 	assert.True(t, ok)
 }
 
 func TestARoundWaitsForTheLastUnlessThatIsSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		lane, start := NewLane(1, func() bool { return false }), time.Now()
-		first, err := lane.Turn(t.Context())
+		limiter, start := NewLimiter(1, func() bool { return false }), time.Now()
+		first, err := limiter.AdmitRound(t.Context())
 		require.NoError(t, err)
 		time.AfterFunc(time.Second, first)
-		slow, err := lane.Turn(t.Context())
+		slow, err := limiter.AdmitRound(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, time.Second, time.Since(start))
 
-		last, err := lane.Turn(t.Context())
+		last, err := limiter.AdmitRound(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, time.Second+slowRound, time.Since(start))
 		slow()
@@ -53,11 +53,11 @@ func TestSleepEndsWithItsContext(t *testing.T) {
 func TestNobodyOvertakesARoundWhileRequestsQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		lane := NewLane(1, func() bool { return time.Since(start) < time.Minute })
-		_, ok := lane.TryAlone()
+		limiter := NewLimiter(1, func() bool { return time.Since(start) < time.Minute })
+		_, ok := limiter.TryAdmitAlone()
 		assert.False(t, ok)
 		for range 2 {
-			release, err := lane.Turn(t.Context())
+			release, err := limiter.AdmitRound(t.Context())
 			require.NoError(t, err)
 			defer release()
 		}

@@ -9,35 +9,36 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// A Lane lets the first few concurrent callers work alone and at once. The others
-// gather in rounds, which run one at a time. So sharing delays nobody while there
-// is little to share.
-type Lane struct {
-	alone, rounds *semaphore.Weighted
-	isCongested   func() bool
+// A Limiter lets the first few concurrent callers work alone and at once. The others gather in rounds,
+// which run one at a time. So nobody waits for a round while there are only a few callers.
+type Limiter struct {
+	alone       *semaphore.Weighted
+	rounds      *semaphore.Weighted
+	isCongested func() bool
 }
 
-// NewLane returns a Lane in which up to maxAlone callers work alone at a time. While
-// isCongested returns true, work is slow because it waits in a queue. Starting more would
-// only lengthen that, so all callers gather behind the running round.
-func NewLane(maxAlone int, isCongested func() bool) Lane {
-	return Lane{
+// NewLimiter returns a Limiter in which up to maxAlone callers work alone at a time. isCongested reports
+// whether work is already waiting in a queue. More work would only lengthen that queue, so all callers
+// then wait for the running round to end.
+func NewLimiter(maxAlone int, isCongested func() bool) Limiter {
+	return Limiter{
 		alone:       semaphore.NewWeighted(int64(maxAlone)),
 		rounds:      semaphore.NewWeighted(1),
 		isCongested: isCongested,
 	}
 }
 
-// TryAlone reports whether the caller may work alone. If so, it must call done.
-func (l Lane) TryAlone() (done func(), ok bool) {
-	return func() { l.alone.Release(1) }, !l.isCongested() && l.alone.TryAcquire(1)
+// TryAdmitAlone reports whether the caller may work alone. If so, it must call done.
+func (l Limiter) TryAdmitAlone() (done func(), ok bool) {
+	done = func() { l.alone.Release(1) }
+	return done, !l.isCongested() && l.alone.TryAcquire(1)
 }
 
 // slowRound is how long a running round can keep the next one from starting.
 const slowRound = 2 * time.Second
 
-// Turn is a [Turn] that waits for the running round to end or to become slow.
-func (l Lane) Turn(ctx context.Context) (release func(), err error) {
+// AdmitRound is an [Admit] that waits for the running round to end or to become slow.
+func (l Limiter) AdmitRound(ctx context.Context) (release func(), err error) {
 	if err := l.rounds.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
