@@ -10,7 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
@@ -64,7 +64,7 @@ func (cc *ClientCache) Get(projectID, region string, serviceAccountKey []byte) (
 	key := cacheKey{
 		projectID: check.CleanID(projectID),
 		region:    check.CleanRegion(region),
-		keyDigest: sha256.Sum256([]byte(pasted.Clean(string(serviceAccountKey)))),
+		keyDigest: sha256.Sum256([]byte(trim.Text(string(serviceAccountKey)))),
 	}
 	if client, ok := cc.clients.Get(key); ok {
 		return client, nil

@@ -11,8 +11,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
 	"github.com/stackit-machinery/machinery/internal/base/speed"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/wire/auth"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -140,7 +140,7 @@ func (c Config) resolve() (Config, auth.Flow, error) {
 		LoadBalancer: cmp.Or(checkBaseURL(&in, "Endpoints.LoadBalancer", c.Endpoints.LoadBalancer), defaultLoadBalancerEndpoint),
 		Token:        checkURL(&in, "Endpoints.Token", c.Endpoints.Token),
 	}
-	c.UserAgent = pasted.Clean(c.UserAgent)
+	c.UserAgent = trim.Text(c.UserAgent)
 	if strings.ContainsFunc(c.UserAgent, unicode.IsControl) {
 		in.Fail("UserAgent", "has a control character")
 	}
@@ -182,7 +182,7 @@ func (c Config) flow(in *check.Input) (flow auth.Flow) {
 }
 
 func checkURL(in *check.Input, field, text string) string {
-	text = pasted.Clean(text)
+	text = trim.Text(text)
 	if text == "" {
 		return ""
 	}

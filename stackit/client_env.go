@@ -5,7 +5,7 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 )
 
@@ -52,14 +52,14 @@ const (
 
 func readEnv(in *check.Input) Config {
 	read := func(name string, checked func(in *check.Input, field, value string) string) string {
-		value := pasted.Clean(os.Getenv(name))
+		value := trim.Text(os.Getenv(name))
 		if value != "" {
 			return checked(in, name, value)
 		}
 		return ""
 	}
 	readBool := func(name string) bool {
-		value, err := strconv.ParseBool(cmp.Or(pasted.Clean(os.Getenv(name)), "false"))
+		value, err := strconv.ParseBool(cmp.Or(trim.Text(os.Getenv(name)), "false"))
 		if err != nil {
 			in.Fail(name, `must be "true" or "false"`)
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
@@ -58,7 +58,7 @@ func (s KeyPairSpec) checked() (KeyPairSpec, error) {
 	checkKeyPairName(&in, "Name", s.Name)
 	labels.CheckSpec(&in, true, nil, s.Labels)
 	// The error quotes nothing, as this may be the private key.
-	s.PublicKey = pasted.Clean(s.PublicKey)
+	s.PublicKey = trim.Text(s.PublicKey)
 	if !publicKeyLine.MatchString(s.PublicKey) {
 		in.Fail("PublicKey", `must be one line that starts with "ssh-rsa", "ssh-ed25519" or "ecdsa-sha2-nistp…", as in a ".pub" file`)
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
@@ -26,7 +26,7 @@ type keepList map[string]bool
 func newKeepList(keep []string) keepList {
 	list := keepList{}
 	for _, kept := range keep {
-		list[strings.ToLower(pasted.Clean(kept))] = true
+		list[strings.ToLower(trim.Text(kept))] = true
 	}
 	delete(list, "")
 	return list

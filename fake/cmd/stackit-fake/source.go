@@ -43,7 +43,7 @@ func readSource(name string) (*source, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }() // nothing was written
-	// Unlike pasted.Clean, this keeps leading blank lines, which count in line numbers.
+	// Unlike trim.Text, this keeps leading blank lines, which count in line numbers.
 	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(decoded, maxConfigBytes+1))
 	if err != nil {

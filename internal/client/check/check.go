@@ -13,7 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/stackit-machinery/machinery/internal/base/netaddr"
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
@@ -72,7 +72,7 @@ func OrDefault[T ~int | ~int64](in *Input, field string, value, fallback T) T {
 }
 
 // CleanID returns an ID as the API spells it: in lower case, without white space or a byte order mark.
-func CleanID(id string) string { return strings.ToLower(pasted.Clean(id)) }
+func CleanID(id string) string { return strings.ToLower(trim.Text(id)) }
 
 // IsUUID reports whether id is a UUID in its usual form of 36 characters.
 func IsUUID(id string) bool { return len(id) == 36 && uuid.Validate(id) == nil }

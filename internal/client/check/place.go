@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 )
 
 var (
@@ -31,7 +31,7 @@ func (in *Input) ProjectID(field, id string) string {
 // CleanRegion returns a region as the API spells it. It also translates the name
 // that eu01 had under OpenStack.
 func CleanRegion(region string) string {
-	region = strings.ToLower(pasted.Clean(region))
+	region = strings.ToLower(trim.Text(region))
 	if region == "regionone" {
 		return "eu01"
 	}
@@ -57,7 +57,7 @@ func (in *Input) Region(field, region string) string {
 
 // OptionalZone checks an availability zone that may be empty.
 func (in *Input) OptionalZone(field, zone string) string {
-	zone = strings.ToLower(pasted.Clean(zone))
+	zone = strings.ToLower(trim.Text(zone))
 	if usualRegionName.MatchString(zone) {
 		in.Fail(field, "%q is a region; a zone is such as %q", zone, zone+"-1")
 	}

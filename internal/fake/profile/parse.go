@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 )
 
 // A Profile is what a report says about its backend. Its keys and values have not
@@ -23,7 +23,7 @@ type testCase struct{ Name, Verdict, Backend, Note string }
 
 // Parse returns the profile in a report of any version up to [Version].
 func Parse(data []byte) (Profile, error) {
-	text := pasted.Clean(string(data))
+	text := trim.Text(string(data))
 	if text == "" {
 		return Profile{}, errors.New("the report is empty")
 	}

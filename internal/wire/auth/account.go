@@ -3,7 +3,7 @@ package auth
 import (
 	"encoding/json"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 )
 
 // An Account tells service accounts apart. It is the same for all keys of one.
@@ -19,6 +19,6 @@ func AccountOf(keyJSON []byte) Account {
 	var key struct {
 		Credentials Account `json:"credentials"`
 	}
-	_ = json.Unmarshal([]byte(pasted.Clean(string(keyJSON))), &key) // Key reports a bad one.
+	_ = json.Unmarshal([]byte(trim.Text(string(keyJSON))), &key) // Key reports a bad one.
 	return key.Credentials
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/stackitcloud/stackit-sdk-go/core/clients"
 	"github.com/stackitcloud/stackit-sdk-go/core/config"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 )
 
 // A Flow obtains access tokens.
@@ -89,7 +89,7 @@ func (f chainFlow) Token(via http.RoundTripper) (string, error) {
 
 func followChain(endpoints Endpoints, via http.RoundTripper) (token func() (string, error), err error) {
 	cfg := &config.Configuration{
-		TokenCustomUrl: pasted.Clean(os.Getenv("STACKIT_IDP_TOKEN_ENDPOINT")),
+		TokenCustomUrl: trim.Text(os.Getenv("STACKIT_IDP_TOKEN_ENDPOINT")),
 		HTTPClient:     &http.Client{Transport: via},
 	}
 	flow, err := sdkauth.WorkloadIdentityFederationAuth(cfg)
@@ -97,7 +97,7 @@ func followChain(endpoints Endpoints, via http.RoundTripper) (token func() (stri
 		return tokenOf(flow, endpoints)
 	}
 	// The SDK reads this variable if it is given no URL.
-	endpoints.Token = cmp.Or(endpoints.Token, pasted.Clean(os.Getenv("STACKIT_TOKEN_BASEURL")))
+	endpoints.Token = cmp.Or(endpoints.Token, trim.Text(os.Getenv("STACKIT_TOKEN_BASEURL")))
 	cfg.TokenCustomUrl = endpoints.Token
 	if err := loadEnvironmentKey(cfg); err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func tokenOf(flow http.RoundTripper, endpoints Endpoints) (func() (string, error
 	case clients.AuthFlow:
 		return flow.GetAccessToken, nil
 	case *clients.TokenFlow:
-		return func() (string, error) { return pasted.Clean(flow.GetConfig().ServiceAccountToken), nil }, nil
+		return func() (string, error) { return trim.Text(flow.GetConfig().ServiceAccountToken), nil }, nil
 	}
 	return nil, fmt.Errorf("found credentials for an unknown flow, %T", flow)
 }
@@ -156,7 +156,7 @@ func loadEnvironmentKey(cfg *config.Configuration) error {
 // fromEnvironment returns the file that one variable names, or else the value
 // of another, and the variable used. That is empty if neither is set.
 func fromEnvironment(pathVariable, valueVariable string) (text, source string, err error) {
-	path := pasted.Clean(os.Getenv(pathVariable))
+	path := trim.Text(os.Getenv(pathVariable))
 	if path != "" {
 		content, err := os.ReadFile(path)
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {

@@ -10,14 +10,14 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stackitcloud/stackit-sdk-go/core/clients"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 )
 
 // parseKey reads a service account key and picks its private key: the one
 // inside it, or else the separate one. Its errors describe the input and never
 // quote it, which the JSON decoder's own errors do.
 func parseKey(text, separate string) (key *clients.ServiceAccountKeyResponse, privateKey string, err error) {
-	text = pasted.Clean(text)
+	text = trim.Text(text)
 	if err := checkJSONObject(text); err != nil {
 		return nil, "", err
 	}
@@ -36,10 +36,10 @@ func parseKey(text, separate string) (key *clients.ServiceAccountKeyResponse, pr
 		return nil, "", errors.New(`has no "credentials" object, so it is not a service account key`)
 	}
 
-	privateKey = pasted.Clean(separate)
+	privateKey = trim.Text(separate)
 	inside := key.Credentials.PrivateKey
-	if inside != nil && pasted.Clean(*inside) != "" {
-		privateKey = pasted.Clean(*inside)
+	if inside != nil && trim.Text(*inside) != "" {
+		privateKey = trim.Text(*inside)
 	}
 	if privateKey == "" {
 		return key, "", errNoPrivateKey

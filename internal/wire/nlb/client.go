@@ -94,7 +94,7 @@ func (c *Client) explainNotEnabled(ctx context.Context, refusal error) error {
 	case err == nil:
 		return nil
 	case sentinel.IsAny(err, sentinel.ErrForbidden, sentinel.ErrProjectUnavailable):
-		// For a wrong project, IaaS may answer 403 before it says that the project does not exist.
+		// A 403 from IaaS may mean a wrong project too, since a credential has no rights there.
 		return fmt.Errorf("%w; listing servers to confirm the project: %w", refusal, err)
 	}
 	return fmt.Errorf("listing servers to confirm a project without load balancers: %w", err)

@@ -10,7 +10,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/stackit-machinery/machinery/internal/base/pasted"
+	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/wire/breaker"
 	"github.com/stackit-machinery/machinery/internal/wire/pacer"
 )
@@ -112,7 +112,7 @@ func (g *Gate) init(o Options) {
 // join returns the tenant of a new Pipeline.
 func (g *Gate) join(o Options) *tenant {
 	g.initOnce.Do(func() { g.init(o) })
-	digest := keyDigest(sha256.Sum256([]byte(pasted.Clean(string(o.Key)))))
+	digest := keyDigest(sha256.Sum256([]byte(trim.Text(string(o.Key)))))
 	name := string(digest[:]) + o.Project
 	return getOrAdd(g.tenants, name, func() *tenant {
 		return &tenant{

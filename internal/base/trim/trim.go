@@ -1,5 +1,5 @@
-// Package pasted undoes what editors, shells and Secrets add to a value.
-package pasted
+// Package trim removes what editors, shells and Secrets add to a value.
+package trim
 
 import (
 	"strings"
@@ -9,10 +9,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Clean returns s as UTF-8, without a byte order mark and without white space at
+// Text returns s as UTF-8, without a byte order mark and without white space at
 // its ends. The mark may also announce UTF-16, which is how Windows PowerShell
 // redirects output.
-func Clean(s string) string {
+func Text(s string) string {
 	// Decoding does not fail: it replaces what it cannot read.
 	s, _, _ = transform.String(textunicode.BOMOverride(transform.Nop), s)
 	// A conversion to UTF-16 can keep the old mark after the new one, and a shell that
