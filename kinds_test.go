@@ -176,7 +176,7 @@ func (w *world) attachPublicIP(serverID string) string {
 // call calls a method of the client that takes an ID, and returns its error.
 func (w *world) call(method, id string) error {
 	results := reflect.ValueOf(w.client).MethodByName(method).Call([]reflect.Value{reflect.ValueOf(w.ctx), reflect.ValueOf(id)})
-	err, _ := results[len(results)-1].Interface().(error)
+	err, _ := reflect.TypeAssert[error](results[len(results)-1])
 	return err
 }
 

@@ -122,14 +122,14 @@ func removeUnswept(ctx context.Context, client *stackit.Client, runID string) (f
 	credentials, credentialErr := client.ListLoadBalancerCredentials(ctx, stackit.Filter{All: true})
 	errs := slices.DeleteFunc([]error{keyErr, credentialErr}, func(err error) bool { return errors.Is(err, stackit.ErrForbidden) })
 	for _, keyPair := range keyPairs {
-		found = found + 1
+		found++
 		errs = append(errs, client.DeleteKeyPair(ctx, keyPair.Name))
 	}
 	// A credential has no labels, so only its name tells whose it is.
 	for _, credential := range credentials {
 		match := credentialName.FindStringSubmatch(credential.Name)
 		if match != nil && (runID == everyRun || runID == match[1]) {
-			found = found + 1
+			found++
 			errs = append(errs, client.DeleteLoadBalancerCredential(ctx, credential.ID))
 		}
 	}

@@ -35,11 +35,12 @@ func (n names[T]) add(name string, v T) { n.byName[name] = append(n.byName[name]
 // find resolves the reference at a place, or fails the seeder.
 func (n names[T]) find(s *seeder, at place, name string) (found T) {
 	matches := n.byName[name]
-	if name == "" || len(matches) == 0 {
+	switch {
+	case name == "" || len(matches) == 0:
 		s.fail(at, "this project has no %s named %q", n.kind, name)
-	} else if len(matches) > 1 {
+	case len(matches) > 1:
 		s.fail(at, "this project has more than one %s named %q", n.kind, name)
-	} else {
+	default:
 		found = matches[0]
 	}
 	return found

@@ -45,11 +45,12 @@ func IsRegion(name string) bool { return regionName.MatchString(name) }
 func (in *Input) Region(field, region string) string {
 	region = CleanRegion(region)
 	zone := usualZoneName.FindStringSubmatch(region)
-	if zone != nil {
+	switch {
+	case zone != nil:
 		in.Fail(field, "%q is an availability zone; its region is %q", region, zone[1])
-	} else if region == "" {
+	case region == "":
 		in.Fail(field, "is required")
-	} else if !IsRegion(region) {
+	case !IsRegion(region):
 		in.Fail(field, `is not a region name such as "eu01"`)
 	}
 	return region

@@ -20,7 +20,7 @@ type loggedBody struct {
 func (l *bodyLog) add(op string, body []byte) {
 	// The copy has no spare capacity, which the bound would not count.
 	l.entries = append(l.entries, loggedBody{op, slices.Clone(body)})
-	l.bytes = l.bytes + len(body)
+	l.bytes += len(body)
 	for l.bytes > maxBodyBytes {
 		l.bytes -= len(l.entries[0].body)
 		l.entries[0] = loggedBody{}
