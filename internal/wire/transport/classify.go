@@ -43,7 +43,16 @@ func classify(req Request, status int, rawBody []byte) *Error {
 // isRefusal reports whether a reply proves that its request was not carried out. The words play
 // no part: a service can fail half-way through a create, and then say that it lacks capacity.
 func isRefusal(status int, format bodyFormat) bool {
-	return status/100 == 4 && status != http.StatusRequestTimeout && statusIsTrusted(status, format)
+	return status/100 == 4 && !isCutShort(status) && statusIsTrusted(status, format)
+}
+
+// statusClientClosedRequest is what proxies and gRPC gateways answer for a cancelled request.
+const statusClientClosedRequest = 499
+
+// isCutShort reports whether a status says that somebody stopped waiting for the request, which
+// may have been carried out all the same.
+func isCutShort(status int) bool {
+	return status == http.StatusRequestTimeout || status == statusClientClosedRequest
 }
 
 // refusalStatuses are those with which a gateway turns a request away before the API sees
@@ -76,7 +85,7 @@ func sentinelOfStatus(req Request, status int, message string) error {
 	switch {
 	case status == http.StatusTooManyRequests:
 		return sentinel.ErrRateLimited
-	case status >= 500, status < 400, status == http.StatusRequestTimeout:
+	case status >= 500, status < 400, isCutShort(status):
 		return sentinel.ErrUnavailable
 	case status == http.StatusUnauthorized, req.Service == Token:
 		return sentinel.ErrUnauthenticated
