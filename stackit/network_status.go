@@ -1,19 +1,34 @@
 package stackit
 
 import (
+	"fmt"
+
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/status"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // Ready reports whether the network can be used.
-func (n *Network) Ready() bool { return n.Status == "CREATED" || n.Status == "UPDATED" }
+func (n *Network) Ready() bool { return n.meaning() == status.Ready }
+
+func (n *Network) meaning() status.Meaning { return status.Networks[n.Status] }
+
+// requireSettled returns ErrNotReady unless the network's fields can be trusted. While the cloud
+// works on a network, a read may show values that are incomplete or about to be replaced.
+// Nothing is under way in one that has failed.
+func (n *Network) requireSettled() error {
+	if n.meaning() == status.Ready || n.meaning() == status.Failed {
+		return nil
+	}
+	return fmt.Errorf("%w: it is %s", ErrNotReady, n.Status)
+}
 
 // Err returns [ErrFailed] if the network has failed, and otherwise nil.
 func (n *Network) Err() error { return newError("", describe(kind.Network, n.ID), n.failure()) }
 
 func (n *Network) failure() error {
-	if n.Status != "FAILED" {
+	if n.meaning() != status.Failed {
 		return nil
 	}
 	return transport.Failure(ErrFailed, n.Status)
@@ -22,6 +37,6 @@ func (n *Network) failure() error {
 func (n *Network) summary() ledger.Summary {
 	return ledger.Summary{
 		ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Status: n.Status,
-		Creating: n.Status == "CREATING", Deleting: n.Status == "DELETING",
+		Creating: n.meaning() == status.Creating, Deleting: n.meaning() == status.Deleting,
 	}
 }

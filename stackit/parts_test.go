@@ -26,8 +26,8 @@ func TestOwnerJudges(t *testing.T) {
 		want   ownership
 	}{
 		"its labels":             {machine, Server{ID: "1", Labels: machine.labels}, owned},
-		"its name and network":   {machine, Server{ID: "1", Name: "a", NICs: in("ours")}, owned},
-		"another network":        {machine, Server{ID: "1", Name: "a", NICs: in("theirs")}, foreign},
+		"its name and network":   {machine, Server{ID: "1", Name: "a", Status: ServerStatusActive, NICs: in("ours")}, owned},
+		"another network":        {machine, Server{ID: "1", Name: "a", Status: ServerStatusActive, NICs: in("theirs")}, foreign},
 		"another machine's key":  {machine, Server{ID: "1", Name: "a", Labels: Labels{"machine": "b"}, NICs: in("ours")}, foreign},
 		"its ID":                 {owner{serverID: "1"}, Server{ID: "1"}, owned},
 		"its labels, another ID": {owner{serverID: "2", labels: machine.labels}, Server{ID: "1", Labels: machine.labels}, foreign},

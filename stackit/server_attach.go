@@ -22,7 +22,8 @@ func (c *Client) DetachNIC(ctx context.Context, serverID, nicID string) (Change,
 
 // AttachSecurityGroup adds a group to a server's NICs, unless they all have it. It returns
 // [ErrNotReady] until the server has a NIC. It can also return [ErrServerNotFound] and
-// [ErrSecurityGroupNotFound].
+// [ErrSecurityGroupNotFound]. If only some NICs have the group, it may have to update the
+// others one by one, and returns [ErrForbidden] if the role does not allow that.
 func (c *Client) AttachSecurityGroup(ctx context.Context, serverID, groupID string) (Change, error) {
 	return attachOperation(ctx, c.observers, "AttachSecurityGroup", kind.SecurityGroup, "groupID", serverID, groupID, c.attachGroup)
 }

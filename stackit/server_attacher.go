@@ -53,9 +53,6 @@ func (b *backend) attachmentWrite(a attachment, wrote *bool) engine.Write {
 		}
 		err = a.write(ctx, try, a.serverID, a.id)
 		*wrote = *wrote || err == nil || transport.MayHaveApplied(err)
-		if errors.Is(err, transport.ErrAlreadyAttached) {
-			return nil
-		}
 		if sentinel.IsAny(err, ErrNotFound, ErrConflict) {
 			return b.explainRefusal(ctx, a, err)
 		}
@@ -125,7 +122,36 @@ func (b *backend) attachGroup(ctx context.Context, serverID, id string) (bool, e
 		nics, err := b.requireNICs(ctx, serverID)
 		return slices.ContainsFunc(nics, func(n *NIC) bool { return !slices.Contains(n.SecurityGroupIDs, id) }), err
 	}
-	return b.applyToGroups(ctx, attachment{serverID: serverID, id: id, isNeeded: isNeeded, write: b.iaas.AttachSecurityGroup})
+	wrote, err := b.applyToGroups(ctx, attachment{serverID: serverID, id: id, isNeeded: isNeeded, write: b.iaas.AttachSecurityGroup})
+	if !errors.Is(err, transport.ErrAlreadyAttached) {
+		return wrote, err
+	}
+	edited, err := b.addGroupToEachNIC(ctx, serverID, id)
+	return wrote || edited, err
+}
+
+// addGroupToEachNIC completes an attach that the API has refused as a duplicate. The API stops at
+// the first NIC that has the group, so no repeat would reach the others.
+func (b *backend) addGroupToEachNIC(ctx context.Context, serverID, id string) (wrote bool, _ error) {
+	nics, err := b.requireNICs(ctx, serverID)
+	if err != nil {
+		return false, err
+	}
+	for _, nic := range nics {
+		if slices.Contains(nic.SecurityGroupIDs, id) {
+			continue
+		}
+		edit := nicEdit{read: b.nicReaderVia(serverID, nic.NetworkID), addGroups: []string{id}}
+		_, edited, err := b.editNIC(ctx, nic.ID, edit)
+		if errors.Is(err, ErrNicNotFound) {
+			return wrote, fmt.Errorf("%w: NIC %s has just gone", ErrNotReady, nic.ID)
+		}
+		if err != nil {
+			return wrote, fmt.Errorf("another NIC of the server has the group, so only an update of NIC %s can add it there: %w", nic.ID, err)
+		}
+		wrote = wrote || edited
+	}
+	return wrote, nil
 }
 
 func (b *backend) detachGroup(ctx context.Context, serverID, id string) (bool, error) {

@@ -116,7 +116,7 @@ func (w *watcher) refresh(ctx context.Context) error {
 func (w *watcher) updateInterval() {
 	busy := 0
 	for _, s := range w.servers {
-		if !w.hasLeft(s) && (s.Server.Status == ServerStatusCreating || s.Server.Status == ServerStatusDeleting) {
+		if !w.hasLeft(s) && (s.Server.summary().Creating || s.Server.summary().Deleting) {
 			busy++
 		}
 	}

@@ -60,7 +60,7 @@ func (g *sweepGraph) add(item *sweepCandidate) {
 		}
 	case *Server:
 		g.link(r.ID, r.partIDs()...)
-		if r.Status == ServerStatusCreating {
+		if r.mayBeBooting() {
 			g.link(r.ID, anyFreePart)
 		}
 		for _, nic := range r.NICs {

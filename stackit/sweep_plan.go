@@ -193,7 +193,7 @@ func (p *sweepPlanner) heldOutside(ctx context.Context, serverID string) (string
 	switch {
 	case !isAllowed:
 		return attachedToUnselected(kind.Server, serverID), nil
-	case err != nil || server.Status == ServerStatusDeleting:
+	case err != nil || server.summary().Deleting:
 		return "", p.servers.IgnoreNotFound(err)
 	case labels.Contain(server.Labels, p.spec.Labels) && p.spec.covers(KindServer):
 		p.incomplete = cmp.Or(p.incomplete, fmt.Errorf("%w: server %s carries the labels, and is not listed yet", ErrNotReady, server.summary()))

@@ -68,7 +68,7 @@ func (p *teardownPass) recordParts(ctx context.Context, server *Server) (isReady
 	switch {
 	case isComplete || len(p.Pools) == 0:
 		return true, nil
-	case server.Status == ServerStatusCreating:
+	case server.mayBeBooting():
 		return !p.mayWaitFor(server.ID), nil
 	}
 	// A failed server never shows its NICs, so waiting does not help.
@@ -179,7 +179,7 @@ func (p *teardownPass) track(server *Server, verdict ownership) ownership {
 		return foreign
 	}
 	reason := ErrAmbiguous
-	if server.Status == ServerStatusCreating || server.Status == ServerStatusDeleting {
+	if server.mayBeBooting() || server.summary().Deleting {
 		if p.mayWaitFor(server.ID) {
 			return undecided
 		}

@@ -2,10 +2,11 @@ package stackit
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/status"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
@@ -23,7 +24,7 @@ func (c *Client) AttachVolume(ctx context.Context, serverID, volumeID string) (C
 // DetachVolume detaches a volume from a server. It succeeds, and writes nothing, if the volume is not
 // attached to that server or if either does not exist. It does not wait: the volume is free once a
 // repeat returns [Unchanged]. A boot volume is [ErrInUse], and a volume that is busy is [ErrNotReady].
-// So is one that is being attached to any server, because the cloud does not yet say to which.
+// So is one that is reserved for or being attached to any server, because the cloud does not say which.
 func (c *Client) DetachVolume(ctx context.Context, serverID, volumeID string) (Change, error) {
 	return attachOperation(ctx, c.observers, "DetachVolume", kind.Volume, "volumeID", serverID, volumeID, c.detachVolume)
 }
@@ -53,8 +54,10 @@ func (v *Volume) requireReady() error {
 	if v.Ready() {
 		return nil
 	}
-	return fmt.Errorf("%w: it is %s", ErrNotReady, v.Status)
+	return v.errBusy()
 }
+
+func (v *Volume) errBusy() error { return fmt.Errorf("%w: it is %s", ErrNotReady, v.Status) }
 
 func (b *backend) growVolume(ctx context.Context, id string, sizeGB int) (wrote bool, err error) {
 	err = b.volumes.Modify(ctx, id, nil, func(ctx context.Context, try *transport.Try) error {
@@ -84,13 +87,13 @@ func (b *backend) attachVolume(ctx context.Context, serverID, id string) (bool, 
 		if volume.ServerID != "" && volume.ServerID != serverID {
 			return false, errAttached(kind.Volume, id, volume.ServerID)
 		}
+		if volume.mayHaveUnnamedServer() {
+			return false, volume.errBusy()
+		}
 		return volume.ServerID == "", volume.requireReady()
 	}
 	return applyTo(ctx, b, b.volumes, attachment{serverID: serverID, id: id, isNeeded: isNeeded, write: b.iaas.AttachVolume})
 }
-
-// volumeAttaching is the status of a volume that does not name its server yet.
-const volumeAttaching = "ATTACHING"
 
 func (b *backend) detachVolume(ctx context.Context, serverID, id string) (bool, error) {
 	isNeeded := func(ctx context.Context) (bool, error) {
@@ -98,9 +101,7 @@ func (b *backend) detachVolume(ctx context.Context, serverID, id string) (bool, 
 		switch {
 		case err != nil:
 			return false, err
-		case volume.Status == volumeAttaching:
-			return false, volume.requireReady()
-		case volume.ServerID != serverID:
+		case volume.ServerID != serverID && !volume.mayHaveUnnamedServer():
 			return false, nil
 		}
 		// A volume can still name a server that is gone.
@@ -110,10 +111,20 @@ func (b *backend) detachVolume(ctx context.Context, serverID, id string) (bool, 
 			return false, err
 		case server.BootVolumeID == id:
 			return false, fmt.Errorf("%w: server %s boots from it", ErrInUse, server.summary())
-		case errors.Is(volume.failure(), ErrFailed):
+		case volume.meaning() == status.Failed:
 			return true, nil // A failed volume must not hold on to its server.
+		case server.keepsReserved(volume):
+			return true, nil
+		case volume.mayHaveUnnamedServer():
+			return false, volume.errBusy()
 		}
 		return true, volume.requireReady()
 	}
 	return applyTo(ctx, b, b.volumes, attachment{serverID: serverID, id: id, isDetach: true, isNeeded: isNeeded, write: b.iaas.DetachVolume})
+}
+
+// keepsReserved reports whether the volume is reserved because the server is deallocated. It would
+// stay so until the server is started.
+func (s *Server) keepsReserved(v *Volume) bool {
+	return status.OfVolume(v.Status).IsReserved && s.meaning() == status.Stopped && slices.Contains(s.VolumeIDs, v.ID)
 }

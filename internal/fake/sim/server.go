@@ -25,6 +25,10 @@ var powerStatus = map[string]string{
 	statusDeallocated: "STOPPED",
 	statusStopping:    "RUNNING",
 	statusStarting:    "STOPPED",
+	// Only a test sets these.
+	"BACKING-UP":   "RUNNING",
+	"MIGRATING":    "RUNNING",
+	"SNAPSHOTTING": "RUNNING",
 }
 
 // Server is a server on the wire.

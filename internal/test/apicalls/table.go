@@ -253,7 +253,7 @@ var sections = []section{
 				methods: []string{"AttachSecurityGroup"},
 				reads:   cell{calls(fake.OpListServerNICs)},
 				writes:  cell{calls(fake.OpAddSecurityGroupToServer)},
-				atTimes: cell{calls(fake.OpGetServer)},
+				atTimes: cell{calls(fake.OpGetServer), when("If only some of the server's NICs have the group", fake.OpUpdateNic)},
 			},
 			{
 				methods: []string{"DetachSecurityGroup"},

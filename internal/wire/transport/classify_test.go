@@ -93,6 +93,9 @@ func TestClassifyReadsStatusAndMessageTogether(t *testing.T) {
 		{get, 410, `{"message":"no route"}`, sentinel.ErrUnavailable},
 		{create, 400, `{"status":400,"message":"bad header"}`, sentinel.ErrInvalid},
 		{create, 499, `{"status":499,"message":"client closed request"}`, sentinel.ErrUnavailable},
+		{create, 499, own("context canceled"), sentinel.ErrUnavailable},
+		{create, 409, own("No more IP addresses available on network abc."), sentinel.ErrNoCapacity},
+		{attach, 409, own("Duplicate items in the list"), ErrAlreadyAttached},
 		{create, 400, "upstream host not found", sentinel.ErrUnavailable},
 		{create, 403, own("Quota for resource: floating-ips exceeded"), sentinel.ErrQuotaExceeded},
 		{create, 403, own("SecurityGroupLimitExceeded"), sentinel.ErrQuotaExceeded},
@@ -120,7 +123,7 @@ func TestTheStatusAndNotTheWordsSayWhetherAWriteMayHaveApplied(t *testing.T) {
 		format string
 		want   bool
 	}{
-		{500, own, true}, {503, own, true}, {503, plain, true}, {408, own, true}, {302, own, true},
+		{500, own, true}, {503, own, true}, {503, plain, true}, {408, own, true}, {499, own, true}, {302, own, true},
 		{403, plain, true}, {403, page, true}, {404, page, true},
 		{400, own, false}, {403, own, false}, {404, own, false}, {409, own, false},
 		{413, own, false}, {413, plain, false}, {413, page, false}, {429, page, false},

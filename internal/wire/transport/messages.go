@@ -15,7 +15,8 @@ import (
 // This file holds all matching on the text of the API's messages.
 
 var (
-	// ErrAlreadyAttached is the API's refusal to add a security group twice.
+	// ErrAlreadyAttached is the API's refusal to add a security group to a server, of whose NICs
+	// at least one has it.
 	ErrAlreadyAttached = errors.New("already attached")
 	// ErrNotEnabled is a service that the project does not use. It also matches
 	// ErrProjectUnavailable.
@@ -34,7 +35,6 @@ var quotaText = regexp.MustCompile(strings.Join([]string{
 	`maximum number of (ports|volumes)[\w ()]* exceeded`,
 	`maximum number of (load balancing servers|credentials)`,
 	`maximum allowed number of disk devices`,
-	`type_quota_`,
 }, "|"))
 
 // phrases lists the other messages that mean something else than their status.
@@ -46,11 +46,13 @@ var phrases = []struct {
 	means  error
 }{
 	{text: "no valid host", means: sentinel.ErrNoCapacity},
+	{text: "no more ip addresses available", means: sentinel.ErrNoCapacity},
 	{text: "invalid_grant", means: sentinel.ErrUnauthenticated},
 	{text: "service not enabled", status: http.StatusForbidden, means: ErrNotEnabled},
 	{text: "as device id on any ports", status: http.StatusNotFound, means: sentinel.ErrNotReady},
 	{text: "is not reachable from subnet", status: http.StatusNotFound, means: sentinel.ErrInvalid},
 	{text: "duplicate items in the list", status: http.StatusBadRequest, method: http.MethodPut, means: ErrAlreadyAttached},
+	{text: "duplicate items in the list", status: http.StatusConflict, method: http.MethodPut, means: ErrAlreadyAttached},
 	{text: "not found", status: http.StatusBadRequest, method: http.MethodPost, means: sentinel.ErrMissingReference},
 	{text: "in use", status: http.StatusConflict, means: sentinel.ErrInUse},
 }

@@ -1,0 +1,16 @@
+package stackit
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOnlyANetworkAtRestIsSettled(t *testing.T) {
+	for _, status := range []string{"CREATED", "UPDATED", "FAILED"} {
+		assert.NoError(t, (&Network{Status: status}).requireSettled(), status)
+	}
+	for _, status := range []string{"CREATING", "UPDATING", "DELETING", "NEW", ""} {
+		assert.ErrorIs(t, (&Network{Status: status}).requireSettled(), ErrNotReady, status)
+	}
+}
