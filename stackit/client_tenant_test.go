@@ -45,6 +45,12 @@ func TestAKeyChoosesOnlyAmongTrustedTokenEndpoints(t *testing.T) {
 			"http://iaas.invalid:8081/token":                 false,
 			"http://nlb.invalid/token":                       false,
 			"/token":                                         false,
+
+			// In lower case, these hosts are trusted ones.
+			"https://stack\u0130t.cloud/token": false,
+			"https://stac\u212Ait.cloud/token": false,
+			"https://stack%C4%B0t.cloud/token": false,
+			"https://nlb.\u0130nvalid/token":   false,
 		} {
 			key := w.keyNaming(endpoint)
 			_, fromCache := (&stackit.ClientCache{Base: config}).Get(config.ProjectID, config.Region, key)

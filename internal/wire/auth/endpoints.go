@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Endpoints are the URLs that the operator of a process has configured. They decide where a key
@@ -32,13 +33,19 @@ func (e Endpoints) tokenURL(namedByKey string) (string, error) {
 		return e.Token, nil
 	}
 	u, err := url.Parse(namedByKey)
-	if err != nil || u.User != nil {
+	if err != nil || u.User != nil || !isASCII(u.Host) {
 		return "", errForeignTokenEndpoint
 	}
 	if !isSTACKIT(u) && !slices.ContainsFunc(e.APIs, func(api string) bool { return hasOriginOf(u, api) }) {
 		return "", errForeignTokenEndpoint
 	}
 	return namedByKey, nil
+}
+
+// isASCII must hold before hosts are compared. "stackİt" is "stackit" in lower case, but net/http
+// would dial another domain.
+func isASCII(host string) bool {
+	return !strings.ContainsFunc(host, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
 // stackitHost matches only plain host names. An IPv6 address with a zone can also end in the domain.
