@@ -24,7 +24,7 @@ const streamBufferBytes = 1 << 20
 var Default = sync.OnceValue(func() http.RoundTripper { return newPool(http.DefaultTransport) })
 
 // newPool returns a copy of base that notices silent connections. A base that the program has
-// replaced with a type of its own is returned as it is.
+// replaced with a type of its own is returned as it is: it may be a mock or an egress policy.
 func newPool(base http.RoundTripper) http.RoundTripper {
 	standard, ok := base.(*http.Transport)
 	if !ok {

@@ -58,6 +58,15 @@ func TestWorkResumesAfterConnectionsGoSilent(t *testing.T) {
 	}
 }
 
+// goAwaySaying admits to the stream, and closes the connection. net/http's error then quotes the text.
+func goAwaySaying(debugText string) func(stream uint32) frame {
+	return func(stream uint32) frame {
+		f := goAwayWith(stream, internalError, debugText)
+		f.thenClose = true
+		return f
+	}
+}
+
 func TestOnlyACreateThatWasNotProcessedIsSentAgain(t *testing.T) {
 	for name, c := range map[string]struct {
 		firstAnswer  func(stream uint32) frame
@@ -68,6 +77,9 @@ func TestOnlyACreateThatWasNotProcessedIsSentAgain(t *testing.T) {
 		"GOAWAY after it":      {goAway, true},
 		"refused stream":       {func(stream uint32) frame { return resetStream(stream, refusedStream) }, false},
 		"GOAWAY that omits it": {func(stream uint32) frame { return goAway(stream - 2) }, false},
+
+		"the peer's text names a refusal":  {goAwaySaying("stream error: stream ID 3; REFUSED_STREAM"), true},
+		"the peer's text names a shutdown": {goAwaySaying("http2: Transport received Server's graceful shutdown GOAWAY"), true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -96,6 +108,20 @@ func TestOnlyACreateThatWasNotProcessedIsSentAgain(t *testing.T) {
 	}
 }
 
+func TestACreateIsSentAgainAfterAGoAwayThatOmitsTheFirstStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := newNetwork(t)
+		requests := network.serveFrames(func(request int64, stream uint32) frame {
+			if request == 1 {
+				return goAwayWith(0, internalError, "")
+			}
+			return noContent(stream)
+		})
+		require.NoError(t, createOnce(t, network.pipeline()))
+		assert.EqualValues(t, 2, requests.Load())
+	})
+}
+
 func TestACreateIsSentAgainAfterAFailedHandshake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		network := newNetwork(t)
@@ -105,4 +131,10 @@ func TestACreateIsSentAgainAfterAFailedHandshake(t *testing.T) {
 		assert.False(t, network.dropNext.Load())
 		assert.EqualValues(t, 1, requests.Load())
 	})
+}
+
+// A program's wrapper may be a mock or an egress policy, which no request must get around.
+func TestAWrappedDefaultTransportIsKept(t *testing.T) {
+	wrapper := &script{}
+	assert.Same(t, wrapper, newPool(wrapper))
 }

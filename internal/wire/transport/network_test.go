@@ -161,7 +161,11 @@ func exchangeFrames(conn net.Conn, answer func(stream uint32) frame) {
 		case received.kind == settingsFrame && received.flags == 0:
 			frame{kind: settingsFrame, flags: ackFlag}.writeTo(conn)
 		case (received.kind == dataFrame || received.kind == headersFrame) && received.flags&endStreamFlag != 0:
-			answer(received.stream).writeTo(conn)
+			reply := answer(received.stream)
+			reply.writeTo(conn)
+			if reply.thenClose {
+				_ = conn.Close()
+			}
 		}
 	}
 }
@@ -178,6 +182,7 @@ const (
 	endStreamFlag  = 1
 	endHeadersFlag = 4
 
+	noError       = 0
 	protocolError = 1
 	internalError = 2
 	refusedStream = 7
@@ -187,6 +192,8 @@ type frame struct {
 	kind, flags byte
 	stream      uint32
 	payload     []byte
+	// thenClose makes the server close the connection after the frame.
+	thenClose bool
 }
 
 func noContent(stream uint32) frame {
@@ -198,10 +205,12 @@ func resetStream(stream, code uint32) frame {
 	return frame{kind: resetFrame, stream: stream, payload: binary.BigEndian.AppendUint32(nil, code)}
 }
 
-func goAway(lastProcessed uint32) frame {
-	const noError = 0
+func goAway(lastProcessed uint32) frame { return goAwayWith(lastProcessed, noError, "") }
+
+func goAwayWith(lastProcessed, code uint32, debugText string) frame {
 	payload := binary.BigEndian.AppendUint32(nil, lastProcessed)
-	return frame{kind: goAwayFrame, payload: binary.BigEndian.AppendUint32(payload, noError)}
+	payload = binary.BigEndian.AppendUint32(payload, code)
+	return frame{kind: goAwayFrame, payload: append(payload, debugText...)}
 }
 
 func (f frame) writeTo(w io.Writer) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"net"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -44,9 +45,21 @@ func (b *requestBody) withdraw() bool {
 	return b.isWithdrawn
 }
 
-// notProcessedTexts are how net/http reports the two ways in which an HTTP/2 server promises that
-// it has not processed a request (RFC 9113, section 8.7). It has no error values for them.
-var notProcessedTexts = []string{"received Server's graceful shutdown GOAWAY", "; REFUSED_STREAM"}
+// notProcessedText is how net/http reports an HTTP/2 server's promise that it has not processed a
+// request (RFC 9113, section 8.7). It has no error values for that. The whole text must match,
+// because other errors quote the peer.
+var notProcessedText = regexp.MustCompile(`^(` +
+	`stream error: stream ID \d+; REFUSED_STREAM(; received from peer)?` +
+	// net/http gives these two only to a stream that comes after the GOAWAY's last one.
+	`|http2: Transport received Server's graceful shutdown GOAWAY` +
+	`|http2: Transport received GOAWAY from server ErrCode:[\w ]+` +
+	`)$`)
+
+// net/http puts these around the text if it would have sent the request again, but for its body.
+const (
+	cannotRetryPrefix = "http2: Transport: cannot retry err ["
+	cannotRetrySuffix = "] after Request.Body was written; define Request.GetBody to avoid this error"
+)
 
 // wasNotProcessed reports whether a transport's error proves that no server has acted on the request.
 func wasNotProcessed(err error) bool {
@@ -54,10 +67,11 @@ func wasNotProcessed(err error) bool {
 	if isNetworkError && op.Op == "dial" {
 		return true
 	}
-	for _, text := range notProcessedTexts {
-		if strings.Contains(err.Error(), text) {
-			return true
-		}
+	// A program's own transport may have wrapped the error.
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
 	}
-	return false
+	text := strings.TrimPrefix(err.Error(), cannotRetryPrefix)
+	text = strings.TrimSuffix(text, cannotRetrySuffix)
+	return notProcessedText.MatchString(text)
 }
