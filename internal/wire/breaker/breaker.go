@@ -29,6 +29,8 @@ type Policy struct {
 	MinRequests int
 	// NeedsTwoSubjects keeps the failures of a single subject from tripping it.
 	NeedsTwoSubjects bool
+	// HasPrivateCauses keeps one subject from learning why another has failed.
+	HasPrivateCauses bool
 	// FirstDelay is the time until the first probe. It doubles with each, up to [LongestDelay].
 	FirstDelay time.Duration
 	// ExtraProbes is how many more probes must succeed, one after the other, once one has.

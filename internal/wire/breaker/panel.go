@@ -27,6 +27,8 @@ type suspectKey struct {
 type suspect struct {
 	failures int
 	until    time.Time
+	// cause is its last failure.
+	cause error
 }
 
 const (
@@ -106,7 +108,11 @@ func (p *Panel) passFor(c Check) passKind {
 
 func (p *Panel) trippedError(c Check) *TrippedError {
 	b := c.Breaker
-	e := &TrippedError{Cause: b.cause, IsShared: b.policy.NeedsTwoSubjects, Until: b.probeTime(c.Preferred), changed: b.changed}
+	e := &TrippedError{Cause: b.cause, Quotable: b.cause, Until: b.probeTime(c.Preferred), changed: b.changed}
+	if b.policy.HasPrivateCauses {
+		own, _ := p.suspects.Get(c.suspectKey())
+		e.Quotable = own.cause
+	}
 	now := time.Now()
 	if now.Before(b.verdictAt) && b.verdictAt.Before(e.Until) && !now.Before(b.heldUntil) && !p.isSuspect(c) {
 		e.Until = b.verdictAt
@@ -141,10 +147,11 @@ func (p *Panel) suspectUntil(c Check, until time.Time) {
 	p.suspects.Add(c.suspectKey(), s)
 }
 
-func (p *Panel) suspectAfterFailure(c Check) {
+func (p *Panel) suspectAfterFailure(c Check, cause error) {
 	s, _ := p.suspects.Get(c.suspectKey())
 	s.until = time.Now().Add(p.speed.Real(firstSuspicion << min(s.failures, 6)))
 	s.failures++
+	s.cause = cause
 	p.suspects.Add(c.suspectKey(), s)
 }
 
@@ -173,8 +180,9 @@ func (p *Panel) IsFailing(b *Breaker) bool {
 type TrippedError struct {
 	// Cause is the Breaker's last failure.
 	Cause error
-	// IsShared is whether the Breaker needs two subjects, so that Cause may be about another one.
-	IsShared bool
+	// Quotable is the failure that the request's caller may be shown. It is Cause, unless causes are
+	// private. Then it is the subject's own last failure, or nil if it has none since its last success.
+	Quotable error
 	// Until is the time of the next probe, unless AwaitsTrial is set.
 	Until time.Time
 	// AwaitsTrial means that the subject has not failed, and that another one's trial may reset

@@ -67,8 +67,8 @@ func (p *Permit) Succeeded(breakers ...*Breaker) {
 // Failed records a failure with the given Breakers.
 func (p *Permit) Failed(cause error, breakers ...*Breaker) {
 	p.each(breakers, func(pass pass) {
-		if pass.Breaker.trials != nil {
-			p.panel.suspectAfterFailure(pass.Check)
+		if pass.Breaker.trials != nil || pass.Breaker.policy.HasPrivateCauses {
+			p.panel.suspectAfterFailure(pass.Check, cause)
 		}
 		if pass.isCurrent() {
 			pass.Breaker.failed(pass.Subject, cause, p.panel.speed)

@@ -93,7 +93,7 @@ func (p *Pipeline) takePermit(ctx context.Context, loop *retryLoop, req Request,
 	permit, tripped := p.gate.panel.Admit(
 		breaker.Check{Breaker: b.outage, Subject: p.tenant.name, Preferred: isGoodProbe},
 		breaker.Check{Breaker: b.failures, Subject: route},
-		breaker.Check{Breaker: b.rejections},
+		breaker.Check{Breaker: b.rejections, Subject: p.tenant.name},
 		breaker.Check{Breaker: b.rateLimited},
 		// A write always gets a first attempt. Otherwise a clean-up that meets the same protected
 		// resources in each pass would never reach those behind them.

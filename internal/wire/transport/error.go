@@ -12,7 +12,8 @@ import (
 )
 
 // An Error is a failed attempt. It is never changed once returned, because the
-// callers of shared work all receive the same one.
+// callers of shared work all receive the same one. If the request was withheld, its
+// Message and IDs are those of an earlier reply.
 type Error struct {
 	// Kinds are the sentinels that it matches. There are none if the caller's
 	// context ended the attempt.
@@ -54,7 +55,8 @@ func (e *Error) Error() string {
 		// Gardener derives its error codes from the reason phrase.
 		parts = append(parts, strings.TrimSpace(fmt.Sprintf("HTTP %d %s", e.Status, http.StatusText(e.Status))))
 	}
-	if e.Message != "" {
+	// The cause of a withheld request quotes the message, as that of an earlier reply.
+	if e.Message != "" && !WasWithheld(e.Cause) {
 		parts = append(parts, e.Message)
 	}
 	if e.Cause != nil {

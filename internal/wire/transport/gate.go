@@ -79,8 +79,10 @@ type operation struct {
 
 var (
 	// outagePolicy is for the breakers that tenants share. No single tenant can trip them.
-	outagePolicy  = breaker.Policy{TripAfter: 5, FirstDelay: 1500 * time.Millisecond, NeedsTwoSubjects: true}
+	outagePolicy  = breaker.Policy{TripAfter: 5, FirstDelay: 1500 * time.Millisecond, NeedsTwoSubjects: true, HasPrivateCauses: true}
 	failurePolicy = breaker.Policy{TripAfter: 5, FirstDelay: 400 * time.Millisecond}
+	// The tenants of one key share its breakers for 401s.
+	rejectionPolicy = breaker.Policy{TripAfter: 5, FirstDelay: 400 * time.Millisecond, HasPrivateCauses: true}
 	// Under a rate limit one success is no recovery, and must not release every caller.
 	rateLimitPolicy = breaker.Policy{TripAfter: 5, FirstDelay: 400 * time.Millisecond, ExtraProbes: 10}
 	// A role is seldom mended within seconds.
@@ -127,8 +129,8 @@ func (g *Gate) join(o Options) *tenant {
 
 func (g *Gate) newCredential(digest keyDigest, o Options) *credential {
 	c := &credential{rejections: map[Service]*breaker.Breaker{
-		IaaS:         breaker.New(failurePolicy, nil),
-		LoadBalancer: breaker.New(failurePolicy, nil),
+		IaaS:         breaker.New(rejectionPolicy, nil),
+		LoadBalancer: breaker.New(rejectionPolicy, nil),
 	}}
 	if o.Flow == nil {
 		return c

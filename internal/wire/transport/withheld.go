@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -20,7 +21,8 @@ func withheld(kind error, reason string) *Error {
 	return &Error{Kinds: []error{kind}, Cause: fmt.Errorf("%w: %s", errWithheld, reason)}
 }
 
-// withheldBy returns the error for a request that a breaker does not let pass in time.
+// withheldBy returns the error for a request that a breaker does not let pass in time. It has
+// the reason and the IDs of the tenant's own last failure, by which STACKIT's support can find that.
 func withheldBy(tripped *breaker.TrippedError) *Error {
 	last := asError(tripped.Cause)
 	kind := sentinel.ErrUnavailable
@@ -29,17 +31,17 @@ func withheldBy(tripped *breaker.TrippedError) *Error {
 			kind = kept
 		}
 	}
-	// The message of a shared breaker may be from another tenant's reply.
-	shown := &Error{Status: last.Status}
-	if !tripped.IsShared {
-		shown.Message = last.Message
-	}
+	own := asError(tripped.Quotable)
+	shown := &Error{Status: cmp.Or(own.Status, last.Status), Message: own.Message}
 	reason := "the client is backing off after failed requests"
 	text := shown.Error()
 	if text != "" {
 		reason += ", the last with " + text
 	}
 	e := withheld(kind, reason)
+	e.Message = own.Message
+	e.RequestID = own.RequestID
+	e.TraceID = own.TraceID
 	if Transient(e) {
 		e.RetryAfter = time.Until(tripped.Until)
 	}

@@ -1,7 +1,9 @@
 package transport
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,6 +50,54 @@ func TestTheClientsOwnRefusalDoesNotPassForAnAnswer(t *testing.T) {
 			assert.False(t, MayHaveApplied(err), name)
 			assert.ErrorContains(t, err, "nothing was sent", name)
 			assert.Zero(t, asError(err).Status, name)
+		})
+	}
+}
+
+// refusedTenant returns a Pipeline whose replies all have the status, and name its project.
+func refusedTenant(gate *Gate, project string, status int) *Pipeline {
+	refuse := func(int64, *http.Request) (*http.Response, error) {
+		body := fmt.Sprintf(`{"code":%d,"msg":"reason of %s"}`, status, project)
+		return respond(status, body, "X-Request-Id", "request-"+project, "X-Trace-Id", "trace-"+project)
+	}
+	p, _ := scripted(refuse, func(o *Options) {
+		o.Gate = gate
+		o.Project = project
+	})
+	return p
+}
+
+// firstWithheld sends requests until the client refuses one.
+func firstWithheld(t *testing.T, p *Pipeline) *Error {
+	for range 100 {
+		err := p.Do(WithTimeSpent(t.Context(), time.Hour), read)
+		if WasWithheld(err) {
+			return asError(err)
+		}
+	}
+	require.FailNow(t, "no request was withheld")
+	return nil
+}
+
+func TestAWithheldRequestQuotesOnlyItsOwnTenantsReply(t *testing.T) {
+	for _, status := range []int{503, 429, 403, 401} {
+		synctest.Test(t, func(t *testing.T) {
+			gate := &Gate{}
+			first := refusedTenant(gate, "first", status)
+			require.Error(t, sendOnce(t.Context(), first, read))
+			for i := range 20 {
+				project := fmt.Sprint("other", i)
+				err := firstWithheld(t, refusedTenant(gate, project, status))
+				assert.Contains(t, []string{"", "reason of " + project}, err.Message, status)
+				assert.Contains(t, []string{"", "request-" + project}, err.RequestID, status)
+				assert.Contains(t, []string{"", "trace-" + project}, err.TraceID, status)
+			}
+
+			err := firstWithheld(t, first)
+			assert.Equal(t, "reason of first", err.Message, status)
+			assert.Equal(t, "request-first", err.RequestID, status)
+			assert.Equal(t, "trace-first", err.TraceID, status)
+			assert.Equal(t, 1, strings.Count(err.Error(), "reason of"), err.Error())
 		})
 	}
 }
