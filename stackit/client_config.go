@@ -46,6 +46,7 @@ type Config struct {
 	// Transport carries every request, token requests too, and is never modified. The
 	// default is one connection pool for all Clients, which replaces a connection that has
 	// gone silent. For that, a transport of your own needs [http.HTTP2Config.SendPingTimeout].
+	// So does an [http.DefaultTransport] that the program has wrapped, which is used as it is.
 	Transport http.RoundTripper `json:"-"`
 	// UserAgent, such as "my-provider/1.2", is sent before the library's own.
 	UserAgent string
