@@ -190,7 +190,7 @@ func groupByRequest[R any](calls []*call[R]) (groups [][]*call[R]) {
 
 // onBehalfOf returns a context whose requests count towards the operation of each call.
 func onBehalfOf[R any](ctx context.Context, calls []*call[R]) context.Context {
-	return transport.WithTally(ctx, batch.Contexts(calls)...)
+	return transport.OnBehalfOf(ctx, batch.Contexts(calls))
 }
 
 func partition[T any](all []T, matches func(T) bool) (matching, rest []T) {

@@ -119,19 +119,20 @@ const maxSplits = 16
 func (w writer) run(ctx context.Context, ref Ref, calls []*call) {
 	// The calls are in the order of their arrival, so the last has waited least for the lock.
 	waited := time.Since(calls[len(calls)-1].Question.queuedAt)
-	w.write(transport.WithTimeSpent(ctx, waited), ref, calls, new(maxSplits))
+	w.write(ctx, ref, calls, waited, new(maxSplits))
 }
 
-func (w writer) write(ctx context.Context, ref Ref, calls []*call, splitsLeft *int) {
+func (w writer) write(ctx context.Context, ref Ref, calls []*call, waited time.Duration, splitsLeft *int) {
 	r := round{writer: w, ref: ref, calls: calls, outcomes: map[*call]outcome{}}
-	shared := transport.WithTally(ctx, batch.Contexts(calls)...)
+	shared := transport.OnBehalfOf(ctx, batch.Contexts(calls))
+	shared = transport.WithTimeSpent(shared, waited)
 	err := w.api.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
 	if sentinel.IsAny(err, sentinel.ErrInvalid, sentinel.ErrQuotaExceeded) && len(calls) > 1 && *splitsLeft > 0 {
 		// The API has refused one caller's edit, or the edits together. Split the round, so that the valid edits
 		// still succeed.
 		*splitsLeft--
-		w.write(ctx, ref, calls[:len(calls)/2], splitsLeft)
-		w.write(ctx, ref, calls[len(calls)/2:], splitsLeft)
+		w.write(ctx, ref, calls[:len(calls)/2], waited, splitsLeft)
+		w.write(ctx, ref, calls[len(calls)/2:], waited, splitsLeft)
 		return
 	}
 	for _, c := range calls {

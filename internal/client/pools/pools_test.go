@@ -30,9 +30,14 @@ type stub struct {
 	writes int
 	// loseWrites is how many writes another writer overwrites at once.
 	loseWrites int
+	// onRead, if set, gets the context of each read.
+	onRead func(context.Context)
 }
 
-func (s *stub) Get(context.Context, string) (*nlb.Balancer, error) {
+func (s *stub) Get(ctx context.Context, _ string) (*nlb.Balancer, error) {
+	if s.onRead != nil {
+		s.onRead(ctx)
+	}
 	return &nlb.Balancer{Status: &s.status, Networks: []nlb.Network{{NetworkId: new("own")}}, TargetPools: []nlb.Pool{s.pool}}, nil
 }
 
@@ -168,4 +173,21 @@ type locker struct{ keylock.Map[string] }
 func (l *locker) Lock(ctx context.Context, name string) (context.Context, func(), error) {
 	unlock, err := l.Map.Lock(ctx, name)
 	return ctx, unlock, err
+}
+
+func TestARoundIsNotBoundByItsFirstCaller(t *testing.T) {
+	withEditor(t, func(t *testing.T, e *Editor, s *stub) {
+		s.loseWrites = 1
+		s.onRead = func(ctx context.Context) { assert.True(t, transport.HasOptionalAccess(ctx)) }
+		outOfTime := transport.WithTimeSpent(t.Context(), time.Hour)
+		var wg sync.WaitGroup
+		for i, ctx := range []context.Context{outOfTime, transport.WithOptionalAccess(t.Context())} {
+			wg.Go(func() {
+				_, err := e.Edit(ctx, ref, Edit{Add: []Target{target("c", byte(3+i))}})
+				assert.NoError(t, err, "the second caller has time for a retry")
+			})
+			synctest.Wait()
+		}
+		wg.Wait()
+	})
 }

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -30,4 +31,20 @@ func WithOptionalAccess(ctx context.Context) context.Context {
 }
 
 // HasOptionalAccess reports whether ctx comes from [WithOptionalAccess].
-func HasOptionalAccess(ctx context.Context) bool { return ctx.Value(optionalKey{}) != nil }
+func HasOptionalAccess(ctx context.Context) bool {
+	isOptional, _ := ctx.Value(optionalKey{}).(bool)
+	return isOptional
+}
+
+// OnBehalfOf returns a context for requests that the callers share, of whom there is at least one.
+// They count in each caller's [Tally]. So that nobody is worse off for sharing, they have the least
+// time spent among the callers, and optional access if any caller has.
+func OnBehalfOf(ctx context.Context, callers []context.Context) context.Context {
+	leastSpent := timeSpent(callers[0])
+	for _, caller := range callers {
+		leastSpent = min(leastSpent, timeSpent(caller))
+	}
+	ctx = context.WithValue(ctx, timeSpentKey{}, leastSpent)
+	ctx = context.WithValue(ctx, optionalKey{}, slices.ContainsFunc(callers, HasOptionalAccess))
+	return withSharedTally(ctx, callers)
+}

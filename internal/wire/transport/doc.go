@@ -42,5 +42,5 @@
 //
 // A request's context can carry three things: a [Tally] that counts its cost, the time that its
 // caller has already waited ([WithTimeSpent]), and that its caller can do without the permission
-// ([WithOptionalAccess]).
+// ([WithOptionalAccess]). [OnBehalfOf] merges them for a request that callers share.
 package transport

@@ -28,9 +28,11 @@ type Tally struct {
 
 type tallyKey struct{}
 
-// WithTally returns a context whose requests are counted in a new Tally. For work
-// that callers share, they are also counted in the Tally of each caller's context.
-func WithTally(ctx context.Context, callers ...context.Context) context.Context {
+// WithTally returns a context whose requests are counted in a new Tally.
+func WithTally(ctx context.Context) context.Context { return withSharedTally(ctx, nil) }
+
+// withSharedTally is WithTally for requests that are also counted in the Tally of each caller.
+func withSharedTally(ctx context.Context, callers []context.Context) context.Context {
 	t := &Tally{beganAt: time.Now()}
 	for _, caller := range callers {
 		share := TallyOf(caller)

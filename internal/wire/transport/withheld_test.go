@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -135,4 +136,18 @@ func TestACallerWhoseTimeIsSpentGetsOneAttemptOrFailsAtOnce(t *testing.T) {
 		assert.EqualValues(t, failurePolicy.TripAfter, s.sent.Load())
 		assert.Zero(t, time.Since(start))
 	})
+}
+
+func TestASharedRequestHasTheBestTermsAmongItsCallers(t *testing.T) {
+	first := WithTimeSpent(t.Context(), time.Hour)
+	second := WithOptionalAccess(WithTimeSpent(t.Context(), time.Second))
+
+	both := OnBehalfOf(first, []context.Context{first, second})
+	assert.Equal(t, time.Second, timeSpent(both))
+	assert.True(t, HasOptionalAccess(both))
+
+	// A round's context has the values of the caller who opened it, who may have left.
+	remaining := OnBehalfOf(second, []context.Context{first})
+	assert.Equal(t, time.Hour, timeSpent(remaining))
+	assert.False(t, HasOptionalAccess(remaining))
 }
