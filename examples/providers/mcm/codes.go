@@ -3,6 +3,7 @@ package mcm
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -48,6 +49,13 @@ func codeOf(err error) codes.Code {
 		return codes.Unavailable
 	}
 	return codes.Internal
+}
+
+// isDeniedByRole reports whether the cloud has answered with a 403. ErrForbidden alone may be the
+// client's refusal to send after earlier ones, which says nothing about the role now.
+func isDeniedByRole(err error) bool {
+	failure, ok := errors.AsType[*stackit.Error](err)
+	return ok && failure.StatusCode == http.StatusForbidden && errors.Is(err, stackit.ErrForbidden)
 }
 
 // coded turns a library error into MCM's. last is the last operation of the Machine that

@@ -130,7 +130,7 @@ func (m machine) provision(ctx context.Context) (*stackit.Server, error) {
 		return nil, err
 	}
 	server, _, err := m.client.ProvisionServer(ctx, spec)
-	if errors.Is(err, stackit.ErrForbidden) {
+	if isDeniedByRole(err) {
 		// The class may have gained labels since an earlier attempt made the server, and
 		// the role need not allow adding them.
 		if found, findErr := m.client.FindServer(ctx, m.identity()); findErr == nil {

@@ -48,16 +48,22 @@ func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]stri
 	if err != nil {
 		return nil, err
 	}
+	// What was made through OpenStack has no labels.
+	servers = slices.DeleteFunc(servers, func(server *stackit.Server) bool { return len(server.Labels) > 0 })
+	if len(servers) == 0 {
+		return nil, nil
+	}
+	// One list serves all. If the role forbids it, the client might hold back a second.
+	projectNICs, err := m.client.ListNICs(ctx, stackit.NICFilter{All: true})
+	if err != nil && !isDeniedByRole(err) {
+		return nil, err
+	}
 	isElsewhere := func(nic *stackit.NIC) bool {
 		return nic.NetworkID != "" && !strings.EqualFold(nic.NetworkID, networkID)
 	}
 	var unclaimed []string
 	for _, server := range servers {
-		// What was made through OpenStack has no labels.
-		if len(server.Labels) > 0 {
-			continue
-		}
-		nics, err := m.nicsOf(ctx, server.ID)
+		nics, err := m.nicsOf(ctx, server.ID, projectNICs)
 		if err != nil {
 			return nil, err
 		}
@@ -70,16 +76,12 @@ func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]stri
 
 // nicsOf returns a server's NICs, as far as the role can see them. A booting or failed
 // server may not show a NIC that names it in the project's list.
-func (m machine) nicsOf(ctx context.Context, serverID string) ([]*stackit.NIC, error) {
+func (m machine) nicsOf(ctx context.Context, serverID string, projectNICs []*stackit.NIC) ([]*stackit.NIC, error) {
 	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{ServerID: serverID})
 	if err != nil && !errors.Is(err, stackit.ErrServerNotFound) {
 		return nil, err
 	}
-	all, err := m.client.ListNICs(ctx, stackit.NICFilter{All: true})
-	if err != nil && !errors.Is(err, stackit.ErrForbidden) {
-		return nil, err
-	}
-	for _, nic := range all {
+	for _, nic := range projectNICs {
 		if nic.ServerID == serverID {
 			nics = append(nics, nic)
 		}

@@ -1,14 +1,17 @@
 package mcm_test
 
 import (
+	"context"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackit-machinery/machinery/examples/providers/mcm"
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
@@ -132,6 +135,36 @@ func TestAnUnboundServerStaysWhileItsNICsCannotBeRead(t *testing.T) {
 			assert.Empty(f, f.cloud.Calls(fake.OpDeleteServer), op)
 		})
 	}
+}
+
+func TestAListThatTheClientHoldsBackIsNotTakenForTheRole(t *testing.T) {
+	run(t, func(f *fixture) {
+		config := f.cloud.Config()
+		cache := &stackit.ClientCache{Base: config}
+		f.driver = mcm.NewDriver(cache)
+		client, err := cache.Get(config.ProjectID, config.Region, config.ServiceAccountKey)
+		require.NoError(f, err)
+		f.seedUnbound("worker-1", stackit.ServerStatusError)
+		f.seedUnbound("worker-1", stackit.ServerStatusError)
+		f.cloud.AllowOnly(migratedRole...)
+		// Another caller meets the 403s, and so takes every request that the client lets through.
+		ctx, stop := context.WithCancel(f.Context())
+		go func() {
+			for ctx.Err() == nil {
+				_, _ = client.ListNICs(ctx, stackit.NICFilter{All: true})
+				time.Sleep(100 * time.Millisecond)
+			}
+		}()
+		time.Sleep(time.Minute)
+
+		assert.ErrorContains(f, f.delete(migratedMachine()), "nothing was sent")
+		assert.Empty(f, f.cloud.Calls(fake.OpDeleteServer))
+
+		stop()
+		time.Sleep(time.Minute)
+		require.NoError(f, f.delete(migratedMachine()))
+		assert.Empty(f, f.serverIDs())
+	})
 }
 
 func TestALabelledNamesakeWithoutANICIsNeverTheMigratedMachines(t *testing.T) {

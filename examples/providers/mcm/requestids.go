@@ -2,7 +2,7 @@ package mcm
 
 import (
 	"errors"
-	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -71,9 +71,16 @@ func recordedFailure(last v1alpha1.LastOperation, code codes.Code) (message, ids
 	return message, ids
 }
 
+// httpStatus finds a reply's status in an error's text. The error for a request that the client
+// holds back has no StatusCode, but quotes the reply that led to that.
+var httpStatus = regexp.MustCompile(`HTTP \d{3}`)
+
 // quotesReplyOf reports whether a message has the status and the reason of the reply behind err.
 func quotesReplyOf(message string, err error) bool {
 	failure, ok := errors.AsType[*stackit.Error](err)
-	return ok && strings.Contains(message, fmt.Sprintf("HTTP %d ", failure.StatusCode)) &&
-		strings.Contains(message, roundBrackets.Replace(failure.Message))
+	if !ok {
+		return false
+	}
+	quoted := httpStatus.FindString(failure.Error())
+	return quoted != "" && strings.Contains(message, quoted) && strings.Contains(message, roundBrackets.Replace(failure.Message))
 }

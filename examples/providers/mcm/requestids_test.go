@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -139,4 +140,29 @@ func TestAFailureWithoutAReplyMentionsNoIDs(t *testing.T) {
 		f.requireCode(codes.Unavailable, err)
 		assert.NotContains(f, err.Error(), "first seen")
 	})
+}
+
+func TestALastingFailureWritesEachStatusOnceAndWithIDs(t *testing.T) {
+	for _, status := range []int{http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusForbidden, http.StatusUnauthorized} {
+		run(t, func(f *fixture) {
+			f.refuseAll(status, "no")
+			var wg sync.WaitGroup
+			for i := range 10 {
+				wg.Go(func() {
+					m := machine("")
+					m.Name = fmt.Sprint("worker-", i)
+					writes := 0
+					for start := time.Now(); time.Since(start) < 20*time.Minute; time.Sleep(time.Minute) {
+						_, err := f.create(m)
+						if record(m, "Cloud provider message - "+err.Error()) {
+							writes++
+						}
+					}
+					assert.Equal(f, 1, writes, status)
+					assert.Contains(f, m.Status.LastOperation.Description, "request ID", status)
+				})
+			}
+			wg.Wait()
+		})
+	}
 }
