@@ -51,6 +51,7 @@ var stories = []story{
 	{"balancer", balancerStory, 2},
 	{"named", namedStory, 1},
 	{"data", dataVolumeStory, 1},
+	{"refused", refusedStory, 1},
 }
 
 // TestSimulation plays random stories under random faults, before the referee.
