@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"runtime"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -21,20 +20,10 @@ type replyMemory struct {
 const (
 	largeBodyBytes  = 4 << 20
 	costlyBodyBytes = 256 << 10
-	hugeBodyBytes   = 12 << 20
 )
 
 func newReplyMemory() *replyMemory {
 	return &replyMemory{reading: semaphore.NewWeighted(1), decoding: semaphore.NewWeighted(1)}
-}
-
-// collectBeforeDecoding runs the garbage collector before a huge reply, such as a list of 15,000
-// servers. The collector lets the heap grow to twice what it last found in use, which during the
-// previous such reply was hundreds of megabytes. Decoding would cause a collection anyway.
-func collectBeforeDecoding(size int) {
-	if size > hugeBodyBytes {
-		runtime.GC()
-	}
 }
 
 // A memoryClaim is the part of a replyMemory that one reply holds.

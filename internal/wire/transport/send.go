@@ -124,7 +124,6 @@ func (s sender) readSuccess(ctx, limited context.Context, timeout *timeout, req 
 	if err != nil {
 		return received, exchangeError(ctx, limited, err)
 	}
-	collectBeforeDecoding(len(body))
 	return received, decode(req, resp.StatusCode, body)
 }
 
