@@ -123,7 +123,6 @@ func balancerDefaults(t *scope) {
 	assert.Equal(t, b.Name, listed[0].Name)
 
 	changed := b.spec
-	changed.Labels = stackit.Labels{"ensure": "never-writes"}
 	changed.SourceRanges = nil
 	changed.MustExist = true
 	assert.Equal(t, b.Name, ensureUnchanged(t, t.freshClient.EnsureLoadBalancer, changed).Name)

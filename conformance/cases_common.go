@@ -50,6 +50,12 @@ func (k kind[S, R]) lifecycle(t *scope) {
 		func() bool { return k.fields(k.read(t, id)).labels["role"] == "new" })
 	hasLabels(with(h.identity, "kept", "yes"))
 
+	edit := stackit.LabelEdit{Set: stackit.Labels{"added": "yes"}, Remove: []string{"kept"}}
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return t.client.UpdateLabels(t.ctx, k.resourceKind, id, edit) },
+		func() bool { return k.fields(k.read(t, id)).labels["kept"] == "" })
+	hasLabels(with(h.identity, "added", "yes"))
+
 	h.id = id
 	assert.Equal(t, id, k.fields(ensureUnchanged(t, k.ensureWith(t.client), k.spec(t, h))).id)
 	k.remove(t, id)

@@ -82,6 +82,14 @@ func serverMismatch(t *scope) {
 	for _, part := range []string{m.ID, "MachineType", "Zone", "NetworkID"} {
 		assert.ErrorContains(t, err, part)
 	}
+
+	spec = m.spec
+	spec.ID = m.ID
+	spec.ImageID = unusedID()
+	t.writesNothing(func() {
+		want := []stackit.Difference{{Field: "ImageID", Have: m.spec.ImageID, Want: spec.ImageID}}
+		assert.Equal(t, want, must(t.freshClient.DiffServer(t.ctx, spec)), "the boot volume reports its image")
+	})
 }
 
 func serverCompleted(t *scope) {

@@ -26,8 +26,9 @@ type commonFields struct {
 
 // A kind is an IaaS resource R with its spec S, as the common cases need it.
 type kind[S, R any] struct {
-	name        string
-	errNotFound error
+	name         string
+	resourceKind stackit.ResourceKind
+	errNotFound  error
 	// isServer is whether it counts against the budget, and is slow to be ready.
 	isServer bool
 	// uncheckedDelete names the API call that Delete sends without reading first, if any.
@@ -46,7 +47,7 @@ type kind[S, R any] struct {
 }
 
 var networks = kind[stackit.NetworkSpec, stackit.Network]{
-	name: "network", errNotFound: stackit.ErrNetworkNotFound, uncheckedDelete: "DeleteNetwork",
+	name: "network", resourceKind: stackit.KindNetwork, errNotFound: stackit.ErrNetworkNotFound, uncheckedDelete: "DeleteNetwork",
 	spec: func(_ *scope, h commonFields) stackit.NetworkSpec {
 		// The cloud picks the range, since a project's network area may limit it.
 		return stackit.NetworkSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, PrefixLength: 25, Routed: new(true)}
@@ -58,7 +59,7 @@ var networks = kind[stackit.NetworkSpec, stackit.Network]{
 }
 
 var nics = kind[stackit.NICSpec, stackit.NIC]{
-	name: "nic", errNotFound: stackit.ErrNicNotFound,
+	name: "nic", resourceKind: stackit.KindNIC, errNotFound: stackit.ErrNicNotFound,
 	spec: func(t *scope, h commonFields) stackit.NICSpec {
 		return stackit.NICSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, NetworkID: t.sharedNetwork().ID}
 	},
@@ -70,7 +71,7 @@ var nics = kind[stackit.NICSpec, stackit.NIC]{
 }
 
 var volumes = kind[stackit.VolumeSpec, stackit.Volume]{
-	name: "volume", errNotFound: stackit.ErrVolumeNotFound,
+	name: "volume", resourceKind: stackit.KindVolume, errNotFound: stackit.ErrVolumeNotFound,
 	spec: func(t *scope, h commonFields) stackit.VolumeSpec {
 		return stackit.VolumeSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, Zone: t.Zone, SizeGB: 1}
 	},
@@ -81,7 +82,7 @@ var volumes = kind[stackit.VolumeSpec, stackit.Volume]{
 }
 
 var groups = kind[stackit.SecurityGroupSpec, stackit.SecurityGroup]{
-	name: "group", errNotFound: stackit.ErrSecurityGroupNotFound, uncheckedDelete: "DeleteSecurityGroup",
+	name: "group", resourceKind: stackit.KindSecurityGroup, errNotFound: stackit.ErrSecurityGroupNotFound, uncheckedDelete: "DeleteSecurityGroup",
 	spec: func(_ *scope, h commonFields) stackit.SecurityGroupSpec {
 		return stackit.SecurityGroupSpec{ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels, Description: "conformance test"}
 	},
@@ -93,7 +94,7 @@ var groups = kind[stackit.SecurityGroupSpec, stackit.SecurityGroup]{
 }
 
 var publicIPs = kind[stackit.PublicIPSpec, stackit.PublicIP]{
-	name: "publicip", errNotFound: stackit.ErrPublicIPNotFound,
+	name: "publicip", resourceKind: stackit.KindPublicIP, errNotFound: stackit.ErrPublicIPNotFound,
 	spec: func(_ *scope, h commonFields) stackit.PublicIPSpec {
 		return stackit.PublicIPSpec{ID: h.id, Identity: h.identity, Labels: h.labels}
 	},
@@ -103,7 +104,7 @@ var publicIPs = kind[stackit.PublicIPSpec, stackit.PublicIP]{
 }
 
 var servers = kind[stackit.ServerSpec, stackit.Server]{
-	name: "server", errNotFound: stackit.ErrServerNotFound, isServer: true, uncheckedDelete: "DeleteServer",
+	name: "server", resourceKind: stackit.KindServer, errNotFound: stackit.ErrServerNotFound, isServer: true, uncheckedDelete: "DeleteServer",
 	spec: func(t *scope, h commonFields) stackit.ServerSpec {
 		return stackit.ServerSpec{
 			ID: h.id, Name: h.name, Identity: h.identity, Labels: h.labels,

@@ -70,7 +70,7 @@ var wrongBackends = []struct {
 	{"drops source ranges", editRequest("POST /load-balancers", func(body object) { delete(body["options"].(object), "accessControl") }),
 		"balancer/defaults", "Not equal"},
 	{"hides balancers from lists", editReply("GET /load-balancers", func(reply object) { clear(reply) }), "balancer/defaults", "should have 1 item"},
-	{"drops a new balancer's observability", editRequest("POST /load-balancers", dropObservability), "balancer/observability", "metrics.conformance.invalid"},
+	{"drops a new balancer's observability", editRequest("POST /load-balancers", dropObservability), "balancer/observability", "UpdateLoadBalancer"},
 	{"drops observability from an update", editRequest("PUT /load-balancers/*", dropObservability), "balancer/life_with_a_static_address", "Not equal"},
 	{"deletes a credential in use", replaceStatus("DELETE /credentials/*", 400, 200), "probe/credentials/one_in_use_cannot_be_deleted", `answers "accepted"`},
 	{"leaks a password", editReply("GET /credentials/*", func(reply object) { reply["credential"].(object)["password"] = "x" }),

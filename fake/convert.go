@@ -2,6 +2,7 @@ package fake
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"net/netip"
 	"slices"
@@ -59,12 +60,31 @@ func serverOf(w sim.Server) *stackit.Server {
 		}
 	})
 	slices.SortFunc(nics, func(a, b stackit.NIC) int { return cmp.Compare(a.ID, b.ID) })
-	return &stackit.Server{
+	server := &stackit.Server{
 		ID: w.ID, Name: w.Name, Status: stackit.ServerStatus(w.Status), PowerStatus: w.PowerStatus,
 		ErrorMessage: w.ErrorMessage, Labels: labelsOf(w.Labels), Zone: w.AvailabilityZone,
 		MachineType: w.MachineType, ImageID: w.ImageID, CreatedAt: w.CreatedAt, LaunchedAt: w.LaunchedAt,
 		BootVolumeID: w.BootVolume.ID, DeletesBootVolume: w.BootVolume.DeleteOnTermination, VolumeIDs: sorted(w.Volumes), NICs: nics,
+		KeyPairName: w.KeypairName, AffinityGroupID: w.AffinityGroup, ServiceAccountMails: slices.Clone(w.ServiceAccountMails),
+		ConfigDrive: &w.ConfigDrive, Metadata: metadataOf(w.Metadata),
 	}
+	if w.Agent != nil && w.Agent.Provisioned != nil {
+		server.ProvisionAgent = new(*w.Agent.Provisioned)
+	}
+	return server
+}
+
+func metadataOf(stored map[string]json.RawMessage) map[string]any {
+	if len(stored) == 0 {
+		return nil
+	}
+	metadata := map[string]any{}
+	for key, raw := range stored {
+		var value any
+		_ = json.Unmarshal(raw, &value) // the model stores only valid JSON
+		metadata[key] = value
+	}
+	return metadata
 }
 
 func nicOf(w sim.NIC) *stackit.NIC {
@@ -76,7 +96,7 @@ func nicOf(w sim.NIC) *stackit.NIC {
 }
 
 func networkOf(w sim.Network) *stackit.Network {
-	n := &stackit.Network{ID: w.ID, Name: w.Name, Status: w.Status, Labels: labelsOf(w.Labels), CreatedAt: w.CreatedAt}
+	n := &stackit.Network{ID: w.ID, Name: w.Name, Status: w.Status, Labels: labelsOf(w.Labels), Routed: w.Routed, CreatedAt: w.CreatedAt}
 	if w.IPv4 != nil {
 		n.Nameservers = append(n.Nameservers, w.IPv4.Nameservers...)
 		n.EgressIP = w.IPv4.PublicIP
@@ -90,10 +110,14 @@ func networkOf(w sim.Network) *stackit.Network {
 }
 
 func volumeOf(w sim.Volume) *stackit.Volume {
-	return &stackit.Volume{
+	volume := &stackit.Volume{
 		ID: w.ID, Name: w.Name, Status: w.Status, Labels: labelsOf(w.Labels), Zone: w.AvailabilityZone,
 		SizeGB: w.Size, PerformanceClass: w.PerformanceClass, ServerID: w.ServerID, CreatedAt: w.CreatedAt,
 	}
+	if w.Source != nil {
+		volume.SourceID = w.Source.ID
+	}
+	return volume
 }
 
 func publicIPOf(w sim.PublicIP) *stackit.PublicIP {
@@ -102,7 +126,7 @@ func publicIPOf(w sim.PublicIP) *stackit.PublicIP {
 
 func groupOf(w sim.Group) *stackit.SecurityGroup {
 	return &stackit.SecurityGroup{
-		ID: w.ID, Name: w.Name, Labels: labelsOf(w.Labels), Rules: mapSlice(w.Rules, ruleOf), CreatedAt: w.CreatedAt,
+		ID: w.ID, Name: w.Name, Description: w.Description, Labels: labelsOf(w.Labels), Rules: mapSlice(w.Rules, ruleOf), CreatedAt: w.CreatedAt,
 	}
 }
 
@@ -159,6 +183,9 @@ func balancerOf(w sim.Balancer) *stackit.LoadBalancer {
 	access := w.Options.AccessControl
 	if access != nil {
 		lb.SourceRanges = slices.Clone(access.AllowedSourceRanges)
+	}
+	if w.TargetGroup != nil {
+		lb.TargetSecurityGroupID = w.TargetGroup.ID
 	}
 	return lb
 }

@@ -2,9 +2,11 @@ package fake_test
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,9 +35,15 @@ func readsBack[T any](t *testing.T, seeded *T, inspected []*T) func(*T, error) {
 		t.Helper()
 		require.NoError(t, err)
 		assert.Contains(t, inspected, seeded)
-		// Printing makes nil and empty equal.
-		assert.Equal(t, fmt.Sprintf("%+v", *read), fmt.Sprintf("%+v", *seeded))
+		assert.Equal(t, asText(t, read), asText(t, seeded))
 	}
+}
+
+// asText makes nil and empty equal, and follows pointers.
+func asText[T any](t *testing.T, resource *T) string {
+	encoded, err := json.Marshal(resource)
+	require.NoError(t, err)
+	return strings.NewReplacer("[]", "null", "{}", "null").Replace(string(encoded))
 }
 
 func TestSeededResourcesReadTheSameThroughTheClient(t *testing.T) {

@@ -32,6 +32,9 @@ type backend struct {
 	balancers       *engine.Collection[*LoadBalancer]
 	keyPairs        *engine.Collection[*KeyPair]
 	credentials     *engine.Collection[*LoadBalancerCredential]
+
+	mayReadVolumes engine.Permission
+	mayListGroups  engine.Permission
 }
 
 func newBackend(config Config, pipeline *transport.Pipeline, shared *sharedState) *backend {

@@ -43,13 +43,13 @@ func credentialSpec(name string) stackit.LoadBalancerCredentialSpec {
 var namedKinds = map[string]namedKind{
 	"network": {fake.OpCreateIsolatedNetwork, func(w *world, name string) (stackit.Change, error) {
 		return changeOf(w.client.EnsureNetwork(w.ctx, stackit.NetworkSpec{Name: name, IdentityByName: true, Isolated: true, PrefixLength: 24}))
-	}, func(w *world, name string) { w.SeedNetwork(stackit.NetworkSpec{Name: name}) }},
+	}, func(w *world, name string) { w.SeedNetwork(stackit.NetworkSpec{Name: name, PrefixLength: 24}) }},
 	"group": {fake.OpCreateSecurityGroup, func(w *world, name string) (stackit.Change, error) {
 		return changeOf(w.client.EnsureSecurityGroup(w.ctx, stackit.SecurityGroupSpec{Name: name, IdentityByName: true}))
 	}, func(w *world, name string) { w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: name}) }},
 	"volume": {fake.OpCreateVolume, func(w *world, name string) (stackit.Change, error) {
 		return changeOf(w.client.EnsureVolume(w.ctx, stackit.VolumeSpec{Name: name, IdentityByName: true, Zone: "eu01-m", SizeGB: 1}))
-	}, func(w *world, name string) { w.SeedVolume(stackit.VolumeSpec{Name: name}) }},
+	}, func(w *world, name string) { w.SeedVolume(stackit.VolumeSpec{Name: name, SizeGB: 1}) }},
 	"credential": {fake.OpCreateCredentials, func(w *world, name string) (stackit.Change, error) {
 		return changeOf(w.client.EnsureLoadBalancerCredential(w.ctx, credentialSpec(name)))
 	}, func(w *world, name string) { w.SeedLoadBalancerCredential(credentialSpec(name)) }},

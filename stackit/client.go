@@ -30,6 +30,9 @@ type sharedState struct {
 	teardowns ledger.Records[ledger.Key, *teardownRecord]
 	// bootVolumes holds, for each sweep, the IDs of those that were to go with its servers.
 	bootVolumes ledger.Records[ledger.Key, []string]
+	// bootDisks are by server.
+	bootDisks  ledger.Records[ledger.Ref, bootDisk]
+	groupNames ledger.Records[ledger.Ref, string]
 }
 
 // New returns a Client. It sends no request, so a credential that is well formed but

@@ -155,7 +155,7 @@ func TestABrokenProjectHoldsUpNoOther(t *testing.T) {
 		"503, Retry-After": always(503, "", "20"),
 		"429, Retry-After": always(429, "", "1"),
 		"a revoked role":   always(403, `{"code":403,"msg":"no"}`, ""),
-	}, func(t *testing.T, w *world, answer badAnswer) {
+	}, func(_ *testing.T, w *world, answer badAnswer) {
 		cache := w.cacheVia(func(req *http.Request) (*http.Response, error) {
 			if strings.Contains(req.URL.Path, "/projects/"+numberedID(0)) {
 				return answer(req)

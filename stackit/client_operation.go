@@ -68,6 +68,14 @@ type idArgument struct {
 	err error
 }
 
+// absences returns the "not found" that a call with this argument may return.
+func (a idArgument) absences() []error {
+	if a.kind == nil {
+		return nil
+	}
+	return []error{a.kind.NotFound}
+}
+
 func uuidOf(k *kind.Kind, id string) idArgument {
 	var in check.Input
 	cleanID := in.ID("id", id)

@@ -8,11 +8,11 @@
 //
 //   - Ensure finds the resource by its Identity labels, and creates it if there
 //     is none. With IdentityByName, and for a key pair or a balancer's
-//     credential, it goes by the name. It adopts one match, bringing its
-//     descriptive labels up to date, and reports several ([ErrAmbiguous]), one
-//     that differs in a field that cannot change ([ErrSpecMismatch]) and one
-//     that is being deleted ([ErrNotReady]). It never waits for the cloud and
-//     never deletes. If the spec has an ID, Ensure reads that resource and never
+//     credential, it goes by the name. It brings one match to the spec, or returns
+//     it with [ErrSpecMismatch] if a field differs that cannot be changed in
+//     place. It reports several matches ([ErrAmbiguous]) and one that is being
+//     deleted ([ErrNotReady]). It never waits for the cloud and never deletes.
+//     If the spec has an ID, Ensure reads that resource and never
 //     creates one: if it is gone, that is its [ErrNotFound].
 //   - Get reads by ID, and returns the resource's own [ErrNotFound] if it does
 //     not exist.
@@ -21,7 +21,7 @@
 //   - Find is Ensure's look-up alone, and Watch reports changes as they are seen.
 //   - Set makes a collection exactly what was given. Add and Remove, Attach and
 //     Detach, and Grow change only what they name.
-//   - Update applies the fields that a spec sets to a resource that exists.
+//   - Update applies the fields that a spec sets to a resource that exists. Diff only compares them.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
 //     Deleting what this Client is creating or changing something with is [ErrInUse].
 //   - Wait blocks until the cloud has finished, retrying transient errors, for
@@ -33,8 +33,7 @@
 // A call that finds the cloud as it should be writes nothing, and reports
 // [Unchanged].
 //
-// There are four exceptions. [Client.EnsureLoadBalancer] never writes to a
-// balancer that exists, since each write makes it PENDING again.
+// There are three exceptions.
 // [Client.EnsureAllowedAddresses] is an Add. [Client.UpdateLoadBalancerCredential]
 // always writes, as a password cannot be read back. [Client.SetSecurityGroupRules]
 // keeps a group's default egress rules unless it is told otherwise.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,18 +60,19 @@ var (
 	// teardown also returns it, without IDs, if it cannot tell whose a server is.
 	ErrAmbiguous = sentinel.ErrAmbiguous
 	// ErrSpecMismatch means that a resource differs from its spec in fields that
-	// cannot change. The message lists its ID and the fields.
+	// cannot be changed in place. Nothing was written. The call also returns the
+	// resource, and [Error.Differences] returns the fields.
 	ErrSpecMismatch = sentinel.ErrSpecMismatch
 	// ErrResourceExhausted is matched by both ErrQuotaExceeded and ErrNoCapacity.
 	ErrResourceExhausted = sentinel.ErrResourceExhausted
 	// ErrQuotaExceeded means that a limit of the project has been reached.
 	ErrQuotaExceeded = sentinel.ErrQuotaExceeded
-	// ErrNoCapacity means that the zone has no room for the server.
+	// ErrNoCapacity means that the zone has no room for the server, or the network no free address.
 	ErrNoCapacity = sentinel.ErrNoCapacity
 	// ErrFailed means that the cloud accepted a request and then gave up on it, or never carried out a delete.
 	// If its message says so, the error also matches ErrNoCapacity or ErrQuotaExceeded.
 	ErrFailed = sentinel.ErrFailed
-	// ErrServerFailed means that a server has the status ERROR. It also matches ErrFailed.
+	// ErrServerFailed means that a server has the status ERROR, or has crashed. It also matches ErrFailed.
 	ErrServerFailed = sentinel.ErrServerFailed
 	// ErrUnauthenticated means that the credential was refused.
 	ErrUnauthenticated = sentinel.ErrUnauthenticated
@@ -87,7 +89,7 @@ var (
 	ErrConflict = sentinel.ErrConflict
 	// ErrInUse means that the resource is attached to, or used by, another.
 	ErrInUse = sentinel.ErrInUse
-	// ErrNotReady means that a resource is still being created or deleted.
+	// ErrNotReady means that a resource is still being created, changed or deleted, or that a server is stopped.
 	ErrNotReady = sentinel.ErrNotReady
 	// ErrRateLimited means that the API's rate limit refused the request.
 	ErrRateLimited = sentinel.ErrRateLimited
@@ -158,6 +160,15 @@ func (e *Error) AmbiguousIDs() (ids []string) {
 		}
 	}
 	return ids
+}
+
+// Differences returns the fields that caused [ErrSpecMismatch], or nil for any other error.
+func (e *Error) Differences() []Difference {
+	mismatch, ok := errors.AsType[*mismatchError](e.Err)
+	if !ok {
+		return nil
+	}
+	return slices.Clone(mismatch.differences)
 }
 
 func newError(op, resource string, cause error) error {

@@ -70,6 +70,14 @@ func (f *fixture) newServer() stackit.ServerSpec {
 	return spec
 }
 
+// editedServer returns a spec for which more than the server must be read.
+func (f *fixture) editedServer() stackit.ServerSpec {
+	spec := f.spec("server")
+	spec.ID = f.serverID
+	spec.SecurityGroups = []string{"the-group"}
+	return spec
+}
+
 func (f *fixture) newServerOnNIC() stackit.ServerSpec {
 	spec := f.spec("new")
 	spec.NetworkID = ""
@@ -132,6 +140,8 @@ func (f *fixture) calls() map[string]methodCall {
 		"GetServer":             with(f.serverID),
 		"GetServerWithoutNICs":  with(f.serverID),
 		"FindServer":            with(identity("server")),
+		"DiffServer":            with(f.editedServer()),
+		"UpdateLabels":          with(stackit.KindVolume, f.volumeID, stackit.LabelEdit{Remove: []string{"swept"}}),
 		"ListServers":           with(stackit.ServerFilter{All: true}),
 		"WatchServers":          with(stackit.WatchSpec{Labels: swept}),
 		"DeleteServer":          with(f.serverID),

@@ -97,12 +97,25 @@ func (b *backend) keyPairSpec(spec KeyPairSpec) engine.Spec[*KeyPair] {
 			w, err := b.iaas.CreateKeyPair(ctx, try, iaas.NewKeyPair{Name: spec.Name, Labels: set, PublicKey: spec.PublicKey})
 			return converted(w, err, newKeyPair)
 		},
-		Compare: comparer(func(k *KeyPair, d *differences) {
-			if withoutComment(k.PublicKey) != withoutComment(spec.PublicKey) {
-				*d = append(*d, "PublicKey is another, with the fingerprint "+k.Fingerprint)
-			}
-		}),
+		Reconcile: reconcileWith(spec.fields, b.updateKeyPair),
 	}
+}
+
+func (s KeyPairSpec) fields(k *KeyPair, update *iaas.Update) fieldTable {
+	publicKey := comparison{
+		differs: withoutComment(k.PublicKey) != withoutComment(s.PublicKey),
+		have:    "the one with the fingerprint " + k.Fingerprint,
+		want:    "the spec's",
+	}
+	return fieldTable{
+		selects("Name"),
+		mustMatch("PublicKey", publicKey),
+		labelsField(true, &k.Labels, s.Labels, update),
+	}
+}
+
+func (b *backend) updateKeyPair(ctx context.Context, k *KeyPair, update iaas.Update) error {
+	return b.iaas.UpdateKeyPair(ctx, k.Name, update)
 }
 
 func (b *backend) keyPairStore() engine.Store[*KeyPair] {
@@ -116,10 +129,6 @@ func (b *backend) keyPairStore() engine.Store[*KeyPair] {
 				return err
 			}
 			return b.iaas.DeleteKeyPair(ctx, try, name)
-		},
-		AddLabels: func(ctx context.Context, k *KeyPair, add labels.Set) error {
-			k.Labels = labels.Merge(k.Labels, add)
-			return b.iaas.LabelKeyPair(ctx, k.Name, add)
 		},
 	}
 }

@@ -18,7 +18,7 @@ type LoadBalancer struct {
 	// Status is "PENDING", "READY", "ERROR" or "TERMINATING", or is empty if this library
 	// does not know it. Any write returns a balancer to "PENDING".
 	Status string
-	// Problems are the cloud's reasons for "ERROR".
+	// Problems are what the cloud finds wrong with it, in any status.
 	Problems []LoadBalancerProblem
 	// Labels have "." in their keys where the spec had "/".
 	Labels Labels
@@ -42,6 +42,9 @@ type LoadBalancer struct {
 	Pools []TargetPool
 	// NoTargetSecurityGroup is whether the cloud leaves the security groups of its targets alone.
 	NoTargetSecurityGroup bool
+	// TargetSecurityGroupID is the group that admits the balancer to its targets. The cloud adds it
+	// to their NICs, unless NoTargetSecurityGroup is set. It may be empty at first.
+	TargetSecurityGroupID string
 	// Observability is where it pushes its metrics and logs.
 	Observability Observability
 }
@@ -83,6 +86,7 @@ func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {
 		ExternalIP: netaddr.ParseAddr(w.GetExternalAddress()), PrivateIP: netaddr.ParseAddr(w.GetPrivateAddress()),
 		SourceRanges: netaddr.ParseSet(access.AllowedSourceRanges), EphemeralIP: w.Options.GetEphemeralAddress(),
 		NoTargetSecurityGroup: w.GetDisableTargetSecurityGroupAssignment(), Observability: newObservability(w.Options.GetObservability()),
+		TargetSecurityGroupID: w.TargetSecurityGroup.GetId(),
 	}
 	for _, e := range w.Errors {
 		lb.Problems = append(lb.Problems, LoadBalancerProblem{nlb.Enum(e.GetType()), e.GetDescription()})

@@ -32,10 +32,13 @@ func newCredential(w *nlb.Credential) *LoadBalancerCredential {
 	return &LoadBalancerCredential{ID: w.GetCredentialsRef(), Name: w.GetDisplayName(), Username: w.GetUsername()}
 }
 
-// A LoadBalancerCredentialSpec describes a credential, and needs all its fields. Printing or
+// A LoadBalancerCredentialSpec describes a credential. It needs all its fields but ID. Printing or
 // logging it shows no password.
 type LoadBalancerCredentialSpec struct {
-	// Name is how the credential is found. It is written like a balancer's.
+	// ID, if set, is that of the credential, which is then not looked for by its Name and is never
+	// created. Use it where several have one name.
+	ID string
+	// Name has at most 253 lower-case letters, digits and inner hyphens. It is how the credential is found.
 	Name string
 	// Username is for HTTP basic authentication.
 	Username string
@@ -56,7 +59,8 @@ func (s LoadBalancerCredentialSpec) Validate() error { return validate(s.checked
 
 func (s LoadBalancerCredentialSpec) checked() (LoadBalancerCredentialSpec, error) {
 	var in check.Input
-	in.Name("Name", s.Name, balancerName)
+	in.OptionalName("ID", s.ID, credentialID)
+	in.Name("Name", s.Name, credentialName)
 	if s.Username == "" {
 		in.Fail("Username", "is required")
 	}
@@ -70,6 +74,8 @@ func (s LoadBalancerCredentialSpec) payload() nlb.NewCredential {
 	return nlb.NewCredential{DisplayName: &s.Name, Username: &s.Username, Password: &s.Password}
 }
 
+var credentialName = check.NewNameRule(`^[a-z0-9]+(?:-+[a-z0-9]+)*$`, 253, "lower-case letters and digits, joined by hyphens")
+
 // credentialID is the rule for the reference of a credential, whose form the API does not state.
 var credentialID = check.NewNameRule(`^[A-Za-z0-9][A-Za-z0-9._-]*$`, 253, `letters, digits or any of "._-"`)
 
@@ -79,12 +85,40 @@ func credentialWithID(id string) idArgument {
 
 func (b *backend) credentialSpec(spec LoadBalancerCredentialSpec) engine.Spec[*LoadBalancerCredential] {
 	return engine.Spec[*LoadBalancerCredential]{
+		ID:   spec.ID,
 		Name: spec.Name,
 		Create: func(ctx context.Context, try *transport.Try, _ labels.Set) (*LoadBalancerCredential, error) {
 			w, err := b.nlb.CreateCredential(ctx, try, spec.payload())
 			return converted(w, err, newCredential)
 		},
+		Reconcile: func(ctx context.Context, credential *LoadBalancerCredential) (bool, error) {
+			needsWrite, err := spec.fields(credential).apply(credential)
+			if !needsWrite {
+				return false, err
+			}
+			_, err = b.replaceCredential(ctx, credential.ID, spec)
+			return true, err
+		},
 	}
+}
+
+// fields compares the spec with a credential, which can only be replaced whole.
+func (s LoadBalancerCredentialSpec) fields(c *LoadBalancerCredential) fieldTable {
+	return fieldTable{
+		selects("ID"),
+		applied("Name", compareValue(c.Name, s.Name), func() { c.Name = s.Name }),
+		applied("Username", compareValue(c.Username, s.Username), func() { c.Username = s.Username }),
+		unknown("Password"),
+	}
+}
+
+func (b *backend) replaceCredential(ctx context.Context, id string, spec LoadBalancerCredentialSpec) (*LoadBalancerCredential, error) {
+	var w *nlb.Credential
+	err := b.credentials.Modify(ctx, id, nil, func(ctx context.Context, _ *transport.Try) (err error) {
+		w, err = b.nlb.UpdateCredential(ctx, id, spec.payload())
+		return err
+	})
+	return converted(w, err, newCredential)
 }
 
 func (b *backend) credentialStore() engine.Store[*LoadBalancerCredential] {
@@ -118,13 +152,13 @@ func (b *backend) deleteCredential(ctx context.Context, try *transport.Try, id s
 }
 
 // EnsureLoadBalancerCredential returns the credential with the spec's Name, creating it if there is
-// none. It never writes to one that exists: see [Client.UpdateLoadBalancerCredential]. It can return
-// [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
+// none. One with another user name gets the spec's, and its password. A password alone cannot be
+// compared: see [Client.UpdateLoadBalancerCredential]. It can return [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsureLoadBalancerCredential(ctx context.Context, spec LoadBalancerCredentialSpec) (*LoadBalancerCredential, Change, error) {
 	return ensureOperation(ctx, c.observers, "EnsureLoadBalancerCredential", spec.Name, c.credentials, spec.checked, c.credentialSpec)
 }
 
-// UpdateLoadBalancerCredential gives the credential with the spec's Name its user name and password.
+// UpdateLoadBalancerCredential gives the credential with the spec's ID, or else its Name, the spec's fields.
 // A password cannot be compared, so unlike other calls it always writes: call it when yours has
 // changed. It can return [ErrLoadBalancerCredentialNotFound] and [ErrAmbiguous].
 func (c *Client) UpdateLoadBalancerCredential(ctx context.Context, spec LoadBalancerCredentialSpec) (_ *LoadBalancerCredential, _ Change, err error) {
@@ -133,17 +167,18 @@ func (c *Client) UpdateLoadBalancerCredential(ctx context.Context, spec LoadBala
 	if _, err := spec.checked(); err != nil {
 		return nil, Unchanged, err
 	}
-	found, err := c.credentials.FindOne(ctx, engine.Query{Name: spec.Name})
+	var found *LoadBalancerCredential
+	if spec.ID != "" {
+		// A write's own 404 is not checked again, as a read's is.
+		found, err = c.credentials.Get(ctx, spec.ID)
+	} else {
+		found, err = c.credentials.FindOne(ctx, engine.Query{Name: spec.Name})
+	}
 	if err != nil {
 		return nil, Unchanged, err
 	}
-	var w *nlb.Credential
-	err = c.credentials.Modify(ctx, found.ID, nil, func(ctx context.Context, _ *transport.Try) (err error) {
-		w, err = c.nlb.UpdateCredential(ctx, found.ID, spec.payload())
-		return err
-	})
+	updated, err := c.replaceCredential(ctx, found.ID, spec)
 	change, err := updatedIf(true, err)
-	updated, err := converted(w, err, newCredential)
 	return updated, change, err
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-func TestSatisfiesTellsWhatEnsureLeavesAsItIs(t *testing.T) {
+func TestSatisfiesTellsWhatEnsureWouldWrite(t *testing.T) {
 	type spec = stackit.LoadBalancerSpec
 	simulateEach(t, fake.Options{}, map[string]func(*spec){
 		"other ranges": func(s *spec) { s.SourceRanges = prefixes("192.0.2.0/24") },
@@ -32,15 +32,13 @@ func TestSatisfiesTellsWhatEnsureLeavesAsItIs(t *testing.T) {
 		require.NoError(t, err)
 		assert.True(t, lb.Satisfies(original))
 
-		want := w.balancerSpec(target("not compared", 1))
+		want := w.balancerSpec()
 		want.SourceRanges, _ = stackit.ParsePrefixes(nil)
 		assert.True(t, lb.Satisfies(want))
 		change(&want)
 		assert.False(t, lb.Satisfies(want))
 
-		require.NoError(t, errOf(w.client.UpdateLoadBalancer(w.ctx, want)))
-		require.NoError(t, errOf(w.client.SetTargets(w.ctx, pool, stackit.TargetSet{Port: want.Pools[0].Port, Targets: want.Pools[0].Targets})))
-		require.NoError(t, errOf(w.client.SetHealthCheck(w.ctx, pool, want.Pools[0].HealthCheck)))
+		changes(t, stackit.Updated)(changeOf(w.client.EnsureLoadBalancer(w.ctx, want)))
 		lb, err = w.client.GetLoadBalancer(w.ctx, "lb")
 		require.NoError(t, err)
 		assert.True(t, lb.Satisfies(want))

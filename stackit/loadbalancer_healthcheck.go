@@ -10,7 +10,8 @@ import (
 )
 
 // A HealthCheck takes targets that refuse connections out of rotation. In a spec
-// the zero value is a check with the defaults.
+// the zero value gives a new pool a check with the defaults. A check connects over TCP, so a pool
+// that only UDP listeners use then gets none.
 type HealthCheck struct {
 	// Disabled is no check: a dead target then keeps getting connections.
 	Disabled bool
@@ -32,33 +33,50 @@ type HealthCheck struct {
 // lacks. In all else it works like [Client.AddTargets].
 func (c *Client) SetHealthCheck(ctx context.Context, pool PoolRef, health HealthCheck) (Change, error) {
 	return editOperation(ctx, c.observers, c.pools, "SetHealthCheck", pool, func(in *check.Input) pools.Edit {
-		return pools.Edit{Health: new(pools.HealthCheck(checkHealthCheck(in, "health", health)))}
+		checkHealthCheck(in, "health", health)
+		return pools.Edit{Health: new(pools.HealthCheck(health.withDefaults()))}
 	})
 }
 
 // maxThreshold is the API's limit for HealthyAfter and UnhealthyAfter.
 const maxThreshold = 1_000_000
 
-// checkHealthCheck returns h with its defaults.
-func checkHealthCheck(in *check.Input, field string, h HealthCheck) HealthCheck {
-	field += "."
-	h.Interval = check.OrDefault(in, field+"Interval", h.Interval, 5*time.Second)
-	h.Timeout = check.OrDefault(in, field+"Timeout", h.Timeout, min(3*time.Second, h.Interval))
-	h.HealthyAfter = check.OrDefault(in, field+"HealthyAfter", h.HealthyAfter, 2)
-	h.UnhealthyAfter = check.OrDefault(in, field+"UnhealthyAfter", h.UnhealthyAfter, 2)
+func checkHealthCheck(in *check.Input, field string, h HealthCheck) {
+	check.NotNegative(in, field+".Interval", h.Interval)
+	check.NotNegative(in, field+".Timeout", h.Timeout)
+	check.NotNegative(in, field+".HealthyAfter", h.HealthyAfter)
+	check.NotNegative(in, field+".UnhealthyAfter", h.UnhealthyAfter)
 	if max(h.HealthyAfter, h.UnhealthyAfter) > maxThreshold {
-		in.Fail(field+"HealthyAfter and UnhealthyAfter", "must be at most %d", maxThreshold)
+		in.Fail(field+".HealthyAfter and UnhealthyAfter", "must be at most %d", maxThreshold)
 	}
-	return h
 }
 
-// meets reports whether h has each field that want states.
-func (h HealthCheck) meets(want HealthCheck) bool {
-	if want.Disabled || want == (HealthCheck{}) {
-		return h.Disabled || !want.Disabled
+var defaultHealthCheck = HealthCheck{Interval: 5 * time.Second, Timeout: 3 * time.Second, HealthyAfter: 2, UnhealthyAfter: 2}
+
+func (h HealthCheck) withDefaults() HealthCheck { return h.filledFrom(defaultHealthCheck) }
+
+// filledFrom returns h as the API would store it, with base's values for its zero fields.
+func (h HealthCheck) filledFrom(base HealthCheck) HealthCheck {
+	if h.Disabled {
+		return HealthCheck{Disabled: true}
 	}
-	return h == HealthCheck{
-		Interval: cmp.Or(want.Interval.Truncate(time.Millisecond), h.Interval), Timeout: cmp.Or(want.Timeout.Truncate(time.Millisecond), h.Timeout),
-		HealthyAfter: cmp.Or(want.HealthyAfter, h.HealthyAfter), UnhealthyAfter: cmp.Or(want.UnhealthyAfter, h.UnhealthyAfter),
+	interval := cmp.Or(h.Interval.Truncate(time.Millisecond), base.Interval)
+	return HealthCheck{
+		Interval:       interval,
+		Timeout:        cmp.Or(h.Timeout.Truncate(time.Millisecond), min(base.Timeout, interval)),
+		HealthyAfter:   cmp.Or(h.HealthyAfter, base.HealthyAfter),
+		UnhealthyAfter: cmp.Or(h.UnhealthyAfter, base.UnhealthyAfter),
 	}
+}
+
+// appliedTo returns the check that a pool has once h is applied, which keeps what h leaves zero.
+func (h HealthCheck) appliedTo(have HealthCheck) HealthCheck {
+	if h == (HealthCheck{}) {
+		return have
+	}
+	merged := h.filledFrom(have)
+	if merged == have {
+		return have
+	}
+	return merged.withDefaults()
 }

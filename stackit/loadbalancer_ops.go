@@ -10,13 +10,12 @@ import (
 )
 
 // EnsureLoadBalancer returns the balancer with the spec's name and Identity, creating it if
-// there is none. It does not wait. It never writes to a balancer that exists, even one with
-// other source ranges or listeners than the spec's: use [LoadBalancer.Satisfies] to notice
-// that, and [Client.UpdateLoadBalancer] to change it.
+// there is none. It does not wait. One that exists is brought to the spec as by
+// [Client.UpdateLoadBalancer], which costs one read if it already is as the spec says.
 //
-// A balancer that has the name but not the Identity, or the Identity but not the name, or
-// another network or address, is [ErrSpecMismatch]. It can also return [ErrAmbiguous],
-// [ErrNotReady], [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
+// A balancer that has the name but not the Identity, or the Identity but not the name, is
+// [ErrSpecMismatch] too. It can also return [ErrAmbiguous], [ErrNotReady],
+// [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsureLoadBalancer(ctx context.Context, spec LoadBalancerSpec) (*LoadBalancer, Change, error) {
 	checked := func() (LoadBalancerSpec, error) { return spec.checked(true) }
 	return ensureOperation(ctx, c.observers, "EnsureLoadBalancer", spec.Name, c.balancers, checked, c.balancerSpec)

@@ -31,55 +31,127 @@ func newTargetPool(w nlb.Pool) TargetPool {
 	}
 }
 
-func hasPool(among []TargetPool, name string) bool {
-	return slices.ContainsFunc(among, func(p TargetPool) bool { return p.Name == name })
+func poolNamed(among []TargetPool, name string) (TargetPool, bool) {
+	i := slices.IndexFunc(among, func(p TargetPool) bool { return p.Name == name })
+	if i < 0 {
+		return TargetPool{}, false
+	}
+	return among[i], true
 }
 
-// applyTo returns base with the fields of a checked pool. If that has no targets, base keeps its own.
-func (p TargetPool) applyTo(base nlb.Pool) nlb.Pool {
+func hasPool(among []TargetPool, name string) bool {
+	_, ok := poolNamed(among, name)
+	return ok
+}
+
+// wantedPool returns what one of the spec's pools is to become on a balancer. Its Targets are the
+// ones to write: in addition to those that are there, or with ExactPools in their place.
+func (s LoadBalancerSpec) wantedPool(lb *LoadBalancer, pool TargetPool) TargetPool {
+	have, exists := poolNamed(lb.Pools, pool.Name)
+	if exists && !s.ExactPools {
+		pool.HealthCheck = pool.HealthCheck.appliedTo(have.HealthCheck)
+		pool.SessionPersistence = pool.SessionPersistence || have.SessionPersistence
+		pool.Targets = slices.DeleteFunc(slices.Clone(pool.Targets), func(t Target) bool { return !have.lacks(t) })
+		return pool
+	}
+	listeners := s.Listeners
+	if listeners == nil {
+		listeners = lb.Listeners
+	}
+	if pool.HealthCheck == (HealthCheck{}) && pool.servesOnlyUDP(listeners) {
+		pool.HealthCheck.Disabled = true
+	}
+	pool.HealthCheck = pool.HealthCheck.withDefaults()
+	return pool
+}
+
+// lacks reports whether a target is still to be added, or renamed. A placeholder is only for a new pool.
+func (p TargetPool) lacks(target Target) bool {
+	return target.Name != PlaceholderTarget && !slices.Contains(p.Targets, target)
+}
+
+func (p TargetPool) servesOnlyUDP(listeners []Listener) bool {
+	isUsed := false
+	for _, l := range listeners {
+		if l.Pool == p.Name && l.Protocol != ListenerUDP {
+			return false
+		}
+		isUsed = isUsed || l.Pool == p.Name
+	}
+	return isUsed
+}
+
+// isMetByPoolsOf reports whether mergePools would change nothing.
+func (s LoadBalancerSpec) isMetByPoolsOf(lb *LoadBalancer) bool {
+	for _, pool := range s.Pools {
+		have, exists := poolNamed(lb.Pools, pool.Name)
+		if !exists || !have.meets(s.wantedPool(lb, pool)) {
+			return false
+		}
+	}
+	return !s.ExactPools || len(lb.Pools) == len(s.Pools)
+}
+
+// meets reports whether a pool as read needs no write to be a result of wantedPool.
+func (p TargetPool) meets(want TargetPool) bool {
+	hasTargets := len(want.Targets) == 0 || !compareSet(p.Targets, want.Targets).differs
+	return hasTargets && p.Port == want.Port && p.HealthCheck == want.HealthCheck && p.SessionPersistence == want.SessionPersistence
+}
+
+// mergePools returns the pools that a balancer is to have. existing is lb's, as the API sent them.
+func (s LoadBalancerSpec) mergePools(lb *LoadBalancer, existing []nlb.Pool) (merged []nlb.Pool) {
+	for _, w := range existing {
+		pool, isInSpec := poolNamed(s.Pools, w.GetName())
+		switch {
+		case isInSpec:
+			merged = append(merged, s.wantedPool(lb, pool).applyTo(w, s.ExactPools))
+		case !s.ExactPools:
+			merged = append(merged, w)
+		}
+	}
+	for _, pool := range s.Pools {
+		if !hasPool(lb.Pools, pool.Name) {
+			merged = append(merged, s.wantedPool(lb, pool).applyTo(nlb.Pool{}, s.ExactPools))
+		}
+	}
+	return merged
+}
+
+// applyTo returns base with the fields of a result of wantedPool.
+func (p TargetPool) applyTo(base nlb.Pool, replacesTargets bool) nlb.Pool {
+	have := newTargetPool(base)
 	base.Name = &p.Name
 	base.TargetPort = new(int32(p.Port))
-	base.ActiveHealthCheck = pools.HealthCheck(p.HealthCheck).ApplyTo(base.ActiveHealthCheck)
-	persistence := base.GetSessionPersistence()
-	if persistence.GetUseSourceIpAddress() != p.SessionPersistence {
+	if have.HealthCheck != p.HealthCheck {
+		base.ActiveHealthCheck = pools.HealthCheck(p.HealthCheck).ApplyTo(base.ActiveHealthCheck)
+	}
+	if have.SessionPersistence != p.SessionPersistence {
+		persistence := base.GetSessionPersistence()
 		persistence.SetUseSourceIpAddress(p.SessionPersistence)
 		base.SetSessionPersistence(persistence)
 	}
-	if len(p.Targets) == 0 {
-		return base
-	}
-	byIP := map[netip.Addr]nlb.Target{}
-	for _, w := range base.Targets {
-		byIP[netaddr.ParseAddr(w.GetIp())] = w
-	}
-	base.Targets = nil
-	for _, target := range p.Targets {
-		base.Targets = append(base.Targets, pools.Target(target).ApplyTo(byIP[target.IP]))
+	if len(p.Targets) > 0 {
+		base.Targets = mergeTargets(base.Targets, p.Targets, replacesTargets)
 	}
 	return base
 }
 
-// isExactly reports whether a pool as read has all that applyTo would give it for a checked pool.
-func (p TargetPool) isExactly(want TargetPool) bool {
-	wantHealth := HealthCheck(pools.ReadHealthCheck(pools.HealthCheck(want.HealthCheck).ApplyTo(nil)))
-	return p.Name == want.Name && p.Port == want.Port && p.SessionPersistence == want.SessionPersistence && p.HealthCheck == wantHealth &&
-		(len(want.Targets) == 0 || len(p.Targets) == len(want.Targets) && len(missing(p.Targets, want.Targets)) == 0)
-}
-
-// keepExactly returns those of a balancer's pools that are wanted, each made as it is wanted, and
-// whether that has changed anything.
-func keepExactly(have []nlb.Pool, want []TargetPool) (kept []nlb.Pool, differ bool) {
-	for _, w := range have {
-		i := slices.IndexFunc(want, func(p TargetPool) bool { return p.Name == w.GetName() })
-		switch {
-		case i < 0:
-			differ = true
-		case newTargetPool(w).isExactly(want[i]):
-			kept = append(kept, w)
-		default:
-			kept = append(kept, want[i].applyTo(w))
-			differ = true
+// mergeTargets keeps what the API says about a target beyond its name and address.
+func mergeTargets(existing []nlb.Target, want []Target, dropsOthers bool) (merged []nlb.Target) {
+	isWanted := map[netip.Addr]bool{}
+	for _, target := range want {
+		isWanted[target.IP] = true
+	}
+	byIP := map[netip.Addr]nlb.Target{}
+	for _, w := range existing {
+		ip := netaddr.ParseAddr(w.GetIp())
+		byIP[ip] = w
+		if !isWanted[ip] && !dropsOthers {
+			merged = append(merged, w)
 		}
 	}
-	return kept, differ
+	for _, target := range want {
+		merged = append(merged, pools.Target(target).ApplyTo(byIP[target.IP]))
+	}
+	return merged
 }

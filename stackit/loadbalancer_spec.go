@@ -1,29 +1,23 @@
 package stackit
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/netaddr"
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
-	"github.com/stackit-machinery/machinery/internal/client/pools"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 )
 
-// PlaceholderTarget names the target that fills a pool made without any. Its
-// address is the network's first plus ten. Name and address are the ones that
-// the Cluster API provider's existing clusters have. A real target with that
-// address replaces it.
-const PlaceholderTarget = pools.Placeholder
-
 // A LoadBalancerSpec describes a balancer. To create one it needs a Name, an Identity, a
 // NetworkID, a listener and a pool.
+//
+// Labels, Plan, SourceRanges, Listeners, Pools and Observability are applied to a balancer that
+// exists, unless they are left nil or empty. Another Name, Identity, NetworkID, StaticIP, Private
+// or NoTargetSecurityGroup is [ErrSpecMismatch].
 type LoadBalancerSpec struct {
 	// Name is unique in the project and region, and is the balancer's ID.
 	Name string
@@ -43,26 +37,29 @@ type LoadBalancerSpec struct {
 	NetworkID string
 	// StaticIP is the address of one of the project's public IPs. Without it and Private,
 	// the balancer gets an ephemeral address, which is lost when the balancer is deleted.
-	// An update that names that address makes it static, for good.
+	// A spec that names that address makes it static, for good: every later spec that is
+	// complete enough for a create must name it too.
 	StaticIP netip.Addr
 	// Private makes a balancer without an external address.
 	Private bool
 	// Plan is the size, such as "p10". Empty leaves it to the cloud.
 	Plan string
-	// SourceRanges are the addresses that may connect. If there are none, all may. In an
-	// update, nil keeps the ranges and an empty slice clears them.
+	// SourceRanges are the addresses that may connect. If there are none, all may. Nil keeps
+	// the ranges of a balancer that exists, and an empty slice clears them.
 	SourceRanges []netip.Prefix
-	// Listeners are at most 20.
+	// Listeners are at most 20. A balancer that exists loses its other ones.
 	Listeners []Listener
-	// Pools are at most 20.
+	// Pools are at most 20. A balancer that exists keeps its other pools, and each pool its other
+	// targets and the settings that the spec leaves zero. So leave out the targets of a pool that
+	// [Client.SetTargets] maintains, or they are added again.
 	Pools []TargetPool
-	// ExactPools makes an update also remove the other pools, and give those that stay the spec's
+	// ExactPools also removes the other pools, and gives those that stay the spec's
 	// port, health check and session persistence, and its targets unless there are none.
 	ExactPools bool
 	// NoTargetSecurityGroup keeps the cloud from adding a group of its own to the targets' NICs.
 	// Their groups must then admit the balancer. It cannot be changed.
 	NoTargetSecurityGroup bool
-	// Observability is where to push metrics and logs. In an update, nil keeps that as it is.
+	// Observability is where to push metrics and logs. Nil keeps that as it is.
 	Observability *Observability
 }
 
@@ -82,7 +79,7 @@ const (
 // would refuse the spec without asking the cloud.
 func (s LoadBalancerSpec) Validate() error { return validate(s.checked(true)) }
 
-// checked returns the spec with its defaults, and its labels as a balancer
+// checked returns the spec with its listeners' defaults, and its labels as a balancer
 // spells them. An update may leave out what a create needs.
 func (s LoadBalancerSpec) checked(create bool) (LoadBalancerSpec, error) {
 	var in check.Input
@@ -137,86 +134,15 @@ func checkPool(in *check.Input, field string, p TargetPool, earlier []TargetPool
 		in.Fail(field+".Port", "is required")
 	}
 	p.Targets = publicTargets(checkTargets(in, field+".Targets", p.Targets))
-	p.HealthCheck = checkHealthCheck(in, field+".HealthCheck", p.HealthCheck)
+	checkHealthCheck(in, field+".HealthCheck", p.HealthCheck)
 	return p
-}
-
-func checkListener(in *check.Input, field string, l Listener, earlier []Listener) Listener {
-	l.Protocol = cmp.Or(l.Protocol, ListenerTCP)
-	if !slices.Contains([]ListenerProtocol{ListenerTCP, ListenerUDP, ListenerTCPProxy, ListenerTLSPassthrough}, l.Protocol) {
-		in.Fail(field+".Protocol", "%s is not one of the Listener constants", check.Quote(string(l.Protocol)))
-	}
-	if l.Port == 0 {
-		in.Fail(field+".Port", "is required")
-	} else if slices.ContainsFunc(earlier, func(e Listener) bool {
-		// TLS listeners can share a port, told apart by server names set elsewhere.
-		return e.sharesSocket(l) && (e.Protocol != ListenerTLSPassthrough || l.Protocol != ListenerTLSPassthrough)
-	}) {
-		in.Fail(field+".Port", "%d is used twice", l.Port)
-	}
-	in.Name(field+".Pool", l.Pool, balancerName)
-	limit := maxTCPIdleTimeout
-	if l.Protocol == ListenerUDP {
-		limit = maxUDPIdleTimeout
-	}
-	if l.IdleTimeout != 0 && (l.IdleTimeout < time.Second || l.IdleTimeout > limit) {
-		in.Fail(field+".IdleTimeout", "must be from 1s to %s", limit)
-	}
-	l.IdleTimeout = l.IdleTimeout.Truncate(time.Millisecond)
-	return l
-}
-
-func (l Listener) sharesSocket(other Listener) bool {
-	return l.Port == other.Port && (l.Protocol == ListenerUDP) == (other.Protocol == ListenerUDP)
-}
-
-// applyTo returns base with the fields that l sets.
-func (l Listener) applyTo(base nlb.Listener) nlb.Listener {
-	if l.Name != "" {
-		base.SetDisplayName(l.Name)
-	}
-	base.SetPort(int32(l.Port))
-	base.SetProtocol(nlb.Protocol(protocolPrefix + l.Protocol))
-	base.SetTargetPool(l.Pool)
-	if l.Protocol != ListenerTLSPassthrough {
-		base.ServerNameIndicators = nil
-	}
-	timeout := strconv.FormatFloat(l.IdleTimeout.Seconds(), 'f', -1, 64) + "s"
-	tcp := base.GetTcp()
-	udp := base.GetUdp()
-	switch {
-	case l.IdleTimeout == 0:
-	case l.Protocol == ListenerUDP:
-		udp.IdleTimeout = &timeout
-		base.Udp = &udp
-	default:
-		tcp.IdleTimeout = &timeout
-		base.Tcp = &tcp
-	}
-	return base
-}
-
-func (s LoadBalancerSpec) compare(lb *LoadBalancer, d *differences) {
-	absent := labels.Missing(lb.Labels, s.Identity)
-	if len(absent) > 0 {
-		*d = append(*d, "Identity: it does not carry "+labels.String(absent))
-	}
-	compareField(d, "Name", lb.Name, s.Name)
-	compareField(d, "NetworkID", lb.NetworkID, s.NetworkID)
-	compareField(d, "StaticIP", lb.ExternalIP, s.StaticIP)
-	if s.NoTargetSecurityGroup && !lb.NoTargetSecurityGroup {
-		*d = append(*d, "NoTargetSecurityGroup is false, not true")
-	}
-	if s.Private && !lb.Private || s.StaticIP.IsValid() && lb.Private {
-		*d = append(*d, fmt.Sprintf("Private is %t, not %t", lb.Private, s.Private))
-	}
 }
 
 func (s LoadBalancerSpec) payload(set Labels, targetPools []nlb.Pool) nlb.NewBalancer {
 	p := nlb.NewBalancer{
 		Name:        &s.Name,
 		Networks:    []nlb.Network{{NetworkId: &s.NetworkID, Role: nlb.RoleListenersAndTargets.Ptr()}},
-		Listeners:   listenerPayloads(s.Listeners),
+		Listeners:   mergeListeners(nil, s.Listeners),
 		TargetPools: targetPools,
 		Options:     &nlb.Options{},
 	}
@@ -242,11 +168,4 @@ func (s LoadBalancerSpec) payload(set Labels, targetPools []nlb.Pool) nlb.NewBal
 		p.Options.AccessControl = &nlb.AccessControl{AllowedSourceRanges: netaddr.Format(s.SourceRanges)}
 	}
 	return p
-}
-
-func listenerPayloads(listeners []Listener) (payloads []nlb.Listener) {
-	for _, listener := range listeners {
-		payloads = append(payloads, listener.applyTo(nlb.Listener{}))
-	}
-	return payloads
 }

@@ -3,9 +3,6 @@ package stackit
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/netip"
-	"sync"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
@@ -51,15 +48,15 @@ func (b *backend) balancerSpec(spec LoadBalancerSpec) engine.Spec[*LoadBalancer]
 		LookUp: func(ctx context.Context, q engine.Query) ([]*LoadBalancer, error) {
 			return b.lookUpBalancer(ctx, spec, q)
 		},
-		Prepare: func(ctx context.Context) (err error) {
-			targetPools, err = b.newPools(ctx, spec.NetworkID, spec.Pools)
-			return err
+		Prepare: func(ctx context.Context) error {
+			targetPools = spec.mergePools(&LoadBalancer{}, nil)
+			return b.fillEmptyPools(ctx, spec.NetworkID, targetPools)
 		},
 		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*LoadBalancer, error) {
 			w, err := b.nlb.Create(ctx, try, spec.payload(set, targetPools))
 			return converted(w, err, newLoadBalancer)
 		},
-		Compare: comparer(spec.compare),
+		Reconcile: func(ctx context.Context, lb *LoadBalancer) (bool, error) { return b.reconcileBalancer(ctx, lb, spec) },
 	}
 }
 
@@ -81,47 +78,8 @@ func (b *backend) lookUpBalancer(ctx context.Context, spec LoadBalancerSpec, q e
 	if errors.Is(err, ErrLoadBalancerNotFound) && !spec.IdentityByName {
 		return b.balancers.List(ctx, q)
 	}
-	if err == nil && !labels.Contain(lb.Labels, q.Labels) && !lb.summary().Deleting {
-		err = mismatch(lb, spec.compare)
-	}
 	if err != nil {
 		return nil, b.balancers.IgnoreNotFound(err)
 	}
 	return []*LoadBalancer{lb}, nil
-}
-
-// newPools returns the pools to create, with a placeholder in each empty one.
-func (b *backend) newPools(ctx context.Context, networkID string, specs []TargetPool) (payloads []nlb.Pool, _ error) {
-	placeholderIP := sync.OnceValues(func() (netip.Addr, error) { return b.placeholderIP(ctx, networkID) })
-	for _, spec := range specs {
-		if len(spec.Targets) == 0 {
-			ip, err := placeholderIP()
-			if err != nil {
-				return nil, err
-			}
-			spec.Targets = []Target{{Name: PlaceholderTarget, IP: ip}}
-		}
-		payloads = append(payloads, spec.applyTo(nlb.Pool{}))
-	}
-	return payloads, nil
-}
-
-// placeholderOffset is how far into its network the placeholder's address is.
-const placeholderOffset = 10
-
-func (b *backend) placeholderIP(ctx context.Context, networkID string) (netip.Addr, error) {
-	network, err := b.networks.Get(ctx, networkID)
-	if err != nil {
-		return netip.Addr{}, withResource(kind.Network, networkID, err)
-	}
-	if len(network.Prefixes) == 0 {
-		return netip.Addr{}, fmt.Errorf("%w: network %s has no address range yet", ErrNotReady, networkID)
-	}
-	// In a tiny network, it stops before the broadcast address.
-	prefix := network.Prefixes[0]
-	addr := prefix.Addr()
-	for i := 0; i < placeholderOffset && prefix.Contains(addr.Next().Next()); i++ {
-		addr = addr.Next()
-	}
-	return addr, nil
 }

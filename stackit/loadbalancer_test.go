@@ -17,7 +17,7 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-func TestANewBalancerGetsItsDefaultsOnlyAtCreation(t *testing.T) {
+func TestANewBalancerGetsItsDefaults(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		body := w.recordBodies()
 		require.NoError(t, errOf(w.client.EnsureLoadBalancer(w.ctx, w.balancerSpec())))
@@ -29,11 +29,6 @@ func TestANewBalancerGetsItsDefaultsOnlyAtCreation(t *testing.T) {
 				"targets": [{"displayName": "capi-bootstrap-placeholder", "ip": "10.0.0.10"}],
 				"activeHealthCheck": {"interval": "5s", "intervalJitter": "1s", "timeout": "3s", "healthyThreshold": 2, "unhealthyThreshold": 2}}]
 		}`, w.network), *body)
-
-		spec := w.balancerSpec(target("b", 2))
-		spec.Labels, spec.Plan = stackit.Labels{"new": "x"}, "p50"
-		require.NoError(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec)))
-		assert.Len(t, w.Writes(), 1)
 	})
 }
 
@@ -75,7 +70,7 @@ func TestUpdateChangesOnlyWhatItNames(t *testing.T) {
 			Name: "lb", Identity: w.balancerSpec().Identity, Labels: stackit.Labels{"y.io/new": "1"}, Plan: "p50",
 			SourceRanges: prefixes("192.0.2.7/24"),
 			Listeners:    []stackit.Listener{{Port: 443, Protocol: stackit.ListenerTCPProxy, Pool: "api"}, {Port: 8132, Pool: "tunnel"}},
-			Pools:        []stackit.TargetPool{{Name: "api", Port: 1}, {Name: "tunnel", Port: 8132}},
+			Pools:        []stackit.TargetPool{{Name: "api", Port: 6443}, {Name: "tunnel", Port: 8132}},
 		}
 		for _, want := range []stackit.Change{stackit.Updated, stackit.Unchanged} {
 			lb, change, err := w.client.UpdateLoadBalancer(w.ctx, spec)

@@ -30,7 +30,7 @@ func (w *world) updatesOnce(call func() (stackit.Change, error)) {
 func TestANetworksNameserversAndEgressAddress(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		a, b := netip.MustParseAddr("192.0.2.2"), netip.MustParseAddr("192.0.2.1")
-		for _, want := range [][]netip.Addr{{a, b}, {b, a}, nil} {
+		for _, want := range [][]netip.Addr{{a, b}, {b}, nil} {
 			w.updatesOnce(func() (stackit.Change, error) { return w.client.SetNameservers(w.ctx, w.network, want) })
 			network, err := w.client.GetNetwork(w.ctx, w.network)
 			require.NoError(t, err)

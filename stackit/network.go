@@ -26,8 +26,10 @@ type Network struct {
 	Labels Labels
 	// Prefixes are its address ranges, sorted, IPv4 first. A new network may have none yet.
 	Prefixes []netip.Prefix
-	// Nameservers are those for IPv4, in the order in which they are asked.
+	// Nameservers are those for IPv4, in an order that the API chooses.
 	Nameservers []netip.Addr
+	// Routed is whether it has a route out.
+	Routed bool
 	// EgressIP is the public address from which its servers reach the internet. It is zero if the
 	// network has no route out, or none yet.
 	EgressIP netip.Addr
@@ -38,7 +40,7 @@ type Network struct {
 func newNetwork(w *iaas.Network) *Network {
 	n := &Network{
 		ID: w.ID, Name: w.Name, Status: w.Status, Labels: Labels(w.Labels), CreatedAt: time.Time(w.CreatedAt),
-		Prefixes: netaddr.ParseSet(slices.Concat(w.IPv4.Prefixes, w.IPv6.Prefixes)), EgressIP: netip.Addr(w.IPv4.PublicIP),
+		Prefixes: netaddr.ParseSet(slices.Concat(w.IPv4.Prefixes, w.IPv6.Prefixes)), Routed: w.Routed, EgressIP: netip.Addr(w.IPv4.PublicIP),
 	}
 	for _, addr := range w.IPv4.Nameservers {
 		n.Nameservers = append(n.Nameservers, netip.Addr(addr))
@@ -46,8 +48,8 @@ func newNetwork(w *iaas.Network) *Network {
 	return n
 }
 
-// A NetworkSpec describes an IPv4 network. It needs a Name and an Identity. Only
-// Labels are applied to a network that exists.
+// A NetworkSpec describes an IPv4 network. It needs a Name and an Identity. Name, Labels
+// and Nameservers are applied to a network that exists.
 type NetworkSpec struct {
 	// ID, if set, is that of a network that is known to have existed. Ensure then reads it,
 	// and never creates one: see [ServerSpec.ID].
@@ -67,12 +69,13 @@ type NetworkSpec struct {
 	// PrefixLength, from 8 to 29, is the size of the range that the cloud picks. It
 	// cannot be set together with Prefix.
 	PrefixLength int
-	// Nameservers are at most three IPv4 addresses. [Client.SetNameservers] changes them later.
+	// Nameservers are at most three IPv4 addresses, in any order. To clear them, use [Client.SetNameservers].
 	Nameservers []netip.Addr
 	// Routed says whether the network has a route out. Nil leaves it to the cloud.
 	Routed *bool
 	// Isolated makes a network that has a router and an egress address of its own, and is no
-	// part of the project's network area. It cannot be set together with Routed.
+	// part of the project's network area. It cannot be set together with Routed. The API does
+	// not report it.
 	Isolated bool
 }
 
@@ -130,12 +133,42 @@ func (b *backend) networkSpec(s NetworkSpec) engine.Spec[*Network] {
 			})
 			return converted(w, err, newNetwork)
 		},
-		Compare: comparer(func(n *Network, d *differences) {
-			if len(n.Prefixes) > 0 && !slices.Contains(n.Prefixes, s.Prefix) {
-				compareField(d, "Prefix", n.Prefixes[0], s.Prefix)
+		Reconcile: func(ctx context.Context, n *Network) (bool, error) {
+			if err := n.requireSettled(); err != nil {
+				return false, err
 			}
-		}),
+			return reconcileWith(s.fields, b.updateNetwork)(ctx, n)
+		},
 	}
+}
+
+func (s NetworkSpec) fields(n *Network, update *iaas.Update) fieldTable {
+	hasIdentity := n.summary().HasIdentity(s.Identity, s.Name)
+	// A new network shows its range, and what goes with that, only after a while.
+	hasRange := len(n.Prefixes) > 0
+	var first netip.Prefix
+	if hasRange {
+		first = n.Prefixes[0]
+	}
+	return fieldTable{
+		selects("ID"),
+		selects("Identity"),
+		selects("IdentityByName"),
+		nameField(hasIdentity, &n.Name, s.Name, update),
+		labelsField(hasIdentity, &n.Labels, s.Labels, update),
+		mustMatch("Prefix", compareReported(first, s.Prefix).onlyIf(!slices.Contains(n.Prefixes, s.Prefix))),
+		mustMatch("PrefixLength", compareValue(first.Bits(), s.PrefixLength).onlyIf(hasRange)),
+		applied("Nameservers", compareSet(n.Nameservers, s.Nameservers).onlyIf(hasRange && len(s.Nameservers) > 0), func() {
+			update.IPv4 = iaas.ReplaceNameservers(s.Nameservers)
+			n.Nameservers = s.Nameservers
+		}),
+		mustMatch("Routed", compareFlag(&n.Routed, s.Routed).onlyIf(n.Ready())),
+		unknown("Isolated"),
+	}
+}
+
+func (b *backend) updateNetwork(ctx context.Context, n *Network, update iaas.Update) error {
+	return b.iaas.UpdateNetwork(ctx, n.ID, update)
 }
 
 func (b *backend) networkStore() engine.Store[*Network] {
@@ -148,17 +181,13 @@ func (b *backend) networkStore() engine.Store[*Network] {
 		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*Network, error)) error {
 			return b.iaas.DeleteNetwork(ctx, id)
 		},
-		AddLabels: func(ctx context.Context, n *Network, add labels.Set) error {
-			n.Labels = labels.Merge(n.Labels, add)
-			return b.iaas.LabelNetwork(ctx, n.ID, add)
-		},
 	}
 }
 
 // EnsureNetwork returns the network with the spec's Identity, creating it if there is
 // none. It does not wait, and returns a failed network with a nil error. A network with
-// another Prefix is [ErrSpecMismatch]. It can also return [ErrAmbiguous], [ErrNotReady],
-// [ErrQuotaExceeded] and [ErrOutcomeUnknown].
+// another range or route is [ErrSpecMismatch], and one that is being updated or deleted is
+// [ErrNotReady]. It can also return [ErrAmbiguous], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsureNetwork(ctx context.Context, spec NetworkSpec) (*Network, Change, error) {
 	return ensureOperation(ctx, c.observers, "EnsureNetwork", spec.Name, c.networks, spec.checked, c.networkSpec)
 }

@@ -6,12 +6,14 @@ import (
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/wire/iaas"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// SetNameservers makes a network's IPv4 nameservers the given ones, in that order; none clears
-// them. If they already are, it costs one read. It can return [ErrNetworkNotFound].
+// SetNameservers makes a network's IPv4 nameservers the given ones, in any order; none clears
+// them. If they already are, it costs one read. It can return [ErrNetworkNotFound], and
+// [ErrNotReady] while an earlier update is being carried out.
 func (c *Client) SetNameservers(ctx context.Context, networkID string, nameservers []netip.Addr) (_ Change, err error) {
 	ctx, end := c.observers.begin(ctx, "SetNameservers", describe(kind.Network, networkID), ErrNetworkNotFound)
 	defer end(&err)
@@ -24,11 +26,17 @@ func (c *Client) SetNameservers(ctx context.Context, networkID string, nameserve
 	wrote := false
 	err = c.networks.Modify(ctx, networkID, nil, func(ctx context.Context, _ *transport.Try) error {
 		network, err := c.networks.Get(ctx, networkID)
-		if err != nil || slices.Equal(network.Nameservers, nameservers) {
+		if err != nil {
 			return err
 		}
+		if err := network.requireSettled(); err != nil {
+			return err
+		}
+		if !compareSet(network.Nameservers, nameservers).differs {
+			return nil
+		}
 		wrote = true
-		return c.iaas.SetNameservers(ctx, networkID, nameservers)
+		return c.updateNetwork(ctx, network, iaas.Update{IPv4: iaas.ReplaceNameservers(nameservers)})
 	})
 	return updatedIf(wrote, err)
 }

@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/client/status"
@@ -14,11 +15,10 @@ func (n *Network) Ready() bool { return n.meaning() == status.Ready }
 
 func (n *Network) meaning() status.Meaning { return status.Networks[n.Status] }
 
-// requireSettled returns ErrNotReady unless the network's fields can be trusted. While the cloud
-// works on a network, a read may show values that are incomplete or about to be replaced.
-// Nothing is under way in one that has failed.
+// requireSettled returns ErrNotReady unless the network's fields can be trusted. During an update,
+// a read may show values that are about to be replaced.
 func (n *Network) requireSettled() error {
-	if n.meaning() == status.Ready || n.meaning() == status.Failed {
+	if slices.Contains([]status.Meaning{status.Creating, status.Ready, status.Failed}, n.meaning()) {
 		return nil
 	}
 	return fmt.Errorf("%w: it is %s", ErrNotReady, n.Status)

@@ -6,11 +6,11 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestOnlyANetworkAtRestIsSettled(t *testing.T) {
-	for _, status := range []string{"CREATED", "UPDATED", "FAILED"} {
+func TestANetworkIsNotSettledWhileItMayShowOldValues(t *testing.T) {
+	for _, status := range []string{"CREATING", "CREATED", "UPDATED", "FAILED"} {
 		assert.NoError(t, (&Network{Status: status}).requireSettled(), status)
 	}
-	for _, status := range []string{"CREATING", "UPDATING", "DELETING", "NEW", ""} {
+	for _, status := range []string{"UPDATING", "DELETING", "NEW", ""} {
 		assert.ErrorIs(t, (&Network{Status: status}).requireSettled(), ErrNotReady, status)
 	}
 }

@@ -40,8 +40,8 @@ type NIC struct {
 	// NetworkName is set in the NICs of a server from [Client.GetServer], [Client.FindServer]
 	// or [Client.ListServers]. Other calls may leave it empty, as the API reports it nowhere else.
 	NetworkName string
-	// PublicIP is the address of the public IP that is attached to it, if any. It is set only
-	// where NetworkName is.
+	// PublicIP is the address of the public IP that is attached to it, if any. Every [Server] has it
+	// in its NICs. The API does not report it for a NIC that is read alone: see [PublicIP.NICID].
 	PublicIP netip.Addr
 }
 
@@ -90,7 +90,8 @@ func newNIC(w *iaas.NIC) *NIC {
 	return &n
 }
 
-// A NICSpec describes a NIC. It needs a NetworkID and an Identity.
+// A NICSpec describes a NIC. It needs a NetworkID and an Identity. Name, Labels and
+// SecurityGroupIDs are applied to a NIC that exists.
 type NICSpec struct {
 	// ID, if set, is that of a NIC that is known to have existed. Ensure then reads it,
 	// and never creates one: see [ServerSpec.ID].

@@ -42,19 +42,19 @@ func (e nicEdit) listsFor(nic *iaas.NIC) (update iaas.NICLists) {
 // A nicReader reads the NIC with the given ID.
 type nicReader func(ctx context.Context, id string) (*iaas.NIC, error)
 
-// nicReaderVia returns a nicReader that lists a server's NICs, because the narrowest roles
+// nicReaderOf returns a nicReader that lists the NICs of a NIC's server, because the narrowest roles
 // allow that and do not allow reading a NIC by ID. If it is forbidden, it reads by ID.
-func (b *backend) nicReaderVia(serverID, networkID string) nicReader {
+func (b *backend) nicReaderOf(seen NIC) nicReader {
 	return func(ctx context.Context, id string) (*iaas.NIC, error) {
 		nics, isAllowed, err := engine.IfAllowed(ctx, func(ctx context.Context) ([]iaas.NIC, error) {
-			return b.iaas.ListServerNICs(ctx, serverID)
+			return b.iaas.ListServerNICs(ctx, seen.ServerID)
 		})
 		if !isAllowed {
 			return b.iaas.GetNIC(ctx, id)
 		}
 		for _, nic := range nics {
 			if nic.ID == id {
-				nic.NetworkID = cmp.Or(nic.NetworkID, networkID)
+				nic.NetworkID = cmp.Or(nic.NetworkID, seen.NetworkID)
 				return &nic, nil
 			}
 		}
@@ -68,10 +68,24 @@ func (b *backend) nicReaderVia(serverID, networkID string) nicReader {
 func (b *backend) nicReaderOfNew(seen NIC) nicReader {
 	return func(ctx context.Context, id string) (*iaas.NIC, error) {
 		if len(seen.AllowedAddresses) > 0 || b.nics.Scope.WasWritten(id) {
-			return b.nicReaderVia(seen.ServerID, seen.NetworkID)(ctx, id)
+			return b.nicReaderOf(seen)(ctx, id)
 		}
 		return &iaas.NIC{Meta: iaas.Meta{ID: id}, Port: iaas.Port{NetworkID: seen.NetworkID, SecurityGroups: seen.SecurityGroupIDs}}, nil
 	}
+}
+
+// editAttachedNIC is editNIC for a NIC that may be a server's. AttachSecurityGroup changes the
+// same list of groups, under the server's lock.
+func (b *backend) editAttachedNIC(ctx context.Context, n *NIC, edit nicEdit) (_ *NIC, wrote bool, _ error) {
+	if n.ServerID == "" || len(edit.addGroups) == 0 {
+		return b.editNIC(ctx, n.ID, edit)
+	}
+	ctx, unlock, err := b.servers.Lock(ctx, n.ServerID)
+	if err != nil {
+		return nil, false, err
+	}
+	defer unlock()
+	return b.editNIC(ctx, n.ID, edit)
 }
 
 func (b *backend) editNIC(ctx context.Context, id string, edit nicEdit) (_ *NIC, wrote bool, _ error) {

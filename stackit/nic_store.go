@@ -3,7 +3,6 @@ package stackit
 import (
 	"cmp"
 	"context"
-	"net/netip"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
@@ -27,10 +26,6 @@ func (b *backend) nicStore() engine.Store[*NIC] {
 			return convertAll(listed, newNIC), err
 		},
 		Delete: b.deleteNIC,
-		AddLabels: func(ctx context.Context, n *NIC, add labels.Set) error {
-			n.Labels = labels.Merge(n.Labels, add)
-			return b.iaas.LabelNIC(ctx, n.NetworkID, n.ID, add)
-		},
 	}
 }
 
@@ -63,12 +58,6 @@ func (b *backend) listNICs(ctx context.Context, f NICFilter) ([]*NIC, error) {
 }
 
 func (b *backend) nicSpec(s NICSpec) engine.Spec[*NIC] {
-	var ipv4, ipv6 netip.Addr
-	if s.IP.Is4() {
-		ipv4 = s.IP
-	} else {
-		ipv6 = s.IP
-	}
 	return engine.Spec[*NIC]{
 		ID:       s.ID,
 		Name:     s.Name,
@@ -77,33 +66,62 @@ func (b *backend) nicSpec(s NICSpec) engine.Spec[*NIC] {
 		Labels:   s.Labels,
 		Uses:     append(b.networks.Scope.ByID(s.NetworkID), b.groupRefs(s.SecurityGroupIDs)...),
 		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*NIC, error) {
-			payload := iaas.NewNIC{Name: s.Name, Labels: set, IPv4: ipv4, IPv6: ipv6, SecurityGroups: s.SecurityGroupIDs}
+			payload := iaas.NewNIC{Name: s.Name, Labels: set, SecurityGroups: s.SecurityGroupIDs}
+			if s.IP.Is4() {
+				payload.IPv4 = s.IP
+			} else {
+				payload.IPv6 = s.IP
+			}
 			w, err := b.iaas.CreateNIC(ctx, try, s.NetworkID, payload)
 			return converted(w, err, newNIC)
 		},
-		Compare: comparer(func(n *NIC, d *differences) {
-			compareField(d, "NetworkID", n.NetworkID, s.NetworkID)
-			compareField(d, "IP", n.IPv4, ipv4)
-			compareField(d, "IP", n.IPv6, ipv6)
-		}),
-		Complete: func(ctx context.Context, n *NIC) (bool, error) { return b.addGroupsToNIC(ctx, n, s.SecurityGroupIDs) },
+		Reconcile: func(ctx context.Context, n *NIC) (bool, error) { return b.reconcileNIC(ctx, n, s) },
 	}
 }
 
-// addGroupsToNIC updates n too.
-func (b *backend) addGroupsToNIC(ctx context.Context, n *NIC, groupIDs []string) (wrote bool, err error) {
-	if len(missing(n.SecurityGroupIDs, groupIDs)) == 0 {
-		return false, nil
+func (s NICSpec) fields(n *NIC, update *iaas.Update, lists *nicEdit) fieldTable {
+	hasIdentity := labels.Contain(n.Labels, s.Identity)
+	ip := cmp.Or(n.IPv6, n.IPv4)
+	if s.IP.Is4() {
+		ip = cmp.Or(n.IPv4, n.IPv6)
 	}
-	// AttachSecurityGroup changes the same list, under the server's lock.
-	ctx, unlock, err := b.servers.Lock(ctx, cmp.Or(n.ServerID, n.ID))
+	return fieldTable{
+		selects("ID"),
+		selects("Identity"),
+		nameField(hasIdentity, &n.Name, s.Name, update),
+		labelsField(hasIdentity, &n.Labels, s.Labels, update),
+		// Without an ID it also selects, since an identity counts only within its network.
+		mustMatch("NetworkID", compareReported(n.NetworkID, s.NetworkID)),
+		mustMatch("IP", compareReported(ip, s.IP)),
+		applied("SecurityGroupIDs", compareAdded(n.SecurityGroupIDs, s.SecurityGroupIDs), func() { lists.addGroups = s.SecurityGroupIDs }),
+	}
+}
+
+// reconcileNIC brings a NIC to the spec, and updates n.
+func (b *backend) reconcileNIC(ctx context.Context, n *NIC, spec NICSpec) (wrote bool, err error) {
+	var update iaas.Update
+	lists := nicEdit{read: b.iaas.GetNIC}
+	needsWrite, err := spec.fields(n, &update, &lists).apply(n)
+	if !needsWrite {
+		return false, err
+	}
+	if !update.IsZero() {
+		if err := b.updateNIC(ctx, n, update); err != nil {
+			return false, err
+		}
+		wrote = true
+	}
+	if len(lists.addGroups) == 0 {
+		return wrote, nil
+	}
+	edited, wroteLists, err := b.editAttachedNIC(ctx, n, lists)
 	if err != nil {
 		return false, err
 	}
-	defer unlock()
-	updated, wrote, err := b.editNIC(ctx, n.ID, nicEdit{read: b.iaas.GetNIC, addGroups: groupIDs})
-	if err == nil {
-		*n = *updated
-	}
-	return wrote, err
+	n.SecurityGroupIDs = edited.SecurityGroupIDs
+	return wrote || wroteLists, nil
+}
+
+func (b *backend) updateNIC(ctx context.Context, n *NIC, update iaas.Update) error {
+	return b.iaas.UpdateNIC(ctx, n.NetworkID, n.ID, update)
 }

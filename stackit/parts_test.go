@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -62,21 +61,4 @@ func TestAttacherBelievesTheReadOverTheRefusal(t *testing.T) {
 		assert.ErrorIs(t, err, c.want, name)
 		assert.False(t, wrote, name)
 	}
-}
-
-func TestAnUpdateEditsOnlyWhatDiffers(t *testing.T) {
-	w := &nlb.Balancer{Name: new("lb"), PlanId: new("p10"), Labels: &map[string]string{"a": "1"}}
-	for _, c := range []struct {
-		spec   LoadBalancerSpec
-		edited bool
-	}{
-		{LoadBalancerSpec{Plan: "p10", Labels: Labels{"a": "1"}}, false},
-		{LoadBalancerSpec{Labels: Labels{"b": "2"}}, true},
-		{LoadBalancerSpec{Labels: Labels{"a": "1", "b": "2"}}, false},
-	} {
-		edited, err := new(backend).applySpec(t.Context(), w, c.spec)
-		require.NoError(t, err)
-		assert.Equal(t, c.edited, edited, c.spec.Labels)
-	}
-	assert.Equal(t, "p10", w.GetPlanId())
 }

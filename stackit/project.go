@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -59,7 +60,7 @@ type Quotas struct {
 	// SecurityGroupRules counts the rules of all security groups.
 	SecurityGroupRules Quota
 	// LoadBalancers counts load balancers. It is zero if that service is not enabled, as
-	// it may not be before the project's first load balancer.
+	// it may not be before the project's first load balancer, and if the role may not read it.
 	LoadBalancers Quota
 }
 
@@ -71,7 +72,10 @@ func (c *Client) GetQuotas(ctx context.Context) (_ *Quotas, err error) {
 	if err != nil {
 		return nil, err
 	}
-	limit, used, err := c.nlb.GetQuota(ctx)
+	balancers, _, err := engine.IfAllowed(ctx, func(ctx context.Context) (Quota, error) {
+		limit, used, err := c.nlb.GetQuota(ctx)
+		return Quota{Limit: limit, Used: used}, err
+	})
 	if err != nil && !errors.Is(err, transport.ErrNotEnabled) {
 		return nil, err
 	}
@@ -79,6 +83,6 @@ func (c *Client) GetQuotas(ctx context.Context) (_ *Quotas, err error) {
 		VCPUs: Quota(w.VCPUs), RAMMiB: Quota(w.RAM), Volumes: Quota(w.Volumes), VolumeGB: Quota(w.Gigabytes),
 		Networks: Quota(w.Networks), NICs: Quota(w.NICs), PublicIPs: Quota(w.PublicIPs),
 		SecurityGroups: Quota(w.SecurityGroups), SecurityGroupRules: Quota(w.SecurityGroupRules),
-		LoadBalancers: Quota{limit, used},
+		LoadBalancers: balancers,
 	}, nil
 }

@@ -72,7 +72,21 @@ func (b *backend) publicIPSpec(s PublicIPSpec) engine.Spec[*PublicIP] {
 			w, err := b.iaas.CreatePublicIP(ctx, try, iaas.NewPublicIP{Labels: set})
 			return converted(w, err, newPublicIP)
 		},
+		Reconcile: reconcileWith(s.fields, b.updatePublicIP),
 	}
+}
+
+func (s PublicIPSpec) fields(ip *PublicIP, update *iaas.Update) fieldTable {
+	hasIdentity := labels.Contain(ip.Labels, s.Identity)
+	return fieldTable{
+		selects("ID"),
+		selects("Identity"),
+		labelsField(hasIdentity, &ip.Labels, s.Labels, update),
+	}
+}
+
+func (b *backend) updatePublicIP(ctx context.Context, ip *PublicIP, update iaas.Update) error {
+	return b.iaas.UpdatePublicIP(ctx, ip.ID, update)
 }
 
 func (b *backend) publicIPStore() engine.Store[*PublicIP] {
@@ -82,10 +96,6 @@ func (b *backend) publicIPStore() engine.Store[*PublicIP] {
 		Get:       getter(b.iaas.GetPublicIP, newPublicIP),
 		List:      lister(b.iaas.ListPublicIPs, newPublicIP),
 		Delete:    b.deletePublicIP,
-		AddLabels: func(ctx context.Context, ip *PublicIP, add labels.Set) error {
-			ip.Labels = labels.Merge(ip.Labels, add)
-			return b.iaas.LabelPublicIP(ctx, ip.ID, add)
-		},
 	}
 }
 

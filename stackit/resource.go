@@ -1,6 +1,7 @@
 package stackit
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,6 +81,8 @@ func updatedIf(wrote bool, err error) (Change, error) {
 // changeOf returns the results of an Ensure method.
 func changeOf[R any](ensured engine.Ensured[R], err error) (none R, _ Change, _ error) {
 	switch {
+	case errors.Is(err, ErrSpecMismatch):
+		return ensured.Resource, Unchanged, err
 	case err != nil:
 		return none, Unchanged, err
 	case ensured.Created:

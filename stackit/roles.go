@@ -128,6 +128,16 @@ type SweepAdvancer interface {
 	AdvanceSweep(ctx context.Context, spec SweepSpec) (TeardownProgress, error)
 }
 
+// ServerDiffer is the part of a [Client] that checks a server for drift.
+type ServerDiffer interface {
+	DiffServer(ctx context.Context, spec ServerSpec) ([]Difference, error)
+}
+
+// LabelUpdater is the part of a [Client] that sets and removes labels.
+type LabelUpdater interface {
+	UpdateLabels(ctx context.Context, kind ResourceKind, id string, edit LabelEdit) (Change, error)
+}
+
 // Nameservers is the part of a [Client] that changes a network's nameservers.
 type Nameservers interface {
 	SetNameservers(ctx context.Context, networkID string, nameservers []netip.Addr) (Change, error)
@@ -184,6 +194,8 @@ var _ interface {
 	HealthChecks
 	Sweeps
 	SweepAdvancer
+	ServerDiffer
+	LabelUpdater
 	Nameservers
 	VolumeAttachments
 	SharedRules

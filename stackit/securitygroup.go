@@ -16,8 +16,9 @@ type SecurityGroup struct {
 	// ID is a UUID.
 	ID string
 	// Name need not be unique.
-	Name   string
-	Labels Labels
+	Name        string
+	Description string
+	Labels      Labels
 	// Rules are in the same order on every read.
 	Rules []Rule
 	// CreatedAt is zero if the API's value cannot be read.
@@ -25,16 +26,19 @@ type SecurityGroup struct {
 }
 
 func (g *SecurityGroup) summary() ledger.Summary {
-	return ledger.Summary{ID: g.ID, Name: g.Name, Alias: g.Name, Labels: g.Labels, CreatedAt: g.CreatedAt}
+	return ledger.Summary{ID: g.ID, Name: g.Name, Alias: g.Name, Description: g.Description, Labels: g.Labels, CreatedAt: g.CreatedAt}
 }
 
 func newSecurityGroup(w *iaas.SecurityGroup) *SecurityGroup {
-	return &SecurityGroup{ID: w.ID, Name: w.Name, Labels: Labels(w.Labels), Rules: newRules(w.Rules), CreatedAt: time.Time(w.CreatedAt)}
+	return &SecurityGroup{
+		ID: w.ID, Name: w.Name, Description: w.Description,
+		Labels: Labels(w.Labels), Rules: newRules(w.Rules), CreatedAt: time.Time(w.CreatedAt),
+	}
 }
 
 // A SecurityGroupSpec describes a group, but not its rules: see
-// [Client.SetSecurityGroupRules]. It needs a Name and an Identity. Only Labels
-// are applied to a group that exists.
+// [Client.SetSecurityGroupRules]. It needs a Name and an Identity. Name, Labels
+// and Description are applied to a group that exists.
 type SecurityGroupSpec struct {
 	// ID, if set, is that of a group that is known to have existed. Ensure then reads it,
 	// and never creates one: see [ServerSpec.ID].

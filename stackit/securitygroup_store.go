@@ -25,7 +25,27 @@ func (b *backend) groupSpec(s SecurityGroupSpec) engine.Spec[*SecurityGroup] {
 			w, err := b.iaas.CreateSecurityGroup(ctx, try, iaas.NewSecurityGroup{Name: s.Name, Labels: set, Description: s.Description})
 			return converted(w, err, newSecurityGroup)
 		},
+		Reconcile: reconcileWith(s.fields, b.updateGroup),
 	}
+}
+
+func (s SecurityGroupSpec) fields(g *SecurityGroup, update *iaas.Update) fieldTable {
+	hasIdentity := g.summary().HasIdentity(s.Identity, s.Name)
+	return fieldTable{
+		selects("ID"),
+		selects("Identity"),
+		selects("IdentityByName"),
+		nameField(hasIdentity, &g.Name, s.Name, update),
+		labelsField(hasIdentity, &g.Labels, s.Labels, update),
+		applied("Description", compareValue(g.Description, s.Description), func() {
+			update.Description = s.Description
+			g.Description = s.Description
+		}),
+	}
+}
+
+func (b *backend) updateGroup(ctx context.Context, g *SecurityGroup, update iaas.Update) error {
+	return b.iaas.UpdateSecurityGroup(ctx, g.ID, update)
 }
 
 func (b *backend) groupStore() engine.Store[*SecurityGroup] {
@@ -37,10 +57,6 @@ func (b *backend) groupStore() engine.Store[*SecurityGroup] {
 		List:      lister(b.iaas.ListSecurityGroups, newSecurityGroup),
 		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*SecurityGroup, error)) error {
 			return b.iaas.DeleteSecurityGroup(ctx, id)
-		},
-		AddLabels: func(ctx context.Context, g *SecurityGroup, add labels.Set) error {
-			g.Labels = labels.Merge(g.Labels, add)
-			return b.iaas.LabelSecurityGroup(ctx, g.ID, add)
 		},
 	}
 }
@@ -60,7 +76,8 @@ func (b *backend) recallGroup(ctx context.Context, known ledger.Summary) (*Secur
 		}
 	}
 	return &SecurityGroup{
-		ID: known.ID, Name: known.Name, Labels: maps.Clone(known.Labels), Rules: newRules(rules), CreatedAt: known.CreatedAt,
+		ID: known.ID, Name: known.Name, Description: known.Description,
+		Labels: maps.Clone(known.Labels), Rules: newRules(rules), CreatedAt: known.CreatedAt,
 	}, err
 }
 
@@ -76,6 +93,17 @@ func (b *backend) groupRefs(groups []string) (refs []ledger.Ref) {
 	return refs
 }
 
+// listGroupsIfAllowed lists all groups, and remembers their names.
+func (b *backend) listGroupsIfAllowed(ctx context.Context) (_ []*SecurityGroup, isAllowed bool, _ error) {
+	all, isAllowed, err := engine.IfStillAllowed(ctx, &b.mayListGroups, func(ctx context.Context) ([]*SecurityGroup, error) {
+		return b.groups.ListShared(ctx, engine.Query{})
+	})
+	for _, group := range all {
+		b.shared.groupNames.Set(b.groups.Scope.Ref(group.ID), group.Name)
+	}
+	return all, isAllowed, err
+}
+
 // resolveGroups returns the IDs of groups that are given by name or by ID, each once. If the role
 // cannot list groups, it leaves out the names and returns false.
 func (b *backend) resolveGroups(ctx context.Context, groups []string) (ids []string, areAll bool, err error) {
@@ -84,7 +112,7 @@ func (b *backend) resolveGroups(ctx context.Context, groups []string) (ids []str
 	if len(names) == 0 {
 		return ids, true, nil
 	}
-	all, isAllowed, err := b.groups.ListIfAllowed(ctx, engine.Query{})
+	all, isAllowed, err := b.listGroupsIfAllowed(ctx)
 	if !isAllowed || err != nil {
 		return ids, false, err
 	}

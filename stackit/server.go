@@ -30,7 +30,7 @@ type Server struct {
 	Zone string
 	// MachineType is such as "c2i.2".
 	MachineType string
-	// ImageID may be empty for a server that boots from a volume.
+	// ImageID may be empty for a server that boots from a volume: see [Volume.SourceID].
 	ImageID string
 	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
@@ -48,6 +48,19 @@ type Server struct {
 	// They lack Name, Labels and Type, which a server does not report. A server that is
 	// being created has none at first.
 	NICs []NIC
+
+	// KeyPairName is the key pair that it was made with, or empty.
+	KeyPairName string
+	// AffinityGroupID is its affinity group, or empty.
+	AffinityGroupID string
+	// ServiceAccountMails are set where [NIC.NetworkName] is.
+	ServiceAccountMails []string
+	// ConfigDrive is nil if the API does not say.
+	ConfigDrive *bool
+	// ProvisionAgent is nil if the API does not say, or the image decides.
+	ProvisionAgent *bool
+	// Metadata is free-form JSON.
+	Metadata map[string]any
 }
 
 // NICIn returns the server's NIC in the given network, and false if it has none
@@ -77,6 +90,10 @@ func (s *Server) clone() *Server {
 	c := *s
 	c.Labels = maps.Clone(s.Labels)
 	c.VolumeIDs = slices.Clone(s.VolumeIDs)
+	c.ServiceAccountMails = slices.Clone(s.ServiceAccountMails)
+	c.ConfigDrive = clonePointer(s.ConfigDrive)
+	c.ProvisionAgent = clonePointer(s.ProvisionAgent)
+	c.Metadata = maps.Clone(s.Metadata)
 	c.NICs = slices.Clone(s.NICs)
 	for i := range c.NICs {
 		c.NICs[i] = *c.NICs[i].clone()
@@ -84,12 +101,21 @@ func (s *Server) clone() *Server {
 	return &c
 }
 
+func clonePointer[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
 func newServer(w *iaas.Server) *Server {
 	s := &Server{
 		ID: w.ID, Name: w.Name, Status: ServerStatus(w.Status), PowerStatus: w.PowerStatus,
-		ErrorMessage: w.ErrorMessage, Labels: Labels(w.Labels), Zone: w.Zone, MachineType: w.MachineType,
+		ErrorMessage: w.ErrorMessage, Labels: Labels(w.Labels), Zone: string(w.Zone), MachineType: string(w.MachineType),
 		ImageID: w.ImageID, CreatedAt: time.Time(w.CreatedAt), LaunchedAt: time.Time(w.LaunchedAt),
 		BootVolumeID: w.BootVolume.ID, DeletesBootVolume: w.BootVolume.DeleteOnTermination, VolumeIDs: sorted(w.Volumes),
+		KeyPairName: string(w.KeypairName), AffinityGroupID: w.AffinityGroup, ServiceAccountMails: w.ServiceAccountMails,
+		ConfigDrive: w.ConfigDrive, ProvisionAgent: w.Agent.Provisioned, Metadata: w.Metadata,
 	}
 	for _, shown := range w.NICs {
 		nic := portNIC(shown.ID, s.ID, shown.Port)

@@ -141,7 +141,7 @@ func (b *backend) addGroupToEachNIC(ctx context.Context, serverID, id string) (w
 		if slices.Contains(nic.SecurityGroupIDs, id) {
 			continue
 		}
-		edit := nicEdit{read: b.nicReaderVia(serverID, nic.NetworkID), addGroups: []string{id}}
+		edit := nicEdit{read: b.nicReaderOf(*nic), addGroups: []string{id}}
 		_, edited, err := b.editNIC(ctx, nic.ID, edit)
 		if errors.Is(err, ErrNicNotFound) {
 			return wrote, fmt.Errorf("%w: NIC %s has just gone", ErrNotReady, nic.ID)
@@ -163,6 +163,7 @@ func (b *backend) detachGroup(ctx context.Context, serverID, id string) (bool, e
 }
 
 func (b *backend) attachPublicIP(ctx context.Context, serverID, id string) (bool, error) {
+	b.servers.Scope.MarkWritten(serverID) // So that a wait for it reads the address.
 	isNeeded := func(ctx context.Context) (bool, error) {
 		ip, err := b.publicIPs.Get(ctx, id)
 		if err != nil {

@@ -10,9 +10,8 @@ import (
 // A BootVolume describes the disk that a server boots from. The zero value is a
 // new volume of 20 GB from the spec's image, deleted with the server.
 //
-// The API reports a server's image only if its disk is Ephemeral, and never a
-// boot volume's size, class or source. So [Client.EnsureServer] cannot notice
-// that those differ from the spec.
+// Only the volume reports its image, size and class. [Client.EnsureServer] reads it once for a server
+// that it has not made itself, if the role allows that.
 type BootVolume struct {
 	// SizeGB is the size of a new volume. The default is 20.
 	SizeGB int

@@ -2,9 +2,8 @@ package stackit
 
 import (
 	"context"
-	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/client/check"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
@@ -14,10 +13,10 @@ import (
 // should be costs one read.
 //
 // A server that has failed is returned with a nil error, and is not replaced:
-// see [Server.Err]. One that differs in machine type, zone, network, NICs or, where the
-// API reports it, image is [ErrSpecMismatch]: see [BootVolume]. Several are
-// [ErrAmbiguous], and one that is being deleted is [ErrNotReady]. A create can
-// return [ErrMissingReference], [ErrQuotaExceeded], [ErrInUse] and [ErrOutcomeUnknown].
+// see [Server.Err]. One that exists is brought to the spec, or is returned together with
+// [ErrSpecMismatch]: see [ServerSpec]. Several are [ErrAmbiguous], and one that is being
+// deleted is [ErrNotReady]. A create can return [ErrMissingReference], [ErrQuotaExceeded],
+// [ErrInUse] and [ErrOutcomeUnknown].
 func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
 	return ensureOperation(ctx, c.observers, "EnsureServer", spec.Name, c.serversWithNICs, spec.checked, c.serverSpec)
 }
@@ -28,7 +27,7 @@ func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (*Server, Ch
 //
 // It returns the errors of [Client.EnsureServer] and [Client.WaitServerActive].
 // A server that has failed is [ErrServerFailed], and is left for the caller to
-// delete. One that is active without its NIC is [ErrNotReady].
+// delete. One that is stopped, or active without its NIC, is [ErrNotReady].
 func (c *Client) ProvisionServer(ctx context.Context, spec ServerSpec) (_ *Server, _ Change, err error) {
 	ctx, end := c.observers.begin(ctx, "ProvisionServer", describe(kind.Server, spec.Name), ErrServerNotFound)
 	defer end(&err)
@@ -39,15 +38,37 @@ func (c *Client) ProvisionServer(ctx context.Context, spec ServerSpec) (_ *Serve
 	return c.provision(ctx, spec)
 }
 
-// Satisfies reports whether nothing of the spec is still to come: the server is active, and
-// has the NICs that the spec names, each with an address and with the spec's AllowedAddresses.
-// If not, [Client.ProvisionServer] waits for that, and ensuring the server again once it is
-// active adds the addresses. The fields that cannot change are compared by Ensure, not here.
-func (s *Server) Satisfies(spec ServerSpec) bool {
-	hasNIC := func(matches func(NIC) bool) bool {
-		return slices.ContainsFunc(s.NICs, func(nic NIC) bool { return matches(nic) && len(nic.addresses()) > 0 })
+// DiffServer returns the fields in which the spec's server differs from it, whether
+// [Client.EnsureServer] would apply them or refuse them. It only reads. What a server does not show
+// yet while it boots is no difference. It returns the errors of [Client.FindServer].
+func (c *Client) DiffServer(ctx context.Context, spec ServerSpec) (_ []Difference, err error) {
+	ctx, end := c.observers.begin(ctx, "DiffServer", describe(kind.Server, spec.Name), ErrServerNotFound)
+	defer end(&err)
+	spec, err = spec.checked()
+	if err != nil {
+		return nil, err
 	}
-	lacksNIC := func(id string) bool { return !hasNIC(func(nic NIC) bool { return nic.ID == check.CleanID(id) }) }
-	hasFirstNIC := hasNIC(func(nic NIC) bool { return spec.NetworkID == "" || spec.usesNIC(nic) })
-	return s.Ready() && hasFirstNIC && !slices.ContainsFunc(spec.NICIDs, lacksNIC) && !slices.ContainsFunc(s.NICs, spec.lacksAddresses)
+	var server *Server
+	if spec.ID != "" {
+		server, err = c.serversWithNICs.Get(ctx, spec.ID)
+	} else {
+		server, err = c.serversWithNICs.FindOne(ctx, engine.Query{Labels: spec.Identity})
+	}
+	if err != nil {
+		return nil, err
+	}
+	table, err := c.compareServer(ctx, server, spec, &serverEdit{})
+	return table.differences(), err
+}
+
+// Satisfies reports whether the server is active, has the NICs that the spec names, each with an
+// address, and differs from the spec in nothing that it shows. If it is merely not complete,
+// [Client.ProvisionServer] waits for that, and so does ensuring it again until this is true. To
+// compare its boot volume, its service account and groups that are given by name too, use
+// [Client.DiffServer].
+func (s *Server) Satisfies(spec ServerSpec) bool {
+	// The spec is only cleaned, as it need not be complete.
+	spec, _ = spec.checked()
+	differences := spec.fields(s, serverFacts{}, &serverEdit{}).differences()
+	return s.Ready() && spec.hasItsNICs(s) && len(differences) == 0
 }

@@ -2,6 +2,7 @@ package stackit_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -58,8 +59,7 @@ func TestEachBootDiskIsSentInAFormThatRealClientsSend(t *testing.T) {
 		assert.Equal(t, c.boot.Ephemeral, server.BootVolumeID == "")
 
 		spec.ImageID = absentID
-		err := errOf(w.client.EnsureServer(w.ctx, spec))
-		assert.Equal(t, c.boot.Ephemeral, err != nil, "only an ephemeral disk's image can be compared: %v", err)
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrSpecMismatch)
 
 		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID}))
 		assert.Len(t, w.Volumes(), 1, "the data volume stays")
@@ -138,7 +138,7 @@ func TestProvisionNeverSucceedsWithAnIncompleteServer(t *testing.T) {
 		c.arrange(w)
 		server, change, err := w.client.ProvisionServer(w.ctx, w.podSpec("a"))
 		assert.ErrorIs(t, err, c.want)
-		assert.Nil(t, server)
+		assert.Equal(t, errors.Is(err, stackit.ErrSpecMismatch), server != nil, "only a mismatch comes with the server")
 		assert.Equal(t, stackit.Unchanged, change)
 		assert.Empty(t, w.Calls(fake.OpDeleteServer))
 		assert.LessOrEqual(t, len(w.Calls(fake.OpCreateServer)), 1)
@@ -185,7 +185,7 @@ func TestAServerMustHaveTheSuppliedNICs(t *testing.T) {
 		spec.NetworkID, spec.NICIDs = "", []string{a}
 		w.provision(spec, stackit.Created)
 		spec.NICIDs = []string{a, b}
-		assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, spec)), stackit.ErrNotReady)
+		assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, spec)), stackit.ErrSpecMismatch)
 		spec.NICIDs = []string{b}
 		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrSpecMismatch)
 	})

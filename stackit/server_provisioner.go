@@ -37,94 +37,59 @@ func (b *backend) serverSpec(spec ServerSpec) engine.Spec[*Server] {
 		},
 		Create: func(ctx context.Context, try *transport.Try, set labels.Set) (*Server, error) {
 			w, err := b.iaas.CreateServer(ctx, try, toCreate.payload(set))
+			if err == nil && spec.makesBootVolume() {
+				b.shared.bootDisks.Set(b.servers.Scope.Ref(w.ID), bootDiskOf(spec))
+			}
 			return converted(w, err, newServer)
 		},
-		Compare:  comparer(spec.compare),
-		Complete: func(ctx context.Context, s *Server) (bool, error) { return b.completeNICs(ctx, s, spec, nil, false) },
+		Complete: func(ctx context.Context, s *Server) error {
+			_, err := b.completeNICs(ctx, s, spec, nil, b.nicReaderOf)
+			return err
+		},
+		Reconcile: func(ctx context.Context, s *Server) (bool, error) { return b.reconcileServer(ctx, s, spec) },
 	}
 }
 
 func (b *backend) provision(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
-	server, change, err := changeOf(b.serversWithNICs.Ensure(ctx, b.serverSpec(spec)))
+	result, err := b.serversWithNICs.Ensure(ctx, b.serverSpec(spec))
 	if err != nil {
-		return nil, Unchanged, err
+		return changeOf(result, err)
 	}
-	completed, wrote, err := b.waitAndComplete(ctx, server, spec, change == Created)
-	failure, ok := errors.AsType[*transport.Error](err)
-	if ok && errors.Is(err, ErrServerFailed) {
+	id := result.Resource.ID
+	completed, wrote, err := b.waitAndComplete(ctx, result.Resource, spec, result.Created)
+	failure, isReply := errors.AsType[*transport.Error](err)
+	if isReply && errors.Is(err, ErrServerFailed) {
 		err = transport.Failure(ErrServerFailed, failure.Message, iaas.Secrets(spec.UserData)...)
 	}
-	if err != nil {
-		return nil, Unchanged, withResource(kind.Server, server.ID, err)
-	}
-	if wrote && change == Unchanged {
-		change = Updated
-	}
-	return completed, change, nil
+	result.Resource = completed
+	result.Updated = result.Updated || wrote
+	return changeOf(result, withResource(kind.Server, id, err))
 }
 
+// waitAndComplete takes a server that has just been ensured. isNew is whether that created it.
 func (b *backend) waitAndComplete(ctx context.Context, server *Server, spec ServerSpec, isNew bool) (_ *Server, wrote bool, err error) {
 	if err := server.failure(); err != nil {
 		return nil, false, err
 	}
-	if !server.Satisfies(spec) {
-		server, err = b.waitActive(ctx, server.ID)
-		if err != nil {
-			return nil, false, err
-		}
-		// Compare again, because a server shows its network only once it has a NIC.
-		if err := mismatch(server, spec.compare); err != nil {
-			return nil, false, err
-		}
+	// Such a server lacks only its allowed addresses. Any other may hide a difference while it boots.
+	isAsSpecified := isNew && len(spec.NICIDs) == 0
+	isComplete := server.Ready() && spec.hasItsNICs(server)
+	if isComplete && (isAsSpecified || !isNew) {
+		return server, false, nil
 	}
-	groupIDs, err := b.groupsForSuppliedNICs(ctx, spec)
+	server, err = b.waitActive(ctx, server.ID, !isAsSpecified)
 	if err != nil {
 		return nil, false, err
 	}
-	wrote, err = b.completeNICs(ctx, server, spec, groupIDs, isNew)
-	if err == nil && !server.Satisfies(spec) {
+	if isAsSpecified {
+		wrote, err = b.completeNICs(ctx, server, spec, nil, b.nicReaderOfNew)
+	} else {
+		wrote, err = b.reconcileServer(ctx, server, spec)
+	}
+	if err == nil && !spec.hasItsNICs(server) {
 		err = fmt.Errorf("%w: it is active, but does not show its NIC", ErrNotReady)
 	}
 	return server, wrote, err
-}
-
-// groupsForSuppliedNICs returns the IDs of the groups that the cloud may have ignored, because
-// they were sent together with supplied NICs. Names count only if the role can list groups.
-func (b *backend) groupsForSuppliedNICs(ctx context.Context, spec ServerSpec) ([]string, error) {
-	if len(spec.NICIDs) == 0 {
-		return nil, nil
-	}
-	ids, _, err := b.resolveGroups(ctx, spec.SecurityGroups)
-	return ids, err
-}
-
-// completeNICs adds the spec's allowed addresses, and the given groups, to those
-// of the server's NICs that the spec names. It updates s. isNew is whether the caller created s.
-func (b *backend) completeNICs(ctx context.Context, s *Server, spec ServerSpec, groupIDs []string, isNew bool) (wrote bool, err error) {
-	if s.Status == ServerStatusError {
-		return false, nil
-	}
-	for i, nic := range s.NICs {
-		isComplete := !spec.lacksAddresses(nic) && len(missing(nic.SecurityGroupIDs, groupIDs)) == 0
-		if !spec.usesNIC(nic) || isComplete {
-			continue
-		}
-		edit := nicEdit{read: b.nicReaderVia(s.ID, nic.NetworkID), addAddresses: spec.AllowedAddresses, addGroups: groupIDs}
-		if isNew && len(spec.NICIDs) == 0 {
-			edit.read = b.nicReaderOfNew(nic)
-		}
-		updated, edited, err := b.editNIC(ctx, nic.ID, edit)
-		if errors.Is(err, ErrNotFound) {
-			return false, fmt.Errorf("%w: NIC %s has just gone", ErrNotReady, nic.ID)
-		}
-		if err != nil {
-			return false, err
-		}
-		s.NICs[i].AllowedAddresses = updated.AllowedAddresses
-		s.NICs[i].SecurityGroupIDs = updated.SecurityGroupIDs
-		wrote = wrote || edited
-	}
-	return wrote, nil
 }
 
 // secureSuppliedNICs puts the spec's security groups on the NICs that it supplies, because the

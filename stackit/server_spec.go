@@ -14,13 +14,14 @@ import (
 )
 
 // A ServerSpec describes a server. It needs a Name, an Identity, a MachineType, something
-// to boot from, and a NetworkID or NICIDs. [Client.EnsureServer] applies only Labels and
-// AllowedAddresses to a server that exists. Printing or logging it shows no user data.
+// to boot from, and a NetworkID or NICIDs. [Client.EnsureServer] applies Name, Labels,
+// SecurityGroups, AllowedAddresses and Metadata to a server that exists. It cannot compare UserData.
+// Any other field that is set, and differs, is [ErrSpecMismatch]. Printing or logging it shows no user data.
 type ServerSpec struct {
 	// ID, if set, is that of a server that is known to have existed. Ensure then reads it
 	// and never creates one, so if it is gone the result is [ErrServerNotFound]. The rest
 	// of the spec is still required. A server that lacks the Identity is returned, but gets
-	// no labels.
+	// neither Name nor Labels.
 	ID string
 	// Name is a host name of at most 63 characters. It need not be unique, and does not
 	// find the server.
@@ -36,8 +37,7 @@ type ServerSpec struct {
 
 	// MachineType is such as "c2i.2".
 	MachineType string
-	// ImageID is required unless BootVolume.VolumeID is set. It can be compared with an
-	// existing server's only if that has an ephemeral disk.
+	// ImageID is required unless BootVolume.VolumeID is set.
 	ImageID string
 	// BootVolume is the disk to boot from.
 	BootVolume BootVolume
@@ -53,16 +53,15 @@ type ServerSpec struct {
 	NetworkID string
 	// NICIDs are existing NICs to use in place of NetworkID. They outlive the server.
 	NICIDs []string
-	// SecurityGroups are names or IDs. With NetworkID they are only sent with the create. With
-	// NICIDs they are added to those NICs before it. If the role does not allow reading a NIC,
-	// they are sent with the create, where the cloud may ignore them, and [Client.ProvisionServer]
-	// adds those that are missing once the server is active: by name only if it may list groups.
+	// SecurityGroups are names or IDs. They are added to the NICs that NetworkID or NICIDs name, which
+	// keep their other groups. If the role does not allow listing groups, one that is given by name
+	// is only sent with the create, where the cloud may ignore it if it comes with NICIDs.
 	SecurityGroups []string
 	// AllowedAddresses are added to the NICs that NetworkID or NICIDs name. A new server has
 	// no NIC yet, so use [Client.ProvisionServer], or ensure it again until [Server.Satisfies].
 	AllowedAddresses []netip.Prefix
 
-	// UserData is not encoded; the library does that.
+	// UserData is not encoded; the library does that. It is only sent with the create.
 	UserData []byte `json:"-"`
 	// ConfigDrive offers the user data on a drive, not only over the network.
 	ConfigDrive bool
@@ -72,7 +71,8 @@ type ServerSpec struct {
 	ServiceAccountMails []string
 	// ProvisionAgent says whether to install the STACKIT agent. Nil leaves it to the image.
 	ProvisionAgent *bool
-	// Metadata is free-form JSON for the server to read.
+	// Metadata is free-form JSON for the server to read. A key has only letters, digits, spaces
+	// and "-_:.". A server that exists keeps its other keys.
 	Metadata map[string]any
 }
 
@@ -86,6 +86,7 @@ func (s ServerSpec) Format(f fmt.State, verb rune) {
 var (
 	hostName    = check.NewNameRule(`^[A-Za-z0-9]+(?:(?:\.|-+)[A-Za-z0-9]+)*$`, 63, "letters and digits, joined by hyphens or a dot")
 	keypairName = check.NewNameRule(`^[A-Za-z0-9@._-]+$`, 127, `letters, digits or any of "@._-"`)
+	metadataKey = check.NewNameRule(`^[A-Za-z0-9_:. -]+$`, maxMetadataText, `letters, digits, spaces or any of "-_:."`)
 )
 
 // maxMetadataText is the API's limit for a metadata key or value.
@@ -143,9 +144,7 @@ func (s ServerSpec) checked() (ServerSpec, error) {
 
 func checkMetadata(in *check.Input, field string, metadata map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
-		if key == "" || len(key) > maxMetadataText {
-			in.Fail(field, "key %s must have 1 to %d characters", check.Quote(key), maxMetadataText)
-		}
+		in.Name(field+" key", key, metadataKey)
 		text, ok := metadata[key].(string)
 		if ok && len([]rune(text)) > maxMetadataText {
 			in.Fail(field, "the value of %s is longer than %d characters", check.Quote(key), maxMetadataText)
@@ -165,30 +164,4 @@ func (s ServerSpec) payload(set Labels) iaas.NewServer {
 	}
 	p.ImageID, p.BootVolume = s.BootVolume.payload(s.ImageID)
 	return p
-}
-
-// usesNIC reports whether the spec's NetworkID or NICIDs name the NIC.
-func (s ServerSpec) usesNIC(nic NIC) bool {
-	return s.NetworkID != "" && nic.NetworkID == check.CleanID(s.NetworkID) ||
-		slices.ContainsFunc(s.NICIDs, func(id string) bool { return check.CleanID(id) == nic.ID })
-}
-
-// lacksAddresses reports whether the NIC still needs some of AllowedAddresses.
-func (s ServerSpec) lacksAddresses(nic NIC) bool {
-	return s.usesNIC(nic) && slices.ContainsFunc(s.AllowedAddresses, func(p netip.Prefix) bool {
-		return !slices.Contains(nic.AllowedAddresses, p.Masked())
-	})
-}
-
-func (s ServerSpec) compare(server *Server, d *differences) {
-	compareField(d, "MachineType", server.MachineType, s.MachineType)
-	compareField(d, "Zone", server.Zone, s.Zone)
-	compareField(d, "ImageID", server.ImageID, s.ImageID)
-	// A server may not show all its NICs yet, and may have been given more since. So it differs
-	// only if it has another NIC in place of one that the spec names.
-	other := slices.IndexFunc(server.NICs, func(nic NIC) bool { return !s.usesNIC(nic) })
-	if other >= 0 && (!slices.ContainsFunc(server.NICs, s.usesNIC) || len(missing(server.partIDs(), s.NICIDs)) > 0) {
-		compareField(d, "NetworkID", server.NICs[other].NetworkID, s.NetworkID)
-		compareField(d, "NICIDs", server.NICs[other].ID, strings.Join(s.NICIDs, ", "))
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
-	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -30,9 +29,9 @@ func (b *backend) serverStore(nics bool) engine.Store[*Server] {
 		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*Server, error)) error {
 			return b.iaas.DeleteServer(ctx, id)
 		},
-		AddLabels: func(ctx context.Context, s *Server, add labels.Set) error {
-			s.Labels = labels.Merge(s.Labels, add)
-			return b.iaas.LabelServer(ctx, s.ID, add)
-		},
 	}
+}
+
+func (b *backend) updateServer(ctx context.Context, s *Server, update iaas.Update) error {
+	return b.iaas.UpdateServer(ctx, s.ID, update)
 }

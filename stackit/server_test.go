@@ -62,7 +62,7 @@ func TestEnsureAdoptsWithOneReadAndKeepsOthersLabels(t *testing.T) {
 		seed.Labels["theirs"] = "x"
 		w.SeedServer(seed)
 		spec := w.spec("a")
-		spec.Name, spec.UserData = "renamed", []byte("another token")
+		spec.UserData = []byte("another token")
 		assert.Len(t, w.ensure(spec, stackit.Unchanged).NICs, 1)
 		assert.Len(t, w.Calls(), 1)
 
@@ -80,7 +80,7 @@ func TestEnsureReportsWhatItCannotAdopt(t *testing.T) {
 		spec.MachineType, spec.Zone, spec.ImageID, spec.NetworkID = "g1.1", "eu01-3", absentID, absentID
 		err := errOf(w.client.EnsureServer(w.ctx, spec))
 		require.ErrorIs(t, err, stackit.ErrSpecMismatch)
-		assert.Regexp(t, first.ID+".*MachineType.*Zone.*ImageID.*NetworkID", err.Error())
+		assert.Regexp(t, first.ID+".*MachineType.*ImageID.*Zone.*NetworkID", err.Error())
 
 		second := w.SeedServer(w.spec("a"))
 		err = errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
@@ -160,9 +160,6 @@ func TestNICsComeInAStableOrder(t *testing.T) {
 		waited, err := w.client.WaitServerActive(w.ctx, id)
 		require.NoError(t, err)
 		require.Len(t, got.NICs, 5)
-		for i := range got.NICs {
-			got.NICs[i].NetworkName = "" // It comes only with the details, which a wait does not fetch.
-		}
 		assert.Equal(t, got.NICs, waited.NICs)
 		assert.True(t, slices.IsSortedFunc(got.NICs, func(a, b stackit.NIC) int { return strings.Compare(a.ID, b.ID) }))
 	})

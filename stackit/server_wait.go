@@ -11,9 +11,9 @@ import (
 
 // waitActive returns a server once it is ready, with its NICs. It returns ErrNotReady for one
 // that stays stopped, since nothing here would start it.
-func (b *backend) waitActive(ctx context.Context, id string) (*Server, error) {
+func (b *backend) waitActive(ctx context.Context, id string, needsDetails bool) (*Server, error) {
 	var stoppedSince time.Time
-	return b.waitReadyServer(ctx, id, func(server *Server) error {
+	return b.waitReadyServer(ctx, id, needsDetails, func(server *Server) error {
 		if server.meaning() != status.Stopped {
 			stoppedSince = time.Time{}
 			return server.failure()
@@ -29,27 +29,51 @@ func (b *backend) waitActive(ctx context.Context, id string) (*Server, error) {
 
 // waitActiveEvenIfStopped is waitActive for a caller who expects the server to be started.
 func (b *backend) waitActiveEvenIfStopped(ctx context.Context, id string) (*Server, error) {
-	return b.waitReadyServer(ctx, id, (*Server).failure)
+	return b.waitReadyServer(ctx, id, false, (*Server).failure)
 }
 
 // waitReadyServer passes each read of a server that is not ready to reasonToGiveUp.
-func (b *backend) waitReadyServer(ctx context.Context, id string, reasonToGiveUp func(*Server) error) (*Server, error) {
+func (b *backend) waitReadyServer(ctx context.Context, id string, needsDetails bool, reasonToGiveUp func(*Server) error) (*Server, error) {
 	var activeSince time.Time
-	return b.servers.Wait(ctx, id, func(ctx context.Context, server *Server) (bool, error) {
+	suppliedNICs, isOurCreate := b.servers.Scope.Uses(id, b.nics.Scope)
+	hasNewNIC := isOurCreate && len(suppliedNICs) == 0
+	recent, _ := b.servers.Scope.Recent(id)
+	wasBooting := recent.Creating && time.Since(recent.EndedAt) < b.engine.Timing.PollInterval
+	return b.servers.Wait(ctx, id, func(ctx context.Context, server *Server) (isDone bool, err error) {
+		wasBooting = wasBooting || server.mayBeBooting()
 		if !server.Ready() {
 			return false, reasonToGiveUp(server)
 		}
-		nics, err := b.listNICs(ctx, NICFilter{ServerID: id})
-		if err != nil {
-			return false, err
+		hasNoPublicIP := hasNewNIC && wasBooting && !b.servers.Scope.WasWritten(id)
+		if hasNoPublicIP && !needsDetails {
+			err = b.addNICs(ctx, server)
+		} else {
+			err = b.addDetails(ctx, server)
 		}
-		server.NICs = nil
-		for _, nic := range nics {
-			server.NICs = append(server.NICs, nic.asServerShowsIt())
+		if err != nil || !server.Ready() {
+			return false, err
 		}
 		// The NICs of a new server may lag behind its status.
 		activeSince = cmp.Or(activeSince, time.Now())
 		_, isNew := b.servers.Scope.Recent(id)
-		return len(nics) > 0 || !isNew || time.Since(activeSince) > b.engine.Timing.ReadLag, nil
+		return len(server.NICs) > 0 || !isNew || time.Since(activeSince) > b.engine.Timing.ReadLag, nil
 	})
+}
+
+// addNICs reads a server's NICs without its user data, and so without their public IPs.
+func (b *backend) addNICs(ctx context.Context, server *Server) error {
+	nics, err := b.listNICs(ctx, NICFilter{ServerID: server.ID})
+	server.NICs = nil
+	for _, nic := range nics {
+		server.NICs = append(server.NICs, nic.asServerShowsIt())
+	}
+	return err
+}
+
+func (b *backend) addDetails(ctx context.Context, server *Server) error {
+	detailed, err := b.serversWithNICs.Get(ctx, server.ID)
+	if err == nil {
+		*server = *detailed
+	}
+	return err
 }

@@ -27,7 +27,10 @@ type Volume struct {
 	SizeGB int
 	// PerformanceClass is such as "storage_premium_perf1".
 	PerformanceClass string
-	// ServerID is the server that it is attached to, or empty.
+	// SourceID is the image, volume, snapshot or backup that it was made from, or empty.
+	SourceID string
+	// ServerID is the server that it is attached to. It is also empty while the volume is reserved,
+	// or being attached: only "AVAILABLE" means free.
 	ServerID string
 	// CreatedAt is zero if the API's value cannot be read.
 	CreatedAt time.Time
@@ -42,11 +45,11 @@ func (v *Volume) clone() *Volume {
 func newVolume(w *iaas.Volume) *Volume {
 	return &Volume{
 		ID: w.ID, Name: w.Name, Status: w.Status, Labels: Labels(w.Labels), Zone: w.Zone, SizeGB: w.Size,
-		PerformanceClass: w.PerformanceClass, ServerID: w.ServerID, CreatedAt: time.Time(w.CreatedAt),
+		PerformanceClass: w.PerformanceClass, SourceID: w.Source.ID, ServerID: w.ServerID, CreatedAt: time.Time(w.CreatedAt),
 	}
 }
 
-// A VolumeSpec describes a volume. It needs an Identity, a Zone and a size. Only
+// A VolumeSpec describes a volume. It needs an Identity, a Zone and a size. Name and
 // Labels are applied to a volume that exists.
 type VolumeSpec struct {
 	// ID, if set, is that of a volume that is known to have existed. Ensure then reads it,
@@ -109,8 +112,28 @@ func (b *backend) volumeSpec(s VolumeSpec) engine.Spec[*Volume] {
 			w, err := b.iaas.CreateVolume(ctx, try, payload)
 			return converted(w, err, newVolume)
 		},
-		Compare: comparer(func(v *Volume, d *differences) { compareField(d, "Zone", v.Zone, s.Zone) }),
+		Reconcile: reconcileWith(s.fields, b.updateVolume),
 	}
+}
+
+func (s VolumeSpec) fields(v *Volume, update *iaas.Update) fieldTable {
+	hasIdentity := v.summary().HasIdentity(s.Identity, s.Name)
+	showsSource := v.SourceID != "" || v.Ready()
+	return fieldTable{
+		selects("ID"),
+		selects("Identity"),
+		selects("IdentityByName"),
+		nameField(hasIdentity, &v.Name, s.Name, update),
+		labelsField(hasIdentity, &v.Labels, s.Labels, update),
+		mustMatch("Zone", compareReported(v.Zone, s.Zone)),
+		mustMatch("SizeGB", compareReported(v.SizeGB, s.SizeGB)),
+		mustMatch("PerformanceClass", compareReported(v.PerformanceClass, s.PerformanceClass)),
+		mustMatch("ImageID", compareValue(v.SourceID, s.ImageID).onlyIf(showsSource)),
+	}
+}
+
+func (b *backend) updateVolume(ctx context.Context, v *Volume, update iaas.Update) error {
+	return b.iaas.UpdateVolume(ctx, v.ID, update)
 }
 
 func (b *backend) volumeStore() engine.Store[*Volume] {
@@ -122,16 +145,12 @@ func (b *backend) volumeStore() engine.Store[*Volume] {
 		Get:       getter(b.iaas.GetVolume, newVolume),
 		List:      lister(b.iaas.ListVolumes, newVolume),
 		Delete:    b.deleteVolume,
-		AddLabels: func(ctx context.Context, v *Volume, add labels.Set) error {
-			v.Labels = labels.Merge(v.Labels, add)
-			return b.iaas.LabelVolume(ctx, v.ID, add)
-		},
 	}
 }
 
 // EnsureVolume returns the volume with the spec's Identity, creating it if there is none.
-// It does not wait, and returns a failed volume with a nil error. A volume in another
-// zone is [ErrSpecMismatch]. It can also return [ErrAmbiguous], [ErrNotReady],
+// It does not wait, and returns a failed volume with a nil error. A volume with another
+// zone, size, class or image is [ErrSpecMismatch]; [Client.GrowVolume] changes the size. It can also return [ErrAmbiguous], [ErrNotReady],
 // [ErrMissingReference], [ErrQuotaExceeded] and [ErrOutcomeUnknown].
 func (c *Client) EnsureVolume(ctx context.Context, spec VolumeSpec) (*Volume, Change, error) {
 	return ensureOperation(ctx, c.observers, "EnsureVolume", spec.Name, c.volumes, spec.checked, c.volumeSpec)
@@ -148,7 +167,7 @@ func (c *Client) ListVolumes(ctx context.Context, filter Filter) ([]*Volume, err
 }
 
 // DeleteVolume starts the deletion of a volume. It succeeds if the volume does not exist
-// or is already being deleted, and returns [ErrInUse] if it is attached.
+// or is already being deleted, and returns [ErrInUse] if it is attached, reserved or busy.
 func (c *Client) DeleteVolume(ctx context.Context, id string) error {
 	return deleteOperation(ctx, c.observers, "DeleteVolume", uuidOf(kind.Volume, id), c.volumes.Delete)
 }

@@ -1291,6 +1291,84 @@ func (mr *MockSweepAdvancerMockRecorder) AdvanceSweep(ctx, spec any) *gomock.Cal
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "AdvanceSweep", reflect.TypeOf((*MockSweepAdvancer)(nil).AdvanceSweep), ctx, spec)
 }
 
+// MockServerDiffer is a mock of ServerDiffer interface.
+type MockServerDiffer struct {
+	ctrl     *gomock.Controller
+	recorder *MockServerDifferMockRecorder
+	isgomock struct{}
+}
+
+// MockServerDifferMockRecorder is the mock recorder for MockServerDiffer.
+type MockServerDifferMockRecorder struct {
+	mock *MockServerDiffer
+}
+
+// NewMockServerDiffer creates a new mock instance.
+func NewMockServerDiffer(ctrl *gomock.Controller) *MockServerDiffer {
+	mock := &MockServerDiffer{ctrl: ctrl}
+	mock.recorder = &MockServerDifferMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockServerDiffer) EXPECT() *MockServerDifferMockRecorder {
+	return m.recorder
+}
+
+// DiffServer mocks base method.
+func (m *MockServerDiffer) DiffServer(ctx context.Context, spec stackit.ServerSpec) ([]stackit.Difference, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "DiffServer", ctx, spec)
+	ret0, _ := ret[0].([]stackit.Difference)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// DiffServer indicates an expected call of DiffServer.
+func (mr *MockServerDifferMockRecorder) DiffServer(ctx, spec any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "DiffServer", reflect.TypeOf((*MockServerDiffer)(nil).DiffServer), ctx, spec)
+}
+
+// MockLabelUpdater is a mock of LabelUpdater interface.
+type MockLabelUpdater struct {
+	ctrl     *gomock.Controller
+	recorder *MockLabelUpdaterMockRecorder
+	isgomock struct{}
+}
+
+// MockLabelUpdaterMockRecorder is the mock recorder for MockLabelUpdater.
+type MockLabelUpdaterMockRecorder struct {
+	mock *MockLabelUpdater
+}
+
+// NewMockLabelUpdater creates a new mock instance.
+func NewMockLabelUpdater(ctrl *gomock.Controller) *MockLabelUpdater {
+	mock := &MockLabelUpdater{ctrl: ctrl}
+	mock.recorder = &MockLabelUpdaterMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockLabelUpdater) EXPECT() *MockLabelUpdaterMockRecorder {
+	return m.recorder
+}
+
+// UpdateLabels mocks base method.
+func (m *MockLabelUpdater) UpdateLabels(ctx context.Context, kind stackit.ResourceKind, id string, edit stackit.LabelEdit) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "UpdateLabels", ctx, kind, id, edit)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// UpdateLabels indicates an expected call of UpdateLabels.
+func (mr *MockLabelUpdaterMockRecorder) UpdateLabels(ctx, kind, id, edit any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "UpdateLabels", reflect.TypeOf((*MockLabelUpdater)(nil).UpdateLabels), ctx, kind, id, edit)
+}
+
 // MockNameservers is a mock of Nameservers interface.
 type MockNameservers struct {
 	ctrl     *gomock.Controller

@@ -62,3 +62,13 @@ func Format(prefixes []netip.Prefix) []string {
 	}
 	return texts
 }
+
+// Last returns the highest address of a prefix.
+func Last(prefix netip.Prefix) netip.Addr {
+	bytes := prefix.Addr().AsSlice()
+	for bit := prefix.Bits(); bit < len(bytes)*8; bit++ {
+		bytes[bit/8] |= 0x80 >> (bit % 8)
+	}
+	last, _ := netip.AddrFromSlice(bytes)
+	return last
+}

@@ -90,8 +90,6 @@ type Store[R any] struct {
 
 	// The rest is optional.
 
-	// AddLabels adds labels to a resource in the cloud, and to r.
-	AddLabels func(ctx context.Context, r R, add labels.Set) error
 	// Failure returns nil unless the cloud has given up on the resource.
 	Failure func(R) error
 	// Recall is Get by other requests, for a kind whose Get a narrow role forbids. Its result may

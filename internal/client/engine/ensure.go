@@ -27,6 +27,9 @@ type Spec[R any] struct {
 	Uses []ledger.Ref
 	// Create sends one create with the given labels, and no other request.
 	Create func(context.Context, *transport.Try, labels.Set) (R, error)
+	// Reconcile brings a resource that may not have been made from this spec up to date, in the
+	// cloud and in r. It returns [sentinel.ErrSpecMismatch] if it cannot.
+	Reconcile func(ctx context.Context, r R) (wrote bool, err error)
 
 	// The rest is optional.
 
@@ -34,10 +37,8 @@ type Spec[R any] struct {
 	LookUp ListFunc[R]
 	// Prepare makes the requests that must precede a create.
 	Prepare func(context.Context) error
-	// Compare returns [sentinel.ErrSpecMismatch] if a resource differs in fields that cannot change.
-	Compare func(R) error
-	// Complete brings the rest of a new or an existing resource up to date.
-	Complete func(context.Context, R) (wrote bool, err error)
+	// Complete makes the requests that must follow one.
+	Complete func(context.Context, R) error
 }
 
 func (s Spec[R]) query() Query {
@@ -47,19 +48,12 @@ func (s Spec[R]) query() Query {
 	return Query{Labels: s.Identity, Parent: s.Parent}
 }
 
-func (s Spec[R]) compare(r R) error {
-	if s.Compare == nil {
-		return nil
-	}
-	return s.Compare(r)
-}
-
 // An identityKey names the lock of those who ensure one resource.
 type identityKey struct{ parent, labels, name string }
 
 // An Ensured is a resource, with what [Collection.Ensure] did to it.
 type Ensured[R any] struct {
-	// Resource is as it is now.
+	// Resource is as it is now. It also comes with [sentinel.ErrSpecMismatch].
 	Resource R
 	// Created is whether the call made it.
 	Created bool
@@ -70,33 +64,45 @@ type Ensured[R any] struct {
 // Ensure is the one find-or-create routine.
 func (c *Collection[R]) Ensure(ctx context.Context, spec Spec[R]) (result Ensured[R], err error) {
 	q := spec.query()
-	ctx, unlock, err := c.engine.Lock(ctx, ledger.KeyOf(c.Scope, identityKey{q.Parent, labels.String(q.Labels), q.Name}))
+	ctx, unlock, err := c.engine.Lock(ctx, ledger.KeyOf(c.Scope, identityKey{parent: q.Parent, labels: labels.String(q.Labels), name: q.Name}))
 	if err != nil {
 		return result, err
 	}
 	defer unlock()
 
+	var from origin
 	if spec.ID != "" {
 		result.Resource, err = c.Get(ctx, spec.ID)
 	} else {
 		err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) (err error) {
-			result.Resource, result.Created, err = c.findOrCreate(ctx, try, spec)
+			result.Resource, from, err = c.findOrCreate(ctx, try, spec)
 			return err
 		})
 	}
-	if err == nil && !result.Created {
-		result.Updated, err = c.adopt(ctx, result.Resource, spec)
+	result.Created = from != wasFound
+	switch {
+	case err != nil:
+	case from != wasCreated:
+		result.Updated, err = c.reconcile(ctx, result.Resource, spec)
+	case spec.Complete != nil:
+		err = spec.Complete(ctx, result.Resource)
 	}
-	if err != nil || spec.Complete == nil {
-		return result, err
-	}
-	wrote, err := spec.Complete(ctx, result.Resource)
-	result.Updated = result.Updated || wrote
 	return result, err
 }
 
+// An origin is how Ensure came by a resource.
+type origin int
+
+const (
+	wasFound origin = iota
+	wasCreated
+	// mayHaveBeenCreated is for one that was found after a create had no response. It may
+	// still be another process's, made from a different spec.
+	mayHaveBeenCreated
+)
+
 // findOrCreate is retried, from the look-up, only if its create was refused or not sent.
-func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, spec Spec[R]) (r R, created bool, err error) {
+func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, spec Spec[R]) (r R, _ origin, err error) {
 	list := spec.LookUp
 	if list == nil {
 		list = c.ListShared
@@ -106,42 +112,39 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 	defer lookUp.End()
 	r, found, err := c.findOne(ctx, spec.query(), list)
 	if found || err != nil {
-		return r, false, err
+		return r, wasFound, err
 	}
 	if spec.Prepare != nil {
 		if err := spec.Prepare(ctx); err != nil {
-			return r, false, err
+			return r, wasFound, err
 		}
 	}
 	entry := lookUp.BeginCreate(spec.Uses)
 	if entry == nil {
 		// Another caller has come first, with a spec that carries this identity.
 		try.Again()
-		return r, false, ErrCreatePending
+		return r, wasFound, ErrCreatePending
 	}
 	r, createErr := c.createOnce(ctx, entry, func() (R, error) { return spec.Create(ctx, try, allLabels) })
 	mayHaveArrived := transport.MayHaveApplied(createErr)
 	if !mayHaveArrived && !errors.Is(createErr, sentinel.ErrConflict) {
-		return r, createErr == nil, createErr
+		return r, wasCreated, createErr
 	}
 
 	// The create may have arrived, or conflicted with another process's.
 	try.Stop()
 	r, found, err = c.findOne(ctx, spec.query(), list)
 	switch {
-	case found && mayHaveArrived:
-		// It may still be another process's, made from a different spec.
-		return r, labels.Contain(c.store.Summarize(r).Labels, allLabels), spec.compare(r)
-	case found:
-		return r, false, nil
-	case sentinel.IsAny(err, sentinel.ErrAmbiguous, sentinel.ErrSpecMismatch):
-		return r, false, err
+	case found && mayHaveArrived && labels.Contain(c.store.Summarize(r).Labels, allLabels):
+		return r, mayHaveBeenCreated, nil
+	case found || errors.Is(err, sentinel.ErrAmbiguous):
+		return r, wasFound, err
 	case !mayHaveArrived:
-		return r, false, createErr
+		return r, wasFound, createErr
 	case ctx.Err() != nil && !errors.Is(createErr, ctx.Err()):
 		createErr = errors.Join(createErr, ctx.Err())
 	}
-	return r, false, fmt.Errorf("%w: %w", sentinel.ErrOutcomeUnknown, createErr)
+	return r, wasFound, fmt.Errorf("%w: %w", sentinel.ErrOutcomeUnknown, createErr)
 }
 
 // createOnce sends the create, and records its outcome in its entry of the ledger.
@@ -168,24 +171,14 @@ func (c *Collection[R]) createOnce(ctx context.Context, entry *ledger.Create, se
 	return r, err
 }
 
-// adopt compares an existing resource with the spec, and brings its labels up to date.
-func (c *Collection[R]) adopt(ctx context.Context, r R, spec Spec[R]) (wrote bool, err error) {
+func (c *Collection[R]) reconcile(ctx context.Context, r R, spec Spec[R]) (wrote bool, err error) {
 	s := c.store.Summarize(r)
 	if s.Deleting {
 		return false, fmt.Errorf("%w: %s is being deleted", sentinel.ErrNotReady, s)
 	}
-	if err := spec.compare(r); err != nil {
-		return false, err
+	wrote, err = spec.Reconcile(ctx, r)
+	if wrote && err == nil {
+		c.Scope.RecordUpdate(c.store.Summarize(r))
 	}
-	// A resource given by ID may lack the identity: it predates labels, or is someone
-	// else's. Labelling it would hand it to whoever deletes by those labels.
-	toAdd := labels.Missing(s.Labels, spec.Labels)
-	if len(toAdd) == 0 || !s.HasIdentity(spec.Identity, spec.Name) || c.store.AddLabels == nil {
-		return false, nil
-	}
-	if err := c.store.AddLabels(ctx, r, toAdd); err != nil {
-		return false, err
-	}
-	c.Scope.Relabel(s.ID, c.store.Summarize(r).Labels)
-	return true, nil
+	return wrote, err
 }

@@ -151,7 +151,7 @@ func (p *planner[R]) fallBack(ctx context.Context, calls []*call[R], listErr err
 	p.answerEach(ctx, append(lists, polls[:allowed]...))
 }
 
-// answerEach makes a request for each call, within the round's turn.
+// answerEach makes a request for each call, once the round has been admitted.
 func (p *planner[R]) answerEach(ctx context.Context, calls []*call[R]) {
 	var wg batch.WaitGroup
 	for _, same := range groupByRequest(calls) {

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"errors"
+	"sync/atomic"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -29,4 +31,26 @@ func (c *Collection[R]) GetIfAllowed(ctx context.Context, id string) (R, bool, e
 // ListIfAllowed is [Collection.ListShared] under [IfAllowed].
 func (c *Collection[R]) ListIfAllowed(ctx context.Context, q Query) ([]R, bool, error) {
 	return IfAllowed(ctx, func(ctx context.Context) ([]R, error) { return c.ListShared(ctx, q) })
+}
+
+// A Permission remembers that the role has forbidden one kind of request. The zero value is ready.
+type Permission struct {
+	deniedAt atomic.Pointer[time.Time]
+}
+
+// denialMemory is how long it takes a Permission to notice a role that has grown.
+const denialMemory = time.Hour
+
+// IfStillAllowed is [IfAllowed] for a request that every repeat of a call would make. After a
+// refusal it does not ask again for a while.
+func IfStillAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
+	deniedAt := p.deniedAt.Load()
+	if deniedAt != nil && time.Since(*deniedAt) < denialMemory {
+		return result, false, nil
+	}
+	result, isAllowed, err = IfAllowed(ctx, request)
+	if !isAllowed {
+		p.deniedAt.Store(new(time.Now()))
+	}
+	return result, isAllowed, err
 }

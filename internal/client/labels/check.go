@@ -56,9 +56,7 @@ func CheckSpec(in *check.Input, byName bool, identity, others Set) {
 		} else if inIdentity && identityValue != value {
 			in.Fail(field, "%s has another value in Identity", check.Quote(key))
 		}
-		if strings.HasPrefix(key, reservedKeyPrefix) {
-			in.Fail(field, "key %s has the reserved prefix %q", check.Quote(key), reservedKeyPrefix)
-		}
+		checkNotReserved(in, field, key)
 	}
 }
 
@@ -72,4 +70,27 @@ func CheckForBalancer(in *check.Input, field string, set Set) Set {
 		original[balancerKey(key)] = key
 	}
 	return ForBalancer(set)
+}
+
+// CheckEdit checks labels that will be written, and keys that will be removed.
+func CheckEdit(in *check.Input, set Set, remove []string) {
+	Check(in, "Set", set)
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		checkNotReserved(in, "Set", key)
+	}
+	for i, key := range remove {
+		field := check.Item("Remove", i)
+		in.Name(field, key, keyRule)
+		checkNotReserved(in, field, key)
+		_, isSet := set[key]
+		if isSet {
+			in.Fail(field, "%s is also in Set", check.Quote(key))
+		}
+	}
+}
+
+func checkNotReserved(in *check.Input, field, key string) {
+	if strings.HasPrefix(key, reservedKeyPrefix) {
+		in.Fail(field, "key %s has the reserved prefix %q", check.Quote(key), reservedKeyPrefix)
+	}
 }

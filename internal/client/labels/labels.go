@@ -98,4 +98,12 @@ func ForBalancer(set Set) Set {
 	return converted
 }
 
+// KeysForBalancer is [ForBalancer] for keys alone.
+func KeysForBalancer(keys []string) (converted []string) {
+	for _, key := range keys {
+		converted = append(converted, balancerKey(key))
+	}
+	return converted
+}
+
 func balancerKey(key string) string { return strings.ReplaceAll(key, "/", ".") }

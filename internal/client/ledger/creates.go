@@ -96,6 +96,7 @@ func (log *log) end(c *Create, made Summary) {
 func (log *log) resolve(c *Create, made Summary) {
 	c.resource.ID = made.ID
 	c.resource.Alias = made.Alias
+	c.resource.Description = made.Description
 	c.resource.CreatedAt = made.CreatedAt
 	c.resource.Creating = made.Creating
 	log.unresolved.remove(c.scope.id, c)
@@ -149,11 +150,16 @@ func (s Scope) MarkDeleting(id string) {
 	s.update(id, func(_ *log, c *Create) { c.resource.Deleting = true })
 }
 
-// Relabel records all the labels that a resource now has.
-func (s Scope) Relabel(id string, set labels.Set) {
-	s.update(id, func(log *log, c *Create) {
+// RecordUpdate records the name, the description and all the labels that a resource now has.
+func (s Scope) RecordUpdate(r Summary) {
+	s.update(r.ID, func(log *log, c *Create) {
 		log.byLabel.Remove(c, c.resource.Labels)
-		c.resource.Labels = maps.Clone(set)
+		log.byName.remove(s.nameKey(c.resource.Name), c)
+		c.resource.Name = r.Name
+		c.resource.Alias = r.Alias
+		c.resource.Description = r.Description
+		c.resource.Labels = maps.Clone(r.Labels)
 		log.byLabel.Add(c, c.resource.Labels)
+		log.byName.add(s.nameKey(c.resource.Name), c)
 	})
 }

@@ -100,6 +100,8 @@ type Summary struct {
 	ID string
 	// Name may be empty.
 	Name string
+	// Description may be empty.
+	Description string
 	// Alias is what a spec can give in place of the ID, such as an address. Most kinds have none.
 	Alias string
 	// Parent is the ID of the resource that contains it, such as a NIC's network.

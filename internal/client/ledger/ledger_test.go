@@ -79,11 +79,12 @@ func TestARecentCreateFollowsItsResource(t *testing.T) {
 	withScopes(t, func(t *testing.T, scope, _ Scope) {
 		begin(scope).End(Summary{ID: "1"})
 		relabelled := labels.Set{"machine": "b"}
-		scope.Relabel("1", relabelled)
+		scope.RecordUpdate(Summary{ID: "1", Name: "b", Labels: relabelled})
 		assert.Empty(t, scope.BeforeList("", identity)())
-		assert.True(t, scope.HasRecentNamed("a"))
-		scope.MarkDeleting("1")
 		assert.False(t, scope.HasRecentNamed("a"))
+		assert.True(t, scope.HasRecentNamed("b"))
+		scope.MarkDeleting("1")
+		assert.False(t, scope.HasRecentNamed("b"))
 		assert.Len(t, scope.BeforeList("", relabelled)(), 1)
 		scope.Forget("1")
 		assert.Empty(t, scope.BeforeList("", relabelled)())

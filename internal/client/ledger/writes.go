@@ -3,10 +3,20 @@ package ledger
 // MarkLostWrite records that a write to the given version of a resource had no response.
 func (s Scope) MarkLostWrite(id, version string) { s.ledger.lostWrites.Set(s.Ref(id), version) }
 
-// LostWriteMayLand reports whether a lost write can still change a resource that has the given version.
+// LostWriteMayLand reports whether a lost write can still change a resource that has the given
+// version. The caller holds the resource's lock.
 func (s Scope) LostWriteMayLand(id, version string) bool {
 	lost, ok := s.ledger.lostWrites.Get(s.Ref(id))
+	if ok && lost != version {
+		s.ledger.lostWrites.Delete(s.Ref(id))
+	}
 	return ok && lost == version
+}
+
+// HasLostWrite reports whether a lost write is not yet known to be harmless.
+func (s Scope) HasLostWrite(id string) bool {
+	_, ok := s.ledger.lostWrites.Get(s.Ref(id))
+	return ok
 }
 
 // MarkWritten records that a write to the resource is about to be sent.

@@ -4,6 +4,11 @@ import "github.com/stackit-machinery/machinery/fake"
 
 // Calls that several rows have in common.
 var (
+	serverUpdate      = when("For a name, labels or metadata", fake.OpUpdateServer)
+	serverComparison  = when("To compare a boot volume, or groups by name, if the role allows", fake.OpGetVolume, fake.OpListSecurityGroups)
+	nicUpdate         = when("To add addresses or groups to a NIC", fake.OpListServerNICs, fake.OpGetProjectNIC, fake.OpUpdateNic)
+	groupAttachment   = when("To add a group if the role forbids that", fake.OpAddSecurityGroupToServer)
+	placeholderReads  = when("For a placeholder, the last two if the role allows", fake.OpGetNetwork, fake.OpListNics, fake.OpListServers)
 	bootVolumeRemoval = when("For a boot volume that was to go with its server, if the role allows",
 		fake.OpGetVolume, fake.OpListVolumes, fake.OpDeleteVolume)
 	sweptLists = calls(fake.OpListLoadBalancers, fake.OpListServers, fake.OpListProjectNICs, fake.OpListPublicIPs,
@@ -22,19 +27,19 @@ var sections = []section{
 			{
 				methods: []string{"EnsureServer"},
 				reads:   cell{calls(fake.OpListServers)},
-				writes:  cell{calls(fake.OpCreateServer), when("For labels", fake.OpUpdateServer)},
-				atTimes: cell{
-					calls(fake.OpGetServer),
-					when("With `AllowedAddresses`", fake.OpListServerNICs, fake.OpUpdateNic),
-					when("With `SecurityGroups` on `NICIDs`", fake.OpGetProjectNIC, fake.OpUpdateNic),
-					when("For those groups' names, if the role allows", fake.OpListSecurityGroups),
-				},
+				writes:  cell{calls(fake.OpCreateServer), serverUpdate},
+				atTimes: cell{calls(fake.OpGetServer), serverComparison, nicUpdate, groupAttachment},
 			},
 			{
 				methods: []string{"ProvisionServer"},
 				reads:   cell{calls(fake.OpListServers, fake.OpGetServer, fake.OpListServerNICs)},
-				writes:  cell{calls(fake.OpCreateServer, fake.OpUpdateNic), when("For labels", fake.OpUpdateServer)},
-				atTimes: cell{ifAllowed(fake.OpGetProjectNIC, fake.OpListSecurityGroups)},
+				writes:  cell{calls(fake.OpCreateServer), serverUpdate},
+				atTimes: cell{serverComparison, nicUpdate, groupAttachment},
+			},
+			{
+				methods: []string{"DiffServer"},
+				reads:   cell{calls(fake.OpListServers, fake.OpGetServer)},
+				atTimes: cell{serverComparison},
 			},
 			{
 				methods: []string{"GetServer", "GetServerWithoutNICs"},
@@ -127,7 +132,7 @@ var sections = []section{
 				reads:   cell{calls(fake.OpListNetworks)},
 				writes: cell{
 					when("One of these", fake.OpCreateNetwork, fake.OpCreateIsolatedNetwork),
-					when("For labels", fake.OpPartialUpdateNetwork),
+					when("For an edited spec", fake.OpPartialUpdateNetwork),
 				},
 				atTimes: cell{calls(fake.OpGetNetwork)},
 			},
@@ -152,7 +157,7 @@ var sections = []section{
 			{
 				methods: []string{"EnsureVolume"},
 				reads:   cell{calls(fake.OpListVolumes)},
-				writes:  cell{calls(fake.OpCreateVolume), when("For labels", fake.OpUpdateVolume)},
+				writes:  cell{calls(fake.OpCreateVolume), when("For an edited spec", fake.OpUpdateVolume)},
 				atTimes: cell{calls(fake.OpGetVolume)},
 			},
 			{
@@ -198,7 +203,7 @@ var sections = []section{
 			{
 				methods: []string{"EnsureKeyPair"},
 				reads:   cell{calls(fake.OpGetKeyPair)},
-				writes:  cell{calls(fake.OpCreateKeyPair), when("For labels", fake.OpUpdateKeyPair)},
+				writes:  cell{calls(fake.OpCreateKeyPair), when("For an edited spec", fake.OpUpdateKeyPair)},
 			},
 			{
 				methods: []string{"GetKeyPair"},
@@ -222,7 +227,7 @@ var sections = []section{
 			{
 				methods: []string{"EnsureSecurityGroup"},
 				reads:   cell{calls(fake.OpListSecurityGroups)},
-				writes:  cell{calls(fake.OpCreateSecurityGroup), when("For labels", fake.OpUpdateSecurityGroup)},
+				writes:  cell{calls(fake.OpCreateSecurityGroup), when("For an edited spec", fake.OpUpdateSecurityGroup)},
 				atTimes: cell{
 					calls(fake.OpListSecurityGroupRules),
 					when("With an `ID`, or with `IdentityByName` if the role allows", fake.OpGetSecurityGroup),
@@ -263,7 +268,7 @@ var sections = []section{
 			{
 				methods: []string{"EnsurePublicIP"},
 				reads:   cell{calls(fake.OpListPublicIPs)},
-				writes:  cell{calls(fake.OpCreatePublicIP), when("For labels", fake.OpUpdatePublicIP)},
+				writes:  cell{calls(fake.OpCreatePublicIP), when("For an edited spec", fake.OpUpdatePublicIP)},
 				atTimes: cell{calls(fake.OpGetPublicIP)},
 			},
 			{
@@ -301,18 +306,18 @@ var sections = []section{
 			{
 				methods: []string{"EnsureLoadBalancer"},
 				reads:   cell{calls(fake.OpGetLoadBalancer)},
-				writes:  cell{calls(fake.OpCreateLoadBalancer)},
+				writes:  cell{calls(fake.OpCreateLoadBalancer), when("For an edited spec", fake.OpUpdateLoadBalancer)},
 				atTimes: cell{
 					calls(fake.OpListServers),
 					when("Before a create", fake.OpListLoadBalancers),
-					when("For a placeholder", fake.OpGetNetwork),
+					placeholderReads,
 				},
 			},
 			{
 				methods: []string{"UpdateLoadBalancer"},
 				reads:   cell{calls(fake.OpGetLoadBalancer)},
 				writes:  cell{calls(fake.OpUpdateLoadBalancer)},
-				atTimes: cell{calls(fake.OpListServers), when("For a new pool's placeholder", fake.OpGetNetwork)},
+				atTimes: cell{calls(fake.OpListServers), placeholderReads},
 			},
 			{
 				methods: []string{"GetLoadBalancer", "GetTargets", "WaitLoadBalancerReady", "WaitLoadBalancerDeleted"},
@@ -342,7 +347,7 @@ var sections = []section{
 			{
 				methods: []string{"EnsureLoadBalancerCredential"},
 				reads:   cell{calls(fake.OpListCredentials)},
-				writes:  cell{calls(fake.OpCreateCredentials)},
+				writes:  cell{calls(fake.OpCreateCredentials), when("For an edited spec", fake.OpUpdateCredentials)},
 				atTimes: cell{calls(fake.OpGetCredentials, fake.OpListServers)},
 			},
 			{
@@ -387,7 +392,15 @@ var sections = []section{
 			},
 			{
 				methods: []string{"GetQuotas"},
-				reads:   cell{calls(fake.OpListQuotas, fake.OpGetQuota)},
+				reads:   cell{calls(fake.OpListQuotas), ifAllowed(fake.OpGetQuota)},
+			},
+			{
+				methods: []string{"UpdateLabels"},
+				reads: cell{when("One of these, by the kind", fake.OpGetServer, fake.OpGetProjectNIC, fake.OpGetNetwork, fake.OpGetVolume,
+					fake.OpGetSecurityGroup, fake.OpGetPublicIP, fake.OpGetKeyPair, fake.OpGetLoadBalancer)},
+				writes: cell{when("One of these", fake.OpUpdateServer, fake.OpUpdateNic, fake.OpPartialUpdateNetwork, fake.OpUpdateVolume,
+					fake.OpUpdateSecurityGroup, fake.OpUpdatePublicIP, fake.OpUpdateKeyPair, fake.OpUpdateLoadBalancer)},
+				atTimes: cell{calls(fake.OpListServers)},
 			},
 			{
 				methods: []string{"PlanSweep"},

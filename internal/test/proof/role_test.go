@@ -101,9 +101,10 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 
 		assert.Empty(t, describe(cloud))
 		assert.Len(t, cloud.Calls(fake.OpGetVolume), machines)
+		assert.Len(t, cloud.Calls(fake.OpListNics), 1)
 		for _, call := range cloud.Calls() {
-			// A teardown asks once for its boot volume, and does without.
-			assert.Equal(t, call.Op == fake.OpGetVolume, call.Status == http.StatusForbidden, call)
+			// A teardown asks once for its boot volume, and a placeholder for the NICs. Both do without.
+			assert.Equal(t, call.Op == fake.OpGetVolume || call.Op == fake.OpListNics, call.Status == http.StatusForbidden, call)
 		}
 	})
 }

@@ -52,6 +52,8 @@ var stories = []story{
 	{"named", namedStory, 1},
 	{"data", dataVolumeStory, 1},
 	{"refused", refusedStory, 1},
+	{"edited", editedServerStory, 1},
+	{"narrowed", editedBalancerStory, 1},
 }
 
 // TestSimulation plays random stories under random faults, before the referee.
@@ -124,7 +126,7 @@ func simulate(t *testing.T, seed uint64) (o outcome) {
 }
 
 func TestEveryMutatingMethodIsSimulated(t *testing.T) {
-	readOnly := regexp.MustCompile(`^(Get|List|Find|Wait|Watch|ProjectID$|Region$)`)
+	readOnly := regexp.MustCompile(`^(Diff|Get|List|Find|Wait|Watch|ProjectID$|Region$)`)
 	missing := map[string]bool{}
 	for method := range reflect.TypeFor[*stackit.Client]().Methods() {
 		if !readOnly.MatchString(method.Name) {

@@ -207,13 +207,6 @@ func (c *Client) patch(name string, path ...segment) transport.Request {
 	return req
 }
 
-// addLabels sets the given labels. The API merges them, so a repeat is harmless.
-func (c *Client) addLabels(ctx context.Context, req transport.Request, labels map[string]string) error {
-	return sendJSON(ctx, c.do, req, struct {
-		Labels map[string]string `json:"labels"`
-	}{labels})
-}
-
 // delete sends a delete that is safe to repeat.
 func (c *Client) delete(ctx context.Context, name string, path ...segment) error {
 	return c.do(ctx, c.request(name, http.MethodDelete, path...))

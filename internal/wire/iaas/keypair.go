@@ -52,10 +52,10 @@ func (c *Client) ListKeyPairs(ctx context.Context, selector string) ([]KeyPair, 
 	return list[KeyPair](ctx, c, withQuery(c.keyPairRequest("ListKeyPairs", http.MethodGet, all(kind.KeyPair)), selector, false))
 }
 
-func (c *Client) LabelKeyPair(ctx context.Context, name string, labels map[string]string) error {
+func (c *Client) UpdateKeyPair(ctx context.Context, name string, update Update) error {
 	req := c.keyPairRequest("UpdateKeyPair", http.MethodPatch, one(kind.KeyPair, name))
 	req.Decode = func(body []byte) error { return decodeOne(body, &KeyPair{}, name) }
-	return c.addLabels(ctx, req, labels)
+	return sendJSON(ctx, c.do, req, update)
 }
 
 // DeleteKeyPair sends one delete. A name can pass to another key, so the caller must read it

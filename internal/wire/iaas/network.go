@@ -11,8 +11,9 @@ import (
 
 type Network struct {
 	Meta
-	IPv4 NetworkFamily `json:"ipv4"`
-	IPv6 NetworkFamily `json:"ipv6"`
+	IPv4   NetworkFamily `json:"ipv4"`
+	IPv6   NetworkFamily `json:"ipv6"`
+	Routed bool          `json:"routed"`
 }
 
 // NetworkFamily is a network's part for one IP version.
@@ -49,17 +50,6 @@ func (c *Client) CreateIsolatedNetwork(ctx context.Context, try *transport.Try, 
 	return create[Network](ctx, try, req, n)
 }
 
-// SetNameservers replaces a network's IPv4 nameservers.
-func (c *Client) SetNameservers(ctx context.Context, id string, nameservers []netip.Addr) error {
-	var update struct {
-		IPv4 struct {
-			Nameservers []netip.Addr `json:"nameservers"`
-		} `json:"ipv4"`
-	}
-	update.IPv4.Nameservers = append([]netip.Addr{}, nameservers...) // Not null.
-	return sendJSON(ctx, c.do, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), update)
-}
-
 func (c *Client) GetNetwork(ctx context.Context, id string) (*Network, error) {
 	return get[Network](ctx, c, c.request("GetNetwork", http.MethodGet, one(kind.Network, id)), id)
 }
@@ -68,9 +58,9 @@ func (c *Client) ListNetworks(ctx context.Context, selector string) ([]Network, 
 	return list[Network](ctx, c, withQuery(c.request("ListNetworks", http.MethodGet, all(kind.Network)), selector, false))
 }
 
-func (c *Client) LabelNetwork(ctx context.Context, id string, labels map[string]string) error {
+func (c *Client) UpdateNetwork(ctx context.Context, id string, update Update) error {
 	// Unlike other updates, this one is answered without content.
-	return c.addLabels(ctx, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), labels)
+	return sendJSON(ctx, c.do, c.request("PartialUpdateNetwork", http.MethodPatch, one(kind.Network, id)), update)
 }
 
 // DeleteNetwork starts a network's deletion.

@@ -61,8 +61,8 @@ func (c *Client) ListServerNICs(ctx context.Context, serverID string) ([]NIC, er
 	return list[NIC](ctx, c, c.request("ListServerNICs", http.MethodGet, one(kind.Server, serverID), all(kind.NIC)))
 }
 
-func (c *Client) LabelNIC(ctx context.Context, networkID, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdateNic", one(kind.Network, networkID), one(kind.NIC, id)), labels)
+func (c *Client) UpdateNIC(ctx context.Context, networkID, id string, update Update) error {
+	return sendJSON(ctx, c.do, c.patch("UpdateNic", one(kind.Network, networkID), one(kind.NIC, id)), update)
 }
 
 // ReplaceNICLists sends one update.

@@ -30,8 +30,8 @@ func (c *Client) ListPublicIPs(ctx context.Context, selector string) ([]PublicIP
 	return list[PublicIP](ctx, c, withQuery(c.request("ListPublicIPs", http.MethodGet, all(kind.PublicIP)), selector, false))
 }
 
-func (c *Client) LabelPublicIP(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdatePublicIP", one(kind.PublicIP, id)), labels)
+func (c *Client) UpdatePublicIP(ctx context.Context, id string, update Update) error {
+	return sendJSON(ctx, c.do, c.patch("UpdatePublicIP", one(kind.PublicIP, id)), update)
 }
 
 // DeletePublicIP sends one delete. The API obeys it even if the address is

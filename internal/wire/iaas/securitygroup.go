@@ -10,7 +10,8 @@ import (
 
 type SecurityGroup struct {
 	Meta
-	Rules []Rule `json:"rules"`
+	Description string `json:"description"`
+	Rules       []Rule `json:"rules"`
 }
 
 type NewSecurityGroup struct {
@@ -70,8 +71,8 @@ func (c *Client) ListSecurityGroups(ctx context.Context, selector string) ([]Sec
 	return list[SecurityGroup](ctx, c, withQuery(req, selector, false))
 }
 
-func (c *Client) LabelSecurityGroup(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdateSecurityGroup", one(kind.SecurityGroup, id)), labels)
+func (c *Client) UpdateSecurityGroup(ctx context.Context, id string, update Update) error {
+	return sendJSON(ctx, c.do, c.patch("UpdateSecurityGroup", one(kind.SecurityGroup, id)), update)
 }
 
 func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {

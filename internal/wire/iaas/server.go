@@ -8,21 +8,28 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// Server is a server as read. NICs come only with details.
+// Server is a server as read. NICs and service accounts come only with details.
 type Server struct {
 	Meta
-	PowerStatus  string `json:"powerStatus"`
-	ErrorMessage string `json:"errorMessage"`
-	Zone         string `json:"availabilityZone"`
-	MachineType  string `json:"machineType"`
-	ImageID      string `json:"imageId"`
-	LaunchedAt   Time   `json:"launchedAt"`
+	PowerStatus  string     `json:"powerStatus"`
+	ErrorMessage string     `json:"errorMessage"`
+	Zone         SharedText `json:"availabilityZone"`
+	MachineType  SharedText `json:"machineType"`
+	ImageID      string     `json:"imageId"`
+	LaunchedAt   Time       `json:"launchedAt"`
 	BootVolume   struct {
 		ID                  string `json:"id"`
 		DeleteOnTermination bool   `json:"deleteOnTermination"`
 	} `json:"bootVolume"`
 	Volumes []string    `json:"volumes"`
 	NICs    []ServerNIC `json:"nics"`
+
+	KeypairName         SharedText     `json:"keypairName"`
+	AffinityGroup       string         `json:"affinityGroup"`
+	ServiceAccountMails []string       `json:"serviceAccountMails"`
+	ConfigDrive         *bool          `json:"configDrive"`
+	Agent               Agent          `json:"agent"`
+	Metadata            map[string]any `json:"metadata"`
 }
 
 // ServerNIC is a NIC as its server describes it.
@@ -66,7 +73,7 @@ type BootVolume struct {
 	Source              Source `json:"source"`
 }
 
-// Agent says whether a new server gets the STACKIT agent.
+// Agent says whether a server gets the STACKIT agent.
 type Agent struct {
 	Provisioned *bool `json:"provisioned"`
 }
@@ -87,8 +94,8 @@ func (c *Client) ListServers(ctx context.Context, selector string, details bool)
 	return list[Server](ctx, c, withQuery(c.request("ListServers", http.MethodGet, all(kind.Server)), selector, details))
 }
 
-func (c *Client) LabelServer(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdateServer", one(kind.Server, id)), labels)
+func (c *Client) UpdateServer(ctx context.Context, id string, update Update) error {
+	return sendJSON(ctx, c.do, c.patch("UpdateServer", one(kind.Server, id)), update)
 }
 
 // DeleteServer starts a server's deletion.

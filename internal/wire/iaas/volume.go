@@ -17,6 +17,7 @@ type Volume struct {
 	Size             int    `json:"size"`
 	PerformanceClass string `json:"performanceClass"`
 	ServerID         string `json:"serverId"`
+	Source           Source `json:"source"`
 }
 
 type NewVolume struct {
@@ -42,8 +43,8 @@ func (c *Client) ListVolumes(ctx context.Context, selector string) ([]Volume, er
 	return list[Volume](ctx, c, withQuery(c.request("ListVolumes", http.MethodGet, all(kind.Volume)), selector, false))
 }
 
-func (c *Client) LabelVolume(ctx context.Context, id string, labels map[string]string) error {
-	return c.addLabels(ctx, c.patch("UpdateVolume", one(kind.Volume, id)), labels)
+func (c *Client) UpdateVolume(ctx context.Context, id string, update Update) error {
+	return sendJSON(ctx, c.do, c.patch("UpdateVolume", one(kind.Volume, id)), update)
 }
 
 // DeleteVolume sends one delete. The caller must read the volume again before a repeat,

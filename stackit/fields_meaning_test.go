@@ -1,0 +1,274 @@
+package stackit_test
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func (w *world) restart() {
+	w.reconfigure(func(*stackit.Config) {})
+	w.ClearCalls()
+}
+
+func TestAMismatchIsData(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		seeded := w.SeedServer(w.spec("a"))
+		spec := w.spec("a")
+		spec.MachineType = "g1.1"
+		spec.KeyPairName = "new"
+		spec.Labels = newLabel
+		spec.Metadata = map[string]any{"token": "secret"}
+
+		server, _, err := w.client.EnsureServer(w.ctx, spec)
+		assert.Equal(t, seeded, server)
+		machineType := stackit.Difference{Field: "MachineType", Have: fake.MachineType, Want: "g1.1"}
+		keyPair := stackit.Difference{Field: "KeyPairName", Want: "new"}
+		failure, _ := errors.AsType[*stackit.Error](err)
+		assert.Equal(t, []stackit.Difference{machineType, keyPair}, failure.Differences())
+		assert.ErrorContains(t, err, "KeyPairName is not set, not new")
+
+		differences, err := w.client.DiffServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, []stackit.Difference{
+			{Field: "Labels", Want: "new=label"}, machineType, keyPair,
+			{Field: "Metadata", Have: "other values of token", Want: "the spec's"},
+		}, differences)
+		assert.Empty(t, w.Writes())
+		assert.ErrorIs(t, errOf(w.client.DiffServer(w.ctx, w.spec("b"))), stackit.ErrServerNotFound)
+	})
+}
+
+func TestAListThatSaysLessIsNoMismatch(t *testing.T) {
+	simulate(t, fake.Options{}, func(_ *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.KeyPairName = w.SeedKeyPair(stackit.KeyPairSpec{Name: "key", PublicKey: publicKey}).Name
+		w.SeedServer(spec)
+		w.rewriteReplies(func(req *http.Request, body string) string {
+			if strings.HasSuffix(req.URL.Path, "/servers") {
+				return strings.ReplaceAll(body, `"keypairName"`, `"hidden"`)
+			}
+			return body
+		})
+		w.ensure(spec, stackit.Unchanged)
+	})
+}
+
+func TestWhatABootingServerHidesIsComparedOnceItIsActive(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		w.ensure(spec, stackit.Created)
+		spec.ServiceAccountMails = []string{"sa@example.invalid"}
+		w.ensure(spec, stackit.Unchanged)
+		assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, spec)), stackit.ErrSpecMismatch)
+	})
+}
+
+func TestABootVolumeIsReadOnce(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.BootVolume = stackit.BootVolume{SizeGB: 30, PerformanceClass: "storage_premium_perf2"}
+		server := w.ensure(spec, stackit.Created)
+		w.ensure(spec, stackit.Unchanged)
+		assert.Empty(t, w.Calls(fake.OpGetVolume), "the client knows what it has made")
+
+		w.restart()
+		w.ensure(spec, stackit.Unchanged)
+		w.ensure(spec, stackit.Unchanged)
+		otherImage := spec
+		otherImage.ImageID = absentID
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, otherImage)), stackit.ErrSpecMismatch)
+		assert.Len(t, w.Calls(fake.OpGetVolume), 1)
+
+		changes(t, stackit.Updated)(w.Client().GrowVolume(w.ctx, server.BootVolumeID, 40))
+		spec.BootVolume.SizeGB = 40
+		w.ensure(spec, stackit.Unchanged)
+	})
+}
+
+func TestWhatTheRoleMayNotReadIsAskedForOnce(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.group()
+		specs := []stackit.ServerSpec{w.spec("a"), w.spec("b")}
+		for i := range specs {
+			specs[i].SecurityGroups = []string{"added"}
+			w.provision(specs[i], stackit.Created)
+		}
+		w.restart()
+		allowAll := w.AllowOnly(mcmRole...)
+		for range 3 {
+			w.provision(specs[0], stackit.Unchanged)
+			w.provision(specs[1], stackit.Unchanged)
+		}
+		assert.Len(t, w.Calls(fake.OpGetVolume, fake.OpListSecurityGroups), 2)
+		assert.Empty(t, w.Writes())
+
+		allowAll()
+		time.Sleep(time.Hour)
+		specs[0].ImageID = absentID
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, specs[0])), stackit.ErrSpecMismatch, "the role has grown")
+	})
+}
+
+func TestAGroupIsAddedByNameUnderEitherProvidersRole(t *testing.T) {
+	reads := []fake.Op{fake.OpListServers, fake.OpListServerNICs, fake.OpListSecurityGroups}
+	simulateEach(t, fake.Options{}, map[string]fake.Op{
+		"update a NIC": fake.OpUpdateNic, "attach a group": fake.OpAddSecurityGroupToServer,
+	}, func(t *testing.T, w *world, write fake.Op) {
+		spec := w.spec("a")
+		theirs := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "theirs"}).ID
+		spec.SecurityGroups = []string{theirs}
+		w.SeedServer(spec)
+		added := w.group()
+		spec.SecurityGroups = []string{"added"}
+
+		allowAll := w.AllowOnly(reads...)
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrForbidden)
+		allowAll()
+		w.AllowOnly(append(reads, write)...)
+		w.ensure(spec, stackit.Updated)
+		assert.ElementsMatch(t, []string{theirs, added}, w.NICs()[0].SecurityGroupIDs)
+
+		w.ClearCalls()
+		w.ensure(spec, stackit.Unchanged)
+		assert.Len(t, w.Calls(), 1)
+		spec.SecurityGroups = []string{"misspelt"}
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrMissingReference)
+	})
+}
+
+func TestAGroupGoesOnlyOnTheNICsThatTheSpecNames(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		server := w.SeedServer(spec)
+		other := w.SeedNIC(stackit.NICSpec{NetworkID: w.SeedNetwork(stackit.NetworkSpec{}).ID})
+		changes(t, stackit.Updated)(w.client.AttachNIC(w.ctx, server.ID, other.ID))
+		spec.SecurityGroups = []string{w.group()}
+		w.AllowOnly(fake.OpListServers, fake.OpListServerNICs, fake.OpAddSecurityGroupToServer)
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrForbidden)
+		assert.Empty(t, w.Calls(fake.OpAddSecurityGroupToServer))
+	})
+}
+
+func TestAResourceWithoutTheIdentityIsNotRenamed(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.ID = w.SeedServer(stackit.ServerSpec{Name: "theirs", NetworkID: w.network}).ID
+		assert.Equal(t, "theirs", w.ensure(spec, stackit.Unchanged).Name)
+	})
+}
+
+func TestMetadataMayComeBackAsText(t *testing.T) {
+	simulate(t, fake.Options{}, func(_ *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.Metadata = map[string]any{"n": "1", "on": "true", "theirs": "x"}
+		w.SeedServer(spec)
+		spec.Metadata = map[string]any{"n": 1, "on": true, "absent": nil}
+		w.ensure(spec, stackit.Unchanged)
+	})
+}
+
+func TestValidateAgreesWithTheSpecification(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.Metadata = map[string]any{"a b-c_d:e.f": 1}
+		assert.NoError(t, spec.Validate())
+		spec.Metadata = map[string]any{"example.com/key": 1}
+		assert.ErrorContains(t, spec.Validate(), "Metadata key")
+
+		assert.NoError(t, errOf(w.client.EnsureLoadBalancerCredential(w.ctx, credentialSpec(strings.Repeat("a", 253)))))
+		assert.ErrorIs(t, credentialSpec(strings.Repeat("a", 254)).Validate(), stackit.ErrInvalid)
+	})
+}
+
+func TestNameserversHaveNoOrder(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.NetworkSpec{Name: "a", Identity: identity("a"), PrefixLength: 24, Nameservers: []netip.Addr{nameserver, nameserver.Next()}}
+		network := w.SeedNetwork(spec)
+		spec.Nameservers = []netip.Addr{nameserver.Next(), nameserver}
+		changes(t, stackit.Unchanged)(changeOf(w.client.EnsureNetwork(w.ctx, spec)))
+		changes(t, stackit.Unchanged)(w.client.SetNameservers(w.ctx, network.ID, spec.Nameservers))
+	})
+}
+
+func TestANetworkThatIsBeingUpdatedIsNotBelieved(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.NetworkSpec{Name: "a", Identity: identity("a")}
+		id := w.SeedNetwork(spec).ID
+		w.rewriteReplies(func(_ *http.Request, body string) string { return strings.ReplaceAll(body, `"CREATED"`, `"UPDATING"`) })
+		assert.ErrorIs(t, errOf(w.client.EnsureNetwork(w.ctx, spec)), stackit.ErrNotReady)
+		assert.ErrorIs(t, errOf(w.client.SetNameservers(w.ctx, id, nil)), stackit.ErrNotReady)
+		assert.ErrorIs(t, errOf(w.client.UpdateLabels(w.ctx, stackit.KindNetwork, id, stackit.LabelEdit{Remove: []string{"x"}})), stackit.ErrNotReady)
+	})
+}
+
+func TestACredentialIsUpdatedByItsID(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := credentialSpec("twin")
+		other := w.SeedLoadBalancerCredential(spec)
+		spec.ID = w.SeedLoadBalancerCredential(spec).ID
+		spec.Username = "new"
+		changes(t, stackit.Updated)(changeOf(w.client.UpdateLoadBalancerCredential(w.ctx, spec)))
+		assert.ElementsMatch(t, []*stackit.LoadBalancerCredential{other, {ID: spec.ID, Name: "twin", Username: "new"}}, w.LoadBalancerCredentials())
+
+		spec.ID = "credentials-gone"
+		assert.ErrorIs(t, errOf(w.client.EnsureLoadBalancerCredential(w.ctx, spec)), stackit.ErrLoadBalancerCredentialNotFound)
+	})
+}
+
+func TestQuotasNeedNoPermissionForBalancers(t *testing.T) {
+	simulate(t, fake.Options{Quotas: map[fake.Quota]int{fake.QuotaVCPUs: 8}}, func(t *testing.T, w *world) {
+		w.AllowOnly(fake.OpListQuotas)
+		quotas, err := w.client.GetQuotas(w.ctx)
+		require.NoError(t, err)
+		assert.Equal(t, 8, quotas.VCPUs.Limit)
+		assert.Zero(t, quotas.LoadBalancers)
+	})
+}
+
+func TestEveryServerHasItsPublicIP(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		id := made(w.client.ProvisionServer(w.ctx, spec)).ID
+		ip := w.SeedPublicIP(stackit.PublicIPSpec{})
+		changes(t, stackit.Updated)(w.Client().AttachPublicIP(w.ctx, id, ip.ID))
+		for call, server := range map[string]*stackit.Server{
+			"GetServer":        found(w.client.GetServer(w.ctx, id)),
+			"FindServer":       found(w.client.FindServer(w.ctx, spec.Identity)),
+			"ListServers":      found(w.client.ListServers(w.ctx, stackit.ServerFilter{All: true}))[0],
+			"WaitServerActive": found(w.client.WaitServerActive(w.ctx, id)),
+			"EnsureServer":     made(w.client.EnsureServer(w.ctx, spec)),
+			"ProvisionServer":  made(w.client.ProvisionServer(w.ctx, spec)),
+		} {
+			assert.Equal(t, ip.IP, server.NICs[0].PublicIP, call)
+		}
+
+		onItsNIC := w.spec("b")
+		onItsNIC.NetworkID = ""
+		onItsNIC.NICIDs = []string{w.nic("", nil)}
+		ip = w.SeedPublicIP(stackit.PublicIPSpec{})
+		w.raw(http.MethodPatch, "/public-ips/"+ip.ID, map[string]any{"networkInterface": onItsNIC.NICIDs[0]})
+		assert.Equal(t, ip.IP, made(w.client.ProvisionServer(w.ctx, onItsNIC)).NICs[0].PublicIP)
+	})
+}
+
+func TestAnEditOfAGroupThatIsNotListedYetIsWrittenOnce(t *testing.T) {
+	simulate(t, fake.Options{ListLag: time.Minute}, func(t *testing.T, w *world) {
+		spec := stackit.SecurityGroupSpec{Name: "a", Identity: identity("a"), Description: "first"}
+		changes(t, stackit.Created)(changeOf(w.client.EnsureSecurityGroup(w.ctx, spec)))
+		changes(t, stackit.Unchanged)(changeOf(w.client.EnsureSecurityGroup(w.ctx, spec)))
+		spec.Name = "b"
+		spec.Description = "second"
+		changes(t, stackit.Updated)(changeOf(w.client.EnsureSecurityGroup(w.ctx, spec)))
+		changes(t, stackit.Unchanged)(changeOf(w.client.EnsureSecurityGroup(w.ctx, spec)))
+	})
+}

@@ -1,0 +1,167 @@
+package stackit_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func (w *world) ensureBalancer(spec stackit.LoadBalancerSpec, want stackit.Change) *stackit.LoadBalancer {
+	w.t.Helper()
+	lb, change, err := w.client.EnsureLoadBalancer(w.ctx, spec)
+	changes(w.t, want)(change, err)
+	return lb
+}
+
+func TestEnsureKeepsTheTargetsThatOthersMaintain(t *testing.T) {
+	placeholder := stackit.Target{Name: stackit.PlaceholderTarget, IP: netip.MustParseAddr("10.0.0.10")}
+	simulateEach(t, fake.Options{}, map[string][]stackit.Target{
+		"no target": nil, "a placeholder": {placeholder},
+	}, func(t *testing.T, w *world, targets []stackit.Target) {
+		spec := w.balancerSpec(targets...)
+		w.ensureBalancer(spec, stackit.Created)
+		changes(t, stackit.Updated)(w.client.SetTargets(w.ctx, pool, set(target("theirs", 1))))
+		changes(t, stackit.Updated)(w.client.SetHealthCheck(w.ctx, pool, stackit.HealthCheck{HealthyAfter: 9}))
+		w.ensureBalancer(spec, stackit.Unchanged)
+
+		spec.Pools[0].HealthCheck.Interval = time.Second
+		spec.Pools[0].Targets = []stackit.Target{target("ours", 2)}
+		assert.Equal(t, stackit.TargetPool{
+			Name: "api", Port: 6443, Targets: []stackit.Target{target("ours", 2), target("theirs", 1)},
+			HealthCheck: stackit.HealthCheck{Interval: time.Second, Timeout: time.Second, HealthyAfter: 9, UnhealthyAfter: 2},
+		}, w.ensureBalancer(spec, stackit.Updated).Pools[0])
+	})
+}
+
+func TestEnsureReturnsTheRefusalOfItsWrite(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		w.SeedLoadBalancer(spec)
+		w.AllowOnly(fake.OpGetLoadBalancer)
+		w.ensureBalancer(spec, stackit.Unchanged)
+		spec.SourceRanges = pods
+		assert.ErrorIs(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec)), stackit.ErrForbidden)
+	})
+}
+
+func TestAnEditThatLandsLateDoesNotUndoALaterEnsure(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		spec.SourceRanges = pods
+		w.SeedLoadBalancer(spec)
+		open := spec
+		open.SourceRanges = []netip.Prefix{}
+		remove := w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Effect: fake.LandLate(10 * time.Minute)})
+		require.Error(t, errOf(w.client.EnsureLoadBalancer(w.ctx, open)))
+		remove()
+
+		w.ensureBalancer(spec, stackit.Unchanged)
+		time.Sleep(time.Hour / 2)
+		assert.Equal(t, pods, w.LoadBalancers()[0].SourceRanges)
+		w.ensureBalancer(spec, stackit.Unchanged)
+		w.ClearCalls()
+		w.ensureBalancer(spec, stackit.Unchanged)
+		assert.Len(t, w.Calls(), 1)
+	})
+}
+
+func TestAPoolThatServesOnlyUDPGetsNoHealthCheck(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		spec.Pools = []stackit.TargetPool{{Name: "both", Port: 53}, {Name: "udp", Port: 123}}
+		spec.Listeners = []stackit.Listener{
+			{Port: 53, Pool: "both"},
+			{Port: 53, Protocol: stackit.ListenerUDP, Pool: "both"},
+			{Port: 123, Protocol: stackit.ListenerUDP, Pool: "udp"},
+		}
+		lb := w.ensureBalancer(spec, stackit.Created)
+		assert.False(t, lb.Pools[0].HealthCheck.Disabled)
+		assert.True(t, lb.Pools[1].HealthCheck.Disabled)
+		spec.ExactPools = true
+		w.ensureBalancer(spec, stackit.Unchanged)
+		spec.Listeners = nil
+		changes(t, stackit.Unchanged)(changeOf(w.client.UpdateLoadBalancer(w.ctx, spec)))
+	})
+}
+
+func TestTLSListenersKeepTheirOwnServerNames(t *testing.T) {
+	tls := func(name string, port uint16, pool string) stackit.Listener {
+		return stackit.Listener{Name: name, Port: port, Protocol: stackit.ListenerTLSPassthrough, Pool: pool, IdleTimeout: time.Minute}
+	}
+	type edit struct {
+		listeners []stackit.Listener
+		// want is the server name that each pool serves afterwards. It is nil if the edit is refused.
+		want map[string]string
+	}
+	simulateEach(t, fake.Options{}, map[string]edit{
+		"by pool":      {[]stackit.Listener{tls("", 443, "b"), tls("", 443, "a")}, map[string]string{"a": "a.invalid", "b": "b.invalid"}},
+		"by name":      {[]stackit.Listener{tls("b", 443, "c"), tls("a", 443, "d")}, map[string]string{"c": "b.invalid", "d": "a.invalid"}},
+		"another port": {[]stackit.Listener{tls("", 8443, "b"), tls("", 8443, "a")}, map[string]string{"a": "a.invalid", "b": "b.invalid"}},
+		"one is left":  {[]stackit.Listener{tls("", 443, "c"), tls("", 443, "a")}, map[string]string{"a": "a.invalid", "c": "b.invalid"}},
+		"unclear":      {[]stackit.Listener{tls("", 443, "c"), tls("", 443, "d")}, nil},
+	}, func(t *testing.T, w *world, c edit) {
+		spec := w.balancerSpec()
+		spec.Pools = []stackit.TargetPool{{Name: "a", Port: 1}, {Name: "b", Port: 1}, {Name: "c", Port: 1}, {Name: "d", Port: 1}}
+		spec.Listeners = []stackit.Listener{{Port: 443, Pool: "a"}}
+		w.SeedLoadBalancer(spec)
+		seeded := w.raw(http.MethodGet, "/load-balancers/lb", nil)
+		listener := func(name string) map[string]any {
+			return map[string]any{
+				"displayName": name, "port": 443, "protocol": "PROTOCOL_TLS_PASSTHROUGH", "targetPool": name,
+				"serverNameIndicators": []any{map[string]any{"name": name + ".invalid"}},
+			}
+		}
+		w.raw(http.MethodPut, "/load-balancers/lb", map[string]any{
+			"name": "lb", "version": seeded["version"], "labels": seeded["labels"], "networks": seeded["networks"], "options": seeded["options"],
+			"targetPools": seeded["targetPools"], "listeners": []any{listener("a"), listener("b")},
+		})
+
+		spec.Listeners = c.listeners
+		err := errOf(w.client.EnsureLoadBalancer(w.ctx, spec))
+		if c.want == nil {
+			assert.ErrorContains(t, err, "which TLS listener")
+			return
+		}
+		require.NoError(t, err)
+		got := map[string]string{}
+		listeners, _ := w.raw(http.MethodGet, "/load-balancers/lb", nil)["listeners"].([]any)
+		for _, l := range listeners {
+			fields, _ := l.(map[string]any)
+			got[fmt.Sprint(fields["targetPool"])] = fmt.Sprint(first(fields, "serverNameIndicators")["name"])
+		}
+		assert.Equal(t, c.want, got)
+	})
+}
+
+func TestAPlaceholderAvoidsAnAddressThatIsKnownToBeHeld(t *testing.T) {
+	type role struct {
+		lists []fake.Op
+		want  string
+	}
+	simulateEach(t, fake.Options{}, map[string]role{
+		"NICs can be listed":    {[]fake.Op{fake.OpListNics}, "10.0.255.254"},
+		"servers can be listed": {[]fake.Op{fake.OpListServers}, "10.0.255.254"},
+		"neither":               {nil, "10.0.0.10"},
+	}, func(t *testing.T, w *world, c role) {
+		nic := w.SeedNIC(stackit.NICSpec{NetworkID: w.network, IP: netip.MustParseAddr("10.0.0.10")})
+		w.SeedServer(stackit.ServerSpec{Name: "database", NICIDs: []string{nic.ID}})
+		w.AllowOnly(append(c.lists, fake.OpGetLoadBalancer, fake.OpListLoadBalancers, fake.OpCreateLoadBalancer, fake.OpGetNetwork)...)
+		w.ensureBalancer(w.balancerSpec(), stackit.Created)
+		assert.Equal(t, []stackit.Target{{Name: stackit.PlaceholderTarget, IP: netip.MustParseAddr(c.want)}}, w.targets())
+	})
+}
+
+func TestABalancerReportsItsTargetSecurityGroup(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		lb := w.ensureBalancer(w.balancerSpec(targetOf(w.SeedServer(w.spec("a")))), stackit.Created)
+		assert.Equal(t, []string{lb.TargetSecurityGroupID}, w.Servers()[0].NICs[0].SecurityGroupIDs)
+	})
+}

@@ -1,0 +1,81 @@
+package stackit
+
+import (
+	"slices"
+
+	"github.com/stackit-machinery/machinery/internal/base/netaddr"
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+)
+
+// isComplete reports whether a balancer could be made from the spec. Only then does a spec without
+// StaticIP and Private ask for an ephemeral address.
+func (s LoadBalancerSpec) isComplete() bool {
+	return s.NetworkID != "" && len(s.Listeners) > 0 && len(s.Pools) > 0
+}
+
+// fields compares a checked spec with a balancer. Applying the table edits w, which is that balancer
+// as the API sent it. A pool that is new may be left without targets.
+func (s LoadBalancerSpec) fields(lb *LoadBalancer, w *nlb.Balancer) fieldTable {
+	statesAddress := s.isComplete() || s.Private || s.StaticIP.IsValid()
+	wantsEphemeral := s.isComplete() && !s.Private && !s.StaticIP.IsValid()
+	hasStaticIP := lb.ExternalIP.IsValid() && !lb.EphemeralIP && !lb.Private
+	losesStaticIP := comparison{differs: wantsEphemeral && hasStaticIP, have: lb.ExternalIP.String(), want: "an ephemeral address"}
+	becomesStatic := comparison{differs: s.StaticIP.IsValid() && lb.EphemeralIP, have: "ephemeral", want: s.StaticIP.String()}
+
+	editOptions := func(edit func(*nlb.Options)) func() {
+		return func() {
+			options := w.GetOptions()
+			edit(&options)
+			w.SetOptions(options)
+		}
+	}
+	setSourceRanges := func(options *nlb.Options) {
+		access := options.GetAccessControl()
+		access.AllowedSourceRanges = netaddr.Format(s.SourceRanges)
+		options.SetAccessControl(access)
+	}
+	// Without the flag, the address is sent too.
+	makeStatic := func(options *nlb.Options) { options.SetEphemeralAddress(false) }
+	setObservability := func(options *nlb.Options) { s.Observability.applyTo(options) }
+
+	return fieldTable{
+		mustMatch("Identity", compareLabels(lb.Labels, s.Identity)),
+		mustMatch("Name", compareValue(lb.Name, s.Name)),
+		selects("MustExist"),
+		selects("IdentityByName"),
+		applied("Labels", compareLabels(lb.Labels, s.Labels), func() { w.SetLabels(labels.Merge(lb.Labels, s.Labels)) }),
+
+		mustMatch("NetworkID", compareReported(lb.NetworkID, s.NetworkID)),
+		mustMatch("StaticIP", compareReported(lb.ExternalIP, s.StaticIP)),
+		mustMatch("StaticIP", losesStaticIP),
+		applied("StaticIP", becomesStatic, editOptions(makeStatic)),
+		mustMatch("Private", compareFlag(&lb.Private, &s.Private).onlyIf(statesAddress)),
+		mustMatch("NoTargetSecurityGroup", compareFlag(&lb.NoTargetSecurityGroup, &s.NoTargetSecurityGroup).onlyIf(s.NoTargetSecurityGroup)),
+
+		applied("Plan", compareValue(lb.Plan, s.Plan), func() { w.SetPlanId(s.Plan) }),
+		applied("SourceRanges", s.compareSourceRanges(lb, w), editOptions(setSourceRanges)),
+		applied("Observability", differsIf(s.Observability != nil && *s.Observability != lb.Observability), editOptions(setObservability)),
+		applied("Listeners", differsIf(s.Listeners != nil && !meetListeners(lb.Listeners, s.Listeners)), func() {
+			w.Listeners = mergeListeners(w.Listeners, s.Listeners)
+		}),
+		applied("Pools", differsIf(!s.isMetByPoolsOf(lb)), func() { w.TargetPools = s.mergePools(lb, w.TargetPools) }),
+		selects("ExactPools"),
+	}
+}
+
+func (s LoadBalancerSpec) compareSourceRanges(lb *LoadBalancer, w *nlb.Balancer) comparison {
+	c := compareSet(lb.SourceRanges, s.SourceRanges)
+	// A range that this library cannot read may admit anyone.
+	access := w.Options.GetAccessControl()
+	isUnreadable := func(text string) bool { return !netaddr.ParsePrefix(text).IsValid() }
+	c.differs = c.differs || slices.ContainsFunc(access.AllowedSourceRanges, isUnreadable)
+	return c.onlyIf(s.SourceRanges != nil)
+}
+
+// Satisfies reports whether the balancer is [LoadBalancer.Ready], and [Client.UpdateLoadBalancer]
+// would neither write to it nor refuse the spec.
+func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
+	spec, err := spec.checked(false)
+	return err == nil && lb.Ready() && len(spec.fields(lb, &nlb.Balancer{}).differences()) == 0
+}
