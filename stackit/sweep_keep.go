@@ -129,7 +129,8 @@ func (p *sweepPlanner) nameOfPart(ctx context.Context, server *Server, id string
 	}
 	nics, err := p.listNICs(ctx, NICFilter{ServerID: server.ID})
 	addNames(p.partNames, nics)
-	if name, ok := p.partNames[id]; ok || err != nil {
+	name, ok := p.partNames[id]
+	if ok || err != nil {
 		return name, err
 	}
 	nic, err := p.nics.Get(ctx, id)

@@ -62,8 +62,11 @@ func (p *teardownPass) removeLeftover(ctx context.Context, l leftover, hasNamesa
 func (p *teardownPass) awaitRelease(ctx context.Context, l leftover) error {
 	if p.tracked[l.holder] == serverGone || l.holder == p.ServerID {
 		p.parts[l.ID()] = true
-	} else if exists, err := p.trackHolder(ctx, l.holder); exists || err != nil {
-		return err
+	} else {
+		exists, err := p.trackHolder(ctx, l.holder)
+		if exists || err != nil {
+			return err
+		}
 	}
 	if !p.mayWaitFor(l.ID()) {
 		return errAttached(l.Kind(), l.ID(), l.holder+", which is no server or is gone")

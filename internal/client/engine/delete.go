@@ -24,13 +24,15 @@ func (c *Collection[R]) unlessPending(ctx context.Context, id string, run func()
 	}
 	if c.Scope.HasPendingNamed(id, nil) {
 		// A read resolves the create, if its resource has appeared.
-		if _, err := c.Get(ctx, id); c.IgnoreNotFound(err) != nil {
+		_, err := c.Get(ctx, id)
+		if c.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
 	// This is asked first, because a create that ends during run may be too late for its reads.
 	isPending := c.Scope.HasPendingNamed(id, nil)
-	if err := run(); err != nil || !isPending {
+	err := run()
+	if err != nil || !isPending {
 		return err
 	}
 	return ErrCreatePending
@@ -128,7 +130,8 @@ func (c *Collection[R]) usersOf(id string, read func() (R, error)) ([]ledger.Use
 		return nil, err
 	}
 	alias := c.store.Summarize(r).Alias
-	if recent, ok := c.Scope.Recent(id); ok && alias == "" {
+	if alias == "" {
+		recent, _ := c.Scope.Recent(id)
 		alias = recent.Alias
 	}
 	if alias == "" {

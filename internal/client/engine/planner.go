@@ -113,7 +113,8 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 		key.longList = keyOf(q.query)
 		admit = p.gather(p.stats.pause(q.query))
 	default:
-		if done, ok := p.limiter.TryAdmitAlone(); ok {
+		done, ok := p.limiter.TryAdmitAlone()
+		if ok {
 			defer done()
 			return p.askAlone(ctx, q)
 		}
@@ -145,7 +146,8 @@ func (p *planner[R]) askAlone(ctx context.Context, q question[R]) ([]R, error) {
 func (p *planner[R]) worthWaiting(ctx context.Context) time.Duration {
 	// Waiting must leave the caller time for the poll itself.
 	affordable := p.interval
-	if deadline, ok := ctx.Deadline(); ok {
+	deadline, ok := ctx.Deadline()
+	if ok {
 		affordable = min(affordable, time.Until(deadline)/2)
 	}
 	lastBusyTick := p.busyTickAt.Load()
@@ -159,7 +161,8 @@ func (p *planner[R]) worthWaiting(ctx context.Context) time.Duration {
 // tick starts its round after the delay. It waits for the running round only if requests are scarce.
 func (p *planner[R]) tick(delay time.Duration) batch.Admit {
 	return func(ctx context.Context) (func(), error) {
-		if err := batch.Sleep(ctx, delay); err != nil || !p.isCongested() {
+		err := batch.Sleep(ctx, delay)
+		if err != nil || !p.isCongested() {
 			return func() {}, err
 		}
 		return p.limiter.AdmitRound(ctx)
