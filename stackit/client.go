@@ -32,7 +32,7 @@ type sharedState struct {
 	bootVolumes ledger.Records[ledger.Key, []string]
 	// bootDisks are by server.
 	bootDisks  ledger.Records[ledger.Ref, bootDisk]
-	groupNames ledger.Records[ledger.Ref, string]
+	groupNames ledger.Records[ledger.Ref, groupName]
 }
 
 // New returns a Client. It sends no request, so a credential that is well formed but

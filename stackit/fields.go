@@ -76,7 +76,11 @@ func (t fieldTable) mismatch(r resource) error {
 	if len(mismatched) == 0 {
 		return nil
 	}
-	return &mismatchError{resource: r.summary(), differences: mismatched.differences()}
+	summary := r.summary()
+	if summary.Changing {
+		return fmt.Errorf("%w: %s is %s, and its %s is not as the spec says yet", ErrNotReady, summary, summary.Status, mismatched[0].name)
+	}
+	return &mismatchError{resource: summary, differences: mismatched.differences()}
 }
 
 // apply prepares the write, and reports whether one is needed. After a mismatch nothing is written:

@@ -272,3 +272,98 @@ func TestAnEditOfAGroupThatIsNotListedYetIsWrittenOnce(t *testing.T) {
 		changes(t, stackit.Unchanged)(changeOf(w.client.EnsureSecurityGroup(w.ctx, spec)))
 	})
 }
+
+func TestAServerThatIsFoundAfterALostCreateIsComparedOnceItIsActive(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.KeyPairName = "new"
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if req.Method == http.MethodPost {
+				made(w.Client().EnsureServer(w.ctx, w.spec("a")))
+				return reply(http.StatusGatewayTimeout, ""), nil
+			}
+			return w.RoundTrip(req)
+		})
+		assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, spec)), stackit.ErrSpecMismatch)
+	})
+}
+
+func TestAGroupsOldNameIsNotBelievedForLong(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]bool{"by this client": true, "by another": false}, func(t *testing.T, w *world, isOwn bool) {
+		group := stackit.SecurityGroupSpec{Name: "web", Identity: identity("old")}
+		w.SeedSecurityGroup(group)
+		spec := w.spec("a")
+		spec.SecurityGroups = []string{"web"}
+		w.SeedServer(spec)
+		w.ensure(spec, stackit.Unchanged)
+
+		group.Name = "retired"
+		if isOwn {
+			made(w.client.EnsureSecurityGroup(w.ctx, group))
+		} else {
+			made(w.Client().EnsureSecurityGroup(w.ctx, group))
+			time.Sleep(11 * time.Minute)
+		}
+		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "web"})
+		w.ensure(spec, stackit.Updated)
+	})
+}
+
+func TestAServerThatHasRunIsComparedInAnyStatus(t *testing.T) {
+	type result struct {
+		status stackit.ServerStatus
+		want   error
+	}
+	simulateEach(t, fake.Options{}, map[string]result{
+		"failed":   {stackit.ServerStatusError, stackit.ErrSpecMismatch},
+		"resizing": {"RESIZING", stackit.ErrNotReady},
+	}, func(t *testing.T, w *world, c result) {
+		spec := w.spec("a")
+		require.NoError(t, w.SetServerStatus(w.SeedServer(spec).ID, c.status, ""))
+		spec.SecurityGroups = []string{w.group()}
+		w.ensure(spec, stackit.Updated)
+		spec.KeyPairName = "new"
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), c.want)
+	})
+}
+
+func TestOneRefusedReadHidesNoDriftForLong(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		w.SeedServer(spec)
+		spec.BootVolume.SizeGB = 50
+		w.Inject(fake.Fault{Op: fake.OpGetVolume, Count: 1, Effect: fake.APIError(403, "")})
+		w.ensure(spec, stackit.Unchanged)
+		time.Sleep(time.Minute)
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrSpecMismatch)
+	})
+}
+
+func TestAVolumeThatIsGrowingIsNoMismatch(t *testing.T) {
+	simulate(t, fake.Options{VolumeTime: 10 * time.Second}, func(t *testing.T, w *world) {
+		spec := stackit.VolumeSpec{Identity: identity("a"), Zone: "eu01-1", SizeGB: 1}
+		changes(t, stackit.Updated)(w.client.GrowVolume(w.ctx, w.SeedVolume(spec).ID, 5))
+		spec.SizeGB = 5
+		assert.ErrorIs(t, errOf(w.client.EnsureVolume(w.ctx, spec)), stackit.ErrNotReady)
+
+		server := w.spec("a")
+		server.BootVolume.SizeGB = 20
+		id := made(w.client.ProvisionServer(w.ctx, server)).BootVolumeID
+		changes(t, stackit.Updated)(w.client.GrowVolume(w.ctx, id, 30))
+		server.BootVolume.SizeGB = 30
+		w.ensure(server, stackit.Unchanged)
+		time.Sleep(time.Minute)
+		server.BootVolume.SizeGB = 20
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, server)), stackit.ErrSpecMismatch)
+	})
+}
+
+func TestAProvisionResumesWhileTheNICIsNotFilledIn(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute, UnfilledNICs: true}, func(t *testing.T, w *world) {
+		spec := w.podSpec("a")
+		w.ensure(spec, stackit.Created)
+		time.Sleep(40 * time.Second)
+		w.restart()
+		w.provision(spec, stackit.Updated)
+	})
+}

@@ -34,7 +34,8 @@ type LoadBalancer struct {
 	EphemeralIP bool
 	// PrivateIP is its address in its network. It is zero until that is assigned, and can change.
 	PrivateIP netip.Addr
-	// SourceRanges are the addresses that may connect. If there are none, all may.
+	// SourceRanges are the addresses that may connect. If there are none, all may. One that
+	// this library cannot read is the zero Prefix.
 	SourceRanges []netip.Prefix
 	// Listeners are ordered by port.
 	Listeners []Listener
@@ -84,7 +85,7 @@ func newLoadBalancer(w *nlb.Balancer) *LoadBalancer {
 		Name: w.GetName(), Status: strings.TrimPrefix(nlb.Enum(w.GetStatus()), "STATUS_"), Labels: w.GetLabels(), Plan: w.GetPlanId(),
 		NetworkID: nlb.NetworkID(w), Private: w.Options.GetPrivateNetworkOnly(),
 		ExternalIP: netaddr.ParseAddr(w.GetExternalAddress()), PrivateIP: netaddr.ParseAddr(w.GetPrivateAddress()),
-		SourceRanges: netaddr.ParseSet(access.AllowedSourceRanges), EphemeralIP: w.Options.GetEphemeralAddress(),
+		SourceRanges: newSourceRanges(access.AllowedSourceRanges), EphemeralIP: w.Options.GetEphemeralAddress(),
 		NoTargetSecurityGroup: w.GetDisableTargetSecurityGroupAssignment(), Observability: newObservability(w.Options.GetObservability()),
 		TargetSecurityGroupID: w.TargetSecurityGroup.GetId(),
 	}
@@ -113,4 +114,12 @@ func newListener(w nlb.Listener) Listener {
 	}
 	l.IdleTimeout, _ = time.ParseDuration(timeout) // One that is left out stays zero.
 	return l
+}
+
+// newSourceRanges drops no entry, since one that cannot be read may admit anyone.
+func newSourceRanges(texts []string) (ranges []netip.Prefix) {
+	for _, text := range texts {
+		ranges = append(ranges, netaddr.ParsePrefix(text))
+	}
+	return netaddr.Set(ranges)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,11 +103,12 @@ func TestTLSListenersKeepTheirOwnServerNames(t *testing.T) {
 		want map[string]string
 	}
 	simulateEach(t, fake.Options{}, map[string]edit{
-		"by pool":      {[]stackit.Listener{tls("", 443, "b"), tls("", 443, "a")}, map[string]string{"a": "a.invalid", "b": "b.invalid"}},
-		"by name":      {[]stackit.Listener{tls("b", 443, "c"), tls("a", 443, "d")}, map[string]string{"c": "b.invalid", "d": "a.invalid"}},
-		"another port": {[]stackit.Listener{tls("", 8443, "b"), tls("", 8443, "a")}, map[string]string{"a": "a.invalid", "b": "b.invalid"}},
-		"one is left":  {[]stackit.Listener{tls("", 443, "c"), tls("", 443, "a")}, map[string]string{"a": "a.invalid", "c": "b.invalid"}},
-		"unclear":      {[]stackit.Listener{tls("", 443, "c"), tls("", 443, "d")}, nil},
+		"by pool":            {[]stackit.Listener{tls("", 443, "b"), tls("", 443, "a")}, map[string]string{"a": "a.invalid", "b": "b.invalid"}},
+		"by name":            {[]stackit.Listener{tls("b", 443, "c"), tls("a", 443, "d")}, map[string]string{"c": "b.invalid", "d": "a.invalid"}},
+		"another port":       {[]stackit.Listener{tls("", 8443, "b"), tls("", 8443, "a")}, map[string]string{"a": "a.invalid", "b": "b.invalid"}},
+		"one is left":        {[]stackit.Listener{tls("", 443, "c"), tls("", 443, "a")}, map[string]string{"a": "a.invalid", "c": "b.invalid"}},
+		"a name comes first": {[]stackit.Listener{tls("", 443, "b"), tls("b", 443, "a")}, map[string]string{"a": "b.invalid", "b": "a.invalid"}},
+		"unclear":            {[]stackit.Listener{tls("", 443, "c"), tls("", 443, "d")}, nil},
 	}, func(t *testing.T, w *world, c edit) {
 		spec := w.balancerSpec()
 		spec.Pools = []stackit.TargetPool{{Name: "a", Port: 1}, {Name: "b", Port: 1}, {Name: "c", Port: 1}, {Name: "d", Port: 1}}
@@ -163,5 +165,46 @@ func TestABalancerReportsItsTargetSecurityGroup(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		lb := w.ensureBalancer(w.balancerSpec(targetOf(w.SeedServer(w.spec("a")))), stackit.Created)
 		assert.Equal(t, []string{lb.TargetSecurityGroupID}, w.Servers()[0].NICs[0].SecurityGroupIDs)
+	})
+}
+
+func TestAPoolLosesItsDefaultCheckWhenItTurnsToUDP(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		w.ensureBalancer(spec, stackit.Created)
+		spec.Listeners[0].Protocol = stackit.ListenerUDP
+		assert.True(t, w.ensureBalancer(spec, stackit.Updated).Pools[0].HealthCheck.Disabled)
+		changes(t, stackit.Updated)(w.client.SetHealthCheck(w.ctx, pool, stackit.HealthCheck{}))
+		w.ensureBalancer(spec, stackit.Unchanged)
+	})
+}
+
+func TestAHealthCheckThatMeetsTheSpecIsLeftAlone(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		spec.Pools[0].HealthCheck = stackit.HealthCheck{Interval: 2 * time.Second, Timeout: 5 * time.Second, HealthyAfter: 3}
+		w.SeedLoadBalancer(spec)
+		spec.Pools[0].HealthCheck = stackit.HealthCheck{HealthyAfter: 3}
+		w.ensureBalancer(spec, stackit.Unchanged)
+	})
+}
+
+func TestTheSpecsFirstTargetsReplaceThePlaceholder(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.ensureBalancer(w.balancerSpec(), stackit.Created)
+		w.ensureBalancer(w.balancerSpec(target("a", 1)), stackit.Updated)
+		assert.Equal(t, []stackit.Target{target("a", 1)}, w.targets())
+	})
+}
+
+func TestASourceRangeThatCannotBeReadIsADifference(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		spec.SourceRanges = pods
+		w.SeedLoadBalancer(spec)
+		w.rewriteReplies(func(_ *http.Request, body string) string {
+			return strings.Replace(body, `"allowedSourceRanges":[`, `"allowedSourceRanges":["any",`, 1)
+		})
+		w.ensureBalancer(spec, stackit.Updated)
 	})
 }

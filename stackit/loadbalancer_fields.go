@@ -1,8 +1,6 @@
 package stackit
 
 import (
-	"slices"
-
 	"github.com/stackit-machinery/machinery/internal/base/netaddr"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
@@ -54,7 +52,7 @@ func (s LoadBalancerSpec) fields(lb *LoadBalancer, w *nlb.Balancer) fieldTable {
 		mustMatch("NoTargetSecurityGroup", compareFlag(&lb.NoTargetSecurityGroup, &s.NoTargetSecurityGroup).onlyIf(s.NoTargetSecurityGroup)),
 
 		applied("Plan", compareValue(lb.Plan, s.Plan), func() { w.SetPlanId(s.Plan) }),
-		applied("SourceRanges", s.compareSourceRanges(lb, w), editOptions(setSourceRanges)),
+		applied("SourceRanges", compareSet(lb.SourceRanges, s.SourceRanges).onlyIf(s.SourceRanges != nil), editOptions(setSourceRanges)),
 		applied("Observability", differsIf(s.Observability != nil && *s.Observability != lb.Observability), editOptions(setObservability)),
 		applied("Listeners", differsIf(s.Listeners != nil && !meetListeners(lb.Listeners, s.Listeners)), func() {
 			w.Listeners = mergeListeners(w.Listeners, s.Listeners)
@@ -62,15 +60,6 @@ func (s LoadBalancerSpec) fields(lb *LoadBalancer, w *nlb.Balancer) fieldTable {
 		applied("Pools", differsIf(!s.isMetByPoolsOf(lb)), func() { w.TargetPools = s.mergePools(lb, w.TargetPools) }),
 		selects("ExactPools"),
 	}
-}
-
-func (s LoadBalancerSpec) compareSourceRanges(lb *LoadBalancer, w *nlb.Balancer) comparison {
-	c := compareSet(lb.SourceRanges, s.SourceRanges)
-	// A range that this library cannot read may admit anyone.
-	access := w.Options.GetAccessControl()
-	isUnreadable := func(text string) bool { return !netaddr.ParsePrefix(text).IsValid() }
-	c.differs = c.differs || slices.ContainsFunc(access.AllowedSourceRanges, isUnreadable)
-	return c.onlyIf(s.SourceRanges != nil)
 }
 
 // Satisfies reports whether the balancer is [LoadBalancer.Ready], and [Client.UpdateLoadBalancer]

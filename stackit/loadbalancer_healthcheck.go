@@ -61,9 +61,12 @@ func (h HealthCheck) filledFrom(base HealthCheck) HealthCheck {
 		return HealthCheck{Disabled: true}
 	}
 	interval := cmp.Or(h.Interval.Truncate(time.Millisecond), base.Interval)
+	if interval != base.Interval {
+		base.Timeout = min(base.Timeout, interval)
+	}
 	return HealthCheck{
 		Interval:       interval,
-		Timeout:        cmp.Or(h.Timeout.Truncate(time.Millisecond), min(base.Timeout, interval)),
+		Timeout:        cmp.Or(h.Timeout.Truncate(time.Millisecond), base.Timeout),
 		HealthyAfter:   cmp.Or(h.HealthyAfter, base.HealthyAfter),
 		UnhealthyAfter: cmp.Or(h.UnhealthyAfter, base.UnhealthyAfter),
 	}

@@ -80,10 +80,11 @@ func (l Listener) applyTo(base nlb.Listener) nlb.Listener {
 // sure. A listener has settings that a spec cannot state, above all a TLS listener's server names.
 var successorRules = []func(want, have Listener) bool{
 	func(want, have Listener) bool { return want.Name != "" && want.isMetBy(have) },
+	func(want, have Listener) bool {
+		return want.hasNameOf(have) && (want.sharesSocket(have) || want.areBothTLS(have))
+	},
 	Listener.isMetBy,
-	func(want, have Listener) bool { return want.sharesSocket(have) && want.hasNameOf(have) },
 	func(want, have Listener) bool { return want.sharesSocket(have) && want.Pool == have.Pool },
-	func(want, have Listener) bool { return want.areBothTLS(have) && want.hasNameOf(have) },
 	func(want, have Listener) bool { return want.areBothTLS(have) && want.Pool == have.Pool },
 	Listener.sharesSocket,
 }
@@ -94,10 +95,10 @@ func (l Listener) hasNameOf(other Listener) bool { return l.Name != "" && l.Name
 const noPredecessor = -1
 
 // matchListeners returns, for each wanted listener, the index of the one that it continues. isClear
-// is false if one could continue either of two that lead to different pools.
+// is false if a TLS listener could as well have continued another, with other server names.
 func matchListeners(have, want []Listener) (predecessors []int, isClear bool) {
 	predecessors = slices.Repeat([]int{noPredecessor}, len(want))
-	isClear = true
+	alternatives := make([][]int, len(want))
 	for _, continues := range successorRules {
 		for i, wanted := range want {
 			if predecessors[i] != noPredecessor {
@@ -108,13 +109,22 @@ func matchListeners(have, want []Listener) (predecessors []int, isClear bool) {
 				case slices.Contains(predecessors, j) || !continues(wanted, existing):
 				case predecessors[i] == noPredecessor:
 					predecessors[i] = j
-				case wanted.areBothTLS(existing) && existing.Pool != have[predecessors[i]].Pool:
-					isClear = false
+				case wanted.areBothTLS(existing):
+					alternatives[i] = append(alternatives[i], j)
 				}
 			}
 		}
 	}
-	return predecessors, isClear
+	for i := range want {
+		for _, j := range alternatives[i] {
+			// The choice does not matter if an equal listener continues the other one.
+			other := slices.Index(predecessors, j)
+			if other < 0 || want[other] != want[i] {
+				return predecessors, false
+			}
+		}
+	}
+	return predecessors, true
 }
 
 // meetListeners reports whether a balancer's listeners are just the wanted ones.

@@ -48,20 +48,23 @@ func hasPool(among []TargetPool, name string) bool {
 // ones to write: in addition to those that are there, or with ExactPools in their place.
 func (s LoadBalancerSpec) wantedPool(lb *LoadBalancer, pool TargetPool) TargetPool {
 	have, exists := poolNamed(lb.Pools, pool.Name)
-	if exists && !s.ExactPools {
-		pool.HealthCheck = pool.HealthCheck.appliedTo(have.HealthCheck)
-		pool.SessionPersistence = pool.SessionPersistence || have.SessionPersistence
-		pool.Targets = slices.DeleteFunc(slices.Clone(pool.Targets), func(t Target) bool { return !have.lacks(t) })
-		return pool
-	}
+	keepsSettings := exists && !s.ExactPools
 	listeners := s.Listeners
 	if listeners == nil {
 		listeners = lb.Listeners
 	}
-	if pool.HealthCheck == (HealthCheck{}) && pool.servesOnlyUDP(listeners) {
+	// A check on a pool that has served only UDP before is somebody's choice.
+	keepsCheck := keepsSettings && pool.servesOnlyUDP(lb.Listeners)
+	if pool.HealthCheck == (HealthCheck{}) && pool.servesOnlyUDP(listeners) && !keepsCheck {
 		pool.HealthCheck.Disabled = true
 	}
-	pool.HealthCheck = pool.HealthCheck.withDefaults()
+	if !keepsSettings {
+		pool.HealthCheck = pool.HealthCheck.withDefaults()
+		return pool
+	}
+	pool.HealthCheck = pool.HealthCheck.appliedTo(have.HealthCheck)
+	pool.SessionPersistence = pool.SessionPersistence || have.SessionPersistence
+	pool.Targets = slices.DeleteFunc(slices.Clone(pool.Targets), func(t Target) bool { return !have.lacks(t) })
 	return pool
 }
 
@@ -136,7 +139,8 @@ func (p TargetPool) applyTo(base nlb.Pool, replacesTargets bool) nlb.Pool {
 	return base
 }
 
-// mergeTargets keeps what the API says about a target beyond its name and address.
+// mergeTargets keeps what the API says about a target beyond its name and address. A placeholder has
+// then served its purpose.
 func mergeTargets(existing []nlb.Target, want []Target, dropsOthers bool) (merged []nlb.Target) {
 	isWanted := map[netip.Addr]bool{}
 	for _, target := range want {
@@ -146,7 +150,7 @@ func mergeTargets(existing []nlb.Target, want []Target, dropsOthers bool) (merge
 	for _, w := range existing {
 		ip := netaddr.ParseAddr(w.GetIp())
 		byIP[ip] = w
-		if !isWanted[ip] && !dropsOthers {
+		if !isWanted[ip] && !dropsOthers && w.GetDisplayName() != PlaceholderTarget {
 			merged = append(merged, w)
 		}
 	}

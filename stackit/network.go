@@ -162,7 +162,7 @@ func (s NetworkSpec) fields(n *Network, update *iaas.Update) fieldTable {
 			update.IPv4 = iaas.ReplaceNameservers(s.Nameservers)
 			n.Nameservers = s.Nameservers
 		}),
-		mustMatch("Routed", compareFlag(&n.Routed, s.Routed).onlyIf(n.Ready())),
+		mustMatch("Routed", compareFlag(&n.Routed, s.Routed).onlyIf(n.Routed || n.Ready())),
 		unknown("Isolated"),
 	}
 }

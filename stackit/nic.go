@@ -41,7 +41,8 @@ type NIC struct {
 	// or [Client.ListServers]. Other calls may leave it empty, as the API reports it nowhere else.
 	NetworkName string
 	// PublicIP is the address of the public IP that is attached to it, if any. Every [Server] has it
-	// in its NICs. The API does not report it for a NIC that is read alone: see [PublicIP.NICID].
+	// in its NICs, unless another process attaches it while this one waits for the first boot.
+	// The API does not report it for a NIC that is read alone: see [PublicIP.NICID].
 	PublicIP netip.Addr
 }
 

@@ -41,7 +41,7 @@ func (d bootDisk) compareClass(server *Server, spec ServerSpec) comparison {
 }
 
 func (s *Server) hasEphemeralDisk() bool {
-	return s.hasBooted() && s.BootVolumeID == "" && s.ImageID != ""
+	return s.hasRun() && s.BootVolumeID == "" && s.ImageID != ""
 }
 
 // readBootDisk returns what is needed to compare the server's boot volume with the spec, as far as
@@ -68,6 +68,9 @@ func (b *backend) readBootDisk(ctx context.Context, server *Server, spec ServerS
 		return disk, b.volumes.IgnoreNotFound(err)
 	}
 	disk = bootDisk{source: volume.SourceID, sizeGB: volume.SizeGB, class: volume.PerformanceClass}
+	if volume.summary().Changing {
+		disk.sizeGB = 0 // It may be growing.
+	}
 	b.shared.bootDisks.Set(key, disk)
 	return disk, nil
 }

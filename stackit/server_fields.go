@@ -33,7 +33,7 @@ type serverEdit struct {
 func (s ServerSpec) fields(server *Server, facts serverFacts, edit *serverEdit) fieldTable {
 	hasIdentity := labels.Contain(server.Labels, s.Identity)
 	// What a server does not show while it boots may be yet to come.
-	hasBooted := server.hasBooted()
+	hasBooted := server.hasRun()
 	compareShown := func(have, want string) comparison {
 		return compareValue(have, want).onlyIf(have != "" || hasBooted)
 	}
@@ -73,6 +73,14 @@ func (s ServerSpec) fields(server *Server, facts serverFacts, edit *serverEdit) 
 	}
 }
 
+// hasRun reports whether the server's first boot is over, whatever has become of it since.
+func (s *Server) hasRun() bool {
+	return s.hasBooted() || !s.LaunchedAt.IsZero() && !s.summary().Creating
+}
+
+// canComplete reports whether the spec names the NIC, and the cloud has set that up.
+func (s ServerSpec) canComplete(nic NIC) bool { return s.usesNIC(nic) && len(nic.addresses()) > 0 }
+
 // usesNIC reports whether the spec's NetworkID or NICIDs name the NIC.
 func (s ServerSpec) usesNIC(nic NIC) bool {
 	return s.NetworkID != "" && nic.NetworkID == s.NetworkID || slices.Contains(s.NICIDs, nic.ID)
@@ -104,7 +112,7 @@ func (s ServerSpec) compareNICs(server *Server) comparison {
 			ids = append(ids, nic.ID)
 		}
 	}
-	showsAll := server.hasBooted() && areFilledIn(server.NICs)
+	showsAll := server.hasRun() && areFilledIn(server.NICs)
 	showsAnother := len(missing(s.NICIDs, ids)) > 0
 	return compareAdded(ids, s.NICIDs).onlyIf(showsAll || showsAnother)
 }
@@ -112,7 +120,7 @@ func (s ServerSpec) compareNICs(server *Server) comparison {
 func (s ServerSpec) compareAddresses(server *Server) comparison {
 	for _, nic := range server.NICs {
 		c := compareAdded(nic.AllowedAddresses, s.AllowedAddresses)
-		if c.differs && s.usesNIC(nic) && server.failure() == nil {
+		if c.differs && s.canComplete(nic) && (server.hasRun() || server.failure() == nil) {
 			return c
 		}
 	}
@@ -122,13 +130,13 @@ func (s ServerSpec) compareAddresses(server *Server) comparison {
 // groupsLackingOn returns those of the spec's groups that one of its NICs lacks. A group that is
 // given by name counts only if names are known.
 func (s ServerSpec) groupsLackingOn(server *Server, names map[string]string) (lacking []string) {
-	if !server.hasBooted() {
+	if !server.hasRun() {
 		return nil // The cloud is still adding them.
 	}
 	for _, group := range s.SecurityGroups {
 		isGroup := func(id string) bool { return id == group || names[id] == group }
 		lacksGroup := func(nic NIC) bool {
-			return s.usesNIC(nic) && len(nic.addresses()) > 0 && !slices.ContainsFunc(nic.SecurityGroupIDs, isGroup)
+			return s.canComplete(nic) && !slices.ContainsFunc(nic.SecurityGroupIDs, isGroup)
 		}
 		if (names != nil || check.IsUUID(group)) && slices.ContainsFunc(server.NICs, lacksGroup) {
 			lacking = append(lacking, group)
@@ -151,11 +159,13 @@ func metadataField(server *Server, want map[string]any, update *iaas.Update) fie
 	maps.DeleteFunc(changed, func(key string, value any) bool { return metadataText(server.Metadata[key]) == metadataText(value) })
 	keys := join(slices.Sorted(maps.Keys(changed)))
 	c := comparison{differs: len(changed) > 0, have: "other values of " + keys, want: "the spec's"}
-	return applied("Metadata", c.onlyIf(server.hasBooted()), func() {
+	return applied("Metadata", c.onlyIf(server.hasRun() || len(server.Metadata) > 0), func() {
 		update.Metadata = changed
 		merged := map[string]any{}
 		maps.Copy(merged, server.Metadata)
-		maps.Copy(merged, changed)
+		for key, value := range changed {
+			merged[key] = asDecoded(value)
+		}
 		server.Metadata = merged
 	})
 }
@@ -163,16 +173,21 @@ func metadataField(server *Server, want map[string]any, update *iaas.Update) fie
 // metadataText returns a value in a form that is the same after a round trip, even through a
 // cloud that stores every value as text.
 func metadataText(value any) string {
-	// A checked spec and a reply hold only values that JSON can write.
-	encoded, _ := json.Marshal(value)
-	var decoded any
-	_ = json.Unmarshal(encoded, &decoded)
+	decoded := asDecoded(value)
 	text, isText := decoded.(string)
 	if isText {
 		return text
 	}
-	encoded, _ = json.Marshal(decoded)
+	encoded, _ := json.Marshal(decoded)
 	return string(encoded)
+}
+
+// asDecoded returns a copy of a value, as a reply would have it.
+func asDecoded(value any) (decoded any) {
+	// A checked spec and a reply hold only values that JSON can write.
+	encoded, _ := json.Marshal(value)
+	_ = json.Unmarshal(encoded, &decoded)
+	return decoded
 }
 
 func lowerCase(texts []string) (lowered []string) {

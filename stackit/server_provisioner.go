@@ -56,7 +56,7 @@ func (b *backend) provision(ctx context.Context, spec ServerSpec) (*Server, Chan
 		return changeOf(result, err)
 	}
 	id := result.Resource.ID
-	completed, wrote, err := b.waitAndComplete(ctx, result.Resource, spec, result.Created)
+	completed, wrote, err := b.waitAndComplete(ctx, result.Resource, spec, result.IsFromSpec)
 	failure, isReply := errors.AsType[*transport.Error](err)
 	if isReply && errors.Is(err, ErrServerFailed) {
 		err = transport.Failure(ErrServerFailed, failure.Message, iaas.Secrets(spec.UserData)...)

@@ -15,7 +15,11 @@ import (
 func (b *backend) compareServer(ctx context.Context, server *Server, spec ServerSpec, edit *serverEdit) (fieldTable, error) {
 	if spec.ID == "" && spec.fields(server, serverFacts{hasDetails: true}, edit).mismatch(server) != nil {
 		// A list may lag, or say less than a read by ID. Callers replace machines on this answer.
-		if err := b.addDetails(ctx, server); err != nil {
+		err := b.addDetails(ctx, server)
+		if errors.Is(err, ErrServerNotFound) {
+			return nil, fmt.Errorf("%w: server %s has just gone", ErrNotReady, server.summary())
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +73,7 @@ func (b *backend) completeNICs(ctx context.Context, server *Server, spec ServerS
 			addAddresses: missing(nic.AllowedAddresses, spec.AllowedAddresses),
 			addGroups:    missing(nic.SecurityGroupIDs, groupIDs),
 		}
-		if !spec.usesNIC(nic) || len(edit.addAddresses)+len(edit.addGroups) == 0 {
+		if !spec.canComplete(nic) || len(edit.addAddresses)+len(edit.addGroups) == 0 {
 			continue
 		}
 		edited, err := b.editServerNIC(ctx, nic, edit, mayAttach && len(edit.addAddresses) == 0)
@@ -116,7 +120,7 @@ func (b *backend) readGroupNames(ctx context.Context, server *Server, spec Serve
 	names := map[string]string{}
 	for _, nic := range server.NICs {
 		for _, id := range nic.SecurityGroupIDs {
-			names[id], _ = b.shared.groupNames.Get(b.groups.Scope.Ref(id))
+			names[id] = b.rememberedGroupName(id)
 		}
 	}
 	lacksNoName := len(spec.groupsLackingOn(server, names)) == len(spec.groupsLackingOn(server, nil))

@@ -60,7 +60,7 @@ func (s *Server) failure() error {
 func (s *Server) summary() ledger.Summary {
 	return ledger.Summary{
 		ID: s.ID, Name: s.Name, Labels: s.Labels, CreatedAt: s.CreatedAt, Status: string(s.Status),
-		Creating: s.meaning() == status.Creating, Deleting: s.meaning() == status.Deleting,
+		Creating: s.meaning() == status.Creating, Changing: s.meaning() == status.Changing, Deleting: s.meaning() == status.Deleting,
 	}
 }
 

@@ -71,6 +71,7 @@ func (b *backend) growVolume(ctx context.Context, id string, sizeGB int) (wrote 
 		if volume.SizeGB >= sizeGB {
 			return nil
 		}
+		b.shared.bootDisks.Delete(b.servers.Scope.Ref(volume.ServerID))
 		err = b.iaas.ResizeVolume(ctx, try, id, sizeGB)
 		wrote = wrote || err == nil || transport.MayHaveApplied(err)
 		return err

@@ -41,6 +41,8 @@ func (v *Volume) summary() ledger.Summary {
 	return ledger.Summary{
 		ID: v.ID, Name: v.Name, Holder: v.ServerID, Labels: v.Labels, CreatedAt: v.CreatedAt, Status: v.Status,
 		Creating: v.meaning() == status.Creating, Deleting: v.meaning() == status.Deleting,
+		// One that is reserved for a deallocated server stays so.
+		Changing: v.meaning() == status.Changing && !status.OfVolume(v.Status).IsReserved,
 	}
 }
 

@@ -57,6 +57,8 @@ type Ensured[R any] struct {
 	Resource R
 	// Created is whether the call made it.
 	Created bool
+	// IsFromSpec is whether the reply to its create proves that.
+	IsFromSpec bool
 	// Updated is whether the call wrote to it afterwards, or in place of that.
 	Updated bool
 }
@@ -80,6 +82,7 @@ func (c *Collection[R]) Ensure(ctx context.Context, spec Spec[R]) (result Ensure
 		})
 	}
 	result.Created = from != wasFound
+	result.IsFromSpec = from == wasCreated
 	switch {
 	case err != nil:
 	case from != wasCreated:

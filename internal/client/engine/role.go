@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -35,22 +35,44 @@ func (c *Collection[R]) ListIfAllowed(ctx context.Context, q Query) ([]R, bool, 
 
 // A Permission remembers that the role has forbidden one kind of request. The zero value is ready.
 type Permission struct {
-	deniedAt atomic.Pointer[time.Time]
+	mu       sync.Mutex
+	deniedAt time.Time
+	// pause is how long after that the request is not made. It is zero while it is allowed.
+	pause time.Duration
 }
 
-// denialMemory is how long it takes a Permission to notice a role that has grown.
-const denialMemory = time.Hour
+// One refusal may be a passing fault, so the pause begins short, and doubles.
+const (
+	firstDenialPause = 30 * time.Second
+	maxDenialPause   = time.Hour
+)
+
+func (p *Permission) isDenied() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.deniedAt) < p.pause
+}
+
+func (p *Permission) record(isAllowed bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if isAllowed {
+		p.pause = 0
+	} else if time.Since(p.deniedAt) >= p.pause {
+		p.deniedAt = time.Now()
+		p.pause = min(max(2*p.pause, firstDenialPause), maxDenialPause)
+	}
+}
 
 // IfStillAllowed is [IfAllowed] for a request that every repeat of a call would make. After a
 // refusal it does not ask again for a while.
 func IfStillAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
-	deniedAt := p.deniedAt.Load()
-	if deniedAt != nil && time.Since(*deniedAt) < denialMemory {
+	if p.isDenied() {
 		return result, false, nil
 	}
 	result, isAllowed, err = IfAllowed(ctx, request)
-	if !isAllowed {
-		p.deniedAt.Store(new(time.Now()))
+	if err == nil {
+		p.record(isAllowed)
 	}
 	return result, isAllowed, err
 }

@@ -116,6 +116,8 @@ type Summary struct {
 	Status string
 	// Creating is whether the cloud is still making it.
 	Creating bool
+	// Changing is whether the cloud is at work on it, so that it may show values that will not last.
+	Changing bool
 	// Deleting is whether its deletion has begun.
 	Deleting bool
 }
