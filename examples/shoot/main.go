@@ -1,6 +1,7 @@
 // Shoot takes over a Gardener shoot from the extension and the cloud controller manager: it adopts
 // their network, node group, key pair and two Service balancers without a write, changes a Service's
-// ports, and removes everything. The calls that do it are in shoot.go.
+// ports, switches a bastion off, and removes everything. The calls that do it are in shoot.go,
+// service.go and bastion.go.
 //
 // It runs on the fake only.
 package main
@@ -45,7 +46,7 @@ func reconcile(ctx context.Context, c *stackit.Client, web, dns service) error {
 }
 
 func removeAll(ctx context.Context, c *stackit.Client, web, dns service) error {
-	if err := errors.Join(web.remove(ctx, c), dns.remove(ctx, c)); err != nil {
+	if err := errors.Join(web.finalize(ctx, c), dns.finalize(ctx, c)); err != nil {
 		return err
 	}
 	return removeInfrastructure(ctx, c)
@@ -53,6 +54,9 @@ func removeAll(ctx context.Context, c *stackit.Client, web, dns service) error {
 
 func run(ctx context.Context, cloud *fake.Cloud, out io.Writer) error {
 	if err := seed(ctx, cloud); err != nil {
+		return err
+	}
+	if err := seedBastion(ctx, cloud); err != nil {
 		return err
 	}
 	c := cloud.Client()
@@ -67,6 +71,7 @@ func run(ctx context.Context, cloud *fake.Cloud, out io.Writer) error {
 			return reconcile(ctx, c, web, dns)
 		}},
 		{"Reconcile again", func() error { return reconcile(ctx, c, web, dns) }},
+		{"Switch the bastion off", func() error { return removeBastion(ctx, c) }},
 		{"Remove everything", func() error { return removeAll(ctx, c, web, dns) }},
 	} {
 		cloud.ClearCalls()

@@ -79,17 +79,39 @@ func seed(ctx context.Context, cloud *fake.Cloud) error {
 		node := cloud.SeedServer(stackit.ServerSpec{Name: name, Labels: nodeLabels, NetworkID: network.ID, SecurityGroups: []string{group.ID}})
 		targets = append(targets, fmt.Sprintf(`{"displayName": %q, "ip": %q}`, name, node.NICs[0].IPv4))
 	}
-	balancer := func(name, options, listener string, nodePort int) {
+	balancer := func(name string, noTargetGroup bool, options, listener string, nodePort int) {
 		post("/load-balancers", `{
-			"name": %q, "labels": {%q: %q}, "planId": "p10", "disableTargetSecurityGroupAssignment": true,
+			"name": %q, "labels": {%q: %q}, "planId": "p10", "disableTargetSecurityGroupAssignment": %t,
 			"networks": [{"networkId": %q, "role": "ROLE_LISTENERS_AND_TARGETS"}], "options": {"ephemeralAddress": true%s},
 			"listeners": [{"displayName": "main", "targetPool": "main", %s}],
 			"targetPools": [{"name": "main", "targetPort": %d, "sessionPersistence": {"useSourceIpAddress": false}, "targets": [%s]}]
-		}`, name, clusterLabel, shoot, network.ID, options, listener, nodePort, strings.Join(targets, ","))
+		}`, name, clusterLabel, shoot, noTargetGroup, network.ID, options, listener, nodePort, strings.Join(targets, ","))
 	}
 	credential := post("/credentials", `{"displayName": %q, "username": "pusher", "password": "example"}`, webBalancer).Credential
-	balancer(webBalancer, fmt.Sprintf(`, "observability": {"metrics": {"credentialsRef": %q, "pushUrl": %q}}`, credential.CredentialsRef, pushURL),
+	balancer(webBalancer, true, fmt.Sprintf(`, "observability": {"metrics": {"credentialsRef": %q, "pushUrl": %q}}`, credential.CredentialsRef, pushURL),
 		`"port": 80, "protocol": "PROTOCOL_TCP", "tcp": {"idleTimeout": "3600s"}`, 30080)
-	balancer(dnsBalancer, "", `"port": 53, "protocol": "PROTOCOL_UDP", "udp": {"idleTimeout": "120s"}`, 30053)
+	// This one is from before the CCM switched the target group off.
+	balancer(dnsBalancer, false, "", `"port": 53, "protocol": "PROTOCOL_UDP", "udp": {"idleTimeout": "120s"}`, 30053)
+	return s.err
+}
+
+// seedBastion adds a bastion to the shoot that seed has left.
+func seedBastion(ctx context.Context, cloud *fake.Cloud) error {
+	const name = shoot + "-bastion-ssh"
+	groups, err := cloud.Client().ListSecurityGroups(ctx, stackit.Filter{Name: shoot})
+	if err != nil {
+		return err
+	}
+	nodeGroup := groups[0]
+	group := cloud.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: name, Labels: bastionLabels})
+	ip := cloud.SeedPublicIP(stackit.PublicIPSpec{Labels: bastionLabels})
+	server := cloud.SeedServer(stackit.ServerSpec{
+		Name: name, Labels: bastionLabels, NetworkID: cloud.Networks()[0].ID, SecurityGroups: []string{group.ID},
+	})
+
+	s := &seeder{cloud: cloud}
+	s.send(ctx, http.MethodPut, "/servers/"+server.ID+"/public-ips/"+ip.ID, "")
+	s.send(ctx, http.MethodPost, "/security-groups/"+nodeGroup.ID+"/rules", fmt.Sprintf(
+		`{"direction": "ingress", "ethertype": "IPv4", "protocol": "tcp", "portRange": {"min": 22, "max": 22}, "remoteSecurityGroupId": %q}`, group.ID))
 	return s.err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"time"
 
 	"github.com/stackit-machinery/machinery/stackit"
 )
@@ -26,14 +25,11 @@ var nodeLabels = stackit.Labels{"kubernetes.io/machineclass": shoot}
 
 // ensureInfrastructure does what Gardener's extension does, and returns the network.
 func ensureInfrastructure(ctx context.Context, c *stackit.Client) (*stackit.Network, error) {
-	nameservers := []netip.Addr{netip.MustParseAddr(nameserver)}
 	network, _, err := c.EnsureNetwork(ctx, stackit.NetworkSpec{
-		Name: shoot, IdentityByName: true, Isolated: true, Prefix: netip.MustParsePrefix(nodeRange), Nameservers: nameservers,
+		Name: shoot, IdentityByName: true, Isolated: true, Prefix: netip.MustParsePrefix(nodeRange),
+		Nameservers: []netip.Addr{netip.MustParseAddr(nameserver)},
 	})
 	if err != nil {
-		return nil, err
-	}
-	if _, err := c.SetNameservers(ctx, network.ID, nameservers); err != nil {
 		return nil, err
 	}
 	if _, _, err := c.EnsureKeyPair(ctx, stackit.KeyPairSpec{Name: shoot, PublicKey: publicKey}); err != nil {
@@ -61,69 +57,6 @@ func ensureInfrastructure(ctx context.Context, c *stackit.Client) (*stackit.Netw
 		return nil, err
 	}
 	return c.WaitNetworkReady(ctx, network.ID)
-}
-
-// A service is a Kubernetes Service of the type LoadBalancer.
-type service struct {
-	balancer      string
-	ports         []servicePort
-	pushesMetrics bool
-}
-
-type servicePort struct {
-	name           string
-	protocol       stackit.ListenerProtocol
-	port, nodePort uint16
-}
-
-// ensure does what the cloud controller manager does.
-func (s service) ensure(ctx context.Context, c *stackit.Client, networkID string) error {
-	nodes, err := c.ListServers(ctx, stackit.ServerFilter{Labels: nodeLabels})
-	if err != nil {
-		return err
-	}
-	var targets []stackit.Target
-	for _, node := range nodes {
-		if nic, ok := node.NICIn(networkID); ok {
-			targets = append(targets, stackit.Target{Name: node.Name, IP: nic.IPv4})
-		}
-	}
-	spec := stackit.LoadBalancerSpec{
-		Name: s.balancer, IdentityByName: true, Labels: stackit.Labels{clusterLabel: shoot}, NetworkID: networkID,
-		Plan: "p10", ExactPools: true, NoTargetSecurityGroup: true, Observability: &stackit.Observability{},
-	}
-	for _, p := range s.ports {
-		idle := time.Hour
-		if p.protocol == stackit.ListenerUDP {
-			idle = 2 * time.Minute
-		}
-		spec.Listeners = append(spec.Listeners, stackit.Listener{Name: p.name, Port: p.port, Protocol: p.protocol, Pool: p.name, IdleTimeout: idle})
-		spec.Pools = append(spec.Pools, stackit.TargetPool{Name: p.name, Port: p.nodePort, Targets: targets, HealthCheck: stackit.HealthCheck{Disabled: true}})
-	}
-	if s.pushesMetrics {
-		credential, _, err := c.EnsureLoadBalancerCredential(ctx, stackit.LoadBalancerCredentialSpec{Name: s.balancer, Username: "pusher", Password: "example"})
-		if err != nil {
-			return err
-		}
-		spec.Observability.Metrics = stackit.PushEndpoint{URL: pushURL, CredentialID: credential.ID}
-	}
-	lb, _, err := c.EnsureLoadBalancer(ctx, spec)
-	if err == nil && !lb.Satisfies(spec) {
-		_, _, err = c.UpdateLoadBalancer(ctx, spec)
-	}
-	return err
-}
-
-// remove deletes the balancer, and then its credential.
-func (s service) remove(ctx context.Context, c *stackit.Client) error {
-	if err := c.TeardownLoadBalancer(ctx, s.balancer, stackit.Labels{clusterLabel: shoot}); err != nil {
-		return err
-	}
-	credentials, err := c.ListLoadBalancerCredentials(ctx, stackit.Filter{Name: s.balancer})
-	for _, credential := range credentials {
-		err = errors.Join(err, c.DeleteLoadBalancerCredential(ctx, credential.ID))
-	}
-	return err
 }
 
 // removeInfrastructure deletes the nodes, and then what has the shoot's name.
