@@ -83,7 +83,8 @@ func TestCreateGivesTheCodeThatMCMActsOn(t *testing.T) {
 
 func TestDuplicatesAreReportedWithTheirIDs(t *testing.T) {
 	run(t, func(f *fixture) {
-		a, b := f.seed("worker-1"), f.seed("worker-1")
+		a := f.seed("worker-1")
+		b := f.seed("worker-1")
 		_, err := f.create(machine(""))
 		f.requireCode(codes.AlreadyExists, err)
 		assert.ErrorContains(f, err, a.ID)

@@ -133,7 +133,8 @@ func TestDeleteActsInTheProjectThatTheIDNames(t *testing.T) {
 
 func TestDeleteTakesTheIDOverTheName(t *testing.T) {
 	run(t, func(f *fixture) {
-		live, orphan := f.seed("worker-1"), f.seed("worker-1")
+		live := f.seed("worker-1")
+		orphan := f.seed("worker-1")
 		for range 2 {
 			require.NoError(f, f.delete(machine(f.providerID(orphan))))
 			assert.Equal(f, []*stackit.Server{live}, f.cloud.Servers())
@@ -254,11 +255,14 @@ func TestAMigratedMachineIsOnlyEverDeleted(t *testing.T) {
 	for name, stored := range map[string]bool{"with an ID": true, "without an ID": false} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(f *fixture) {
-				old, neighbour := f.cloud.SeedMigratedMachine("worker-1", f.networkID), f.cloud.SeedMigratedMachine("worker-10", f.networkID)
-				m, found := machine(""), codes.NotFound
+				old := f.cloud.SeedMigratedMachine("worker-1", f.networkID)
+				neighbour := f.cloud.SeedMigratedMachine("worker-10", f.networkID)
+				m := machine("")
+				found := codes.NotFound
 				m.Annotations = map[string]string{"stackit.cloud/migrated-machine": "true"}
 				if stored {
-					m.Spec.ProviderID, found = "openstack:///"+old.Server.ID, codes.OK
+					m.Spec.ProviderID = "openstack:///" + old.Server.ID
+					found = codes.OK
 				}
 
 				_, err := f.create(m)

@@ -25,7 +25,8 @@ func (f *fixture) attempt() error {
 func TestAFullZoneIsCheapAndTheMachineComesUpOnceThereIsRoom(t *testing.T) {
 	for _, boot := range []time.Duration{75 * time.Second, 145 * time.Second} {
 		opts := fake.Realistic()
-		opts.BootTime, opts.BootSpread = boot, 0
+		opts.BootTime = boot
+		opts.BootSpread = 0
 		runWith(t, opts, func(f *fixture) {
 			f.cloud.AllowOnly(providerRole...)
 			f.cloud.SetZoneCapacity("eu01-1", 0)
@@ -76,14 +77,17 @@ func TestAFailedServerStaysIfRemovingItCouldCostSomething(t *testing.T) {
 		"it would take the class's volume along": {func(f *fixture) { f.setSpec(existing(f, true)) }, 1, 1},
 		"an earlier class may have said so":      {func(f *fixture) { f.setSpec(existing(f, false)) }, 1, 1},
 		"it is old": {func(f *fixture) {
-			f.startBoot()
+			f.setSpec(object{"bootVolume": object{"size": 50}})
+			f.startBootFrom(stackit.BootVolume{SizeGB: 50})
 			time.Sleep(2 * time.Hour)
 		}, 1, 1},
 		"each attempt would leave a volume": {func(f *fixture) {
 			f.setSpec(object{"bootVolume": object{"size": 50, "deleteOnTermination": false}})
 		}, 1, 1},
 		"it has run before": {func(f *fixture) {
-			require.NoError(f, f.cloud.SetServerStatus(f.seed("worker-1").ID, stackit.ServerStatusError, "No valid host was found"))
+			f.setSpec(object{"bootVolume": object{"size": 50}})
+			server := f.seedFrom("worker-1", stackit.BootVolume{SizeGB: 50})
+			require.NoError(f, f.cloud.SetServerStatus(server.ID, stackit.ServerStatusError, "No valid host was found"))
 		}, 1, 1},
 		"its deletion is refused": {func(f *fixture) {
 			f.cloud.Inject(fake.Fault{Op: fake.OpDeleteServer, Effect: fake.APIError(http.StatusBadRequest, "locked")})
@@ -118,10 +122,12 @@ func TestAFailedServerWithAStoredIDIsLeftToMCM(t *testing.T) {
 }
 
 // startBoot makes a server for "worker-1", as an attempt that was interrupted.
-func (f *fixture) startBoot() *stackit.Server {
+func (f *fixture) startBoot() *stackit.Server { return f.startBootFrom(ephemeralDisk) }
+
+func (f *fixture) startBootFrom(disk stackit.BootVolume) *stackit.Server {
 	server, _, err := f.cloud.Client().EnsureServer(f.Context(), stackit.ServerSpec{
 		Name: "worker-1", Identity: stackit.Labels{machineLabel: "worker-1"}, Zone: "eu01-1",
-		MachineType: fake.MachineType, ImageID: fake.ImageID, NetworkID: f.networkID,
+		MachineType: fake.MachineType, ImageID: fake.ImageID, BootVolume: disk, NetworkID: f.networkID,
 	})
 	require.NoError(f, err)
 	return server
@@ -137,7 +143,8 @@ func TestAServerThatTookTheFailedOnesPlaceIsNotRemoved(t *testing.T) {
 			if call.Op != fake.OpListServers {
 				return
 			}
-			if lookUps++; lookUps == 2 {
+			lookUps++
+			if lookUps == 2 {
 				assert.NoError(f, f.cloud.Remove(failed.ID))
 				f.startBoot()
 			}

@@ -28,6 +28,9 @@ const (
 
 var podRange = netip.MustParsePrefix("100.64.0.0/16")
 
+// ephemeralDisk is what a class without a bootVolume boots from.
+var ephemeralDisk = stackit.BootVolume{Ephemeral: true}
+
 // providerRole is all that STACKIT's provider calls.
 var providerRole = []fake.Op{
 	fake.OpCreateServer, fake.OpGetServer, fake.OpListServers, fake.OpDeleteServer, fake.OpListServerNICs, fake.OpUpdateNic,
@@ -80,10 +83,13 @@ func (f *fixture) setSpec(fields object) {
 }
 
 // seed adds a complete server for the named machine.
-func (f *fixture) seed(name string) *stackit.Server {
+func (f *fixture) seed(name string) *stackit.Server { return f.seedFrom(name, ephemeralDisk) }
+
+func (f *fixture) seedFrom(name string, disk stackit.BootVolume) *stackit.Server {
 	return f.cloud.SeedServer(stackit.ServerSpec{
 		Name: name, Labels: stackit.Labels{machineLabel: name, classLabel: "workers"},
 		Zone: "eu01-1", NetworkID: f.networkID, AllowedAddresses: []netip.Prefix{podRange},
+		BootVolume: disk,
 	})
 }
 

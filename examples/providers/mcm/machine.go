@@ -51,9 +51,12 @@ func (d *Driver) class(mc *v1alpha1.MachineClass, secret *corev1.Secret, id stac
 	if err := json.Unmarshal(mc.ProviderSpec.Raw, &c.spec); err != nil {
 		return c, fmt.Errorf("%w: providerSpec of MachineClass %s: %w", stackit.ErrInvalid, mc.Name, err)
 	}
-	c.className, c.userData = mc.Name, secret.Data[userDataKey]
+	c.className = mc.Name
+	c.userData = secret.Data[userDataKey]
 	project := cmp.Or(id.ProjectID(), string(secret.Data[projectIDKey]))
-	if c.client, err = d.clients.Get(project, cmp.Or(id.Region(), c.spec.Region), secret.Data[serviceAccountKey]); err != nil {
+	region := cmp.Or(id.Region(), c.spec.Region)
+	c.client, err = d.clients.Get(project, region, secret.Data[serviceAccountKey])
+	if err != nil {
 		return c, fmt.Errorf("providerSpec.region, or the Secret's %s or %s: %w", projectIDKey, serviceAccountKey, err)
 	}
 	return c, nil
@@ -86,7 +89,8 @@ func (d *Driver) machine(obj *v1alpha1.Machine, mc *v1alpha1.MachineClass, secre
 	m.name = obj.Name
 	m.migrated, _ = strconv.ParseBool(obj.Annotations[migratedAnnotation]) // Anything else is false.
 	if obj.Spec.ProviderID != "" {
-		if m.id, err = stackit.ParseProviderID(obj.Spec.ProviderID); err != nil {
+		m.id, err = stackit.ParseProviderID(obj.Spec.ProviderID)
+		if err != nil {
 			return m, err
 		}
 	}
@@ -131,20 +135,31 @@ func (m machine) provision(ctx context.Context) (*stackit.Server, error) {
 	}
 	server, _, err := m.client.ProvisionServer(ctx, spec)
 	if isDeniedByRole(err) {
-		// The class may have gained labels since an earlier attempt made the server, and
-		// the role need not allow adding them.
-		if found, findErr := m.client.FindServer(ctx, m.identity()); findErr == nil {
-			spec.ID, spec.Labels = cmp.Or(spec.ID, found.ID), nil
-			server, _, err = m.client.ProvisionServer(ctx, spec)
+		found, findErr := m.client.FindServer(ctx, m.identity())
+		if findErr == nil {
+			server, _, err = m.client.ProvisionServer(ctx, withoutServerUpdate(spec, found))
 		}
 	}
 	if errors.Is(err, stackit.ErrServerFailed) && m.id.ServerID() == "" && isDisposable(spec.BootVolume) {
-		if failure := m.removeIfNeverLaunched(ctx); failure != nil {
+		failure := m.removeIfNeverLaunched(ctx)
+		if failure != nil {
 			// The code must stay that of the boot, which decides MCM's pause.
 			err = fmt.Errorf("%w; and removing it: %s", err, failure.Error())
 		}
 	}
 	return server, err
+}
+
+// withoutServerUpdate returns the spec for a role that may not update the server, which an
+// earlier attempt made, perhaps before the class was edited. Its name, labels and metadata
+// stay as they are, as under STACKIT's provider. Security groups and allowed addresses stay
+// in the spec: a node that lacks them would join the cluster and drop its traffic.
+func withoutServerUpdate(spec stackit.ServerSpec, server *stackit.Server) stackit.ServerSpec {
+	spec.ID = cmp.Or(spec.ID, server.ID)
+	spec.Name = server.Name
+	spec.Labels = nil
+	spec.Metadata = nil
+	return spec
 }
 
 // isDisposable reports whether a server with this disk can be deleted and made again. That

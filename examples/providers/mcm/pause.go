@@ -28,7 +28,11 @@ type pause struct {
 }
 
 func pauseKeyOf(req *driver.CreateMachineRequest) pauseKey {
-	return pauseKey{types.NamespacedName{Namespace: req.Machine.Namespace, Name: req.Machine.Name}, req.MachineClass.Name, req.MachineClass.Generation}
+	return pauseKey{
+		machine:         types.NamespacedName{Namespace: req.Machine.Namespace, Name: req.Machine.Name},
+		class:           req.MachineClass.Name,
+		classGeneration: req.MachineClass.Generation,
+	}
 }
 
 func (p *pauses) start(req *driver.CreateMachineRequest, d time.Duration, cause error) {

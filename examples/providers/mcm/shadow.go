@@ -91,7 +91,8 @@ func (d *Driver) try(ctx context.Context, obj *v1alpha1.Machine, class *v1alpha1
 	case !obj.DeletionTimestamp.IsZero():
 		err = m.teardown(ctx)
 	case !m.migrated:
-		if err = checkProvider(class); err == nil {
+		err = checkProvider(class)
+		if err == nil {
 			_, err = m.provision(ctx)
 		}
 		// MCM does not call CreateMachine for a machine that is past its creation.

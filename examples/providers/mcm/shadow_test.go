@@ -39,7 +39,8 @@ func TestShadowReportsWhatWouldHappenToAMachine(t *testing.T) {
 	const orphan = "^MachineClass workers: MCM would delete .* as an orphan"
 	withoutID := func(phase v1alpha1.MachinePhase, preservedFor time.Duration) func(*fixture, *v1alpha1.Machine) {
 		return func(_ *fixture, m *v1alpha1.Machine) {
-			m.Spec.ProviderID, m.Status.CurrentStatus.Phase = "", phase
+			m.Spec.ProviderID = ""
+			m.Status.CurrentStatus.Phase = phase
 			if preservedFor != 0 {
 				m.Status.CurrentStatus.PreserveExpiryTime = &metav1.Time{Time: time.Now().Add(preservedFor)}
 			}
@@ -67,7 +68,8 @@ func TestShadowReportsWhatWouldHappenToAMachine(t *testing.T) {
 			run(t, func(f *fixture) {
 				f.class.SecretRef = &corev1.SecretReference{Name: "secret"}
 				m := machine(f.providerID(f.seed("worker-1")))
-				m.Spec.Class.Name, m.Status.CurrentStatus.Phase = f.class.Name, v1alpha1.MachineRunning
+				m.Spec.Class.Name = f.class.Name
+				m.Status.CurrentStatus.Phase = v1alpha1.MachineRunning
 				c.change(f, m)
 				_, err := mcm.Shadow(f.Context(), oneMachine{f, m}, "namespace", f.cloud.Config())
 				if c.want == "" {

@@ -77,14 +77,17 @@ func (m machine) serverSpec() (spec stackit.ServerSpec, err error) {
 	}
 	// The driver's labels go last: a class must not hide its servers from MCM.
 	maps.Copy(spec.Labels, p.Labels)
-	spec.Labels[machineLabel], spec.Labels[classLabel] = m.name, m.className
+	spec.Labels[machineLabel] = m.name
+	spec.Labels[classLabel] = m.className
 	if p.UserData != "" {
 		spec.UserData = []byte(p.UserData)
 	}
-	if spec.ImageID, spec.BootVolume, err = p.boot(); err != nil {
+	spec.ImageID, spec.BootVolume, err = p.boot()
+	if err != nil {
 		return spec, err
 	}
-	if spec.AllowedAddresses, err = stackit.ParsePrefixes(p.AllowedAddresses); err != nil {
+	spec.AllowedAddresses, err = stackit.ParsePrefixes(p.AllowedAddresses)
+	if err != nil {
 		return spec, fmt.Errorf("allowedAddresses: %w", err)
 	}
 	return spec, nil
