@@ -101,7 +101,7 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 			return "", err
 		}
 	}
-	lb, _, err := cloud.EnsureLoadBalancer(ctx, s.balancer())
+	lb, err := s.ensureBalancer(ctx, cloud)
 	if err != nil {
 		return "", err
 	}
@@ -122,6 +122,28 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 		return "the load balancer to be ready", lb.Err()
 	}
 	return "", nil
+}
+
+// ensureBalancer accepts an address that someone has made static, which a StackitCluster cannot
+// state and nothing can undo. After any other mismatch the balancer may be another cluster's.
+func (s clusterScope) ensureBalancer(ctx context.Context, cloud *stackit.Client) (*stackit.LoadBalancer, error) {
+	spec := s.balancer()
+	lb, _, err := cloud.EnsureLoadBalancer(ctx, spec)
+	if differsOnlyIn(err, "StaticIP") {
+		spec.StaticIP = lb.ExternalIP
+		lb, _, err = cloud.EnsureLoadBalancer(ctx, spec)
+	}
+	return lb, err
+}
+
+// differsOnlyIn reports whether err is a mismatch in that field of the spec, and in no other.
+func differsOnlyIn(err error, field string) bool {
+	failure, ok := errors.AsType[*stackit.Error](err)
+	if !ok {
+		return false
+	}
+	differences := failure.Differences()
+	return len(differences) == 1 && differences[0].Field == field
 }
 
 // failureDomains returns the region's zones, but for the costlier metro zone.

@@ -3,6 +3,7 @@ package capi
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 
@@ -26,6 +27,10 @@ type MachineReconciler struct {
 	provider
 	watches *serverWatches
 }
+
+// SpecMatchedCondition is false while a StackitMachine's server differs from its spec in a way
+// that cannot be applied. Otherwise it is absent.
+const SpecMatchedCondition = "SpecMatched"
 
 // watchTrustPolls is for how many poll intervals a machine waits for the watch, before it asks
 // for itself. With the defaults that outlasts the pause of an idle watch.
@@ -132,6 +137,13 @@ func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error
 	var server *stackit.Server
 	switch {
 	case err != nil:
+	case at.serverID != "" && conditions.IsFalse(s.infra, SpecMatchedCondition):
+		// With an ID nothing is created, so no bootstrap data is needed.
+		server, _, err = at.cloud.EnsureServer(ctx, s.serverSpec(at))
+		if err == nil {
+			conditions.Delete(s.infra, SpecMatchedCondition)
+			s.result = &ctrl.Result{RequeueAfter: s.poll} // The next pass returns to the watch.
+		}
 	case at.serverID != "":
 		// If it is gone it stays gone: replacing a machine is Cluster API's decision.
 		server, err = s.server(ctx, at)
@@ -155,10 +167,21 @@ func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error
 	default:
 		server, err = s.ensureServer(ctx, at)
 	}
-	if err != nil {
+	var mismatch error
+	if errors.Is(err, stackit.ErrSpecMismatch) && server != nil {
+		// It is still this machine's server, and may join the cluster. So Cluster API must learn
+		// its ID and addresses, to drain its node and to keep it in the pool.
+		mismatch = err
+		conditions.Set(s.infra, outcome(SpecMatchedCondition, "", mismatch))
+	} else if err != nil {
 		return "", err
 	}
+	waitingFor, err = s.record(ctx, at, server)
+	return waitingFor, cmp.Or(err, mismatch)
+}
 
+// record stores the server's ID, and its addresses once it is ready.
+func (s *machineScope) record(ctx context.Context, at placement, server *stackit.Server) (waitingFor string, err error) {
 	if at.serverID == "" {
 		s.infra.Spec.ProviderID = stackit.ClusterAPIProviderID(server.ID)
 		s.watches.follow(s.key, server.ID, s.cluster, at.cloud)
@@ -205,15 +228,21 @@ func (s *machineScope) ensureServer(ctx context.Context, at placement) (*stackit
 	if len(bootstrap["value"]) == 0 {
 		return nil, fmt.Errorf(`the bootstrap Secret %s has no "value"`, secretName)
 	}
-	server, _, err := at.cloud.EnsureServer(ctx, stackit.ServerSpec{
-		Name: shorten(s.infra.Name), Identity: s.identity(),
+	spec := s.serverSpec(at)
+	spec.UserData = bootstrap["value"]
+	server, _, err := at.cloud.EnsureServer(ctx, spec)
+	return server, err
+}
+
+// serverSpec has all but the user data.
+func (s *machineScope) serverSpec(at placement) stackit.ServerSpec {
+	return stackit.ServerSpec{
+		ID: at.serverID, Name: shorten(s.infra.Name), Identity: s.identity(),
 		Labels:      stackit.Labels{machineNameLabel: shorten(s.machine.Name), managedByLabel: managedBy},
 		MachineType: s.infra.Spec.MachineType, ImageID: s.infra.Spec.ImageID,
 		BootVolume: stackit.BootVolume{SizeGB: s.infra.Spec.RootVolumeGB, Ephemeral: s.infra.Spec.RootVolumeGB == 0},
-		Zone:       at.zone, NetworkID: at.networkID,
-		UserData: bootstrap["value"], ConfigDrive: true,
-	})
-	return server, err
+		Zone:       at.zone, NetworkID: at.networkID, ConfigDrive: true,
+	}
 }
 
 // shorten fits a name into a host name or a label, and keeps different names apart.

@@ -144,7 +144,7 @@ func (p provider) reconcile(ctx context.Context, cluster *clusterv1.Cluster, obj
 	} else {
 		conditions.Set(obj, outcome(condition, waitingFor, failure))
 	}
-	owned := patch.WithOwnedConditions{Conditions: []string{clusterv1.ReadyCondition, condition}}
+	owned := patch.WithOwnedConditions{Conditions: []string{clusterv1.ReadyCondition, SpecMatchedCondition, condition}}
 	if err := before.Patch(ctx, obj, owned); err != nil {
 		return ctrl.Result{}, errors.Join(failure, err)
 	}
@@ -182,6 +182,9 @@ func outcome(condition, waitingFor string, failure error) metav1.Condition {
 		c.Message = failure.Error()
 	case errors.Is(failure, stackit.ErrNotFound):
 		c.Reason = "Gone"
+		c.Message = failure.Error()
+	case errors.Is(failure, stackit.ErrSpecMismatch):
+		c.Reason = "SpecMismatch"
 		c.Message = failure.Error()
 	case failure != nil:
 		c.Reason = "Failed"

@@ -166,3 +166,23 @@ func TestFailureDomainsLeaveOutTheMetroZoneUnderAnyRole(t *testing.T) {
 		cloud.AllowOnly()
 	}
 }
+
+func TestABalancerWhoseAddressWasMadeStaticIsStillKept(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	s := clusterScope{infra: &StackitCluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "prod"},
+		Spec:       ClusterSpec{NetworkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID},
+	}}
+	spec := s.balancer()
+	spec.StaticIP = cloud.SeedPublicIP(stackit.PublicIPSpec{}).IP
+	cloud.SeedLoadBalancer(spec)
+
+	lb, err := s.ensureBalancer(t.Context(), cloud.Client())
+	require.NoError(t, err)
+	assert.Equal(t, spec.StaticIP, lb.ExternalIP)
+
+	s.infra.Namespace = "another"
+	_, err = s.ensureBalancer(t.Context(), cloud.Client())
+	assert.ErrorIs(t, err, stackit.ErrSpecMismatch)
+	assert.Empty(t, cloud.Writes())
+}

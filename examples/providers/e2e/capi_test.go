@@ -142,7 +142,7 @@ func TestCAPILeavesANamesakesBalancerAlone(t *testing.T) {
 	w := newCAPIWorld(t)
 	w.seedBalancer("another-namespace", stackit.Target{Name: "theirs", IP: netip.MustParseAddr("10.0.0.99")})
 	w.start()
-	assert.Contains(t, w.awaitReason(w.infra, capi.LoadBalancerReadyCondition, "Failed"), infraName+"-apiserver")
+	assert.Contains(t, w.awaitReason(w.infra, capi.LoadBalancerReadyCondition, "SpecMismatch"), infraName+"-apiserver")
 
 	remove(w.world, w.cluster)
 	assert.Empty(t, w.cloud.Writes())
