@@ -18,6 +18,9 @@ func balancerCases() []testCase {
 		{name: "balancer/defaults", run: balancerDefaults},
 		{name: "balancer/is_never_adopted_by_name_alone", run: balancerMismatch},
 		{name: "balancer/update", run: balancerUpdate},
+		{name: "balancer/ensure_applies_source_ranges", run: balancerConverges},
+		{name: "balancer/labels_are_set_and_removed", run: balancerLabels},
+		{name: "balancer/reports_its_target_group", run: balancerTargetGroup},
 		{name: "balancer/health_check_is_set_later", run: balancerHealthCheck},
 		{name: "balancer/observability", run: balancerObservability},
 		{name: "balancer/absent", run: balancerAbsent},
@@ -168,6 +171,35 @@ func balancerUpdate(t *scope) {
 	exact := stackit.LoadBalancerSpec{Name: b.Name, Identity: b.spec.Identity, ExactPools: true, Listeners: before.Listeners, Pools: before.Pools}
 	ensure(t, t.client.UpdateLoadBalancer, exact, stackit.Updated)
 	assert.Equal(t, before.Pools, t.readBalancer(b.Name).Pools)
+}
+
+func balancerConverges(t *scope) {
+	b := t.updatableBalancer()
+	targets := t.freeTargets(2)
+	t.resetPool(b.pool, targets...)
+
+	spec := b.spec
+	spec.SourceRanges = prefixes("203.0.113.0/25")
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return changeOf(t.client.EnsureLoadBalancer(t.ctx, spec)) },
+		func() bool { return slices.Equal(spec.SourceRanges, t.readBalancer(b.Name).SourceRanges) })
+	lb := ensureUnchanged(t, t.freshClient.EnsureLoadBalancer, spec)
+	assert.Equal(t, targets, t.poolOf(lb, poolName).Targets, "it keeps the targets that the spec does not name")
+}
+
+func balancerLabels(t *scope) {
+	b := t.updatableBalancer()
+	t.setsAndRemovesLabel(stackit.KindLoadBalancer, b.Name, func() stackit.Labels { return t.readBalancer(b.Name).Labels })
+}
+
+func balancerTargetGroup(t *scope) {
+	b := t.readyBalancer()
+	var id string
+	t.eventually("it reports its target security group", func() bool {
+		id = t.readBalancer(b.Name).TargetSecurityGroupID
+		return id != ""
+	})
+	assert.Equal(t, id, groups.read(t, id).ID)
 }
 
 func balancerHealthCheck(t *scope) {

@@ -65,14 +65,21 @@ func namedVolumes(t *scope) {
 // unusablePublicKey is well formed. Its bytes count upwards, so nobody has its private half.
 const unusablePublicKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f"
 
-func namedKeyPair(t *scope) {
+// newKeyPair makes the scope's one key pair, and returns its spec.
+func (t *scope) newKeyPair() stackit.KeyPairSpec {
 	spec := stackit.KeyPairSpec{Name: t.named("k"), PublicKey: unusablePublicKey, Labels: t.labels()}
 	t.keyPairNames.Store(spec.Name, true)
 	ensure(t, t.client.EnsureKeyPair, spec, stackit.Created)
+	return spec
+}
+
+func namedKeyPair(t *scope) {
+	spec := t.newKeyPair()
 	assert.NotEmpty(t, must(t.client.GetKeyPair(t.ctx, spec.Name)).Fingerprint)
 	t.eventually("it is listed", func() bool { return len(must(t.client.ListKeyPairs(t.ctx, stackit.Filter{Labels: t.labels()}))) == 1 })
 	spec.Labels = with(spec.Labels, "added", "later")
 	ensure(t, t.client.EnsureKeyPair, spec, stackit.Updated)
+	t.setsAndRemovesLabel(stackit.KindKeyPair, spec.Name, func() stackit.Labels { return must(t.client.GetKeyPair(t.ctx, spec.Name)).Labels })
 
 	require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name))
 	t.fails(errOf(t.client.GetKeyPair(t.ctx, spec.Name)), stackit.ErrKeyPairNotFound)
@@ -105,6 +112,16 @@ func namedCredential(t *scope) {
 	t.eventually("it is listed", func() bool {
 		return len(must(t.client.ListLoadBalancerCredentials(t.ctx, stackit.Filter{Name: spec.Name}))) == 1
 	})
+
+	// No credential has this name, so only the ID can find it. The clean-up still knows the name.
+	spec.ID = id
+	spec.Name = t.named("renamed-c")
+	spec.Username = "third"
+	must(changeOf(t.client.UpdateLoadBalancerCredential(t.ctx, spec)))
+	credential := must(t.client.GetLoadBalancerCredential(t.ctx, id))
+	assert.Equal(t, spec.Name, credential.Name, "it is updated by its ID")
+	assert.Equal(t, spec.Username, credential.Username)
+	ensureUnchanged(t, t.freshClient.EnsureLoadBalancerCredential, spec)
 
 	require.NoError(t, t.client.DeleteLoadBalancerCredential(t.ctx, id))
 	t.fails(errOf(t.client.GetLoadBalancerCredential(t.ctx, id)), stackit.ErrLoadBalancerCredentialNotFound)

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"net/netip"
+	"slices"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,7 @@ func networkCases() []testCase {
 	return []testCase{
 		{name: "network/has_the_length_asked_for", run: networkHasLength},
 		{name: "network/keeps_its_prefix", run: networkKeepsPrefix},
+		{name: "network/ensure_applies_nameservers", run: networkNameservers},
 		{name: "network/with_a_nic_is_in_use", run: networkInUse},
 	}
 }
@@ -44,6 +46,23 @@ func networkKeepsPrefix(t *scope) {
 	assert.Contains(t, network.Prefixes, spec.Prefix)
 	spec.Prefix = netip.MustParsePrefix("10.251.0.0/26")
 	assert.ErrorContains(t, ensureFails(t, t.client.EnsureNetwork, spec, stackit.ErrSpecMismatch), "Prefix")
+}
+
+func networkNameservers(t *scope) {
+	network, spec := t.isolatedNetwork()
+	lower := netip.MustParseAddr("192.0.2.54")
+	higher := netip.MustParseAddr("192.0.2.55")
+	spec.Nameservers = []netip.Addr{lower, higher}
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return changeOf(t.client.EnsureNetwork(t.ctx, spec)) },
+		func() bool {
+			now := networks.read(t, network.ID)
+			slices.SortFunc(now.Nameservers, netip.Addr.Compare)
+			return now.Ready() && slices.Equal(now.Nameservers, spec.Nameservers)
+		})
+
+	spec.Nameservers = []netip.Addr{higher, lower}
+	ensureUnchanged(t, t.client.EnsureNetwork, spec)
 }
 
 func networkInUse(t *scope) {

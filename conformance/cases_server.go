@@ -17,6 +17,7 @@ func serverCases() []testCase {
 		{name: "server/is_watched_and_read_without_nics", run: serverWatched},
 		{name: "server/that_differs_is_a_mismatch", run: serverMismatch},
 		{name: "server/gets_allowed_addresses_once_active", run: serverCompleted},
+		{name: "server/gains_a_group_a_name_and_metadata", run: serverConverges},
 		{name: "server/leaves_what_it_was_given", run: serverLeavesParts},
 		{name: "server/is_not_ready_while_it_comes_or_goes", run: serverNotReady},
 		{name: "server/missing_reference", run: serverMissingReference},
@@ -42,6 +43,7 @@ func serverAsSpecified(t *scope) {
 		assert.Equal(t, t.sharedNetwork().Name, server.NICs[0].NetworkName)
 		assert.True(t, t.sharedNetwork().Prefixes[0].Contains(server.NICs[0].IPv4), "%v is outside its network", server.NICs[0].IPv4)
 	}
+	assert.Equal(t, new(true), servers.read(t, m.ID).ConfigDrive, "it reports its config drive")
 	assert.Equal(t, bootGB, volumes.read(t, m.BootVolumeID).SizeGB)
 }
 
@@ -107,6 +109,31 @@ func serverCompleted(t *scope) {
 		func() bool { return servers.read(t, m.ID).Satisfies(spec) })
 }
 
+func serverConverges(t *scope) {
+	m := t.sharedServer()
+	group := groups.ready(t, "group")
+	hasGroup := func() bool { return t.nicHasGroup(m.NICs[0].ID, group.ID) }
+	spec := m.spec
+	apply := func() (stackit.Change, error) { return changeOf(t.client.EnsureServer(t.ctx, spec)) }
+
+	spec.Name = t.named("renamed")
+	spec.Metadata = map[string]any{"added": "later"}
+	spec.SecurityGroups = []string{group.ID}
+	t.converges(stackit.Updated, apply, func() bool {
+		server := servers.read(t, m.ID)
+		return server.Name == spec.Name && server.Metadata["added"] == "later" && hasGroup()
+	})
+	assert.Subset(t, servers.read(t, m.ID).Metadata, m.spec.Metadata, "it keeps its other metadata")
+
+	// The next case expects the first name, and no group of this one.
+	spec = m.spec
+	t.converges(stackit.Updated, apply, func() bool { return servers.read(t, m.ID).Name == m.spec.Name })
+	assert.True(t, hasGroup(), "Ensure takes no group away")
+	t.converges(stackit.Updated,
+		func() (stackit.Change, error) { return t.client.DetachSecurityGroup(t.ctx, m.ID, group.ID) },
+		func() bool { return !hasGroup() })
+}
+
 func serverLeavesParts(t *scope) {
 	t.reserveBoot()
 	bootSpec := volumes.spec(t, t.fields("boot"))
@@ -116,6 +143,7 @@ func serverLeavesParts(t *scope) {
 	nic := nics.ready(t, "nic")
 	data := volumes.ready(t, "data")
 	group := groups.ready(t, "group")
+	keyPair := t.newKeyPair()
 	volumes.await(t, boot)
 
 	spec := t.serverSpec("server")
@@ -125,7 +153,9 @@ func serverLeavesParts(t *scope) {
 	spec.NetworkID = ""
 	spec.NICIDs = []string{nic.ID}
 	spec.SecurityGroups = []string{group.ID}
+	spec.KeyPairName = keyPair.Name
 	server := servers.await(t, servers.create(t, spec))
+	assert.Equal(t, keyPair.Name, server.KeyPairName, "it reports its key pair")
 	assert.Equal(t, boot.ID, server.BootVolumeID)
 	assert.Contains(t, server.VolumeIDs, data.ID)
 	require.Len(t, server.NICs, 1)
@@ -136,6 +166,9 @@ func serverLeavesParts(t *scope) {
 	t.eventually("its NIC and volumes are free", func() bool {
 		return nics.read(t, nic.ID).ServerID+volumes.read(t, boot.ID).ServerID+volumes.read(t, data.ID).ServerID == ""
 	})
+	assert.NoError(t, errOf(t.client.GetKeyPair(t.ctx, keyPair.Name)))
+	require.NoError(t, t.client.DeleteKeyPair(t.ctx, keyPair.Name))
+	t.keyPairNames.Delete(keyPair.Name)
 }
 
 func serverNotReady(t *scope) {

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/stackit"
 )
@@ -9,6 +10,7 @@ import (
 func volumeCases() []testCase {
 	return []testCase{
 		{name: "volume/is_as_specified", run: volumeAsSpecified},
+		{name: "volume/another_size_is_a_mismatch", run: volumeMismatch},
 		{name: "volume/attached_is_in_use", run: volumeInUse},
 		{name: "volume/is_attached_grown_and_detached", run: volumeAttached},
 	}
@@ -27,6 +29,22 @@ func volumeAsSpecified(t *scope) {
 
 	spec.Zone = t.otherZone()
 	assert.ErrorContains(t, ensureFails(t, t.client.EnsureVolume, spec, stackit.ErrSpecMismatch), "Zone")
+}
+
+func volumeMismatch(t *scope) {
+	id := volumes.ready(t, "data").ID
+	spec := volumes.spec(t, t.fields("data"))
+	spec.SizeGB = 2
+	spec.Labels = stackit.Labels{"added": "later"} // After a mismatch, not even this is written.
+	t.writesNothing(func() {
+		volume, _, err := t.client.EnsureVolume(t.ctx, spec)
+		t.fails(err, stackit.ErrSpecMismatch)
+		require.NotNil(t, volume, "the mismatch comes with the volume")
+		assert.Equal(t, id, volume.ID)
+		var failure *stackit.Error
+		require.ErrorAs(t, err, &failure)
+		assert.Equal(t, []stackit.Difference{{Field: "SizeGB", Have: "1", Want: "2"}}, failure.Differences())
+	})
 }
 
 func volumeInUse(t *scope) {

@@ -129,3 +129,17 @@ func ensureErr[R any](_ R, _ stackit.Change, err error) error { return err }
 func changeOf[R any](_ R, change stackit.Change, err error) (stackit.Change, error) {
 	return change, err
 }
+
+// setsAndRemovesLabel checks that UpdateLabels adds a label and takes it away again, and
+// leaves the others as they are. read returns the resource's labels.
+func (t *scope) setsAndRemovesLabel(resourceKind stackit.ResourceKind, id string, read func() stackit.Labels) {
+	const key = "temporary"
+	update := func(edit stackit.LabelEdit) mutation {
+		return func() (stackit.Change, error) { return t.client.UpdateLabels(t.ctx, resourceKind, id, edit) }
+	}
+	before := read()
+	t.converges(stackit.Updated, update(stackit.LabelEdit{Set: stackit.Labels{key: "yes"}}), func() bool { return read()[key] == "yes" })
+	assert.Equal(t, with(before, key, "yes"), read())
+	t.converges(stackit.Updated, update(stackit.LabelEdit{Remove: []string{key}}), func() bool { return read()[key] == "" })
+	assert.Equal(t, before, read())
+}

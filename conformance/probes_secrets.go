@@ -4,8 +4,6 @@ import (
 	"net/http"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/stackit-machinery/machinery/stackit"
 )
 
 const (
@@ -32,9 +30,7 @@ func secretProbes() []testCase {
 }
 
 func duplicateKeyPair(t *scope) string {
-	spec := stackit.KeyPairSpec{Name: t.named("k"), PublicKey: unusablePublicKey, Labels: t.labels()}
-	t.keyPairNames.Store(spec.Name, true)
-	ensure(t, t.client.EnsureKeyPair, spec, stackit.Created)
+	spec := t.newKeyPair()
 	second := t.post(keyPairsPath, t.labelled(object{"name": spec.Name, "publicKey": spec.PublicKey}))
 	require.NoError(t, t.client.DeleteKeyPair(t.ctx, spec.Name))
 	return t.outcomeWithNote(second)

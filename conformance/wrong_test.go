@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -78,6 +79,49 @@ var wrongBackends = []struct {
 	{"takes a key pair twice", replaceStatus("POST /keypairs", 409, 201), "probe/keypairs/duplicate_name", `answers "accepted"`},
 	{"hides a NIC's network name", dropFromNICs("networkName"), "server/is_as_specified", "network-shared"},
 	{"hides a NIC's public IP", dropFromNICs("publicIp"), "publicip/attach_and_detach", "shows the address"},
+
+	{"drops source ranges from an update", editRequest("PUT /load-balancers/*", func(body object) { delete(body["options"].(object), "accessControl") }),
+		"balancer/ensure_applies_source_ranges", "the change shows"},
+	{"loses a target in an update", editRequest("PUT /load-balancers/*", func(body object) {
+		pool := body["targetPools"].([]any)[0].(object)
+		pool["targets"] = pool["targets"].([]any)[:1]
+	}), "balancer/ensure_applies_source_ranges", "it keeps the targets"},
+	{"never removes a balancer's label", editRequest("PUT /load-balancers/*", func(body object) {
+		labels := body["labels"].(object)
+		if labels["temporary"] == nil {
+			labels["temporary"] = "stale"
+		}
+	}), "balancer/labels_are_set_and_removed", "the change shows"},
+	{"hides the target group", editReply("GET /load-balancers/*", func(reply object) { delete(reply, "targetSecurityGroup") }),
+		"balancer/reports_its_target_group", "it reports its target security group"},
+	{"never renames a server", dropField("PATCH /servers/*", "name"), "server/gains_a_group_a_name_and_metadata", "the change shows"},
+	{"ignores new metadata", dropField("PATCH /servers/*", "metadata"), "server/gains_a_group_a_name_and_metadata", "the change shows"},
+	{"never adds a group to a server", dropField("PATCH /nics/*", "securityGroups"), "server/gains_a_group_a_name_and_metadata", "the change shows"},
+	{"ignores the key pair", dropField("POST /servers", "keypairName"), "server/leaves_what_it_was_given", "KeyPairName"},
+	{"hides the key pair", editReply("GET /servers/*", func(reply object) { delete(reply, "keypairName") }),
+		"server/leaves_what_it_was_given", "it reports its key pair"},
+	{"hides the config drive", editReply("GET /servers/*", func(reply object) { delete(reply, "configDrive") }),
+		"server/is_as_specified", "it reports its config drive"},
+	{"hides a volume's size", defect{"GET /volumes(/*)?", hideSizes}, "volume/another_size_is_a_mismatch", "differs from the spec"},
+	{"ignores new nameservers", dropField("PATCH /networks/*", "ipv4"), "network/ensure_applies_nameservers", "the change shows"},
+	{"never removes a key pair's label", editRequest("PATCH /keypairs/*", func(body object) {
+		maps.DeleteFunc(body["labels"].(object), func(_ string, value any) bool { return value == nil })
+	}), "named/key_pair", "the change shows"},
+	{"keeps a credential's name", defect{"PUT /credentials/*", keepCredentialName}, "named/balancer_credential", "it is updated by its ID"},
+}
+
+// hideSizes leaves the size out of a volume, and out of each in a list.
+func hideSizes(x *exchange) {
+	x.forward()
+	delete(x.reply, "size")
+	for _, volume := range (value{x.reply}).list("items") {
+		delete(volume.v.(object), "size")
+	}
+}
+
+func keepCredentialName(x *exchange) {
+	x.body["displayName"] = x.cloud.LoadBalancerCredentials()[0].Name
+	x.forward()
 }
 
 func dropObservability(body object) { delete(body["options"].(object), "observability") }
