@@ -46,6 +46,7 @@ func stageOf[R resource](p *sweepPlanner, c *engine.Collection[R]) sweepStage {
 	want := p.spec.Labels
 	options := engine.DeleteOptions[R]{
 		Began:     p.began,
+		ReadAt:    p.began,
 		Confirm:   func(ctx context.Context, now R) error { return p.confirm(ctx, now) },
 		WasListed: c.Kind() != kind.Server,
 	}
@@ -55,6 +56,10 @@ func stageOf[R resource](p *sweepPlanner, c *engine.Collection[R]) sweepStage {
 	}
 	find := func(ctx context.Context) (candidates []*sweepCandidate, isPending bool, err error) {
 		found, isPending, err := c.FindWith(ctx, engine.Query{Labels: want}, c.List)
+		if err != nil {
+			return nil, false, err
+		}
+		c.ForgetUnlisted(want, found, p.began)
 		for _, r := range found {
 			s := r.summary()
 			candidates = append(candidates, &sweepCandidate{
@@ -64,7 +69,7 @@ func stageOf[R resource](p *sweepPlanner, c *engine.Collection[R]) sweepStage {
 				newDeletion: func() *engine.Deletion { return c.NewDeletion(r, options) },
 			})
 		}
-		return candidates, isPending, err
+		return candidates, isPending, nil
 	}
 	return sweepStage{c.Kind(), find}
 }

@@ -29,7 +29,7 @@ func (p *teardownPass) removeLeftovers(ctx context.Context) error {
 		if l.holder == "" {
 			free = append(free, l)
 		} else {
-			failures = append(failures, withResource(l.Kind(), l.ID(), p.awaitRelease(ctx, l)))
+			failures = append(failures, withResource(l.Kind(), l.ID(), p.followAttached(ctx, l)))
 		}
 	}
 	// Namesakes are looked for once, and only if a leftover depends on them.
@@ -58,8 +58,8 @@ func (p *teardownPass) removeLeftover(ctx context.Context, l leftover, hasNamesa
 	return p.advance(ctx, l.Deletion)
 }
 
-// awaitRelease keeps the teardown waiting for an attached leftover, unless another server has it.
-func (p *teardownPass) awaitRelease(ctx context.Context, l leftover) error {
+// followAttached keeps the teardown waiting for an attached leftover, unless another server has it.
+func (p *teardownPass) followAttached(ctx context.Context, l leftover) error {
 	if p.tracked[l.holder] == serverGone || l.holder == p.ServerID {
 		p.parts[l.ID()] = true
 	} else {
@@ -68,10 +68,8 @@ func (p *teardownPass) awaitRelease(ctx context.Context, l leftover) error {
 			return err
 		}
 	}
-	if !p.mayWaitFor(l.ID()) {
-		return errAttached(l.Kind(), l.ID(), l.holder+", which is no server or is gone")
-	}
-	return nil
+	p.progress.NeedsAnotherPass = true
+	return l.AwaitRelease(ctx, errAttached(l.Kind(), l.ID(), l.holder+", which is no server or is gone"))
 }
 
 // trackHolder makes the next pass read a server of the machine's by ID, though no list shows it.

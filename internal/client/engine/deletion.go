@@ -23,10 +23,14 @@ type Deletion struct {
 	scope  ledger.Scope
 	began  time.Time
 	send   func(context.Context) error
-	// read updates last and failure, or returns the kind's NotFound.
-	read func(ctx context.Context, delay time.Duration) error
+	target *pollTarget
+	// read is a poll, which may share a list, and reread is a request of its own. Both update
+	// last, readAt and failure, or return the kind's NotFound.
+	read   func(ctx context.Context, delay time.Duration) error
+	reread func(ctx context.Context) error
 
 	last    Summary
+	readAt  time.Time
 	failure error
 	isGone  bool
 	// isStale is whether a delete was sent after the last read.
@@ -38,6 +42,8 @@ type Deletion struct {
 type DeleteOptions[R any] struct {
 	// Began is when the caller's call did. Of concurrent callers, all fail together.
 	Began time.Time
+	// ReadAt is when the resource was read, unless that has just happened.
+	ReadAt time.Time
 	// Confirm, if set, gets a new read before each attempt, and returns an error to spare the resource.
 	Confirm func(context.Context, R) error
 	// Identity is for a kind whose ID is a name. A resource without these labels is a successor.
@@ -49,6 +55,8 @@ type DeleteOptions[R any] struct {
 // attempts is the progress of a deletion, which all its callers share.
 type attempts struct {
 	count int
+	// labels are the resource's.
+	labels labels.Set
 	// sentAt is when the last one was made, and status is the resource's before it.
 	sentAt time.Time
 	status string
@@ -62,7 +70,7 @@ type attempts struct {
 
 const maxDeleteAttempts = 3
 
-// NewDeletion returns the Deletion of a resource that has just been read. It sends nothing.
+// NewDeletion returns the Deletion of a resource. It sends nothing.
 func (c *Collection[R]) NewDeletion(r R, options DeleteOptions[R]) *Deletion {
 	d := &Deletion{
 		engine:  c.engine,
@@ -70,6 +78,7 @@ func (c *Collection[R]) NewDeletion(r R, options DeleteOptions[R]) *Deletion {
 		scope:   c.Scope,
 		began:   options.Began,
 		last:    c.store.Summarize(r),
+		readAt:  cmp.Or(options.ReadAt, time.Now()),
 		failure: c.store.Failure(r),
 	}
 	d.attempts, _ = c.engine.memory.deletions.Get(d.ref())
@@ -79,6 +88,7 @@ func (c *Collection[R]) NewDeletion(r R, options DeleteOptions[R]) *Deletion {
 	target.mayBeUnlistedUntil = time.Time{}
 	_, isRecent := c.Scope.Recent(d.last.ID)
 	target.wasListed = options.WasListed && !isRecent
+	d.target = target
 
 	requireSame := func(now R) error {
 		if !labels.Contain(c.store.Summarize(now).Labels, options.Identity) {
@@ -91,16 +101,46 @@ func (c *Collection[R]) NewDeletion(r R, options DeleteOptions[R]) *Deletion {
 		confirm = func(_ context.Context, now R) error { return requireSame(now) }
 	}
 	d.send = func(ctx context.Context) error { return c.deleteIf(ctx, d.last, confirm) }
-	d.read = func(ctx context.Context, delay time.Duration) error {
-		now, err := c.poll(ctx, target, delay)
+	update := func(read func() (R, error)) error {
+		askedAt := time.Now()
+		now, err := read()
 		if err != nil {
 			return err
 		}
-		d.last = target.last
+		d.last = c.store.Summarize(now)
+		d.readAt = askedAt
 		d.failure = c.store.Failure(now)
 		return requireSame(now)
 	}
+	d.read = func(ctx context.Context, delay time.Duration) error {
+		return update(func() (R, error) { return c.poll(ctx, target, delay) })
+	}
+	d.reread = func(ctx context.Context) error {
+		return update(func() (R, error) { return c.Reread(ctx, d.last) })
+	}
 	return d
+}
+
+// forgetDeletion keeps a new resource from inheriting the attempts of one that had its name as an ID.
+func (c *Collection[R]) forgetDeletion(name string) {
+	if c.store.Kind.NameIsID {
+		c.engine.memory.deletions.Delete(c.Scope.Ref(name))
+	}
+}
+
+// ForgetUnlisted drops the attempts to delete resources with the labels that a list, which was
+// asked for at the given time, has not shown. Another process may use their names again.
+func (c *Collection[R]) ForgetUnlisted(want labels.Set, listed []R, askedAt time.Time) {
+	if !c.store.Kind.NameIsID {
+		return
+	}
+	isListed := map[ledger.Ref]bool{}
+	for _, s := range c.summaries(listed) {
+		isListed[c.Scope.Ref(s.ID)] = true
+	}
+	c.engine.memory.deletions.DeleteFunc(func(ref ledger.Ref, a attempts) bool {
+		return c.Scope.Has(ref) && !isListed[ref] && labels.Contain(a.labels, want) && a.sentAt.Before(askedAt)
+	})
 }
 
 func (d *Deletion) ref() ledger.Ref { return d.scope.Ref(d.last.ID) }
@@ -134,7 +174,16 @@ type deletionKey string
 
 // Advance sends the delete if an attempt is due. Once the attempts are used up it returns
 // ErrFailed, or ErrInUse if the resource stays in use. A later caller starts over.
-func (d *Deletion) Advance(ctx context.Context) error {
+func (d *Deletion) Advance(ctx context.Context) error { return d.withAttempts(ctx, d.advance) }
+
+// AwaitRelease is Advance for a caller that knows why the resource cannot be deleted now. It sends
+// nothing, and returns that reason once the time for a release is over.
+func (d *Deletion) AwaitRelease(ctx context.Context, reason error) error {
+	return d.withAttempts(ctx, func(context.Context) error { return d.refused(reason) })
+}
+
+// withAttempts lets change work on the shared attempts, unless a concurrent caller has given up.
+func (d *Deletion) withAttempts(ctx context.Context, change func(context.Context) error) error {
 	ctx, unlock, err := d.engine.Lock(ctx, ledger.KeyOf(d.scope, deletionKey(d.last.ID)))
 	if err != nil {
 		return err
@@ -142,17 +191,32 @@ func (d *Deletion) Advance(ctx context.Context) error {
 	defer unlock()
 	records := &d.engine.memory.deletions
 	d.attempts, _ = records.Get(d.ref())
-	defer func() { records.Set(d.ref(), d.attempts) }()
+	if d.attempts.failedAt.After(d.began) {
+		return d.attempts.failure
+	}
+	d.attempts.labels = labels.Merge(d.last.Labels, nil)
+	err = change(ctx)
+	if !d.isGone {
+		records.Set(d.ref(), d.attempts)
+	}
+	return err
+}
 
+func (d *Deletion) advance(ctx context.Context) error {
 	a := &d.attempts
+	// A read from before the last attempt cannot show its effect, and giving up needs a new one.
+	if d.readAt.Before(a.sentAt) || a.count == maxDeleteAttempts && d.IsDue() {
+		err := d.noteRead(d.reread(ctx))
+		if err != nil || d.isGone {
+			return err
+		}
+	}
 	if d.last.Deleting {
 		a.deletingSince = cmp.Or(a.deletingSince, time.Now())
 	} else {
 		a.deletingSince = time.Time{}
 	}
 	switch {
-	case a.failedAt.After(d.began):
-		return a.failure
 	case !d.IsDue():
 		return nil
 	case a.count == maxDeleteAttempts:
@@ -164,7 +228,7 @@ func (d *Deletion) Advance(ctx context.Context) error {
 	if a.count > 0 || !d.last.Deleting {
 		err := d.send(ctx)
 		if errors.Is(err, sentinel.ErrInUse) {
-			return d.awaitRelease(err)
+			return d.refused(err)
 		}
 		if err != nil {
 			return err
@@ -178,13 +242,13 @@ func (d *Deletion) Advance(ctx context.Context) error {
 	return nil
 }
 
-// awaitRelease leaves the attempt due, since what has just been deleted may still hold the resource.
-func (d *Deletion) awaitRelease(inUse error) error {
+// refused leaves the attempt due, since what has just been deleted may still hold the resource.
+func (d *Deletion) refused(reason error) error {
 	d.attempts.inUseSince = cmp.Or(d.attempts.inUseSince, time.Now())
 	if time.Since(d.attempts.inUseSince) < d.engine.Timing.releaseTimeout {
 		return nil
 	}
-	return d.giveUp(inUse)
+	return d.giveUp(reason)
 }
 
 func (d *Deletion) giveUp(err error) error {
@@ -196,9 +260,14 @@ func (d *Deletion) state() string { return cmp.Or(d.last.Status, "there") }
 
 // poll reads the resource again, after at most the given delay.
 func (d *Deletion) poll(ctx context.Context, delay time.Duration) error {
-	err := d.read(ctx, delay)
+	return d.noteRead(d.read(ctx, delay))
+}
+
+// noteRead takes the result of a read. That the resource is gone is no error.
+func (d *Deletion) noteRead(err error) error {
 	if errors.Is(err, d.kind.NotFound) {
 		d.isGone = true
+		d.isStale = false
 		d.engine.memory.deletions.Delete(d.ref())
 		return nil
 	}

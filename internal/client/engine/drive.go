@@ -42,6 +42,7 @@ func (e *Engine) Step(ctx context.Context, pass Pass) (done bool, err error) {
 	// What was deleted last is the slowest to go, so its read may save the others.
 	for _, d := range slices.Backward(progress.Deletions) {
 		if d.isStale {
+			d.target.isUrgent = true
 			err = d.poll(ctx, 0)
 		}
 		if err != nil && !errors.Is(err, errListBroken) {

@@ -128,6 +128,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 		try.Again()
 		return r, wasFound, ErrCreatePending
 	}
+	c.forgetDeletion(spec.Name)
 	r, createErr := c.createOnce(ctx, entry, func() (R, error) { return spec.Create(ctx, try, allLabels) })
 	mayHaveArrived := transport.MayHaveApplied(createErr)
 	if !mayHaveArrived && !errors.Is(createErr, sentinel.ErrConflict) {

@@ -96,7 +96,7 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 		return p.askAlone(ctx, q)
 	}
 	if q.target != nil {
-		delay = max(delay, p.worthWaiting(ctx))
+		delay = max(delay, p.worthWaiting(ctx, q.target))
 	}
 	key := roundKey{parent: q.query.Parent}
 	admit := p.limiter.AdmitRound
@@ -142,8 +142,8 @@ func (p *planner[R]) askAlone(ctx context.Context, q question[R]) ([]R, error) {
 }
 
 // worthWaiting returns how long a poll that could go at once should wait for the next tick. It
-// does so if a list for many polls is due soon anyway, or if requests are scarce.
-func (p *planner[R]) worthWaiting(ctx context.Context) time.Duration {
+// does so if requests are scarce or, unless it is urgent, if a list for many polls is due soon anyway.
+func (p *planner[R]) worthWaiting(ctx context.Context, target *pollTarget) time.Duration {
 	// Waiting must leave the caller time for the poll itself.
 	affordable := p.interval
 	deadline, ok := ctx.Deadline()
@@ -152,7 +152,7 @@ func (p *planner[R]) worthWaiting(ctx context.Context) time.Duration {
 	}
 	lastBusyTick := p.busyTickAt.Load()
 	isBusy := p.sleepers.Load() > maxDirectReads || lastBusyTick != nil && time.Since(*lastBusyTick) < p.interval
-	if p.isCongested() || isBusy && affordable == p.interval {
+	if p.isCongested() || isBusy && !target.isUrgent && affordable == p.interval {
 		return affordable
 	}
 	return 0

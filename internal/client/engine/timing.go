@@ -16,8 +16,8 @@ type Timing struct {
 	CreateMemory time.Duration
 	// ReadLag is how long a read by ID may deny a new resource.
 	ReadLag time.Duration
-	// EvidenceTimeout is how long a teardown waits for a server to show its NICs, or for an
-	// attachment to be released. It is twice the longest usual boot.
+	// EvidenceTimeout is how long a teardown waits for a server to show its NICs. It is twice the
+	// longest usual boot.
 	EvidenceTimeout time.Duration
 	// GhostMemory is how long a list may still show a resource that is gone.
 	GhostMemory time.Duration
@@ -33,7 +33,7 @@ type Timing struct {
 	deleteGrace [maxDeleteAttempts]time.Duration
 	// deletingGrace replaces deleteGrace while the resource shows that it is being deleted.
 	deletingGrace time.Duration
-	// releaseTimeout is how long a delete is tried again while the resource is in use.
+	// releaseTimeout is how long a deletion waits while its resource is attached or in use.
 	releaseTimeout time.Duration
 
 	speed speed.Factor
@@ -52,7 +52,7 @@ func NewTiming(pollInterval, waitTimeout, createMemory time.Duration, f speed.Fa
 		lengthHalfLife:  f.Real(10 * time.Minute),
 		deleteGrace:     [...]time.Duration{f.Real(30 * time.Second), f.Real(2 * time.Minute), f.Real(2 * time.Minute)},
 		deletingGrace:   f.Real(3 * time.Minute),
-		releaseTimeout:  f.Real(time.Minute),
+		releaseTimeout:  f.Real(5 * time.Minute),
 		speed:           f,
 	}
 }

@@ -96,6 +96,8 @@ type pollTarget struct {
 	mayBeUnlistedUntil time.Time
 	// wasListed is whether a list has shown it, so that it is gone once none does.
 	wasListed bool
+	// isUrgent is set for a caller that has promised not to wait.
+	isUrgent bool
 }
 
 func (c *Collection[R]) newPollTarget(known Summary) *pollTarget {

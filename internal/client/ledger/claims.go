@@ -20,6 +20,9 @@ func (s Scope) ByID(ids ...string) (refs []Ref) {
 	return refs
 }
 
+// Has reports whether a Ref is to one of the scope's resources.
+func (s Scope) Has(ref Ref) bool { return ref.scope == s.id }
+
 // ByAlias returns a Ref for each resource with the given [Summary.Alias].
 func (s Scope) ByAlias(alias string) Ref { return Ref{scope: s.id, name: alias, isAlias: true} }
 

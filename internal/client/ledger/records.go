@@ -52,6 +52,13 @@ func (r *Records[K, V]) Delete(key K) {
 	delete(r.byKey, key)
 }
 
+// DeleteFunc drops the values for which drop returns true.
+func (r *Records[K, V]) DeleteFunc(drop func(K, V) bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.byKey, func(key K, old record[V]) bool { return drop(key, old.value) })
+}
+
 func (r *Records[K, V]) prune() {
 	if time.Since(r.prunedAt) < time.Minute {
 		return
