@@ -25,11 +25,10 @@ type Client struct {
 
 // sharedState is what must outlive a credential: the Clients of a ClientCache share it.
 type sharedState struct {
-	gate      transport.Gate
-	memory    engine.Memory
-	teardowns ledger.Records[ledger.Key, *teardownRecord]
-	// bootVolumes holds, for each sweep, the IDs of those that were to go with its servers.
-	bootVolumes ledger.Records[ledger.Key, []string]
+	gate        transport.Gate
+	memory      engine.Memory
+	teardowns   ledger.Records[ledger.Key, *teardownRecord]
+	bootVolumes bootVolumeLog
 	// bootDisks are by server.
 	bootDisks  ledger.Records[ledger.Ref, bootDisk]
 	groupNames ledger.Records[ledger.Ref, groupName]

@@ -23,6 +23,8 @@ type SweepSpec struct {
 	// Keep spares resources, by ID or by name. It also spares a server whose NIC or volume
 	// it names, whatever that part's labels, or may name if the role cannot read the part.
 	// A load balancer that it names spares what it uses, whatever its labels, if the role can list it.
+	// So does a group, for the groups that its rules name. The rule of a group that is neither
+	// selected nor kept spares nothing: the cloud deletes it with the group that it names.
 	Keep []string
 	// MinAge, if set, spares what is younger, and what has no known age: NICs,
 	// public IPs and load balancers.
@@ -65,7 +67,11 @@ func (s SweepSpec) covers(k ResourceKind) bool {
 // still being created does not show what it uses, so it spares all that it may.
 // Also spared are a server whose NIC or volume is on the Keep list, anything that is
 // attached to a resource that is not selected, a group or a network that such a resource
-// uses, and what a create by this Client that may still appear would use.
+// uses, a volume whose status allows that a server has it, and what this Client is
+// creating something else with.
+//
+// A boot volume that is to go with its server counts as part of it. If the cloud has left one
+// after an earlier sweep with the same labels, a plan that covers servers shows it last.
 type SweepPlan struct {
 	// Delete holds the resources to delete, in order.
 	Delete []SweepItem
@@ -124,6 +130,9 @@ func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, e
 // It carries on past a failure among resources of one kind, then stops and
 // returns those errors joined; it can be called again. A group or a network that stays
 // because something that is not selected uses it is [ErrInUse], and the message names that if it can.
+// So is a volume that a server may have without being named, and what a server that is not selected
+// is being created with. A boot volume that the API refuses to delete for five minutes is reported
+// once, and then left.
 // What outlasts three attempts to delete it is [ErrFailed]. What the spec no longer selects
 // when its turn comes stays, and is [ErrConflict]. While a create with the labels, or one
 // that would use what is selected, may still appear, it ends with [ErrOutcomeUnknown], and

@@ -12,6 +12,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 const (
@@ -64,6 +65,30 @@ func (p *sweepPlanner) spareKeptBalancers(ctx context.Context) error {
 		if p.keep.has(lb.Name) && p.graph.byID[lb.Name] == nil {
 			p.graph.add(&sweepCandidate{resource: lb, SweepItem: SweepItem{Kind: KindLoadBalancer, ID: lb.Name, Name: lb.Name}})
 			p.graph.spare(lb.Name, onKeepList)
+		}
+	}
+	return nil
+}
+
+// spareWhatKeptGroupsName spares the groups that the rules of a kept group name, whatever its labels.
+// The cloud would delete such a rule with the group that it names.
+func (p *sweepPlanner) spareWhatKeptGroupsName(ctx context.Context) error {
+	deletesGroup := slices.ContainsFunc(p.candidates, func(c *sweepCandidate) bool {
+		return c.Kind == KindSecurityGroup && c.Reason == ""
+	})
+	if len(p.keep) == 0 || !deletesGroup {
+		return nil
+	}
+	groups, _, err := p.groups.ListIfAllowed(ctx, engine.Query{})
+	if err != nil {
+		return fmt.Errorf("listing each %s: %w", KindSecurityGroup, err)
+	}
+	for _, group := range groups {
+		if !p.keep.has(group.ID, group.Name) {
+			continue
+		}
+		for _, rule := range group.Rules {
+			p.graph.spare(rule.RemoteGroupID, "used by "+describe(kind.SecurityGroup, group.Name))
 		}
 	}
 	return nil

@@ -25,7 +25,7 @@ type sweepPlanner struct {
 	keepsByName bool
 	// candidates are in the order of deletion. Those to spare have a Reason.
 	candidates []*sweepCandidate
-	// blocked holds ErrInUse for each group and network that something else keeps.
+	// blocked holds ErrInUse for each resource that something else keeps.
 	blocked []error
 	// incomplete, if set, says why a later sweep may find more to delete.
 	incomplete error
@@ -47,13 +47,22 @@ func (b *backend) planSweep(ctx context.Context, spec SweepSpec) (*SweepPlan, *s
 		search:      b.searchAllNICs(),
 		graph:       newSweepGraph(),
 	}
-	for _, step := range []func(context.Context) error{p.findCandidates, p.spareKeptBalancers, p.spareCandidates, p.spareWhatStaysInUse} {
+	steps := []func(context.Context) error{
+		p.findCandidates,
+		p.findLeftBootVolumes,
+		p.spareKeptBalancers,
+		p.spareCandidates,
+		p.spareWhatKeptGroupsName,
+		p.spareWhatDeletesRefuse,
+		p.spareWhatStaysInUse,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, nil, err
 		}
 	}
 
-	p.candidates = slices.DeleteFunc(p.candidates, func(c *sweepCandidate) bool { return !spec.covers(c.Kind) })
+	p.candidates = slices.DeleteFunc(p.candidates, func(c *sweepCandidate) bool { return !p.covers(c) })
 	plan := &SweepPlan{}
 	for _, c := range p.candidates {
 		if c.Reason == "" {
@@ -66,6 +75,16 @@ func (b *backend) planSweep(ctx context.Context, spec SweepSpec) (*SweepPlan, *s
 		return plan, nil, fmt.Errorf("%w: MaxDeletes: is %d, and the plan deletes %d", ErrInvalid, spec.MaxDeletes, len(plan.Delete))
 	}
 	return plan, p, nil
+}
+
+// covers reports whether the spec's Kinds include a candidate. A left boot volume counts as its server.
+func (p *sweepPlanner) covers(c *sweepCandidate) bool {
+	return c.isLeftBootVolume || p.spec.covers(c.Kind)
+}
+
+func (p *sweepPlanner) willDelete(id string) bool {
+	c, ok := p.graph.byID[id]
+	return ok && c.Reason == ""
 }
 
 // findCandidates lists the kinds to sweep, and servers, whose use of those the cloud does not protect.
@@ -141,9 +160,13 @@ func (p *sweepPlanner) confirm(ctx context.Context, now resource) (err error) {
 		reason, err = p.holdsKeptPartNow(ctx, server)
 	}
 	if reason != "" {
-		return fmt.Errorf("%w: it has changed since the plan was made, and stays: %s", ErrConflict, reason)
+		return errChangedSincePlan(reason)
 	}
 	return err
+}
+
+func errChangedSincePlan(reason string) error {
+	return fmt.Errorf("%w: it has changed since the plan was made, and stays: %s", ErrConflict, reason)
 }
 
 // reasonToSpare returns a resource's own reason to stay, or "".
@@ -153,7 +176,7 @@ func (p *sweepPlanner) reasonToSpare(ctx context.Context, c *sweepCandidate) (st
 	switch {
 	case p.keep.has(c.ID, c.Name):
 		return onKeepList, nil
-	case !p.spec.covers(c.Kind):
+	case !p.covers(c):
 		return "of another kind", nil
 	case p.spec.MinAge > 0 && s.CreatedAt.IsZero():
 		return "of unknown age", nil

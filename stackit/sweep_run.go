@@ -21,12 +21,26 @@ type sweepStage struct {
 	find func(context.Context) (found []*sweepCandidate, isPending bool, err error)
 }
 
-// A sweepCandidate is a resource that carries a sweep's labels.
+// A sweepCandidate is a resource that a sweep selects.
 type sweepCandidate struct {
 	resource
 	SweepItem
 	scope       ledger.Scope
+	claimant    claimantFunc
 	newDeletion func() *engine.Deletion
+	// deletion is set once its stage has begun.
+	deletion *engine.Deletion
+	// isLeftBootVolume is set for one that is selected because an earlier sweep deleted its server.
+	isLeftBootVolume bool
+}
+
+// A claimantFunc is [engine.Collection.Claimant] for one resource.
+type claimantFunc func(ctx context.Context, ignore func(id string) bool) (_ ledger.User, ok bool, _ error)
+
+func claimantOf[R resource](c *engine.Collection[R], r R) claimantFunc {
+	return func(ctx context.Context, ignore func(string) bool) (ledger.User, bool, error) {
+		return c.Claimant(ctx, r, ignore)
+	}
 }
 
 // stages puts each kind before those that it can use.
@@ -66,6 +80,7 @@ func stageOf[R resource](p *sweepPlanner, c *engine.Collection[R]) sweepStage {
 				resource:    r,
 				SweepItem:   SweepItem{Kind: ResourceKind(c.Kind().Name), ID: s.ID, Name: cmp.Or(s.Alias, s.Name)},
 				scope:       c.Scope,
+				claimant:    claimantOf(c, r),
 				newDeletion: func() *engine.Deletion { return c.NewDeletion(r, options) },
 			})
 		}
@@ -79,26 +94,38 @@ func (b *backend) sweep(ctx context.Context, drive engine.Driver, spec SweepSpec
 	if err != nil {
 		return plan, false, err
 	}
-	bootVolumes := p.rememberBootVolumes()
-	// What is in use is listed at most once, and only to explain an error.
-	usage := sync.OnceValues(func() (sweepUsage, error) { return b.listUsage(ctx, b.searchAllNICs(), true) })
-	for _, stage := range p.stages() {
-		var passes []engine.Pass
-		for _, c := range p.candidates {
-			if string(c.Kind) == stage.kind.Name && c.Reason == "" {
-				passes = append(passes, sweepPass(c.newDeletion(), usage))
-			}
-		}
-		done, err = driveAll(ctx, drive, passes)
-		if done && stage.kind == kind.Server {
-			done, err = p.removeBootVolumes(ctx, drive, bootVolumes)
-		}
-		if !done {
-			return plan, false, err
-		}
+	p.rememberBootVolumes()
+	done, err = p.runStages(ctx, drive)
+	if ctx.Err() != nil && !done {
+		return plan, false, err
+	}
+	// Nothing depends on a boot volume, so those come last and hold up no stage.
+	volumesAreGone, volumeErr := p.removeBootVolumes(ctx, drive)
+	if !done || !volumesAreGone {
+		return plan, false, errors.Join(err, volumeErr)
 	}
 	err = errors.Join(append(p.blocked, p.incomplete)...)
 	return plan, err == nil, err
+}
+
+// runStages deletes kind after kind, and stops at the first that is not done.
+func (p *sweepPlanner) runStages(ctx context.Context, drive engine.Driver) (done bool, err error) {
+	// What is in use is listed at most once, and only to explain an error.
+	usage := sync.OnceValues(func() (sweepUsage, error) { return p.listUsage(ctx, p.searchAllNICs(), true) })
+	for _, stage := range p.stages() {
+		var passes []engine.Pass
+		for _, c := range p.candidates {
+			if string(c.Kind) == stage.kind.Name && c.Reason == "" && !c.isLeftBootVolume {
+				c.deletion = c.newDeletion()
+				passes = append(passes, sweepPass(c.deletion, usage))
+			}
+		}
+		done, err = driveAll(ctx, drive, passes)
+		if !done {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // sweepPass adds to ErrInUse what is in a network or has a group, which the API does not say.
@@ -126,42 +153,4 @@ func driveAll(ctx context.Context, drive engine.Driver, passes []engine.Pass) (a
 	}
 	wg.Wait()
 	return !slices.Contains(done, false), errors.Join(failures...)
-}
-
-// A sweepKey is a sweep's labels.
-type sweepKey string
-
-func (p *sweepPlanner) key() ledger.Key {
-	return ledger.KeyOf(p.volumes.Scope, sweepKey(labels.String(p.spec.Labels)))
-}
-
-// rememberBootVolumes returns those that are to go with the servers of this plan and of earlier
-// ones. No later plan could find them.
-func (p *sweepPlanner) rememberBootVolumes() []string {
-	earlier, _ := p.shared.bootVolumes.Get(p.key())
-	ids := slices.Clone(earlier)
-	for _, c := range p.candidates {
-		server, ok := c.resource.(*Server)
-		if ok && c.Reason == "" && server.hasDisposableVolume() {
-			ids = append(ids, server.BootVolumeID)
-		}
-	}
-	slices.Sort(ids)
-	ids = slices.Compact(ids)
-	p.shared.bootVolumes.Set(p.key(), ids)
-	return ids
-}
-
-func (p *sweepPlanner) removeBootVolumes(ctx context.Context, drive engine.Driver, ids []string) (done bool, err error) {
-	var passes []engine.Pass
-	for _, id := range ids {
-		if !p.keep.has(id) {
-			passes = append(passes, p.removeBootVolume(id, p.began))
-		}
-	}
-	done, err = driveAll(ctx, drive, passes)
-	if done {
-		p.shared.bootVolumes.Delete(p.key())
-	}
-	return done, err
 }

@@ -101,16 +101,48 @@ func (p *sweepPlanner) spareWhatStaysInUse(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing what uses the groups and networks: %w", err)
 	}
-	users := usage.users(func(id string) bool {
-		c, ok := p.graph.byID[id]
-		return ok && c.Reason == ""
-	})
+	users := usage.users(p.willDelete)
 	for _, c := range planned {
 		if len(users[c.ID]) > 0 {
-			reason := usedBy(users[c.ID])
-			p.graph.spare(c.ID, reason)
-			p.blocked = append(p.blocked, fmt.Errorf("%s: %w: %s", c.describe(c.ID), ErrInUse, reason))
+			p.block(c, usedBy(users[c.ID]))
 		}
 	}
 	return nil
+}
+
+// spareWhatDeletesRefuse spares what the client's own deletes would refuse.
+func (p *sweepPlanner) spareWhatDeletesRefuse(ctx context.Context) error {
+	ofDeletedServer := map[string]bool{}
+	for _, c := range p.candidates {
+		server, isServer := c.resource.(*Server)
+		if isServer && c.Reason == "" {
+			for _, id := range server.partIDs() {
+				ofDeletedServer[id] = true
+			}
+		}
+	}
+	for _, c := range p.candidates {
+		if c.Reason != "" {
+			continue
+		}
+		volume, isVolume := c.resource.(*Volume)
+		if isVolume && volume.mayHaveUnnamedServer() && !ofDeletedServer[c.ID] && !c.isLeftBootVolume {
+			p.block(c, volume.Status+", so a server may have it")
+			continue
+		}
+		user, isClaimed, err := c.claimant(ctx, p.willDelete)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.describe(c.ID), err)
+		}
+		if isClaimed {
+			p.block(c, fmt.Sprintf("used by %s %s, which is being created", user.Kind.Name, user.Summary))
+		}
+	}
+	return nil
+}
+
+// block spares a candidate, and makes the sweep end with ErrInUse.
+func (p *sweepPlanner) block(c *sweepCandidate, reason string) {
+	p.graph.spare(c.ID, reason)
+	p.blocked = append(p.blocked, fmt.Errorf("%s: %w: %s", c.describe(c.ID), ErrInUse, reason))
 }

@@ -88,3 +88,49 @@ func TestUsersThatComeAfterThePlanAreNamedFromOneList(t *testing.T) {
 		assert.Len(t, w.Calls(fake.OpListProjectNICs), 1)
 	})
 }
+
+func TestAPlanSparesWhatTheClientWouldRefuseToDelete(t *testing.T) {
+	simulateEach(t, fake.Options{BootTime: time.Hour}, map[string]func(*world){
+		"a reserved volume": func(w *world) {
+			require.NoError(w.t, w.SetVolumeStatus(w.volume("held", cluster), "RESERVED"))
+		},
+		"the group of a booting server": func(w *world) {
+			spec := w.spec("stranger")
+			spec.SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "held", Identity: cluster}).ID}
+			w.ensure(spec, stackit.Created)
+		},
+	}, func(t *testing.T, w *world, hold func(*world)) {
+		hold(w)
+		w.SeedNetwork(stackit.NetworkSpec{Name: "free", Identity: cluster})
+		plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})
+		assert.ErrorIs(t, err, stackit.ErrInUse)
+		assert.Equal(t, []string{"held"}, names(plan.Spare))
+		assert.Len(t, w.Calls(fake.OpDeleteNetwork), 1)
+	})
+}
+
+func TestASweepTakesWhatItsOwnServersHold(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		spec := w.spec("booting")
+		spec.Labels = cluster
+		spec.SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{Identity: cluster}).ID}
+		w.ensure(spec, stackit.Created)
+		require.NoError(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster})))
+		assert.Empty(t, w.SecurityGroups())
+	})
+}
+
+func TestOnlyAKeptStrangersRuleSparesTheGroupThatItNames(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		named := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "named", Identity: cluster})
+		stranger := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "stranger"})
+		w.raw(http.MethodPost, "/security-groups/"+stranger.ID+"/rules", map[string]any{"direction": "ingress", "remoteSecurityGroupId": named.ID})
+		for _, kept := range []string{stranger.Name, stranger.ID} {
+			plan, err := w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, Keep: []string{kept}})
+			require.NoError(t, err)
+			require.Equal(t, []string{"named"}, names(plan.Spare))
+		}
+		require.NoError(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: cluster, Keep: []string{"other"}})))
+		assert.Len(t, w.SecurityGroups(), 1)
+	})
+}

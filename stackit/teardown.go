@@ -99,7 +99,9 @@ func (t Teardown) owner() owner {
 //
 // It can be called again after any failure, and succeeds if nothing is there. It
 // returns [ErrOutcomeUnknown] while a create for the Identity may still appear,
-// and [ErrInUse] for a leftover that stays attached to something other than a server.
+// and [ErrInUse] for a leftover that stays attached to something other than a server
+// for five minutes. A detached boot volume that the API refuses to delete for as long, such as
+// one with a snapshot, is reported once, and then left.
 //
 // A delete that the cloud does not carry out is sent three times in all. Then the result
 // is [ErrFailed], with the status and the cloud's message: after about five minutes or, while

@@ -38,10 +38,8 @@ func (p *teardownPass) removeLeftovers(ctx context.Context) error {
 		failures = append(failures, withResource(l.Kind(), l.ID(), p.removeLeftover(ctx, l, hasNamesake)))
 	}
 	for _, id := range slices.Sorted(maps.Keys(p.bootVolumes)) {
-		progress, err := p.removeBootVolume(id, p.began)(ctx)
-		if err == nil && len(progress.Deletions) == 0 {
-			delete(p.bootVolumes, id)
-		}
+		forget := func() { delete(p.bootVolumes, id) }
+		progress, err := p.removeBootVolume(id, engine.DeleteOptions[*Volume]{Began: p.began}, forget)(ctx)
 		p.progress.Deletions = append(p.progress.Deletions, progress.Deletions...)
 		failures = append(failures, err)
 	}

@@ -143,6 +143,25 @@ func (c *Collection[R]) ForgetUnlisted(want labels.Set, listed []R, askedAt time
 	})
 }
 
+// Claimant returns a resource that this process is still creating with r, so that a delete of r
+// would be ErrInUse. It passes over pending creates, and the IDs for which ignore returns true.
+func (c *Collection[R]) Claimant(ctx context.Context, r R, ignore func(id string) bool) (_ ledger.User, ok bool, _ error) {
+	users, err := c.usersOf(c.store.Summarize(r).ID, func() (R, error) { return r, nil })
+	if err != nil {
+		return ledger.User{}, false, err
+	}
+	for _, user := range users {
+		if user.ID == "" || ignore(user.ID) {
+			continue
+		}
+		isCreating, err := c.engine.isStillCreating(ctx, user)
+		if isCreating || err != nil {
+			return user, isCreating, err
+		}
+	}
+	return ledger.User{}, false, nil
+}
+
 func (d *Deletion) ref() ledger.Ref { return d.scope.Ref(d.last.ID) }
 
 // ID returns the resource's ID.

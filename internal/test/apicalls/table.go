@@ -13,7 +13,7 @@ var (
 		fake.OpGetVolume, fake.OpListVolumes, fake.OpDeleteVolume)
 	sweptLists = calls(fake.OpListLoadBalancers, fake.OpListServers, fake.OpListProjectNICs, fake.OpListPublicIPs,
 		fake.OpListVolumes, fake.OpListSecurityGroups, fake.OpListNetworks)
-	planningReads = when("To see what is attached, or too new for lists",
+	planningReads = when("To see what is attached, left by a server, or too new for lists",
 		fake.OpGetServer, fake.OpListServerNICs, fake.OpListNics, fake.OpGetProjectNIC, fake.OpGetVolume, fake.OpGetPublicIP,
 		fake.OpGetLoadBalancer, fake.OpGetNetwork, fake.OpGetSecurityGroup, fake.OpListSecurityGroupRules)
 	planningLists = when("To see what else uses a group or a network that would be deleted, if the role allows",

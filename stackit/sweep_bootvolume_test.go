@@ -1,0 +1,101 @@
+package stackit_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+// leaveBootVolume has one AdvanceSweep delete a server, whose boot volume the cloud then leaves.
+func (w *world) leaveBootVolume(name string) {
+	id := w.seedServerThatLeavesItsVolume().BootVolumeID
+	w.raw(http.MethodPatch, "/volumes/"+id, map[string]any{"name": name})
+	require.NoError(w.t, errOf(w.client.AdvanceSweep(w.ctx, stackit.SweepSpec{Labels: identity("a")})))
+	time.Sleep(5 * time.Minute)
+	require.Empty(w.t, w.Servers())
+}
+
+func TestAPlanDecidesAboutABootVolumeThatAnEarlierSweepLeft(t *testing.T) {
+	simulateEach(t, slowRelease, map[string]stackit.SweepSpec{
+		"kept by name": {Keep: []string{"boot"}},
+		"too young":    {MinAge: time.Hour},
+		"another kind": {Kinds: []stackit.ResourceKind{stackit.KindPublicIP}},
+	}, func(t *testing.T, w *world, sparing stackit.SweepSpec) {
+		w.leaveBootVolume("boot")
+		sparing.Labels = identity("a")
+		plan, err := w.client.Sweep(w.ctx, sparing)
+		require.NoError(t, err)
+		assert.Empty(t, plan.Delete)
+		require.Len(t, w.Volumes(), 1)
+
+		plan, err = w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: identity("a")})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"boot"}, names(plan.Delete))
+		assert.Empty(t, w.Volumes())
+	})
+}
+
+func TestASweepThatSparesAServerDoesNotForgetItsBootVolume(t *testing.T) {
+	simulate(t, slowRelease, func(t *testing.T, w *world) {
+		w.seedServerThatLeavesItsVolume()
+		all := stackit.SweepSpec{Labels: identity("a")}
+		require.NoError(t, errOf(w.client.AdvanceSweep(w.ctx, all)))
+		require.NoError(t, errOf(w.client.AdvanceSweep(w.ctx, stackit.SweepSpec{Labels: all.Labels, MinAge: time.Hour})))
+		time.Sleep(time.Minute)
+		require.NoError(t, sweepForms["AdvanceSweep"](w, all))
+		assert.Empty(t, w.Volumes())
+	})
+}
+
+func TestASweepLeavesTheBootVolumeOfAServerThatStays(t *testing.T) {
+	simulateEach(t, fake.Options{}, sweepForms, func(t *testing.T, w *world, sweep func(*world, stackit.SweepSpec) error) {
+		server := w.SeedServer(w.spec("a"))
+		// The volume of a deallocated server names none.
+		w.rewriteReplies(func(req *http.Request, body string) string {
+			if !strings.Contains(req.URL.Path, "/volumes/") {
+				return body
+			}
+			return strings.NewReplacer(server.ID, "", "ATTACHED", "RESERVED").Replace(body)
+		})
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.APIError(http.StatusForbidden, "")})
+		require.ErrorIs(t, sweep(w, stackit.SweepSpec{Labels: identity("a")}), stackit.ErrForbidden)
+		assert.NoError(t, sweep(w, stackit.SweepSpec{Labels: identity("a"), Keep: []string{server.ID}}))
+	})
+}
+
+func TestABootVolumeThatTheAPIKeepsRefusingIsReportedOnce(t *testing.T) {
+	simulateEach(t, slowRelease, removalForms(), func(t *testing.T, w *world, remove func(*world) error) {
+		volume := w.SeedServer(w.spec("a")).BootVolumeID
+		w.raw(http.MethodPost, "/snapshots", map[string]any{"volumeId": volume})
+		time.Sleep(time.Minute)
+		assert.ErrorContains(t, remove(w), volume)
+		assert.NoError(t, remove(w))
+		assert.Len(t, w.Volumes(), 1)
+	})
+}
+
+func TestABootVolumeThatTheAPIRefusesOnceIsRemoved(t *testing.T) {
+	simulateEach(t, slowRelease, removalForms(), func(t *testing.T, w *world, remove func(*world) error) {
+		w.seedServerThatLeavesItsVolume()
+		w.Inject(fake.Fault{Op: fake.OpDeleteVolume, Count: 1, Effect: fake.APIError(http.StatusBadRequest, "")})
+		assert.NoError(t, remove(w))
+		assert.Empty(t, w.Volumes())
+	})
+}
+
+func TestABootVolumeHoldsUpNoStageOfASweep(t *testing.T) {
+	simulateEach(t, slowRelease, sweepForms, func(t *testing.T, w *world, sweep func(*world, stackit.SweepSpec) error) {
+		w.seedServerThatLeavesItsVolume()
+		w.SeedPublicIP(stackit.PublicIPSpec{Identity: identity("a")})
+		w.Inject(fake.Fault{Op: fake.OpDeleteVolume, Effect: fake.APIError(http.StatusConflict, "")})
+		assert.ErrorIs(t, sweep(w, stackit.SweepSpec{Labels: identity("a")}), stackit.ErrConflict)
+		assert.Empty(t, w.PublicIPs())
+	})
+}
