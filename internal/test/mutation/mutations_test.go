@@ -38,7 +38,7 @@ var mutations = []mutation{
 
 	// Leaks and hangs.
 	{"a pending create ends a teardown", "stackit/teardown_runner.go", "case p.hasPendingCreate():", "case false:"},
-	{"a release is not awaited", engine + "deletion.go", "if time.Since(d.attempts.inUseSince) < d.engine.Timing.releaseTimeout {", "if false {"},
+	{"a release is not awaited", "stackit/teardown_leftovers.go", "p.progress.NeedsAnotherPass = true\n\treturn l.AwaitRelease(", "return l.AwaitRelease("},
 	{"a leftover is not read back", "stackit/teardown_runner.go", "p.progress.Deletions = append(p.progress.Deletions, d)", ""},
 	{"a delete is sent only once", engine + "deletion.go", "return d.last.Status != a.status || time.Since(a.sentAt) >= timing.deleteGrace[a.count-1]", "return false"},
 	{"a delete is sent for ever", engine + "deletion.go", "a.count++", "a.count = 1"},
