@@ -289,7 +289,7 @@ func TestAServerThatIsFoundAfterALostCreateIsComparedOnceItIsActive(t *testing.T
 }
 
 func TestAGroupsOldNameIsNotBelievedForLong(t *testing.T) {
-	simulateEach(t, fake.Options{}, map[string]bool{"by this client": true, "by another": false}, func(t *testing.T, w *world, isOwn bool) {
+	simulateEach(t, fake.Options{}, map[string]bool{"by this client": true, "by another": false}, func(_ *testing.T, w *world, isOwn bool) {
 		group := stackit.SecurityGroupSpec{Name: "web", Identity: identity("old")}
 		w.SeedSecurityGroup(group)
 		spec := w.spec("a")
@@ -359,7 +359,7 @@ func TestAVolumeThatIsGrowingIsNoMismatch(t *testing.T) {
 }
 
 func TestAProvisionResumesWhileTheNICIsNotFilledIn(t *testing.T) {
-	simulate(t, fake.Options{BootTime: time.Minute, UnfilledNICs: true}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{BootTime: time.Minute, UnfilledNICs: true}, func(_ *testing.T, w *world) {
 		spec := w.podSpec("a")
 		w.ensure(spec, stackit.Created)
 		time.Sleep(40 * time.Second)

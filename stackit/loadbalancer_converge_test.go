@@ -180,7 +180,7 @@ func TestAPoolLosesItsDefaultCheckWhenItTurnsToUDP(t *testing.T) {
 }
 
 func TestAHealthCheckThatMeetsTheSpecIsLeftAlone(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{}, func(_ *testing.T, w *world) {
 		spec := w.balancerSpec()
 		spec.Pools[0].HealthCheck = stackit.HealthCheck{Interval: 2 * time.Second, Timeout: 5 * time.Second, HealthyAfter: 3}
 		w.SeedLoadBalancer(spec)
@@ -198,7 +198,7 @@ func TestTheSpecsFirstTargetsReplaceThePlaceholder(t *testing.T) {
 }
 
 func TestASourceRangeThatCannotBeReadIsADifference(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{}, func(_ *testing.T, w *world) {
 		spec := w.balancerSpec()
 		spec.SourceRanges = pods
 		w.SeedLoadBalancer(spec)

@@ -59,7 +59,9 @@ func newCAPIWorld(t *testing.T) capiWorld {
 	cloud := newCloud(time.Second)
 	cloud.AllowOnly(leastPrivilege...)
 	cloud.AfterCall(func(call fake.Call) {
-		assert.True(t, call.Op == fake.OpCreateToken || slices.Contains(leastPrivilege, call.Op), "outside the role: %v", call)
+		// A placeholder asks for the NICs, and a boot volume is compared and checked, if the role allows that.
+		isTried := slices.Contains([]fake.Op{fake.OpCreateToken, fake.OpListNics, fake.OpGetVolume}, call.Op)
+		assert.True(t, isTried || slices.Contains(leastPrivilege, call.Op), "outside the role: %v", call)
 	})
 	return withCluster(newWorld(t, cloud))
 }

@@ -125,7 +125,10 @@ func TestMCMMigratedMachinesGoWithTheirLeftovers(t *testing.T) {
 func TestMCMEachFormOfClassComesAndGoesUnderTheProvidersRole(t *testing.T) {
 	w := newMCMWorld(t, time.Second)
 	w.cloud.AllowOnly(mcmRole...)
-	w.cloud.AfterCall(func(call fake.Call) { assert.NotEqual(t, http.StatusForbidden, call.Status, call) })
+	w.cloud.AfterCall(func(call fake.Call) {
+		// A teardown asks for its boot volume, and does without.
+		assert.Equal(t, call.Op == fake.OpGetVolume, call.Status == http.StatusForbidden, call)
+	})
 	image, source := `"imageId": "`+fake.ImageID+`"`, `"source": {"type": "image", "id": "`+fake.ImageID+`"}`
 	var machines []*v1alpha1.Machine
 	for name, boot := range map[string]string{
