@@ -56,3 +56,33 @@ func TestAPublicIPIsNeverTakenFromAnotherServer(t *testing.T) {
 		assert.Len(t, w.Writes(), 1)
 	})
 }
+
+func TestAnAttachReportsNoAbsenceOfWhatReadsBack(t *testing.T) {
+	attaches := map[string]func(w *world, server string) error{
+		"volume": func(w *world, server string) error {
+			return errOf(w.client.AttachVolume(w.ctx, server, w.volume("v", nil)))
+		},
+		"NIC": func(w *world, server string) error {
+			return errOf(w.client.AttachNIC(w.ctx, server, w.nic("n", nil)))
+		},
+		"public IP": func(w *world, server string) error {
+			return errOf(w.client.AttachPublicIP(w.ctx, server, w.SeedPublicIP(stackit.PublicIPSpec{}).ID))
+		},
+		"group": func(w *world, server string) error {
+			return errOf(w.client.AttachSecurityGroup(w.ctx, server, w.SeedSecurityGroup(stackit.SecurityGroupSpec{}).ID))
+		},
+	}
+	for _, message := range []string{"", "resource not found: server"} {
+		simulateEach(t, fake.Options{}, attaches, func(t *testing.T, w *world, attach func(*world, string) error) {
+			server := w.SeedServer(w.spec("a")).ID
+			lift := w.Inject(fake.Fault{WritesOnly: true, Effect: fake.APIError(404, message)})
+			err := attach(w, server)
+			assert.ErrorIs(t, err, stackit.ErrNotReady)
+			assert.NotErrorIs(t, err, stackit.ErrNotFound)
+
+			lift()
+			w.Inject(fake.Fault{WritesOnly: true, Count: 1, Effect: fake.APIError(404, message)})
+			assert.NoError(t, attach(w, server))
+		})
+	}
+}

@@ -54,7 +54,7 @@ func (b *backend) attachmentWrite(a attachment, wrote *bool) engine.Write {
 		err = a.write(ctx, try, a.serverID, a.id)
 		*wrote = *wrote || err == nil || transport.MayHaveApplied(err)
 		if sentinel.IsAny(err, ErrNotFound, ErrConflict) {
-			return b.explainRefusal(ctx, a, err)
+			return b.explainRefusal(ctx, try, a, err)
 		}
 		return err
 	}
@@ -62,7 +62,7 @@ func (b *backend) attachmentWrite(a attachment, wrote *bool) engine.Write {
 
 // explainRefusal reads again, because neither a 404 nor a 409 says reliably which of the two
 // resources it is about, or whether the work is already done.
-func (b *backend) explainRefusal(ctx context.Context, a attachment, refusal error) error {
+func (b *backend) explainRefusal(ctx context.Context, try *transport.Try, a attachment, refusal error) error {
 	isNeeded, err := a.isNeeded(ctx)
 	switch {
 	case err != nil || !isNeeded:
@@ -75,10 +75,18 @@ func (b *backend) explainRefusal(ctx context.Context, a attachment, refusal erro
 	if _, err := b.servers.Get(ctx, a.serverID); err != nil {
 		return err
 	}
-	if errors.Is(refusal, a.kind.NotFound) {
-		return refusal
+	// isNeeded has read the resource, unless that is a group.
+	if a.kind == kind.SecurityGroup {
+		_, isAllowed, err := b.groups.GetIfAllowed(ctx, a.id)
+		if err != nil {
+			return err
+		}
+		if !isAllowed && errors.Is(refusal, ErrSecurityGroupNotFound) {
+			return refusal
+		}
 	}
-	return a.kind.NotFound
+	try.Again()
+	return transport.Reclassify(refusal, ErrNotReady)
 }
 
 // requireNICs returns a server's NICs, without which nothing can be attached to it.

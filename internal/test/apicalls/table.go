@@ -258,7 +258,7 @@ var sections = []section{
 				methods: []string{"AttachSecurityGroup"},
 				reads:   cell{calls(fake.OpListServerNICs)},
 				writes:  cell{calls(fake.OpAddSecurityGroupToServer)},
-				atTimes: cell{calls(fake.OpGetServer), when("If only some of the server's NICs have the group", fake.OpUpdateNic)},
+				atTimes: cell{calls(fake.OpGetServer), when("After a 404, if the role allows it", fake.OpGetSecurityGroup), when("If only some of the server's NICs have the group", fake.OpUpdateNic)},
 			},
 			{
 				methods: []string{"DetachSecurityGroup"},

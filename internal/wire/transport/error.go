@@ -46,6 +46,14 @@ func Unusable(cause error) *Error {
 	return &Error{Kinds: []error{sentinel.ErrUnavailable}, Cause: cause, mayHaveApplied: true}
 }
 
+// Reclassify returns a refusal that matches only the given sentinel. It keeps the status, the
+// message and the IDs of the reply.
+func Reclassify(refusal, kind error) error {
+	changed := *asError(refusal)
+	changed.Kinds = []error{kind}
+	return &changed
+}
+
 func (e *Error) Error() string {
 	var parts []string
 	if len(e.Kinds) > 0 {
