@@ -13,7 +13,7 @@ import (
 
 // Delete starts a deletion. It succeeds if the resource does not exist, or is being deleted.
 func (c *Collection[R]) Delete(ctx context.Context, id string) error {
-	return c.unlessPending(ctx, id, func() error { return c.deleteIf(ctx, Summary{ID: id}, nil) })
+	return c.unlessPending(ctx, id, func() error { return c.sendDelete(ctx, Summary{ID: id}, nil) })
 }
 
 // unlessPending runs a delete, or a wait for one. If the ID is a name, and an earlier create of
@@ -38,9 +38,15 @@ func (c *Collection[R]) unlessPending(ctx context.Context, id string, run func()
 	return ErrCreatePending
 }
 
-// deleteIf sends a delete. If confirm is set, it reads the resource before each attempt, under
-// its lock, and gives up with confirm's error.
+// deleteIf is sendDelete for a [Deletion], which reads the resource until it is gone. So it need
+// not wait to see whether a 404 is true.
 func (c *Collection[R]) deleteIf(ctx context.Context, known Summary, confirm func(context.Context, R) error) error {
+	return c.sendDelete(transport.WithReadBack(ctx), known, confirm)
+}
+
+// sendDelete sends a delete. If confirm is set, it reads the resource before each attempt, under
+// its lock, and gives up with confirm's error.
+func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm func(context.Context, R) error) error {
 	id := known.ID
 	ctx, unlock, err := c.Lock(ctx, id)
 	if err != nil {
@@ -52,8 +58,9 @@ func (c *Collection[R]) deleteIf(ctx context.Context, known Summary, confirm fun
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
 		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
 		if c.Scope.ReadLagLeft(id) > 0 || c.Scope.HasLost() && c.store.Recall == nil {
-			// The API may deny a new resource, and a delete would then pass for done. And if a
-			// create's response was lost, this may be its resource, which only a read resolves.
+			// A read can end the doubt about a new resource, so that a 404 for the delete needs no
+			// second look. And if a create's response was lost, this may be its resource, which
+			// only a read resolves.
 			_, _ = read()
 		}
 		if confirm != nil {

@@ -14,12 +14,12 @@ const maxRechecks = 4
 
 // Recheck implements [kind.Rechecker]. It is the one rule for a 404: that of a new resource is
 // believed only once [ledger.Scope.ReadLagLeft] has passed.
-func (e *Engine) Recheck(ctx context.Context, k *kind.Kind, id string, read func() error) error {
+func (e *Engine) Recheck(ctx context.Context, k *kind.Kind, id string, send func() error) error {
 	lag := e.scope(k).ReadLagLeft(id)
 	trustedFrom := time.Now().Add(lag)
 	for pause := lag/(1<<maxRechecks-1) + 1; ; pause *= 2 {
 		isTrusted := time.Until(trustedFrom) <= 0
-		err := read()
+		err := send()
 		if isTrusted || !errors.Is(err, k.NotFound) {
 			return err
 		}
@@ -28,3 +28,6 @@ func (e *Engine) Recheck(ctx context.Context, k *kind.Kind, id string, read func
 		}
 	}
 }
+
+// Doubts implements [kind.Rechecker].
+func (e *Engine) Doubts(k *kind.Kind, id string) bool { return e.scope(k).ReadLagLeft(id) > 0 }

@@ -49,10 +49,12 @@ func New(pipeline *transport.Pipeline, rechecker kind.Rechecker, endpoint, proje
 
 // do sends a request that is safe to repeat.
 func (c *Client) do(ctx context.Context, req transport.Request) error {
-	if req.Method != http.MethodGet || len(req.Subjects) == 0 {
-		return c.pipeline.Do(ctx, req)
-	}
-	return c.rechecker.Recheck(ctx, req.Subjects[0], req.SubjectID, func() error { return c.pipeline.Do(ctx, req) })
+	return transport.Rechecked(c.rechecker, c.pipeline.Do)(ctx, req)
+}
+
+// once returns the function that sends a write which must not be repeated without reading again.
+func (c *Client) once(try *transport.Try) transport.SendFunc {
+	return try.Rechecked(c.rechecker, try.Send)
 }
 
 // A segment is a part of a URL's path: one resource, or all of a kind.
@@ -73,7 +75,7 @@ func (c *Client) request(name, method string, path ...segment) transport.Request
 		if !s.all {
 			req.URL += "/" + url.PathEscape(s.id)
 			req.Subjects = slices.Insert(req.Subjects, 0, s.kind)
-			req.SubjectID = s.id
+			req.SubjectIDs = slices.Insert(req.SubjectIDs, 0, s.id)
 		}
 	}
 	return req
@@ -176,6 +178,7 @@ func create[T any, P resource[T], Payload any](ctx context.Context, try *transpo
 	out := new(T)
 	// A 404 from a create means that something it refers to is missing, even if the path names that resource.
 	req.Subjects = nil
+	req.SubjectIDs = nil
 	req.Decode = func(body []byte) error {
 		if err := json.Unmarshal(body, out); err != nil {
 			return err
@@ -191,8 +194,8 @@ func create[T any, P resource[T], Payload any](ctx context.Context, try *transpo
 	return out, nil
 }
 
-// sendJSON sends req with payload as its body, through Client.do or Try.Send.
-func sendJSON[Payload any](ctx context.Context, send func(context.Context, transport.Request) error, req transport.Request, payload Payload) (err error) {
+// sendJSON sends req with payload as its body, through Client.do or Client.once.
+func sendJSON[Payload any](ctx context.Context, send transport.SendFunc, req transport.Request, payload Payload) (err error) {
 	req.Body, err = json.Marshal(payload)
 	if err != nil {
 		return fmt.Errorf("%w: %w", sentinel.ErrInvalid, err)

@@ -38,7 +38,7 @@ func (c *Client) CreateKeyPair(ctx context.Context, try *transport.Try, k NewKey
 	out := &KeyPair{}
 	req := c.keyPairRequest("CreateKeyPair", http.MethodPost, all(kind.KeyPair))
 	req.Decode = func(body []byte) error { return decodeOne(body, out, k.Name) }
-	if err := sendJSON(ctx, try.Send, req, k); err != nil {
+	if err := sendJSON(ctx, c.once(try), req, k); err != nil {
 		return nil, err
 	}
 	return out, nil
@@ -61,5 +61,5 @@ func (c *Client) UpdateKeyPair(ctx context.Context, name string, update Update) 
 // DeleteKeyPair sends one delete. A name can pass to another key, so the caller must read it
 // again before a repeat.
 func (c *Client) DeleteKeyPair(ctx context.Context, try *transport.Try, name string) error {
-	return try.Send(ctx, c.keyPairRequest("DeleteKeyPair", http.MethodDelete, one(kind.KeyPair, name)))
+	return c.once(try)(ctx, c.keyPairRequest("DeleteKeyPair", http.MethodDelete, one(kind.KeyPair, name)))
 }

@@ -68,20 +68,20 @@ func (c *Client) UpdateNIC(ctx context.Context, networkID, id string, update Upd
 // ReplaceNICLists sends one update.
 func (c *Client) ReplaceNICLists(ctx context.Context, try *transport.Try, networkID, id string, lists NICLists) error {
 	req := c.patch("UpdateNic", one(kind.Network, networkID), one(kind.NIC, id))
-	return sendJSON(ctx, try.Send, req, lists)
+	return sendJSON(ctx, c.once(try), req, lists)
 }
 
 // DeleteNIC sends one delete. The API may obey it even if the NIC is attached,
 // so the caller must read the NIC again before a repeat.
 func (c *Client) DeleteNIC(ctx context.Context, try *transport.Try, networkID, id string) error {
 	req := c.request("DeleteNic", http.MethodDelete, one(kind.Network, networkID), one(kind.NIC, id))
-	return try.Send(ctx, req)
+	return c.once(try)(ctx, req)
 }
 
 func (c *Client) AttachNIC(ctx context.Context, try *transport.Try, serverID, id string) error {
-	return try.Send(ctx, c.request("AddNicToServer", http.MethodPut, one(kind.Server, serverID), one(kind.NIC, id)))
+	return c.once(try)(ctx, c.request("AddNicToServer", http.MethodPut, one(kind.Server, serverID), one(kind.NIC, id)))
 }
 
 func (c *Client) DetachNIC(ctx context.Context, try *transport.Try, serverID, id string) error {
-	return try.Send(ctx, c.request("RemoveNicFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.NIC, id)))
+	return c.once(try)(ctx, c.request("RemoveNicFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.NIC, id)))
 }

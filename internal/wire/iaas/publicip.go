@@ -38,13 +38,13 @@ func (c *Client) UpdatePublicIP(ctx context.Context, id string, update Update) e
 // attached, so the caller must read the address again before a repeat.
 func (c *Client) DeletePublicIP(ctx context.Context, try *transport.Try, id string) error {
 	req := c.request("DeletePublicIP", http.MethodDelete, one(kind.PublicIP, id))
-	return try.Send(ctx, req)
+	return c.once(try)(ctx, req)
 }
 
 func (c *Client) AttachPublicIP(ctx context.Context, try *transport.Try, serverID, id string) error {
-	return try.Send(ctx, c.request("AddPublicIpToServer", http.MethodPut, one(kind.Server, serverID), one(kind.PublicIP, id)))
+	return c.once(try)(ctx, c.request("AddPublicIpToServer", http.MethodPut, one(kind.Server, serverID), one(kind.PublicIP, id)))
 }
 
 func (c *Client) DetachPublicIP(ctx context.Context, try *transport.Try, serverID, id string) error {
-	return try.Send(ctx, c.request("RemovePublicIpFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.PublicIP, id)))
+	return c.once(try)(ctx, c.request("RemovePublicIpFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.PublicIP, id)))
 }

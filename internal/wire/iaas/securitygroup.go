@@ -94,9 +94,9 @@ func (c *Client) DeleteRule(ctx context.Context, groupID, id string) error {
 }
 
 func (c *Client) AttachSecurityGroup(ctx context.Context, try *transport.Try, serverID, id string) error {
-	return try.Send(ctx, c.request("AddSecurityGroupToServer", http.MethodPut, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
+	return c.once(try)(ctx, c.request("AddSecurityGroupToServer", http.MethodPut, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
 }
 
 func (c *Client) DetachSecurityGroup(ctx context.Context, try *transport.Try, serverID, id string) error {
-	return try.Send(ctx, c.request("RemoveSecurityGroupFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
+	return c.once(try)(ctx, c.request("RemoveSecurityGroupFromServer", http.MethodDelete, one(kind.Server, serverID), one(kind.SecurityGroup, id)))
 }

@@ -50,14 +50,14 @@ func (c *Client) UpdateVolume(ctx context.Context, id string, update Update) err
 // DeleteVolume sends one delete. The caller must read the volume again before a repeat,
 // since it may have been attached meanwhile.
 func (c *Client) DeleteVolume(ctx context.Context, try *transport.Try, id string) error {
-	return try.Send(ctx, c.request("DeleteVolume", http.MethodDelete, one(kind.Volume, id)))
+	return c.once(try)(ctx, c.request("DeleteVolume", http.MethodDelete, one(kind.Volume, id)))
 }
 
 func (c *Client) ResizeVolume(ctx context.Context, try *transport.Try, id string, sizeGB int) error {
 	req := c.request("ResizeVolume", http.MethodPost, one(kind.Volume, id))
 	req.URL += "/resize"
 	req.TooLargeIsQuota = true
-	return sendJSON(ctx, try.Send, req, struct {
+	return sendJSON(ctx, c.once(try), req, struct {
 		Size int `json:"size"`
 	}{sizeGB})
 }
@@ -66,7 +66,7 @@ func (c *Client) attachmentRequest(name, method, serverID, id string) transport.
 	req := c.request(name, method, one(kind.Server, serverID))
 	req.URL += "/volume-attachments/" + url.PathEscape(id)
 	req.Subjects = []*kind.Kind{kind.Volume, kind.Server}
-	req.SubjectID = id
+	req.SubjectIDs = []string{id, serverID}
 	return req
 }
 
@@ -85,11 +85,11 @@ func (c *Client) AttachVolume(ctx context.Context, try *transport.Try, serverID,
 		}
 		return errOtherID
 	}
-	return sendJSON(ctx, try.Send, req, struct {
+	return sendJSON(ctx, c.once(try), req, struct {
 		DeleteOnTermination bool `json:"deleteOnTermination"`
 	}{false})
 }
 
 func (c *Client) DetachVolume(ctx context.Context, try *transport.Try, serverID, id string) error {
-	return try.Send(ctx, c.attachmentRequest("RemoveVolumeFromServer", http.MethodDelete, serverID, id))
+	return c.once(try)(ctx, c.attachmentRequest("RemoveVolumeFromServer", http.MethodDelete, serverID, id))
 }

@@ -85,8 +85,10 @@ func define(k Kind) *Kind {
 // All returns every kind. The result must not be changed.
 func All() []*Kind { return all }
 
-// A Rechecker decides when a 404 is believed. Every read whose URL names a resource goes through one.
+// A Rechecker decides when a 404 is believed. Every request whose URL names a resource goes through one.
 type Rechecker interface {
-	// Recheck calls read, and calls it again for as long as its "not found" may be false.
-	Recheck(ctx context.Context, k *Kind, id string, read func() error) error
+	// Recheck calls send, and calls it again for as long as its "not found" may be false.
+	Recheck(ctx context.Context, k *Kind, id string, send func() error) error
+	// Doubts reports whether a "not found" for a request that is sent now may be false.
+	Doubts(k *Kind, id string) bool
 }

@@ -54,35 +54,38 @@ func (c *Client) request(name, method, path string) transport.Request {
 func (c *Client) requestFor(name, method string, k *kind.Kind, id string) transport.Request {
 	req := c.request(name, method, k.Path+"/"+url.PathEscape(id))
 	req.Subjects = []*kind.Kind{k}
-	req.SubjectID = id
+	req.SubjectIDs = []string{id}
 	return req
 }
 
-// A sendFunc is Pipeline.Do or Try.Send.
-type sendFunc func(context.Context, transport.Request) error
-
-func (c *Client) read(ctx context.Context, req transport.Request) error {
-	if len(req.Subjects) == 0 {
-		return c.send(ctx, c.pipeline.Do, req)
-	}
-	return c.rechecker.Recheck(ctx, req.Subjects[0], req.SubjectID, func() error { return c.send(ctx, c.pipeline.Do, req) })
+// do sends a request that is safe to repeat.
+func (c *Client) do(ctx context.Context, req transport.Request) error {
+	return transport.Rechecked(c.rechecker, c.explained(c.pipeline.Do))(ctx, req)
 }
 
-func sendJSON[Payload any](ctx context.Context, c *Client, via sendFunc, req transport.Request, payload Payload) (err error) {
+// once returns the function that sends a write which must not be repeated without reading again.
+func (c *Client) once(try *transport.Try) transport.SendFunc {
+	return try.Rechecked(c.rechecker, c.explained(try.Send))
+}
+
+func sendJSON[Payload any](ctx context.Context, send transport.SendFunc, req transport.Request, payload Payload) (err error) {
 	req.Body, err = json.Marshal(payload)
 	if err != nil {
 		return fmt.Errorf("%w: %w", sentinel.ErrInvalid, err)
 	}
-	return c.send(ctx, via, req)
+	return send(ctx, req)
 }
 
-func (c *Client) send(ctx context.Context, via sendFunc, req transport.Request) error {
-	err := via(ctx, req)
-	if errors.Is(err, transport.ErrNotEnabled) && len(req.Subjects) > 0 {
-		// The request names a load balancer or a credential, and the project has none.
-		return cmp.Or(c.explainNotEnabled(ctx, err), req.Subjects[len(req.Subjects)-1].NotFound)
+// explained wraps send, so that "Service not enabled" becomes the absence of what a request names.
+func (c *Client) explained(send transport.SendFunc) transport.SendFunc {
+	return func(ctx context.Context, req transport.Request) error {
+		err := send(ctx, req)
+		if errors.Is(err, transport.ErrNotEnabled) && len(req.Subjects) > 0 {
+			// The request names a load balancer or a credential, and the project has none.
+			return cmp.Or(c.explainNotEnabled(ctx, err), req.Subjects[len(req.Subjects)-1].NotFound)
+		}
+		return err
 	}
-	return err
 }
 
 // explainNotEnabled returns nil if the API's refusal "Service not enabled" means
@@ -128,7 +131,7 @@ func decodeBalancer(name string, out **Balancer) func([]byte) error {
 func (c *Client) Get(ctx context.Context, name string) (lb *Balancer, err error) {
 	req := c.requestFor("GetLoadBalancer", http.MethodGet, kind.LoadBalancer, name)
 	req.Decode = decodeBalancer(name, &lb)
-	err = c.read(ctx, req)
+	err = c.do(ctx, req)
 	return lb, err
 }
 
@@ -144,7 +147,7 @@ func (c *Client) Create(ctx context.Context, try *transport.Try, payload NewBala
 	req := c.request("CreateLoadBalancer", http.MethodPost, kind.LoadBalancer.Path)
 	req.Decode = decodeBalancer(payload.GetName(), &lb)
 	hidePushURLs(&req, payload.Options)
-	err = sendJSON(ctx, c, try.Send, req, payload)
+	err = sendJSON(ctx, c.once(try), req, payload)
 	return lb, err
 }
 
@@ -158,7 +161,7 @@ func (c *Client) Replace(ctx context.Context, try *transport.Try, edited *Balanc
 	req := c.requestFor("UpdateLoadBalancer", http.MethodPut, kind.LoadBalancer, edited.GetName())
 	req.Decode = decodeBalancer(edited.GetName(), &lb)
 	hidePushURLs(&req, payload.Options)
-	err = sendJSON(ctx, c, try.Send, req, payload)
+	err = sendJSON(ctx, c.once(try), req, payload)
 	return lb, err
 }
 
@@ -167,9 +170,9 @@ func (c *Client) ReplacePool(ctx context.Context, try *transport.Try, balancer s
 	req := c.requestFor("UpdateTargetPool", http.MethodPut, kind.LoadBalancer, balancer)
 	req.URL += "/" + kind.TargetPool.Path + "/" + url.PathEscape(pool.GetName())
 	req.Subjects = []*kind.Kind{kind.TargetPool, kind.LoadBalancer}
-	req.SubjectID = pool.GetName()
+	req.SubjectIDs = []string{pool.GetName(), balancer}
 	req.Decode = func(body []byte) error { return decodeOptional(body, &Pool{}) }
-	return sendJSON(ctx, c, try.Send, req, pool)
+	return sendJSON(ctx, c.once(try), req, pool)
 }
 
 // Delete sends one delete. A name can pass to another balancer, so the caller
@@ -177,7 +180,7 @@ func (c *Client) ReplacePool(ctx context.Context, try *transport.Try, balancer s
 func (c *Client) Delete(ctx context.Context, try *transport.Try, name string) error {
 	req := c.requestFor("DeleteLoadBalancer", http.MethodDelete, kind.LoadBalancer, name)
 	req.Decode = decodeNothing
-	return c.send(ctx, try.Send, req)
+	return c.once(try)(ctx, req)
 }
 
 // GetQuota returns how many balancers the project may have, and has. It returns
@@ -186,7 +189,7 @@ func (c *Client) GetQuota(ctx context.Context) (limit, used int, err error) {
 	var quota v2api.GetQuotaResponse
 	req := c.request("GetQuota", http.MethodGet, "quota")
 	req.Decode = func(body []byte) error { return decodeOptional(body, &quota) }
-	err = c.read(ctx, req)
+	err = c.do(ctx, req)
 	return int(quota.GetMaxLoadBalancers()), int(quota.GetUsedLoadBalancers()), err
 }
 

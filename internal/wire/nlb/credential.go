@@ -48,7 +48,7 @@ func (c *Client) CreateCredential(ctx context.Context, try *transport.Try, paylo
 	req := c.request("CreateCredentials", http.MethodPost, kind.LoadBalancerCredential.Path)
 	req.Decode = decodeCredential("", &created)
 	hidePassword(&req, payload)
-	err = sendJSON(ctx, c, try.Send, req, payload)
+	err = sendJSON(ctx, c.once(try), req, payload)
 	return created, err
 }
 
@@ -57,7 +57,7 @@ func (c *Client) UpdateCredential(ctx context.Context, id string, payload NewCre
 	req := c.requestFor("UpdateCredentials", http.MethodPut, kind.LoadBalancerCredential, id)
 	req.Decode = decodeCredential(id, &updated)
 	hidePassword(&req, payload)
-	err = sendJSON(ctx, c, c.pipeline.Do, req, payload)
+	err = sendJSON(ctx, c.do, req, payload)
 	return updated, err
 }
 
@@ -65,7 +65,7 @@ func (c *Client) UpdateCredential(ctx context.Context, id string, payload NewCre
 func (c *Client) GetCredential(ctx context.Context, id string) (found *Credential, err error) {
 	req := c.requestFor("GetCredentials", http.MethodGet, kind.LoadBalancerCredential, id)
 	req.Decode = decodeCredential(id, &found)
-	err = c.read(ctx, req)
+	err = c.do(ctx, req)
 	return found, err
 }
 
@@ -88,7 +88,7 @@ func (c *Client) ListCredentials(ctx context.Context) ([]Credential, error) {
 		}
 		return nil
 	}
-	err := c.read(ctx, req)
+	err := c.do(ctx, req)
 	if errors.Is(err, transport.ErrNotEnabled) {
 		return nil, c.explainNotEnabled(ctx, err)
 	}
@@ -100,5 +100,5 @@ func (c *Client) ListCredentials(ctx context.Context) ([]Credential, error) {
 func (c *Client) DeleteCredential(ctx context.Context, try *transport.Try, id string) error {
 	req := c.requestFor("DeleteCredentials", http.MethodDelete, kind.LoadBalancerCredential, id)
 	req.Decode = decodeNothing
-	return c.send(ctx, try.Send, req)
+	return c.once(try)(ctx, req)
 }

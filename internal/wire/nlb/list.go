@@ -94,6 +94,6 @@ func (c *Client) listPage(ctx context.Context, pageID string, total *listTotal) 
 		*total = withPage
 		return nil
 	}
-	err = c.read(ctx, req)
+	err = c.do(ctx, req)
 	return page, err
 }

@@ -36,6 +36,8 @@ func (trusting) Recheck(_ context.Context, _ *kind.Kind, _ string, read func() e
 	return read()
 }
 
+func (trusting) Doubts(*kind.Kind, string) bool { return false }
+
 // newClient returns a Client whose project is confirmed with the given result.
 func newClient(confirmation error, api answerFunc) *Client {
 	pipeline := transport.New(transport.Options{Transport: api, RequestTimeout: time.Minute, RetryTimeout: time.Minute, MaxInFlight: 1})

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"time"
 )
@@ -34,6 +35,18 @@ func WithOptionalAccess(ctx context.Context) context.Context {
 func HasOptionalAccess(ctx context.Context) bool {
 	isOptional, _ := ctx.Value(optionalKey{}).(bool)
 	return isOptional
+}
+
+type readBackKey struct{}
+
+// WithReadBack returns a context for a caller that takes no delete for done until a read confirms
+// it. A delete's 404 is then not checked again.
+func WithReadBack(ctx context.Context) context.Context {
+	return context.WithValue(ctx, readBackKey{}, true)
+}
+
+func willBeReadBack(ctx context.Context, req Request) bool {
+	return req.Method == http.MethodDelete && ctx.Value(readBackKey{}) != nil
 }
 
 // OnBehalfOf returns a context for requests that the callers share, of whom there is at least one.

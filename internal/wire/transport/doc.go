@@ -42,5 +42,6 @@
 //
 // A request's context can carry three things: a [Tally] that counts its cost, the time that its
 // caller has already waited ([WithTimeSpent]), and that its caller can do without the permission
-// ([WithOptionalAccess]). [OnBehalfOf] merges them for a request that callers share.
+// ([WithOptionalAccess]). [OnBehalfOf] merges them for a request that callers share. A delete's
+// context can also say that a read will confirm it ([WithReadBack]).
 package transport

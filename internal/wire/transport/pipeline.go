@@ -36,8 +36,8 @@ type Request struct {
 	// Subjects are the kinds of the resources that the URL names, the last one first.
 	// A 404 proves the absence of no other kind.
 	Subjects []*kind.Kind
-	// SubjectID is the ID of the first of the Subjects.
-	SubjectID string
+	// SubjectIDs are the IDs of the Subjects, in the same order.
+	SubjectIDs []string
 	// TooLargeIsQuota marks a create for which the API answers 413 when a quota is
 	// used up, perhaps without saying so.
 	TooLargeIsQuota bool
