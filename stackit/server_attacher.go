@@ -149,8 +149,9 @@ func (b *backend) addGroupToEachNIC(ctx context.Context, serverID, id string) (w
 		if slices.Contains(nic.SecurityGroupIDs, id) {
 			continue
 		}
+		nic.ServerID = serverID // The list of a server's NICs need not say so.
 		edit := nicEdit{read: b.nicReaderOf(*nic), addGroups: []string{id}}
-		_, edited, err := b.editNIC(ctx, nic.ID, edit)
+		_, edited, err := b.editAttachedNIC(ctx, nic, edit)
 		if errors.Is(err, ErrNicNotFound) {
 			return wrote, fmt.Errorf("%w: NIC %s has just gone", ErrNotReady, nic.ID)
 		}
