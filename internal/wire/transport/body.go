@@ -41,8 +41,13 @@ func readBody(r io.Reader, stated int64, trim Trimmer, beforeLarge func() error)
 	scanned := 0
 	isLarge := false
 	for {
-		if len(body) == cap(body) {
-			if !isLarge && 2*len(body) > largeBodyBytes {
+		switch {
+		case len(body) < cap(body):
+		case len(body) < largeBodyBytes:
+			// slices.Grow could round the size up, beyond largeBodyBytes.
+			body = append(make([]byte, 0, min(2*len(body), largeBodyBytes)), body...)
+		default:
+			if !isLarge {
 				isLarge = true
 				if err := beforeLarge(); err != nil {
 					return nil, received, err

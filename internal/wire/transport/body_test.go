@@ -2,7 +2,9 @@ package transport
 
 import (
 	"bytes"
+	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -116,4 +118,66 @@ func TestPipelinesOfOneGateDecodeCostlyRepliesOneAtATime(t *testing.T) {
 		wg.Wait()
 		assert.Equal(t, 3*time.Second, time.Since(start))
 	})
+}
+
+func TestAReplyIsLargeFromExactlyTheLimit(t *testing.T) {
+	for size, want := range map[int]bool{largeBodyBytes - 1: false, largeBodyBytes + 1: true} {
+		for _, stated := range []int64{-1, 3 << 20, int64(size)} {
+			isLarge := false
+			_, _, err := readBody(bytes.NewReader(make([]byte, size)), stated, nil, func() error {
+				isLarge = true
+				return nil
+			})
+			require.NoError(t, err)
+			assert.Equal(t, want, isLarge, "%d bytes, stated as %d", size, stated)
+		}
+	}
+}
+
+// A stall is the end of a reply that never comes.
+type stall struct{ req *http.Request }
+
+func (s stall) Read([]byte) (int, error) {
+	<-s.req.Context().Done()
+	return 0, s.req.Context().Err()
+}
+
+func TestStalledLargeRepliesHoldUpOthersForALimitedTime(t *testing.T) {
+	large := strings.Repeat("A", largeBodyBytes+1)
+	stalling := func(_ int64, req *http.Request) (*http.Response, error) {
+		resp, err := respond(200, large)
+		resp.Body = io.NopCloser(io.MultiReader(resp.Body, stall{req}))
+		return resp, err
+	}
+	for name, c := range map[string]struct {
+		tenants int
+		wait    time.Duration
+		want    error
+	}{
+		"one tenant has one turn":   {tenants: 1, wait: 49 * time.Second},
+		"many tenants end the wait": {tenants: 8, wait: 2 * time.Minute, want: errNoReplyMemory},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var gate Gate
+			as := func(project string) func(*Options) {
+				return func(o *Options) {
+					o.Gate = &gate
+					o.Project = project
+				}
+			}
+			req := read
+			req.Decode = func([]byte) error { return nil }
+			var wg sync.WaitGroup
+			defer wg.Wait()
+			for i := range 8 {
+				p, _ := scripted(stalling, as(strconv.Itoa(i%c.tenants)), func(o *Options) { o.RequestTimeout = 50 * time.Second })
+				wg.Go(func() { assert.Error(t, sendOnce(t.Context(), p, req)) })
+			}
+			time.Sleep(time.Second)
+			healthy, _ := answering(200, large, as("healthy"))
+			start := time.Now()
+			assert.ErrorIs(t, sendOnce(t.Context(), healthy, req), c.want, name)
+			assert.LessOrEqual(t, time.Since(start), c.wait, name)
+		})
+	}
 }

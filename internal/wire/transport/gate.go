@@ -9,6 +9,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/wire/breaker"
@@ -66,6 +67,10 @@ type tenant struct {
 
 	operations      *lru.Cache[string, *operation]
 	forbiddenTrials *breaker.TrialBudget
+
+	// largeReply is taken before [replyMemory.reading]. So a tenant has only one reply in that
+	// queue, and tenants are served in turn.
+	largeReply *semaphore.Weighted
 }
 
 // An operation has the breakers for one API call of one tenant.
@@ -123,6 +128,7 @@ func (g *Gate) join(o Options) *tenant {
 			failures:        newLaneBreakers(failurePolicy, failureTrials),
 			operations:      newTable[string, *operation](),
 			forbiddenTrials: &breaker.TrialBudget{Size: forbiddenTrials, RegainEvery: 90 * time.Second},
+			largeReply:      semaphore.NewWeighted(1),
 		}
 	})
 }

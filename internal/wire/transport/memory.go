@@ -2,6 +2,8 @@ package transport
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -20,7 +22,11 @@ type replyMemory struct {
 const (
 	largeBodyBytes  = 4 << 20
 	costlyBodyBytes = 256 << 10
+	// maxTimeoutsWaited is for how many times the request's timeout a reply waits to be read on.
+	maxTimeoutsWaited = 4
 )
+
+var errNoReplyMemory = errors.New("the reply has waited too long for other large replies")
 
 func newReplyMemory() *replyMemory {
 	return &replyMemory{reading: semaphore.NewWeighted(1), decoding: semaphore.NewWeighted(1)}
@@ -40,6 +46,18 @@ func (c *memoryClaim) take(ctx context.Context, lock *semaphore.Weighted) error 
 		return err
 	}
 	c.held = append(c.held, lock)
+	return nil
+}
+
+// takeInTurn waits for each lock in order, for at most maxWait in all.
+func (c *memoryClaim) takeInTurn(ctx context.Context, maxWait time.Duration, locks ...*semaphore.Weighted) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, maxWait, errNoReplyMemory)
+	defer cancel()
+	for _, lock := range locks {
+		if err := c.take(ctx, lock); err != nil {
+			return context.Cause(ctx)
+		}
+	}
 	return nil
 }
 

@@ -106,10 +106,17 @@ type Pipeline struct {
 func New(o Options) *Pipeline {
 	gate := cmp.Or(o.Gate, &Gate{})
 	tenant := gate.join(o)
+	sender := sender{
+		transport:  o.Transport,
+		userAgent:  o.UserAgent,
+		timeout:    o.RequestTimeout,
+		memory:     gate.memory,
+		largeReply: tenant.largeReply,
+	}
 	return &Pipeline{
 		gate:         gate,
 		tenant:       tenant,
-		sender:       sender{transport: o.Transport, userAgent: o.UserAgent, timeout: o.RequestTimeout, memory: gate.memory},
+		sender:       sender,
 		flow:         o.Flow,
 		readOnly:     o.ReadOnly,
 		retryTimeout: o.RetryTimeout,

@@ -18,6 +18,9 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 	case errors.Is(err, errNoToken), errors.Is(err, errPermitExpired), failure.tokenHadWorked:
 		// The API was not asked, or the token had merely ended.
 		t.permit.Return()
+	case errors.Is(err, errNoReplyMemory):
+		// The API has answered, and the client could not read on.
+		t.permit.Return()
 	case ctx.Err() != nil && r.status == 0:
 		// A service that swallows requests shows only as expired deadlines.
 		if hasTimedOut(ctx) {

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/stackit-machinery/machinery/internal/wire/jsonlimit"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
@@ -23,6 +25,8 @@ type sender struct {
 	userAgent string
 	timeout   time.Duration
 	memory    *replyMemory
+	// largeReply is the tenant's: see [tenant].
+	largeReply *semaphore.Weighted
 }
 
 // A reply is what is known of a response, successful or not.
@@ -116,7 +120,7 @@ func (s sender) readSuccess(ctx, limited context.Context, timeout *timeout, req 
 	claim := memoryClaim{timeout: timeout}
 	defer claim.release()
 	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim, func() error {
-		return claim.take(ctx, s.memory.reading)
+		return claim.takeInTurn(ctx, maxTimeoutsWaited*s.timeout, s.largeReply, s.memory.reading)
 	})
 	if err == nil && len(body) > costlyBodyBytes {
 		err = claim.take(ctx, s.memory.decoding)
