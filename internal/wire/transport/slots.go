@@ -7,12 +7,13 @@ import (
 )
 
 // A slotPool bounds the requests in flight. Any request may hang, so the last few slots are kept from
-// a tenant, an API or a lane that already holds half of them. It is safe for concurrent use.
+// a tenant that already holds some, and from an API or a lane that holds half. It is safe for concurrent use.
 type slotPool struct {
 	size int
 
 	mu        sync.Mutex
 	used      int
+	byKey     map[slotKey]int
 	byTenant  map[*tenant]int
 	byService map[Service]int
 	byLane    map[lane]int
@@ -34,7 +35,7 @@ type slotWaiter struct {
 	granted chan struct{}
 }
 
-// These many of every 32 slots are kept from a request whose tenant, API or lane holds half. They add
+// These many of every 32 slots are kept from a request for what its tenant, API or lane holds. They add
 // up. The tenant's part exceeds the other two together, so that a tenant which hangs in several lanes
 // still leaves a slot to other tenants in each.
 const (
@@ -46,6 +47,7 @@ const (
 func newSlotPool(size int) *slotPool {
 	return &slotPool{
 		size:      size,
+		byKey:     map[slotKey]int{},
 		byTenant:  map[*tenant]int{},
 		byService: map[Service]int{},
 		byLane:    map[lane]int{},
@@ -101,22 +103,33 @@ func (p *slotPool) release(key slotKey) {
 
 func (p *slotPool) hasRoomFor(key slotKey) bool {
 	kept := 0
-	if 2*p.byTenant[key.tenant] >= p.size {
-		kept += keptFromTenant
-	}
 	if 2*p.byService[key.service] >= p.size {
 		kept += keptFromService
 	}
 	if 2*p.byLane[key.lane] >= p.size {
 		kept += keptFromLane
 	}
-	return p.size-p.used > kept*p.size/32
+	return p.size-p.used > kept*p.size/32+p.keptForOtherTenants(key)
+}
+
+// keptForOtherTenants is zero for the first request in a lane of a tenant that holds few slots. It
+// rounds up, but two slots are too few to keep one.
+func (p *slotPool) keptForOtherTenants(key slotKey) int {
+	holdsFew := 8*p.byTenant[key.tenant] < p.size
+	if p.size <= 2 || holdsFew && p.byKey[key] == 0 {
+		return 0
+	}
+	return (keptFromTenant*p.size + 31) / 32
 }
 
 func (p *slotPool) count(key slotKey, n int) {
 	p.used += n
 	p.byService[key.service] += n
 	p.byLane[key.lane] += n
+	p.byKey[key] += n
+	if p.byKey[key] == 0 {
+		delete(p.byKey, key)
+	}
 	p.byTenant[key.tenant] += n
 	if p.byTenant[key.tenant] == 0 {
 		delete(p.byTenant, key.tenant)
