@@ -180,11 +180,13 @@ func newTable[K comparable, V any]() *lru.Cache[K, V] {
 }
 
 func getOrAdd[K comparable, V any](table *lru.Cache[K, V], key K, create func() V) V {
-	if value, ok := table.Get(key); ok {
+	value, ok := table.Get(key)
+	if ok {
 		return value
 	}
-	value := create()
-	if first, ok, _ := table.PeekOrAdd(key, value); ok {
+	value = create()
+	first, ok, _ := table.PeekOrAdd(key, value)
+	if ok {
 		return first
 	}
 	return value

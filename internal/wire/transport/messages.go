@@ -89,7 +89,8 @@ func missingThing(message string) error {
 		}
 		// The longest noun counts, as "load balancer credential" begins with another.
 		for end := min(len(words), i+maxNounWords); end > i; end-- {
-			if missing := nouns[strings.Join(words[i:end], "")]; missing != nil {
+			missing := nouns[strings.Join(words[i:end], "")]
+			if missing != nil {
 				return missing
 			}
 		}
