@@ -239,6 +239,27 @@ func TestACreateWaitsForTheDeleteOfWhatItUses(t *testing.T) {
 	})
 }
 
+func TestACreatesWaitForADeleteCountsTowardsRetryTimeout(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		config := w.Config()
+		config.RetryTimeout = 10 * time.Second
+		client, err := stackit.New(config)
+		require.NoError(t, err)
+		spec := w.spec("a")
+		spec.NetworkID = ""
+		spec.NICIDs = []string{w.nic("", nil)}
+		w.Inject(fake.Fault{Op: fake.OpDeleteNic, Effect: fake.Delay(20 * time.Second)})
+		go func() { assert.NoError(t, client.DeleteNIC(w.ctx, spec.NICIDs[0])) }()
+		synctest.Wait()
+		time.AfterFunc(time.Second, func() {
+			w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(500, "")})
+			w.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.APIError(503, "")})
+		})
+		took := elapsed(func() { assert.ErrorIs(t, errOf(client.EnsureServer(w.ctx, spec)), stackit.ErrOutcomeUnknown) })
+		assert.Less(t, took, 21*time.Second)
+	})
+}
+
 func TestADeleteIsRetriedFromTheRead(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		volume := w.volume("data", nil)

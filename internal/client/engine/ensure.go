@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
@@ -129,7 +130,13 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 		return r, wasFound, ErrCreatePending
 	}
 	c.forgetDeletion(spec.Name)
-	r, createErr := c.createOnce(ctx, entry, func() (R, error) { return spec.Create(ctx, try, allLabels) })
+	start := time.Now()
+	if err := entry.AwaitDeletes(ctx); err != nil {
+		entry.Refused()
+		return r, wasFound, err
+	}
+	ctx = transport.WithTimeSpent(ctx, time.Since(start))
+	r, createErr := c.createOnce(entry, func() (R, error) { return spec.Create(ctx, try, allLabels) })
 	mayHaveArrived := transport.MayHaveApplied(createErr)
 	if !mayHaveArrived && !errors.Is(createErr, sentinel.ErrConflict) {
 		return r, wasCreated, createErr
@@ -152,11 +159,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 }
 
 // createOnce sends the create, and records its outcome in its entry of the ledger.
-func (c *Collection[R]) createOnce(ctx context.Context, entry *ledger.Create, send func() (R, error)) (r R, err error) {
-	if err := entry.AwaitDeletes(ctx); err != nil {
-		entry.Refused()
-		return r, err
-	}
+func (c *Collection[R]) createOnce(entry *ledger.Create, send func() (R, error)) (r R, err error) {
 	// Deferred, so that a panic in a transport or a hook leaves an entry that expires.
 	var made Summary
 	wasRefused := false
