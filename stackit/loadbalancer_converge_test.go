@@ -208,3 +208,22 @@ func TestASourceRangeThatCannotBeReadIsADifference(t *testing.T) {
 		w.ensureBalancer(spec, stackit.Updated)
 	})
 }
+
+func TestALostEditThatTheRoleForbidsDoesNotFailLaterCalls(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		w.SeedLoadBalancer(spec)
+		edited := spec
+		edited.Plan = "p50"
+		mend := w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Effect: fake.GatewayText(503)})
+		require.ErrorIs(t, errOf(w.client.EnsureLoadBalancer(w.ctx, edited)), stackit.ErrUnavailable)
+		mend()
+		time.Sleep(time.Minute)
+
+		w.AllowOnly(fake.OpGetLoadBalancer)
+		w.ensureBalancer(spec, stackit.Unchanged)
+		w.ClearCalls()
+		w.ensureBalancer(spec, stackit.Unchanged)
+		assert.Len(t, w.Calls(), 1)
+	})
+}

@@ -92,6 +92,11 @@ func (b *backend) editBalancer(ctx context.Context, name string, uses []ledger.R
 		}
 
 		w, err = b.nlb.Replace(ctx, try, w)
+		if !edited && isRefusedForGood(err) {
+			// So was the lost write, and the balancer is as it should be.
+			b.balancers.Scope.ForgetLostWrite(name)
+			return nil
+		}
 		isLost := transport.MayHaveApplied(err)
 		wrote = wrote || edited && (err == nil || isLost)
 		switch {
@@ -105,6 +110,11 @@ func (b *backend) editBalancer(ctx context.Context, name string, uses []ledger.R
 		return err
 	})
 	return lb, wrote, err
+}
+
+// isRefusedForGood reports whether the API has answered that it takes no such request.
+func isRefusedForGood(err error) bool {
+	return engine.IsDenial(err) || errors.Is(err, ErrInvalid)
 }
 
 // checkAgainst returns an error if the spec, which is valid by itself, cannot be applied to the balancer.

@@ -12,15 +12,18 @@ import (
 
 // IfAllowed makes a request that the caller can do without. It returns false, and no error, if the
 // API answers that the role forbids it. The client's own refusal to send is an error like any other.
-//
-// It is the only place that draws a conclusion from a 403.
 func IfAllowed[T any](ctx context.Context, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
 	result, err = request(transport.WithOptionalAccess(ctx))
-	if errors.Is(err, sentinel.ErrForbidden) && !transport.WasWithheld(err) {
+	if IsDenial(err) {
 		var none T
 		return none, false, nil
 	}
 	return result, true, err
+}
+
+// IsDenial reports whether the API itself has answered that the role forbids a request.
+func IsDenial(err error) bool {
+	return errors.Is(err, sentinel.ErrForbidden) && !transport.WasWithheld(err)
 }
 
 // GetIfAllowed is [Collection.Get] under [IfAllowed].

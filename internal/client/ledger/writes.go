@@ -8,10 +8,13 @@ func (s Scope) MarkLostWrite(id, version string) { s.ledger.lostWrites.Set(s.Ref
 func (s Scope) LostWriteMayLand(id, version string) bool {
 	lost, ok := s.ledger.lostWrites.Get(s.Ref(id))
 	if ok && lost != version {
-		s.ledger.lostWrites.Delete(s.Ref(id))
+		s.ForgetLostWrite(id)
 	}
 	return ok && lost == version
 }
+
+// ForgetLostWrite records that a lost write cannot land.
+func (s Scope) ForgetLostWrite(id string) { s.ledger.lostWrites.Delete(s.Ref(id)) }
 
 // HasLostWrite reports whether a lost write is not yet known to be harmless.
 func (s Scope) HasLostWrite(id string) bool {
