@@ -62,11 +62,14 @@ var wrongBackends = []struct {
 
 	{"accepts an empty pool", replaceStatus(poolRoute, 400, 200), "probe/pools/no_targets", `answers "accepted"`},
 	{"drops a health check", dropField(poolRoute, "activeHealthCheck"), "targets/set", "Disabled"},
-	{"loses a target", editRequest(poolRoute, func(body object) {
-		if targets := body["targets"].([]any); len(targets) > 5 {
-			body["targets"] = slices.Delete(targets, 3, 4)
+	{"loses a target", editRequest("PUT /load-balancers/*", func(body object) {
+		for _, pool := range body["targetPools"].([]any) {
+			targets := pool.(object)["targets"].([]any)
+			if len(targets) > 5 {
+				pool.(object)["targets"] = slices.Delete(targets, 3, 4)
+			}
 		}
-	}), "targets/concurrent_adds_lose_nothing", "conflict"},
+	}), "targets/concurrent_adds_lose_nothing", "Not equal"},
 	{"ignores the version", replaceStatus("PUT /load-balancers/*", 409, 200), "probe/balancers/stale_version", `answers "accepted"`},
 	{"drops source ranges", editRequest("POST /load-balancers", func(body object) { delete(body["options"].(object), "accessControl") }),
 		"balancer/defaults", "Not equal"},

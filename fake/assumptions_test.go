@@ -2,6 +2,7 @@ package fake_test
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -59,7 +60,7 @@ func TestClientWhereEphemeralUpdatesAreRefused(t *testing.T) {
 	})
 }
 
-func TestTargetAddedDuringAnotherClientsUpdate(t *testing.T) {
+func TestTargetsSetDuringAnotherClientsUpdate(t *testing.T) {
 	for name, c := range map[string]struct{ keepsVersion, versioned, survives bool }{
 		"a pool write changes the version":   {survives: true},
 		"it does not":                        {keepsVersion: true},
@@ -75,7 +76,8 @@ func TestTargetAddedDuringAnotherClientsUpdate(t *testing.T) {
 				w.BeforeCall(func(call fake.Call) {
 					if call.Op == fake.OpUpdateLoadBalancer && !added {
 						added = true
-						_, err := adder.AddTargets(t.Context(), w.pool, targetAt("10.0.0.11"))
+						targets := slices.Concat(w.LoadBalancers()[0].Pools[0].Targets, targetAt("10.0.0.11"))
+						_, err := adder.SetTargets(t.Context(), w.pool, stackit.TargetSet{Targets: targets})
 						assert.NoError(t, err)
 					}
 				})

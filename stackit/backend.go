@@ -60,11 +60,15 @@ func newBackend(config Config, pipeline *transport.Pipeline, shared *sharedState
 	b.keyPairs = engine.NewCollection(e, b.keyPairStore())
 	b.credentials = engine.NewCollection(e, b.credentialStore())
 
-	var lostWrites pools.LostWrites
-	if config.VersionedTargets {
-		lostWrites = b.balancers.Scope
-	}
-	b.pools = pools.NewEditor(b.nlb, b.balancers, lostWrites)
+	b.pools = pools.NewEditor(pools.Options{
+		API:             b.nlb,
+		Locks:           b.balancers,
+		Scope:           b.balancers.Scope,
+		Memory:          &shared.pools,
+		LandingTime:     timing.CreateMemory,
+		AlwaysVersioned: config.VersionedTargets,
+		OnFallback:      logFallbackTo(config.Logger),
+	})
 	return b
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -27,6 +28,7 @@ type Client struct {
 type sharedState struct {
 	gate        transport.Gate
 	memory      engine.Memory
+	pools       pools.Memory
 	teardowns   ledger.Records[ledger.Key, *teardownRecord]
 	bootVolumes bootVolumeLog
 	// bootDisks are by server.

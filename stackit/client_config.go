@@ -81,9 +81,8 @@ type Config struct {
 	// would change nothing. A call stops at its first write.
 	ReadOnly bool
 
-	// VersionedTargets writes pools through the versioned update of the whole load balancer,
-	// so that neither another process nor a late request can overwrite a change. Every writer
-	// of the balancer must set it, and its role must allow that update. A balancer that
+	// VersionedTargets makes every change of a pool, [Client.SetTargets] too, a versioned update of
+	// the whole load balancer, and never falls back on replacing the pool alone. A balancer that
 	// [Client.UpdateLoadBalancer] cannot write back is then [errors.ErrUnsupported].
 	VersionedTargets bool
 

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
@@ -37,6 +38,17 @@ func logTo(logger *slog.Logger) Observer {
 				slog.String("service", a.Service), slog.String("call", a.Name), slog.Int("status", a.StatusCode),
 				slog.String("request_id", a.RequestID), slog.String("trace_id", a.TraceID), slog.Int("retries", a.Retries))
 		},
+	}
+}
+
+// logFallbackTo returns nil if logger is.
+func logFallbackTo(logger *slog.Logger) func(ctx context.Context, balancer, reason string) {
+	if logger == nil {
+		return nil
+	}
+	return func(ctx context.Context, balancer, reason string) {
+		logger.LogAttrs(ctx, slog.LevelWarn, "stackit cannot update the whole load balancer, so another process may overwrite changes of its pools",
+			slog.String("resource", describe(kind.LoadBalancer, balancer)), slog.String("reason", reason))
 	}
 }
 

@@ -121,7 +121,7 @@ func TestARetryThatSeesItsOwnPoolWriteReportsWhatThatDid(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		a, b := target("a", 1), target("b", 2)
 		w.SeedLoadBalancer(w.balancerSpec(a))
-		w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
+		w.Inject(fake.Fault{WritesOnly: true, Count: 1, AfterCommit: true, Effect: fake.ConnReset()})
 		// Planned again from the result, the removal would come before its replacement.
 		concurrently(3, func(i int) {
 			time.Sleep(time.Duration(i) * time.Millisecond)

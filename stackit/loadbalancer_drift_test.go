@@ -61,7 +61,7 @@ func TestAnAdoptedPoolGetsAHealthCheckThroughThePoolEndpoint(t *testing.T) {
 			assert.Equal(t, stackit.TargetPool{Name: "api", Port: 6443, Targets: []stackit.Target{target("a", 1)}, HealthCheck: c[1]}, w.LoadBalancers()[0].Pools[0])
 		}
 		assert.ErrorIs(t, errOf(w.client.SetHealthCheck(w.ctx, pool, stackit.HealthCheck{Timeout: -1})), stackit.ErrInvalid)
-		assert.Len(t, w.Writes(), 2)
+		assert.Len(t, w.Calls(fake.OpUpdateTargetPool), 2)
 	})
 }
 

@@ -28,7 +28,11 @@ func (c *Client) GetTargets(ctx context.Context, pool PoolRef) (_ TargetSet, err
 
 // SetTargets makes a pool's targets exactly the given ones, in whatever order. If they
 // already are, it costs one read. The pool's other settings are kept, and it does not wait
-// for the balancer to be ready.
+// for the balancer to be ready. It is for a pool's only owner, and needs only the permission to
+// replace a pool.
+//
+// Such a write has no version. If one had no response, it may land until [Config.CreateMemory] has
+// passed. A later change that it would undo is made, but is [ErrOutcomeUnknown] until then.
 //
 // An empty set is [ErrEmptyTargetSet], and nothing is written. It can also return
 // [ErrLoadBalancerNotFound], [ErrTargetPoolNotFound], and [ErrNotReady] for a balancer
@@ -39,11 +43,11 @@ func (c *Client) SetTargets(ctx context.Context, pool PoolRef, set TargetSet) (C
 	})
 }
 
-// AddTargets adds targets to a pool and keeps the others, a placeholder too. Concurrent
-// changes on one Client are merged, and none is lost. The API cannot protect a write from
-// another process's, so AddTargets reads the pool back and repairs it, and returns
-// [ErrConflict] if it keeps being overwritten; see also [Config.VersionedTargets].
-// In all else it works like [Client.SetTargets].
+// AddTargets adds targets to a pool and keeps the others, a placeholder too. Concurrent changes on
+// one Client are merged. It writes through the versioned update of the whole balancer, so that no
+// change by another process is lost either. If the role or the API refuses that, it replaces the
+// pool alone, and reads it back to repair it. It returns [ErrConflict] if other writers keep coming
+// first. In all else it works like [Client.SetTargets].
 func (c *Client) AddTargets(ctx context.Context, pool PoolRef, targets []Target) (Change, error) {
 	return editOperation(ctx, c.observers, c.pools, "AddTargets", pool, func(in *check.Input) pools.Edit {
 		return pools.Edit{Add: checkTargets(in, "targets", targets)}

@@ -137,7 +137,7 @@ func TestAddAndRemoveRepairAnOverwrittenWrite(t *testing.T) {
 func TestAFailedPoolWriteStartsOverFromTheRead(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		w.SeedLoadBalancer(w.balancerSpec(target("a", 1)))
-		w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Count: 1, Effect: fake.GatewayText(503)})
+		w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Count: 1, Effect: fake.GatewayText(503)})
 		w.AfterCall(func(call fake.Call) {
 			if call.Faulted {
 				assert.NoError(t, errOf(w.Client().AddTargets(w.ctx, pool, []stackit.Target{target("rival", 9)})))
@@ -214,10 +214,11 @@ func TestAPoolThatVanishesMidWriteIsNamed(t *testing.T) {
 func TestARefusedPoolWriteDoesNotFanOut(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		w.SeedLoadBalancer(w.balancerSpec(target("a", 0)))
-		w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Effect: fake.APIError(400, "invalid health check")})
+		w.Inject(fake.Fault{WritesOnly: true, Effect: fake.APIError(400, "invalid health check")})
 		concurrently(200, func(i int) {
 			assert.ErrorIs(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("t", i+1)})), stackit.ErrInvalid)
 		})
-		assert.Less(t, len(w.Writes()), 40)
+		assert.Less(t, len(w.Calls(fake.OpUpdateLoadBalancer)), 40)
+		assert.Less(t, len(w.Calls(fake.OpUpdateTargetPool)), 40)
 	})
 }

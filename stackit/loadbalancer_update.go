@@ -9,6 +9,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/client/pools"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -41,7 +42,7 @@ func (b *backend) reconcileBalancer(ctx context.Context, lb *LoadBalancer, spec 
 		return false, err
 	}
 	if len(table.differences()) == 0 && !b.balancers.Scope.HasLostWrite(lb.Name) {
-		return false, nil
+		return false, b.requireLastingPools(lb, spec)
 	}
 	updated, wrote, err := b.updateBalancer(ctx, spec)
 	if updated != nil {
@@ -50,8 +51,8 @@ func (b *backend) reconcileBalancer(ctx context.Context, lb *LoadBalancer, spec 
 	return wrote, err
 }
 
-func (b *backend) updateBalancer(ctx context.Context, spec LoadBalancerSpec) (_ *LoadBalancer, wrote bool, _ error) {
-	return b.editBalancer(ctx, spec.Name, b.usedByBalancer(spec), func(ctx context.Context, w *nlb.Balancer) (edited bool, _ error) {
+func (b *backend) updateBalancer(ctx context.Context, spec LoadBalancerSpec) (*LoadBalancer, bool, error) {
+	updated, wrote, err := b.editBalancer(ctx, spec.Name, b.usedByBalancer(spec), func(ctx context.Context, w *nlb.Balancer) (edited bool, _ error) {
 		lb := newLoadBalancer(w)
 		edited, err := spec.fields(lb, w).apply(lb)
 		if !edited {
@@ -62,6 +63,31 @@ func (b *backend) updateBalancer(ctx context.Context, spec LoadBalancerSpec) (_ 
 		}
 		return true, b.fillEmptyPools(ctx, lb.NetworkID, w.TargetPools)
 	})
+	if err != nil {
+		return updated, false, err
+	}
+	return updated, wrote, b.requireLastingPools(updated, spec)
+}
+
+// requireLastingPools returns an error if a late write of a pool can undo what the spec says about it.
+func (b *backend) requireLastingPools(lb *LoadBalancer, spec LoadBalancerSpec) error {
+	for _, pool := range spec.Pools {
+		edit := pools.Edit{Port: pool.Port}
+		for _, target := range pool.Targets {
+			if target.Name != PlaceholderTarget {
+				edit.Add = append(edit.Add, pools.Target(target))
+			}
+		}
+		edit.Exact = spec.ExactPools && len(edit.Add) > 0
+		if pool.HealthCheck != (HealthCheck{}) {
+			have, _ := poolNamed(lb.Pools, pool.Name)
+			edit.Health = new(pools.HealthCheck(have.HealthCheck))
+		}
+		if err := b.pools.RequireLasting(pools.Ref{LoadBalancer: lb.Name, Pool: pool.Name}, edit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A balancerEdit changes a balancer as it was read, and reports whether it had to.

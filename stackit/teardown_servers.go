@@ -35,7 +35,8 @@ func (p *teardownPass) removeServers(ctx context.Context) error {
 		}
 		deletions = append(deletions, d)
 	}
-	if err := p.removeTargets(ctx, toUntarget); err != nil {
+	areOut, err := p.removeTargets(ctx, toUntarget)
+	if err != nil || !areOut {
 		return err
 	}
 	var failures []error

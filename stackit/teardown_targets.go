@@ -15,18 +15,24 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
-// removeTargets takes the servers out of the teardown's pools.
-func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) error {
+// removeTargets takes the servers out of the teardown's pools. It returns false while an earlier
+// write may still bring one back.
+func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) (areOut bool, _ error) {
 	edit := pools.Edit{KeepLast: true, Confirm: targetCheck{backend: p.backend, machine: servers, networkID: p.NetworkID}.confirm}
 	for _, server := range servers {
 		edit.Remove = append(edit.Remove, addressesOf(server.NICs)...)
 	}
 	if len(edit.Remove) == 0 {
-		return nil
+		return true, nil
 	}
+	areOut = true
 	var failures []error
 	for _, pool := range p.Pools {
 		result, err := p.pools.Edit(ctx, pools.Ref(pool), edit)
+		if errors.Is(err, pools.ErrMayBeUndone) {
+			areOut = false
+			continue
+		}
 		if err != nil && !sentinel.IsAny(err, ErrLoadBalancerNotFound, ErrTargetPoolNotFound, nlb.ErrTerminating) {
 			failures = append(failures, fmt.Errorf("%s: %w", pool.describe(), err))
 			continue
@@ -36,7 +42,7 @@ func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) err
 			p.lastTargetKept = append(p.lastTargetKept, pool)
 		}
 	}
-	return errors.Join(failures...)
+	return areOut, errors.Join(failures...)
 }
 
 // A targetCheck confirms, just before a pool is written, that targets are still those of some

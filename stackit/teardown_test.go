@@ -168,7 +168,7 @@ func TestTeardownRemovesTargetsByAddressBeforeTheServer(t *testing.T) {
 		td := stackit.Teardown{Name: "a", Identity: identity("a"), Pools: []stackit.PoolRef{
 			{LoadBalancer: "absent", Pool: "api"}, pool, {LoadBalancer: "lb", Pool: "absent"},
 		}}
-		remove := w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Effect: fake.APIError(403, "no")})
+		remove := w.Inject(fake.Fault{Resource: pool.LoadBalancer, WritesOnly: true, Effect: fake.APIError(403, "no")})
 		assert.ErrorIs(t, w.client.TeardownServer(w.ctx, td), stackit.ErrForbidden)
 		assert.Empty(t, w.Calls(fake.OpDeleteServer))
 
@@ -307,7 +307,7 @@ func TestATargetIsRemovedOnlyWhileItsServerHoldsTheAddress(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		old := w.SeedServer(w.spec("a"))
 		w.SeedLoadBalancer(w.balancerSpec(targetOf(old), target("other", 1)))
-		w.Inject(fake.Fault{Op: fake.OpUpdateTargetPool, Count: 1, Effect: fake.RateLimit(2 * time.Second)})
+		w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Count: 1, Effect: fake.RateLimit(2 * time.Second)})
 		time.AfterFunc(time.Second, func() {
 			assert.NoError(t, w.Remove(old.ID))
 			assert.Equal(t, targetOf(old).IP, targetOf(w.SeedServer(w.spec("b"))).IP)

@@ -1,11 +1,10 @@
 // Package pools edits the target pools of load balancers. It works on addresses, and
 // knows nothing of servers.
 //
-// The API replaces a pool whole, and without a version. So an [Editor] merges
-// concurrent edits of a pool into one read-modify-write under the balancer's lock,
-// keeps whatever the edits do not name, and reads back to notice another writer. A
-// versioned Editor writes the whole balancer instead, which the API refuses if that has
-// changed since it was read.
+// The API replaces a pool whole. So an [Editor] merges concurrent edits of a pool into one
+// read-modify-write under the balancer's lock, and keeps whatever the edits do not name. It sends
+// that as an update of the whole balancer, which the API refuses if that has changed since it was
+// read. Where it cannot, it writes the pool alone, and reads back to notice another writer.
 package pools
 
 import (
@@ -13,9 +12,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -43,18 +44,32 @@ type Locker interface {
 	Lock(ctx context.Context, name string) (locked context.Context, unlock func(), err error)
 }
 
+// Options are what an Editor needs.
+type Options struct {
+	API   API
+	Locks Locker
+	// Scope is that of the balancers.
+	Scope  ledger.Scope
+	Memory *Memory
+	// LandingTime is how long a write that had no response may still land.
+	LandingTime time.Duration
+	// AlwaysVersioned never uses a pool's own endpoint.
+	AlwaysVersioned bool
+	// OnFallback, if set, is told once that a balancer's pools are written without a version.
+	OnFallback func(ctx context.Context, balancer, reason string)
+}
+
 // An Editor edits the pools of one project. It is safe for concurrent use.
 type Editor struct {
-	api    API
-	locks  Locker
+	writer *writer
 	rounds *batch.Group[Ref, Edit, Result]
 }
 
 type call = batch.Call[Edit, Result]
 
-// NewEditor returns an Editor, which is a versioned one if lost is not nil.
-func NewEditor(api API, locks Locker, lost LostWrites) *Editor {
-	return &Editor{api: api, locks: locks, rounds: batch.NewGroup(writer{api, lost}.run)}
+func NewEditor(options Options) *Editor {
+	w := &writer{Options: options}
+	return &Editor{writer: w, rounds: batch.NewGroup(w.run)}
 }
 
 // gatherTime is how long a round waits for more edits. Each write makes the balancer PENDING again, so
@@ -82,14 +97,14 @@ func (e *Editor) joinRound(ctx context.Context, ref Ref, edit Edit) (Result, err
 		if err := batch.Sleep(ctx, gatherTime); err != nil {
 			return nil, err
 		}
-		_, unlock, err := e.locks.Lock(ctx, ref.LoadBalancer)
+		_, unlock, err := e.writer.Locks.Lock(ctx, ref.LoadBalancer)
 		return unlock, err
 	})
 }
 
 // Get returns a pool as the API has it.
 func (e *Editor) Get(ctx context.Context, ref Ref) (nlb.Pool, error) {
-	pool, _, err := read(ctx, e.api, ref)
+	pool, _, err := read(ctx, e.writer.API, ref)
 	return pool, err
 }
 
@@ -107,26 +122,27 @@ func read(ctx context.Context, api API, ref Ref) (nlb.Pool, *nlb.Balancer, error
 
 // A writer runs rounds of edits.
 type writer struct {
-	api API
-	// lost is nil unless writes are versioned.
-	lost LostWrites
+	Options
+	// refusals holds when an update was last refused, by the balancer's name.
+	refusals   ledger.Records[string, time.Time]
+	refusalsMu sync.Mutex
 }
 
 // maxSplits lets a round isolate a bad edit or two among hundreds, without a request
 // for each caller if the API refuses them all.
 const maxSplits = 16
 
-func (w writer) run(ctx context.Context, ref Ref, calls []*call) {
+func (w *writer) run(ctx context.Context, ref Ref, calls []*call) {
 	// The calls are in the order of their arrival, so the last has waited least for the lock.
 	waited := time.Since(calls[len(calls)-1].Question.queuedAt)
 	w.write(ctx, ref, calls, waited, new(maxSplits))
 }
 
-func (w writer) write(ctx context.Context, ref Ref, calls []*call, waited time.Duration, splitsLeft *int) {
+func (w *writer) write(ctx context.Context, ref Ref, calls []*call, waited time.Duration, splitsLeft *int) {
 	r := round{writer: w, ref: ref, calls: calls, outcomes: map[*call]outcome{}}
 	shared := transport.OnBehalfOf(ctx, batch.Contexts(calls))
 	shared = transport.WithTimeSpent(shared, waited)
-	err := w.api.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
+	err := w.API.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
 	if sentinel.IsAny(err, sentinel.ErrInvalid, sentinel.ErrQuotaExceeded) && len(calls) > 1 && *splitsLeft > 0 {
 		// The API has refused one caller's edit, or the edits together. Split the round, so that the valid edits
 		// still succeed.
@@ -138,7 +154,7 @@ func (w writer) write(ctx context.Context, ref Ref, calls []*call, waited time.D
 	for _, c := range calls {
 		o, planned := r.outcomes[c]
 		if planned && (err == nil || o.needsNoWrite) {
-			c.Reply(o.Result, o.err)
+			c.Reply(o.Result, cmp.Or(o.err, w.requireLasting(ref, r.version, c.Question)))
 		} else {
 			c.Reply(Result{}, cmp.Or(err, c.Ctx.Err()))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/internal/base/keylock"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -65,7 +66,8 @@ func withEditor(t *testing.T, test func(*testing.T, *Editor, *stub)) {
 			Pipeline: transport.New(transport.Options{RetryTimeout: time.Minute}),
 			pool:     nlb.Pool{Name: &ref.Pool, Targets: []nlb.Target{b.ApplyTo(nlb.Target{}), a.ApplyTo(nlb.Target{})}},
 		}
-		test(t, NewEditor(s, new(locker), nil), s)
+		scope := new(ledger.Ledger).Scope(ledger.Owner{}, kind.LoadBalancer, ledger.Lag{})
+		test(t, NewEditor(Options{API: s, Locks: new(locker), Scope: scope, Memory: &Memory{}}), s)
 	})
 }
 

@@ -15,12 +15,16 @@ import (
 
 // A round is the read-modify-write for one batch of edits.
 type round struct {
-	writer
+	*writer
 	ref      Ref
 	calls    []*call
 	outcomes map[*call]outcome
 	// written holds the edits that the last write was to make, in order.
 	written []Edit
+	// version is the balancer's as last read. It is empty once the round has changed it.
+	version string
+	// refusal is set once an update of the whole balancer has been refused.
+	refusal *refusal
 }
 
 type outcome struct {
@@ -33,12 +37,13 @@ type outcome struct {
 var errOverwritten = fmt.Errorf("%w: another writer keeps overwriting the pool", sentinel.ErrConflict)
 
 func (r *round) attempt(ctx context.Context, try *transport.Try) error {
-	pool, balancer, err := read(ctx, r.api, r.ref)
+	pool, balancer, err := read(ctx, r.API, r.ref)
 	if err != nil {
 		return err
 	}
 	have := readState(pool)
-	mustWrite := r.lost != nil && r.lost.LostWriteMayLand(balancer.GetName(), balancer.GetVersion())
+	r.version = balancer.GetVersion()
+	mustWrite := r.Scope.LostWriteMayLand(r.ref.LoadBalancer, balancer.GetVersion()) && r.mayUpdate()
 	if r.written != nil && r.showsWrite(have) && !mustWrite {
 		return nil
 	}
@@ -50,7 +55,9 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		return nlb.ErrTerminating
 	}
 
-	err = r.send(ctx, try, balancer, want.applyTo(pool))
+	// An exact set has one owner. If another writer's came later, that one should win.
+	keepsOthersTargets := slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact })
+	wasVersioned, err := r.send(ctx, try, balancer, want.applyTo(pool), keepsOthersTargets || mustWrite)
 	if sentinel.IsAny(err, sentinel.ErrNotFound, sentinel.ErrConflict) {
 		// The balancer or the pool may be gone. The next attempt's read will say which.
 		try.Again()
@@ -58,7 +65,7 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 	}
 	if errors.Is(err, sentinel.ErrInvalid) {
 		// The API may answer "invalid" for a pool that has just been removed.
-		_, _, readErr := read(ctx, r.api, r.ref)
+		_, _, readErr := read(ctx, r.API, r.ref)
 		if errors.Is(readErr, sentinel.ErrNotFound) {
 			return readErr
 		}
@@ -66,18 +73,15 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 	if err != nil {
 		return err
 	}
+	if wasVersioned || !keepsOthersTargets {
+		return nil
+	}
 	return r.readBack(ctx, try)
 }
 
 // readBack asks for another attempt if another process has overwritten the last write.
 func (r *round) readBack(ctx context.Context, try *transport.Try) error {
-	isVersioned := r.lost != nil
-	// If two processes each set the whole pool, the later one should win.
-	areAllExact := !slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact })
-	if isVersioned || areAllExact {
-		return nil
-	}
-	pool, _, err := read(ctx, r.api, r.ref)
+	pool, _, err := read(ctx, r.API, r.ref)
 	if err != nil {
 		return err
 	}

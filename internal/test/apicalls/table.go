@@ -79,8 +79,8 @@ var sections = []section{
 				writes:  cell{calls(fake.OpDeleteServer)},
 				atTimes: cell{
 					bootVolumeRemoval,
-					when("With `Pools`", fake.OpGetLoadBalancer, fake.OpUpdateTargetPool),
-					when("With `Pools` and `VersionedTargets`", fake.OpUpdateLoadBalancer),
+					when("With `Pools`", fake.OpGetLoadBalancer, fake.OpUpdateLoadBalancer),
+					when("In its place, if that is refused", fake.OpUpdateTargetPool),
 					when("With `NetworkID`", fake.OpListNics, fake.OpGetProjectNIC, fake.OpDeleteNic),
 					when("With `Migrated`", fake.OpListVolumes, fake.OpGetVolume, fake.OpDeleteVolume),
 					when("With `Pools` or `NetworkID`, if the role allows", fake.OpListServerNICs, fake.OpListNics, fake.OpListProjectNICs, fake.OpGetProjectNIC),
@@ -336,11 +336,17 @@ var sections = []section{
 				atTimes: cell{calls(fake.OpListServers)},
 			},
 			{
-				methods: []string{"SetTargets", "AddTargets", "RemoveTargets", "SetHealthCheck"},
+				methods: []string{"AddTargets", "RemoveTargets", "SetHealthCheck"},
+				reads:   cell{calls(fake.OpGetLoadBalancer)},
+				writes:  cell{calls(fake.OpUpdateLoadBalancer), when("In its place, if that is refused", fake.OpUpdateTargetPool)},
+				atTimes: cell{calls(fake.OpListServers)},
+			},
+			{
+				methods: []string{"SetTargets"},
 				reads:   cell{calls(fake.OpGetLoadBalancer)},
 				writes: cell{
 					calls(fake.OpUpdateTargetPool),
-					when("In its place, with `VersionedTargets`", fake.OpUpdateLoadBalancer),
+					when("In its place, with `VersionedTargets` or beside other writes", fake.OpUpdateLoadBalancer),
 				},
 				atTimes: cell{calls(fake.OpListServers)},
 			},

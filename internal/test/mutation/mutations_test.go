@@ -33,7 +33,8 @@ var mutations = []mutation{
 	{"a teardown empties a pool", pools + "edit.go", "if len(s.targets) == 0 || len(e.Remove) < len(s.targets) {", "if true {"},
 	{"a target is removed unconfirmed", pools + "round.go", "c.Question.Confirm != nil {", "false {"},
 	{"pools are written without a lock", pools + "editor.go", "return unlock, err", "if err == nil { unlock() }; return func() {}, err"},
-	{"versioned writes are not", "stackit/backend.go", "if config.VersionedTargets {", "if false {"},
+	{"versioned writes are not", pools + "round.go", "keepsOthersTargets || mustWrite)", "false)"},
+	{"a late write is no reason to doubt", pools + "late.go", "return ErrMayBeUndone", "return nil"},
 	{"a hidden NIC is not looked for", "stackit/server_nics.go", "if server.hasBooted() && areFilledIn(server.NICs) {", "if true {"},
 
 	// Leaks and hangs.

@@ -102,9 +102,10 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		assert.Empty(t, describe(cloud))
 		assert.Len(t, cloud.Calls(fake.OpGetVolume), machines)
 		assert.Len(t, cloud.Calls(fake.OpListNics), 1)
+		assert.Len(t, cloud.Calls(fake.OpUpdateLoadBalancer), 1)
+		doneWithout := []fake.Op{fake.OpGetVolume, fake.OpListNics, fake.OpUpdateLoadBalancer}
 		for _, call := range cloud.Calls() {
-			// A teardown asks once for its boot volume, and a placeholder for the NICs. Both do without.
-			assert.Equal(t, call.Op == fake.OpGetVolume || call.Op == fake.OpListNics, call.Status == http.StatusForbidden, call)
+			assert.Equal(t, slices.Contains(doneWithout, call.Op), call.Status == http.StatusForbidden, call)
 		}
 	})
 }

@@ -52,6 +52,7 @@ var stories = []story{
 	{"named", namedStory, 1},
 	{"data", dataVolumeStory, 1},
 	{"refused", refusedStory, 1},
+	{"owner", poolOwnerStory, 1},
 	{"edited", editedServerStory, 1},
 	{"narrowed", editedBalancerStory, 1},
 }

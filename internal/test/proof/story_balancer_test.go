@@ -85,7 +85,33 @@ func (a *actor) editBalancer(spec stackit.LoadBalancerSpec, serverID string) {
 	all(releases[:]...)()
 }
 
-// writersStory has several processes add to one pool, through versioned writes that may land late.
+// poolOwnerStory replaces a pool's target twice, through writes that may land late.
+func poolOwnerStory(a *actor) func() {
+	network := a.seedNetwork("10.10.0.0/24", nil)
+	at := func(n byte) stackit.Target {
+		return stackit.Target{Name: fmt.Sprint("t", n), IP: netip.AddrFrom4([4]byte{10, 10, 0, 100 + n})}
+	}
+	pool := poolsOf(a.cloud.SeedLoadBalancer(twoPools(a.name, network, at(0))).Name)[0]
+	// It has a client of its own, since a restart would forget its late writes.
+	config := a.cloud.Config()
+	config.Observer.OperationEnd = a.observe
+	client, err := stackit.New(config)
+	if err != nil {
+		panic(err)
+	}
+	return func() {
+		a.inject(fake.Fault{Op: fake.OpUpdateTargetPool, Resource: a.name, Count: 2, Probability: 0.5, Effect: fake.LandLate(a.upTo(maxLate))})
+		for _, target := range []stackit.Target{at(1), at(2)} {
+			a.retry(func(ctx context.Context, _ *stackit.Client) error {
+				return errOf(client.SetTargets(ctx, pool, stackit.TargetSet{Targets: []stackit.Target{target}}))
+			})
+		}
+		a.referee.Serving(pool, at(2).IP)
+		time.Sleep(maxLate)
+	}
+}
+
+// writersStory has several processes add to one pool, through writes that may land late.
 func writersStory(a *actor) func() {
 	network := a.seedNetwork("10.5.0.0/24", nil)
 	at := func(n int) stackit.Target {
@@ -93,7 +119,8 @@ func writersStory(a *actor) func() {
 	}
 	pool := poolsOf(a.cloud.SeedLoadBalancer(twoPools(a.name, network, at(0))).Name)[0]
 	config := a.cloud.Config()
-	config.VersionedTargets, config.Observer.OperationEnd = true, a.observe
+	config.VersionedTargets = a.oneIn(4)
+	config.Observer.OperationEnd = a.observe
 
 	var writers []func(*actor)
 	for i := range 2 + a.IntN(3) {
