@@ -227,3 +227,11 @@ func TestALostEditThatTheRoleForbidsDoesNotFailLaterCalls(t *testing.T) {
 		assert.Len(t, w.Calls(), 1)
 	})
 }
+
+func TestAPlaceholderAvoidsANICThatIsNotListedYet(t *testing.T) {
+	simulate(t, fake.Options{ListLag: time.Minute}, func(t *testing.T, w *world) {
+		nic := made(w.client.EnsureNIC(w.ctx, stackit.NICSpec{Identity: identity("a"), NetworkID: w.network, IP: netip.MustParseAddr("10.0.0.10")}))
+		w.ensureBalancer(w.balancerSpec(), stackit.Created)
+		assert.NotEqual(t, nic.IPv4, w.targets()[0].IP)
+	})
+}

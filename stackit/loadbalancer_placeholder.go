@@ -11,6 +11,7 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/pools"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // PlaceholderTarget names the target that fills a pool made without any. Its address is the
@@ -73,22 +74,13 @@ func (b *backend) placeholderIP(ctx context.Context, networkID string) (netip.Ad
 
 // heldAddresses returns the addresses in a network that the role can see to be in use.
 func (b *backend) heldAddresses(ctx context.Context, networkID string) (map[netip.Addr]bool, error) {
-	nics, isAllowed, err := b.nics.ListIfAllowed(ctx, engine.Query{Parent: networkID})
-	if !isAllowed {
-		var servers []*Server
-		servers, _, err = engine.IfAllowed(ctx, func(ctx context.Context) ([]*Server, error) {
-			return b.serversWithNICs.List(ctx, engine.Query{})
-		})
-		nics = nicsShownBy(servers...)
+	nics, err := b.nicsInNetwork(transport.WithOptionalAccess(ctx), networkID)
+	if err != nil && !engine.IsDenial(err) {
+		return nil, err
 	}
 	isHeld := map[netip.Addr]bool{}
-	for _, nic := range nics {
-		if nic.NetworkID != networkID {
-			continue
-		}
-		for _, addr := range nic.addresses() {
-			isHeld[addr] = true
-		}
+	for _, addr := range addressesOf(nics) {
+		isHeld[addr] = true
 	}
-	return isHeld, err
+	return isHeld, nil
 }

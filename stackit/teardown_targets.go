@@ -7,10 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/client/engine"
-	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/client/pools"
-	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
@@ -96,53 +93,8 @@ func (c targetCheck) reread(ctx context.Context, was *Server) (*Server, error) {
 	return &Server{ID: was.ID, Name: was.Name, Status: was.Status}, nil
 }
 
-// attachedNICs returns the NICs in a network that have a server, even those too new to be listed.
+// attachedNICs returns the NICs in a network that have a server.
 func (c targetCheck) attachedNICs(ctx context.Context, networkID string) ([]NIC, error) {
-	recent := c.networks.Scope.Users(networkID, "")
-	found, err := c.visibleNICs(ctx, networkID)
-	if err != nil {
-		return nil, err
-	}
-	for _, created := range recent {
-		isListed := slices.ContainsFunc(found, func(nic *NIC) bool { return nic.ID == created.ID || nic.ServerID == created.ID })
-		if isListed || created.ID == "" {
-			continue
-		}
-		unlisted, err := c.nicsOfCreated(ctx, created)
-		if err != nil && !errors.Is(err, created.Kind.NotFound) {
-			return nil, err
-		}
-		found = append(found, unlisted...)
-	}
-	var attached []NIC
-	for _, nic := range found {
-		if nic.NetworkID == networkID && nic.ServerID != "" {
-			attached = append(attached, *nic)
-		}
-	}
-	return attached, nil
-}
-
-func (c targetCheck) nicsOfCreated(ctx context.Context, created ledger.User) ([]*NIC, error) {
-	switch created.Kind {
-	case kind.Server:
-		return c.listNICs(ctx, NICFilter{ServerID: created.ID})
-	case kind.NIC:
-		nic, err := c.nics.Get(ctx, created.ID)
-		if err != nil {
-			return nil, err
-		}
-		return []*NIC{nic}, nil
-	}
-	return nil, nil
-}
-
-// visibleNICs returns at least a network's NICs or, if the role cannot list those, all that servers show.
-func (c targetCheck) visibleNICs(ctx context.Context, networkID string) ([]*NIC, error) {
-	nics, isAllowed, err := c.nics.ListIfAllowed(ctx, engine.Query{Parent: networkID})
-	if isAllowed {
-		return nics, c.networks.IgnoreNotFound(err)
-	}
-	servers, err := c.serversWithNICs.List(ctx, engine.Query{})
-	return nicsShownBy(servers...), err
+	nics, err := c.nicsInNetwork(ctx, networkID)
+	return slices.DeleteFunc(nics, func(nic NIC) bool { return nic.ServerID == "" }), err
 }

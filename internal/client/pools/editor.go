@@ -67,6 +67,7 @@ type Editor struct {
 
 type call = batch.Call[Edit, Result]
 
+// NewEditor returns an Editor that has met no refusal yet.
 func NewEditor(options Options) *Editor {
 	w := &writer{Options: options}
 	return &Editor{writer: w, rounds: batch.NewGroup(w.run)}

@@ -4,11 +4,12 @@ import "github.com/stackit-machinery/machinery/fake"
 
 // Calls that several rows have in common.
 var (
-	serverUpdate      = when("For a name, labels or metadata", fake.OpUpdateServer)
-	serverComparison  = when("To compare a boot volume, or groups by name, if the role allows", fake.OpGetVolume, fake.OpListSecurityGroups)
-	nicUpdate         = when("To add addresses or groups to a NIC", fake.OpListServerNICs, fake.OpGetProjectNIC, fake.OpUpdateNic)
-	groupAttachment   = when("To add a group if the role forbids that", fake.OpAddSecurityGroupToServer)
-	placeholderReads  = when("For a placeholder, the last two if the role allows", fake.OpGetNetwork, fake.OpListNics, fake.OpListServers)
+	serverUpdate     = when("For a name, labels or metadata", fake.OpUpdateServer)
+	serverComparison = when("To compare a boot volume, or groups by name, if the role allows", fake.OpGetVolume, fake.OpListSecurityGroups)
+	nicUpdate        = when("To add addresses or groups to a NIC", fake.OpListServerNICs, fake.OpGetProjectNIC, fake.OpUpdateNic)
+	groupAttachment  = when("To add a group if the role forbids that", fake.OpAddSecurityGroupToServer)
+	placeholderReads = when("For a placeholder, all but the first if the role allows",
+		fake.OpGetNetwork, fake.OpListNics, fake.OpListServers, fake.OpGetProjectNIC, fake.OpListServerNICs)
 	bootVolumeRemoval = when("For a boot volume that was to go with its server, if the role allows",
 		fake.OpGetVolume, fake.OpListVolumes, fake.OpDeleteVolume)
 	sweptLists = calls(fake.OpListLoadBalancers, fake.OpListServers, fake.OpListProjectNICs, fake.OpListPublicIPs,
