@@ -2,6 +2,7 @@ package proof
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"sync"
 	"time"
 
@@ -72,6 +73,7 @@ func (w *world) breakRequests() {
 		effects = append(effects, fake.RateLimit(d.zeroOrUpTo(10*time.Second)), fake.APIError(403, ""), fake.APIError(409, ""))
 	}
 	fault.Effect = pick(d, effects...)
+	w.mayForbid = w.mayForbid || reflect.DeepEqual(fault.Effect, fake.APIError(403, ""))
 	w.inject(fault)
 }
 

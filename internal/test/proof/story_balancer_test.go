@@ -118,25 +118,28 @@ func writersStory(a *actor) func() {
 		return stackit.Target{Name: fmt.Sprint("t", n), IP: netip.AddrFrom4([4]byte{10, 5, 0, byte(100 + n)})}
 	}
 	pool := poolsOf(a.cloud.SeedLoadBalancer(twoPools(a.name, network, at(0))).Name)[0]
-	config := a.cloud.Config()
-	config.VersionedTargets = a.oneIn(4)
-	config.Observer.OperationEnd = a.observe
-
-	var writers []func(*actor)
-	for i := range 2 + a.IntN(3) {
+	newWriter := func(i int) func(*actor) {
+		config := a.cloud.Config()
+		// By default a client that is refused the versioned update does without, and may lose a target.
+		config.VersionedTargets = a.mayForbid || a.oneIn(4)
+		config.Observer.OperationEnd = a.observe
 		client, err := stackit.New(config)
 		if err != nil {
 			panic(err)
 		}
-		writers = append(writers, func(a *actor) {
+		return func(a *actor) {
 			for _, target := range []stackit.Target{at(1 + i), at(11 + i)} {
 				a.pause(time.Second)
 				a.retry(func(ctx context.Context, _ *stackit.Client) error { return addTarget(pool, target)(ctx, client) })
 				a.referee.Serving(pool, target.IP)
 			}
-		})
+		}
 	}
 	return func() {
+		var writers []func(*actor)
+		for i := range 2 + a.IntN(3) {
+			writers = append(writers, newWriter(i))
+		}
 		a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Count: 3, Probability: 0.3, Effect: fake.LandLate(a.upTo(maxLate))})
 		a.together(writers...)
 		time.Sleep(maxLate)
