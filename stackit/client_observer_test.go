@@ -83,10 +83,10 @@ func TestASharedRequestIsReportedOnceAndCountsForEachCaller(t *testing.T) {
 		concurrently(5, func(i int) {
 			assert.NoError(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("t", i)})))
 		})
-		assert.Equal(t, []any{"AddTargets", "AddTargets", "AddTargets"}, r.spans)
+		assert.Equal(t, []any{"AddTargets", "AddTargets"}, r.spans)
 		require.Len(t, r.operations, 5)
 		for _, op := range r.operations {
-			assert.Equal(t, 3, op.Attempts)
+			assert.Equal(t, 2, op.Attempts)
 		}
 	})
 }

@@ -37,7 +37,7 @@ func TestAReadOnlyClientDescribesEachWriteAndSendsNone(t *testing.T) {
 				`"planId":"p50"`:                          errOf3(c.UpdateLoadBalancer(ctx, replanned)),
 				"/servers/" + servers[0].ID:               c.DeleteServer(ctx, servers[0].ID),
 				"DeleteServer: DELETE":                    c.TeardownServer(ctx, stackit.Teardown{ServerID: servers[0].ID}),
-				"UpdateTargetPool: PUT":                   c.TeardownServer(ctx, stackit.Teardown{ServerID: servers[0].ID, Pools: []stackit.PoolRef{pool}}),
+				"UpdateLoadBalancer: PUT":                 c.TeardownServer(ctx, stackit.Teardown{ServerID: servers[0].ID, Pools: []stackit.PoolRef{pool}}),
 				`"targets":[{"displayName":"b","ip":"10.`: errOf(c.RemoveTargets(ctx, pool, []netip.Addr{nic.IPv4})),
 				"DeleteLoadBalancer: DELETE":              errOf(c.Sweep(ctx, stackit.SweepSpec{Labels: clusterA})),
 			} {

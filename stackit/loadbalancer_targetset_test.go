@@ -113,6 +113,7 @@ func TestAPoolsOtherSettingsSurvive(t *testing.T) {
 func TestAddAndRemoveRepairAnOverwrittenWrite(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		w.SeedLoadBalancer(w.balancerSpec(target("a", 1)))
+		w.AllowOnly(fake.OpGetLoadBalancer, fake.OpUpdateTargetPool)
 		rival, overwrites, busy := w.Client(), 0, false
 		w.AfterCall(func(call fake.Call) {
 			if call.Op == fake.OpUpdateTargetPool && !busy && overwrites > 0 {
