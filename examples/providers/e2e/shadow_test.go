@@ -91,7 +91,8 @@ func TestCAPIShadowRunOverALiveCluster(t *testing.T) {
 	assert.Empty(t, w.cloud.Writes())
 
 	t.Log("the pool has drifted")
-	targets := append(w.cloud.LoadBalancers()[0].Pools[0].Targets, stackit.Target{Name: "stray", IP: netip.MustParseAddr("10.0.0.99")})
+	targets := w.cloud.LoadBalancers()[0].Pools[0].Targets
+	targets = append(targets, stackit.Target{Name: "stray", IP: netip.MustParseAddr("10.0.0.99")})
 	pool := stackit.PoolRef{LoadBalancer: infraName + "-apiserver", Pool: "apiserver"}
 	_, err := w.cloud.Client().SetTargets(t.Context(), pool, stackit.TargetSet{Targets: targets})
 	require.NoError(t, err)
