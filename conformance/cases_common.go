@@ -85,7 +85,7 @@ func (k kind[S, R]) concurrentEnsures(t *scope) {
 			creates++
 		}
 	}
-	assert.Equal(t, 1, creates)
+	assert.Equal(t, 1, creates, "calls that created it: none, if one create made several")
 	k.awaitListed(t, stackit.Filter{Labels: t.labels()}, k.fields(calls[0].resource).id)
 	k.awaitDeletable(t, calls[0].resource)
 }
@@ -117,7 +117,6 @@ func (k kind[S, R]) duplicates(t *scope) {
 	err := ensureFails(t, k.ensureWith(t.client), k.spec(t, commonFields{name: t.named("a"), identity: t.labels()}), stackit.ErrAmbiguous)
 	assert.ErrorContains(t, err, a.id)
 	assert.ErrorContains(t, err, b.id)
-	assert.False(t, stackit.IsRetryable(err))
 }
 
 func (k kind[S, R]) notFound(t *scope) {

@@ -53,7 +53,13 @@ func TestDuplicatesFoundAfterALostCreateAreAmbiguous(t *testing.T) {
 		})
 		err := errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
 		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
+		assert.True(t, stackit.IsRetryable(err), "the other's maker may withdraw it")
+
+		time.Sleep(2 * time.Minute)
+		err = errOf(w.client.EnsureServer(w.ctx, w.spec("a")))
+		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
 		assert.False(t, stackit.IsRetryable(err))
+		assert.Empty(t, w.Calls(fake.OpDeleteServer), "without a reply, neither is known to be its own")
 	})
 }
 

@@ -20,6 +20,7 @@ func (b *backend) serverSpec(spec ServerSpec) engine.Spec[*Server] {
 		Name:     spec.Name,
 		Identity: spec.Identity,
 		Labels:   spec.Labels,
+		MustStay: !spec.makesBootVolume() && spec.BootVolume.DeleteWithServer != nil && *spec.BootVolume.DeleteWithServer,
 		Uses: slices.Concat(
 			b.networks.Scope.ByID(spec.NetworkID),
 			b.nics.Scope.ByID(spec.NICIDs...),
@@ -50,13 +51,24 @@ func (b *backend) serverSpec(spec ServerSpec) engine.Spec[*Server] {
 	}
 }
 
-func (b *backend) provision(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
-	result, err := b.serversWithNICs.Ensure(ctx, b.serverSpec(spec))
+// provision starts again if its server loses to a twin.
+func (b *backend) provision(ctx context.Context, spec ServerSpec) (server *Server, change Change, err error) {
+	err = b.engine.UntilSettled(ctx, func(ctx context.Context) (err error) {
+		server, change, err = b.ensureAndWait(ctx, spec)
+		return err
+	})
+	return server, change, err
+}
+
+func (b *backend) ensureAndWait(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
+	toEnsure := b.serverSpec(spec)
+	toEnsure.WillWait = true
+	result, err := b.serversWithNICs.Ensure(ctx, toEnsure)
 	if err != nil {
 		return changeOf(result, err)
 	}
 	id := result.Resource.ID
-	completed, wrote, err := b.waitAndComplete(ctx, result.Resource, spec, result.IsFromSpec)
+	completed, wrote, err := b.waitAndComplete(ctx, result, spec)
 	failure, isReply := errors.AsType[*transport.Error](err)
 	if isReply && errors.Is(err, ErrServerFailed) {
 		err = transport.Failure(ErrServerFailed, failure.Message, iaas.Secrets(spec.UserData)...)
@@ -66,15 +78,16 @@ func (b *backend) provision(ctx context.Context, spec ServerSpec) (*Server, Chan
 	return changeOf(result, withResource(kind.Server, id, err))
 }
 
-// waitAndComplete takes a server that has just been ensured. isNew is whether that created it.
-func (b *backend) waitAndComplete(ctx context.Context, server *Server, spec ServerSpec, isNew bool) (_ *Server, wrote bool, err error) {
+func (b *backend) waitAndComplete(ctx context.Context, ensured engine.Ensured[*Server], spec ServerSpec) (_ *Server, wrote bool, err error) {
+	server := ensured.Resource
+	isNew := ensured.IsFromSpec
 	if err := server.failure(); err != nil {
 		return nil, false, err
 	}
 	// Such a server lacks only its allowed addresses. Any other may hide a difference while it boots.
 	isAsSpecified := isNew && len(spec.NICIDs) == 0
 	isComplete := server.Ready() && spec.hasItsNICs(server)
-	if isComplete && (isAsSpecified || !isNew) {
+	if isComplete && !ensured.MustWait && (isAsSpecified || !isNew) {
 		return server, false, nil
 	}
 	server, err = b.waitActive(ctx, server.ID, !isAsSpecified)

@@ -13,7 +13,7 @@ import (
 // compareServer returns the table for a server that was read with its details, after the further
 // reads that this needs. It may replace the server with a newer read.
 func (b *backend) compareServer(ctx context.Context, server *Server, spec ServerSpec, edit *serverEdit) (fieldTable, error) {
-	if spec.ID == "" && spec.fields(server, serverFacts{hasDetails: true}, edit).mismatch(server) != nil {
+	if spec.fields(server, serverFacts{hasDetails: true}, edit).mismatch(server) != nil {
 		// A list may lag, or say less than a read by ID. Callers replace machines on this answer.
 		err := b.addDetails(ctx, server)
 		if errors.Is(err, ErrServerNotFound) {

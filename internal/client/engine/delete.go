@@ -24,7 +24,7 @@ func (c *Collection[R]) unlessPending(ctx context.Context, id string, run func()
 	}
 	if c.Scope.HasPendingNamed(id, nil) {
 		// A read resolves the create, if its resource has appeared.
-		_, err := c.Get(ctx, id)
+		_, err := c.get(ctx, id)
 		if c.IgnoreNotFound(err) != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (c *Collection[R]) ignoreIfDeleting(ctx context.Context, id string, err err
 	if c.store.Kind.DeleteTime == 0 || !sentinel.IsAny(err, sentinel.ErrConflict, sentinel.ErrInvalid) {
 		return err
 	}
-	r, readErr := c.Get(ctx, id)
+	r, readErr := c.get(ctx, id)
 	if c.isNotFound(readErr) || readErr == nil && c.store.Summarize(r).Deleting {
 		return nil
 	}

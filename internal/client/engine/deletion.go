@@ -113,7 +113,10 @@ func (c *Collection[R]) NewDeletion(r R, options DeleteOptions[R]) *Deletion {
 		return requireSame(now)
 	}
 	d.read = func(ctx context.Context, delay time.Duration) error {
-		return update(func() (R, error) { return c.poll(ctx, target, delay) })
+		return update(func() (R, error) {
+			now, _, err := c.poll(ctx, target, delay)
+			return now, err
+		})
 	}
 	d.reread = func(ctx context.Context) error {
 		return update(func() (R, error) { return c.Reread(ctx, d.last) })
@@ -172,6 +175,9 @@ func (d *Deletion) Kind() *kind.Kind { return d.kind }
 
 // IsGone reports whether a read has found the resource gone.
 func (d *Deletion) IsGone() bool { return d.isGone }
+
+// isInUse reports whether the last attempt was refused because something uses the resource.
+func (d *Deletion) isInUse() bool { return !d.attempts.inUseSince.IsZero() }
 
 // IsDue reports whether Advance has something to do, as far as the last read shows.
 func (d *Deletion) IsDue() bool {

@@ -5,6 +5,8 @@
 //	read.go      reading and listing, and telling the ledger
 //	find.go      finding, also what is too new to be listed
 //	ensure.go    find or create
+//	stored.go    finding the resource whose ID a spec has stored
+//	twins.go     withdrawing a resource that was created twice
 //	write.go     locks, claims and read-modify-write
 //	delete.go    sending one delete
 //	deletion.go  seeing a delete through, for drive.go to block on or not

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"maps"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
@@ -13,6 +15,11 @@ import (
 type Memory struct {
 	ledger    ledger.Ledger
 	deletions ledger.Records[ledger.Ref, attempts]
+	newcomers ledger.Records[ledger.Ref, newcomer]
+	// twinSince holds when each resource was first seen beside another with its identity.
+	twinSince ledger.Records[ledger.Ref, time.Time]
+	// lackIdentity holds the resources that a spec has named by ID, and that its identity does not find.
+	lackIdentity ledger.Records[ledger.Ref, struct{}]
 }
 
 // A Pipeline is the part of [transport.Pipeline] that an Engine uses.
@@ -71,6 +78,11 @@ func (q Query) matches(s Summary) bool {
 	return isNamed && labels.Contain(s.Labels, q.Labels) && agrees(q.Parent, s.Parent) && agrees(q.Holder, s.Holder)
 }
 
+// equals compares the queries of two specs.
+func (q Query) equals(other Query) bool {
+	return q.Name == other.Name && q.Parent == other.Parent && maps.Equal(q.Labels, other.Labels)
+}
+
 // A ListFunc returns at least the resources that match.
 type ListFunc[R any] func(context.Context, Query) ([]R, error)
 
@@ -107,6 +119,7 @@ type Collection[R any] struct {
 	engine  *Engine
 	store   Store[R]
 	planner *planner[R]
+	mayList *Permission
 	// hasDetails is set if the store returns more than the planner's shared lists hold.
 	hasDetails bool
 }
@@ -116,10 +129,10 @@ func NewCollection[R any](e *Engine, store Store[R]) *Collection[R] {
 	if store.Failure == nil {
 		store.Failure = func(R) error { return nil }
 	}
-	c := &Collection[R]{Scope: e.scope(store.Kind), engine: e, store: store}
+	c := &Collection[R]{Scope: e.scope(store.Kind), engine: e, store: store, mayList: &Permission{}}
 	c.planner = newPlanner(c)
 	e.readers[store.Kind] = func(ctx context.Context, id string) (Summary, error) {
-		r, err := c.Get(ctx, id)
+		r, err := c.get(ctx, id)
 		if err != nil {
 			return Summary{}, err
 		}

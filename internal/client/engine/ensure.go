@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
@@ -40,6 +43,11 @@ type Spec[R any] struct {
 	Prepare func(context.Context) error
 	// Complete makes the requests that must follow one.
 	Complete func(context.Context, R) error
+	// MustStay is set if deleting the resource would take something of the caller's with it. It
+	// is then never withdrawn.
+	MustStay bool
+	// WillWait is set by a caller that goes on to [Collection.Wait], whose polls look for twins.
+	WillWait bool
 }
 
 func (s Spec[R]) query() Query {
@@ -62,6 +70,8 @@ type Ensured[R any] struct {
 	IsFromSpec bool
 	// Updated is whether the call wrote to it afterwards, or in place of that.
 	Updated bool
+	// MustWait is whether a caller with [Spec.WillWait] must wait even if it is ready.
+	MustWait bool
 }
 
 // Ensure is the one find-or-create routine.
@@ -75,23 +85,76 @@ func (c *Collection[R]) Ensure(ctx context.Context, spec Spec[R]) (result Ensure
 
 	var from origin
 	if spec.ID != "" {
-		result.Resource, err = c.Get(ctx, spec.ID)
+		result.Resource, err = c.findStored(ctx, spec)
 	} else {
 		err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) (err error) {
 			result.Resource, from, err = c.findOrCreate(ctx, try, spec)
 			return err
 		})
 	}
+	if err != nil {
+		return result, err
+	}
+	c.recordNewcomer(result.Resource, spec, from)
+	if from == wasCreated && !spec.WillWait {
+		result.Resource, from, err = c.lookForTwins(ctx, result.Resource, spec)
+		if err != nil {
+			return result, err
+		}
+	}
+	if !spec.WillWait {
+		c.keepIfReady(result.Resource)
+	}
+	n, _ := c.newcomer(c.store.Summarize(result.Resource).ID)
+	result.MustWait = !n.madeAt.IsZero()
 	result.Created = from != wasFound
 	result.IsFromSpec = from == wasCreated
 	switch {
-	case err != nil:
 	case from != wasCreated:
 		result.Updated, err = c.reconcile(ctx, result.Resource, spec)
 	case spec.Complete != nil:
 		err = spec.Complete(ctx, result.Resource)
 	}
 	return result, err
+}
+
+// recordNewcomer makes the waits for a new resource look for its twins.
+func (c *Collection[R]) recordNewcomer(r R, spec Spec[R], from origin) {
+	s := c.store.Summarize(r)
+	n := newcomer{identity: spec.query()}
+	n.identity.Labels = maps.Clone(n.identity.Labels)
+	if from == wasCreated && !spec.MustStay {
+		n.madeAt = time.Now()
+	}
+	_, isRecorded := c.newcomer(s.ID)
+	wasListed := spec.ID == "" || len(spec.Identity) > 0 && n.identity.matches(s) && !c.mayList.isDenied()
+	if wasListed && !c.store.Kind.NameIsID && !isRecorded && (from == wasCreated || s.Creating) {
+		c.engine.memory.newcomers.Set(c.Scope.Ref(s.ID), n)
+	}
+}
+
+// lookForTwins follows a create. It returns the resource that was made, or the twin that has replaced it.
+func (c *Collection[R]) lookForTwins(ctx context.Context, made R, spec Spec[R]) (r R, _ origin, err error) {
+	if c.store.Kind.NameIsID {
+		return made, wasCreated, nil
+	}
+	id := c.store.Summarize(made).ID
+	listed, err := c.planner.ask(ctx, question[R]{query: spec.query()}, 0)
+	if err != nil {
+		return r, wasCreated, fmt.Errorf("looking for twins of %s: %w", id, err)
+	}
+	isTwin := func(other R) bool { return c.store.Summarize(other).ID != id }
+	if !slices.ContainsFunc(c.staying(listed), isTwin) {
+		return made, wasCreated, nil
+	}
+	r, ok, err := c.findAndSettle(ctx, spec.query(), c.ListShared)
+	switch {
+	case !ok:
+		return r, wasFound, cmp.Or(err, ErrRace)
+	case isTwin(r):
+		return r, wasFound, nil
+	}
+	return made, wasCreated, nil
 }
 
 // An origin is how Ensure came by a resource.
@@ -114,7 +177,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 	allLabels := labels.Merge(spec.Labels, spec.Identity)
 	lookUp := c.Scope.BeginLookUp(spec.Identity, Summary{Name: spec.Name, Parent: spec.Parent, Labels: allLabels})
 	defer lookUp.End()
-	r, found, err := c.findOne(ctx, spec.query(), list)
+	r, found, err := c.findAndSettle(ctx, spec.query(), list)
 	if found || err != nil {
 		return r, wasFound, err
 	}
@@ -123,6 +186,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 			return r, wasFound, err
 		}
 	}
+	c.engine.keep(spec.Uses...)
 	entry := lookUp.BeginCreate(spec.Uses)
 	if entry == nil {
 		// Another caller has come first, with a spec that carries this identity.
@@ -144,7 +208,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 
 	// The create may have arrived, or conflicted with another process's.
 	try.Stop()
-	r, found, err = c.findOne(ctx, spec.query(), list)
+	r, found, err = c.findAndSettle(ctx, spec.query(), list)
 	switch {
 	case found && mayHaveArrived && labels.Contain(c.store.Summarize(r).Labels, allLabels):
 		return r, mayHaveBeenCreated, nil

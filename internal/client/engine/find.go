@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
@@ -57,23 +56,39 @@ func (c *Collection[R]) FindWith(ctx context.Context, q Query, list ListFunc[R])
 }
 
 // FindOne returns the one resource that matches, or the kind's NotFound if there is certainly
-// none. One that is being deleted is ignored if there is another that is not.
-func (c *Collection[R]) FindOne(ctx context.Context, q Query) (R, error) {
-	r, ok, err := c.findOne(ctx, q, c.ListShared)
-	if !ok {
-		return r, cmp.Or(err, c.store.Kind.NotFound)
+// none. It only reads.
+func (c *Collection[R]) FindOne(ctx context.Context, q Query) (none R, _ error) {
+	found, isPending, err := c.Find(ctx, q)
+	if err != nil {
+		return none, err
 	}
+	r, ok, err := c.onlyOne(found, isPending)
+	if !ok {
+		return none, cmp.Or(err, c.store.Kind.NotFound)
+	}
+	c.keepIfReady(r)
 	return r, nil
 }
 
-func (c *Collection[R]) findOne(ctx context.Context, q Query, list ListFunc[R]) (none R, ok bool, err error) {
+// findAndSettle is FindOne for a caller that may withdraw a twin.
+func (c *Collection[R]) findAndSettle(ctx context.Context, q Query, list ListFunc[R]) (none R, ok bool, _ error) {
 	found, isPending, err := c.FindWith(ctx, q, list)
-	staying := slices.DeleteFunc(slices.Clone(found), func(r R) bool { return c.store.Summarize(r).Deleting })
-	switch {
-	case err != nil:
+	if err != nil {
 		return none, false, err
+	}
+	found, err = c.settle(ctx, q, found)
+	if err != nil {
+		return none, false, err
+	}
+	return c.onlyOne(found, isPending)
+}
+
+// onlyOne ignores a resource that is being deleted if there is another that is not.
+func (c *Collection[R]) onlyOne(found []R, isPending bool) (none R, ok bool, _ error) {
+	staying := c.staying(found)
+	switch {
 	case len(staying) > 1:
-		return none, false, newAmbiguousError(c.summaries(staying))
+		return none, false, c.newAmbiguousError(staying)
 	case len(staying) == 1:
 		return staying[0], true, nil
 	case len(found) > 0:
@@ -84,25 +99,12 @@ func (c *Collection[R]) findOne(ctx context.Context, q Query, list ListFunc[R]) 
 	return none, false, nil
 }
 
-// An AmbiguousError is [sentinel.ErrAmbiguous] with the resources that matched.
-type AmbiguousError struct {
-	// Matches are oldest first.
-	Matches []Summary
+// staying returns the resources that are not being deleted.
+func (c *Collection[R]) staying(resources []R) []R {
+	return slices.DeleteFunc(slices.Clone(resources), func(r R) bool { return c.store.Summarize(r).Deleting })
 }
 
-func newAmbiguousError(matches []Summary) error {
-	slices.SortFunc(matches, func(a, b Summary) int {
-		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
-	})
-	return &AmbiguousError{matches}
+// indexOf returns the position of the resource with the given ID, or -1.
+func (c *Collection[R]) indexOf(resources []R, id string) int {
+	return slices.IndexFunc(resources, func(r R) bool { return c.store.Summarize(r).ID == id })
 }
-
-func (e *AmbiguousError) Error() string {
-	names := make([]string, len(e.Matches))
-	for i, match := range e.Matches {
-		names[i] = match.String()
-	}
-	return sentinel.ErrAmbiguous.Error() + ": " + strings.Join(names, ", ")
-}
-
-func (e *AmbiguousError) Unwrap() error { return sentinel.ErrAmbiguous }

@@ -32,10 +32,14 @@ func newIndex(listed []Summary) index {
 	return x
 }
 
-// answering returns, in order, the position of a poll's target, or else those that match the query.
+// answering returns, in order, the positions of a poll's target and its twins, or else those that match the query.
 func (x index) answering(q Query, target *pollTarget) []int {
 	var candidates []int
 	switch {
+	case target != nil && target.identity != nil:
+		candidates = slices.Concat(x.byID[target.last.ID], x.answering(*target.identity, nil))
+		slices.Sort(candidates)
+		return slices.Compact(candidates)
 	case target != nil:
 		return x.byID[target.last.ID]
 	case q.Name != "":

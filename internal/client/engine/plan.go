@@ -118,12 +118,9 @@ func (p *planner[R]) answerFromList(ctx context.Context, list Query, needing, ot
 		for _, i := range index.answering(q.query, q.target) {
 			found = append(found, p.collection.store.Clone(listed[i]))
 		}
-		switch {
-		case q.target != nil && len(found) == 0:
-			c.Reply(nil, errNotListed)
-		case q.listDetails != nil && len(found) > 0:
+		if q.listDetails != nil && len(found) > 0 {
 			c.Reply(nil, errAskAlone)
-		default:
+		} else {
 			c.Reply(found, nil)
 		}
 	}
@@ -133,7 +130,7 @@ func (p *planner[R]) answerFromList(ctx context.Context, list Query, needing, ot
 func (p *planner[R]) list(ctx context.Context, q Query) ([]R, error) {
 	q = Query{Labels: labels.Selectable(q.Labels), Parent: q.Parent}
 	done := p.stats.begin(ctx, q)
-	listed, err := p.collection.List(ctx, q)
+	listed, err := p.collection.list(ctx, q)
 	done(len(listed), err)
 	return listed, err
 }
@@ -148,6 +145,9 @@ func (p *planner[R]) fallBack(ctx context.Context, calls []*call[R], listErr err
 		allowed++
 	}
 	batch.Fail(polls[allowed:], fmt.Errorf("%w: %v", errListBroken, listErr)) //nolint:errorlint // It must be transient.
+	for _, c := range polls[:allowed] {
+		c.Question.target.identity = nil
+	}
 	p.answerEach(ctx, append(lists, polls[:allowed]...))
 }
 
@@ -167,7 +167,11 @@ func (p *planner[R]) answerEach(ctx context.Context, calls []*call[R]) {
 				return
 			}
 			for _, c := range same {
-				c.Reply([]R{p.collection.store.Clone(found[0])}, nil)
+				copies := make([]R, len(found))
+				for i, r := range found {
+					copies[i] = p.collection.store.Clone(r)
+				}
+				c.Reply(copies, nil)
 			}
 		})
 	}
@@ -176,16 +180,21 @@ func (p *planner[R]) answerEach(ctx context.Context, calls []*call[R]) {
 
 // groupByRequest puts the polls of one resource together, and each list by itself.
 func groupByRequest[R any](calls []*call[R]) (groups [][]*call[R]) {
-	pollsByID := map[string][]*call[R]{}
+	type request struct {
+		id     string
+		isList bool
+	}
+	polls := map[request][]*call[R]{}
 	for _, c := range calls {
 		target := c.Question.target
 		if target == nil {
 			groups = append(groups, []*call[R]{c})
 		} else {
-			pollsByID[target.last.ID] = append(pollsByID[target.last.ID], c)
+			key := request{id: target.last.ID, isList: target.identity != nil}
+			polls[key] = append(polls[key], c)
 		}
 	}
-	return slices.AppendSeq(groups, maps.Values(pollsByID))
+	return slices.AppendSeq(groups, maps.Values(polls))
 }
 
 // onBehalfOf returns a context whose requests count towards the operation of each call.

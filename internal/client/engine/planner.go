@@ -12,6 +12,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A planner decides which of the concurrent reads of one kind share a list. This file gathers the
@@ -60,8 +61,6 @@ type roundKey struct {
 }
 
 var (
-	// errNotListed answers a poll whose resource a shared list did not show.
-	errNotListed = errors.New("not listed")
 	// errListBroken answers a poll that must try again later.
 	errListBroken = fmt.Errorf("%w: the shared list keeps failing", sentinel.ErrUnavailable)
 	// errAskAlone answers a list that a shared one could not.
@@ -87,7 +86,7 @@ func newPlanner[R any](c *Collection[R]) *planner[R] {
 	return p
 }
 
-// ask answers a question after at most the given delay. A poll gets one resource, or an error.
+// ask answers a question after at most the given delay. The answer to a poll lacks its resource if a list did.
 func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration) ([]R, error) {
 	if p.collection.store.Clone == nil {
 		if err := batch.Sleep(ctx, delay); err != nil {
@@ -132,13 +131,38 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 func (p *planner[R]) askAlone(ctx context.Context, q question[R]) ([]R, error) {
 	switch {
 	case q.target != nil:
-		r, err := p.collection.Reread(ctx, q.target.last)
-		return []R{r}, err
+		return p.pollAlone(ctx, q.target)
 	case q.listDetails != nil:
 		return q.listDetails(ctx, q.query)
 	}
 	listed, err := p.list(ctx, q.query)
 	return p.collection.filter(listed, q.query), err
+}
+
+// maxPollListTime is how long a poll waits for its list before it reads by ID.
+const maxPollListTime = 5 * time.Second
+
+// pollAlone lists the target's identity, if it has one. It reads by ID if not, or if lists are in trouble.
+func (p *planner[R]) pollAlone(ctx context.Context, target *pollTarget) ([]R, error) {
+	if target.identity != nil {
+		list := question[R]{query: *target.identity}
+		if p.isCongested() {
+			return p.askAlone(ctx, list)
+		}
+		limited, cancel := context.WithTimeout(ctx, maxPollListTime)
+		defer cancel()
+		listed, err := p.askAlone(transport.WithRetryLimit(limited, p.interval/10), list)
+		if err == nil || p.isCongested() {
+			return listed, err
+		}
+		// A read that sat out an outage would end the wait, although a list could then show twins.
+		ctx = transport.WithRetryLimit(ctx, 0)
+	}
+	r, err := p.collection.Reread(ctx, target.last)
+	if err != nil {
+		return nil, err
+	}
+	return []R{r}, nil
 }
 
 // worthWaiting returns how long a poll that could go at once should wait for the next tick. It

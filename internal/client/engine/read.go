@@ -9,6 +9,14 @@ import (
 
 // Get returns the resource with the given ID, or its kind's NotFound.
 func (c *Collection[R]) Get(ctx context.Context, id string) (R, error) {
+	r, err := c.get(ctx, id)
+	if err == nil {
+		c.keepIfReady(r)
+	}
+	return r, err
+}
+
+func (c *Collection[R]) get(ctx context.Context, id string) (R, error) {
 	return c.observe(func() (R, error) { return c.store.Get(ctx, id) })
 }
 
@@ -27,7 +35,7 @@ func (c *Collection[R]) Reread(ctx context.Context, known Summary) (r R, err err
 	if c.store.Recall != nil {
 		r, err = c.observe(func() (R, error) { return c.store.Recall(ctx, known) })
 	} else {
-		r, err = c.Get(ctx, known.ID)
+		r, err = c.get(ctx, known.ID)
 	}
 	if c.isNotFound(err) {
 		c.forget(known.ID)
@@ -40,7 +48,7 @@ func (c *Collection[R]) getCurrent(ctx context.Context, known Summary) (R, error
 	if c.store.Recall == nil {
 		return c.Reread(ctx, known)
 	}
-	r, isAllowed, err := c.GetIfAllowed(ctx, known.ID)
+	r, isAllowed, err := IfAllowed(ctx, func(ctx context.Context) (R, error) { return c.get(ctx, known.ID) })
 	if !isAllowed {
 		return c.Reread(ctx, known)
 	}
@@ -53,6 +61,7 @@ func (c *Collection[R]) getCurrent(ctx context.Context, known Summary) (R, error
 func (c *Collection[R]) forget(id string) {
 	c.Scope.Forget(id)
 	c.engine.memory.deletions.Delete(c.Scope.Ref(id))
+	c.engine.memory.newcomers.Delete(c.Scope.Ref(id))
 }
 
 // isNotFound is false for an error about a resource of another kind.
@@ -71,8 +80,19 @@ func (c *Collection[R]) List(ctx context.Context, q Query) ([]R, error) {
 	return c.ListWith(ctx, q, c.store.List)
 }
 
-// ListWith is List by another request than the store's. It never relies on the API's own filtering.
+// ListWith is List by another request than the store's.
 func (c *Collection[R]) ListWith(ctx context.Context, q Query, list ListFunc[R]) ([]R, error) {
+	listed, err := c.listWith(ctx, q, list)
+	c.keepIfReady(listed...)
+	return listed, err
+}
+
+func (c *Collection[R]) list(ctx context.Context, q Query) ([]R, error) {
+	return c.listWith(ctx, q, c.store.List)
+}
+
+// listWith never relies on the API's own filtering.
+func (c *Collection[R]) listWith(ctx context.Context, q Query, list ListFunc[R]) ([]R, error) {
 	sent := c.Scope.Mark()
 	listed, err := list(ctx, q)
 	if err != nil {
@@ -90,7 +110,7 @@ func (c *Collection[R]) ListWith(ctx context.Context, q Query, list ListFunc[R])
 func (c *Collection[R]) ListShared(ctx context.Context, q Query) ([]R, error) {
 	ask := question[R]{query: q}
 	if c.hasDetails {
-		ask.listDetails = c.List
+		ask.listDetails = c.list
 	}
 	return c.planner.ask(ctx, ask, 0)
 }

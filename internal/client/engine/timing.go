@@ -25,6 +25,13 @@ type Timing struct {
 	// listLag is how long a resource that is being created may be missing from a shared list before
 	// its wait reads it by ID. Otherwise a lagging list would cost every wait a request in every round.
 	listLag time.Duration
+	// twinPatience is how long the maker of the oldest twin waits for the others to go. That is
+	// enough for a list's lag and the next poll, and ends before a boot does.
+	twinPatience time.Duration
+	// raceTime is how long twins are expected to be withdrawn by their makers.
+	raceTime time.Duration
+	// withdrawalTime is how long after its create a resource can be withdrawn.
+	withdrawalTime time.Duration
 	// lengthHalfLife is how fast a list's length is forgotten. So the longer a list is, the later
 	// it is tried again.
 	lengthHalfLife time.Duration
@@ -49,6 +56,9 @@ func NewTiming(pollInterval, waitTimeout, createMemory time.Duration, f speed.Fa
 		EvidenceTimeout: f.Real(5 * time.Minute),
 		GhostMemory:     f.Real(10 * time.Minute),
 		listLag:         f.Real(30 * time.Second),
+		twinPatience:    f.Real(30 * time.Second),
+		raceTime:        f.Real(2 * time.Minute),
+		withdrawalTime:  f.Real(10 * time.Minute),
 		lengthHalfLife:  f.Real(10 * time.Minute),
 		deleteGrace:     [...]time.Duration{f.Real(30 * time.Second), f.Real(2 * time.Minute), f.Real(2 * time.Minute)},
 		deletingGrace:   f.Real(3 * time.Minute),

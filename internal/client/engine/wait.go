@@ -5,23 +5,73 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // Wait polls a resource until isDone returns true or an error, and returns it. It returns the
 // kind's NotFound once the resource is gone. Concurrent waits share their requests.
+//
+// The polls of a newcomer also look for its twins. If it loses to one, the result is ErrRace.
 func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context.Context, R) (bool, error)) (R, error) {
 	target := c.newPollTarget(Summary{ID: id})
+	n, isNewcomer := c.newcomer(id)
+	if isNewcomer {
+		target.identity = &n.identity
+	}
+	if !n.madeAt.IsZero() {
+		// A list that does not show it yet need not show its twins either.
+		target.mayBeUnlistedUntil = n.madeAt.Add(c.engine.Timing.listLag)
+	}
+	r, err := c.wait(ctx, target, func(ctx context.Context, r R, twins []R) (bool, error) {
+		if isNewcomer {
+			isAlone, err := c.isAlone(ctx, n.identity, r, twins)
+			if !isAlone {
+				return false, err
+			}
+		}
+		return isDone(ctx, r)
+	})
+	if c.isNotFound(err) && isNewcomer && c.wasTwin(id) {
+		return r, fmt.Errorf("%w: %s has gone, so ensure it again", ErrRace, id)
+	}
+	if err == nil {
+		c.keepIfReady(r)
+	}
+	return r, err
+}
+
+// isAlone reports whether a wait can go on with its resource. It returns no error while a race is open.
+func (c *Collection[R]) isAlone(ctx context.Context, identity Query, r R, twins []R) (bool, error) {
+	self := c.store.Summarize(r)
+	remaining, err := c.settle(ctx, identity, append(twins, r))
+	if err == nil {
+		r, _, err = c.onlyOne(remaining, false)
+	}
+	switch {
+	case errors.Is(err, sentinel.ErrNotReady):
+		return false, nil
+	case err != nil:
+		return false, err
+	case c.store.Summarize(r).ID != self.ID:
+		return false, fmt.Errorf("%w: %s takes the place of %s, so ensure it again", ErrRace, c.store.Summarize(r).ID, self.ID)
+	}
+	return true, nil
+}
+
+func (c *Collection[R]) wait(ctx context.Context, target *pollTarget, isDone func(ctx context.Context, r R, twins []R) (bool, error)) (R, error) {
 	var r R
 	err := c.engine.repeat(ctx, func(ctx context.Context, delay time.Duration) (_ bool, err error) {
-		r, err = c.poll(ctx, target, delay)
+		var twins []R
+		r, twins, err = c.poll(ctx, target, delay)
 		if err != nil {
 			return false, err
 		}
-		return isDone(ctx, r)
+		return isDone(ctx, r, twins)
 	})
 	if err != nil {
 		var none R
@@ -43,7 +93,7 @@ func (c *Collection[R]) WaitReady(ctx context.Context, id string, isReady func(R
 func (c *Collection[R]) WaitDeleted(ctx context.Context, id string) error {
 	return c.unlessPending(ctx, id, func() error {
 		hasBegun := false
-		_, err := c.Wait(ctx, id, func(_ context.Context, r R) (bool, error) {
+		_, err := c.wait(ctx, c.newPollTarget(Summary{ID: id}), func(_ context.Context, r R, _ []R) (bool, error) {
 			hasBegun = hasBegun || c.store.Summarize(r).Deleting
 			if hasBegun {
 				return false, c.store.Failure(r)
@@ -57,7 +107,9 @@ func (c *Collection[R]) WaitDeleted(ctx context.Context, id string) error {
 // Watch returns the resources with the labels after at most the given delay, from a list that
 // also serves the waits for them.
 func (c *Collection[R]) Watch(ctx context.Context, want labels.Set, delay time.Duration) ([]R, error) {
-	return c.planner.ask(ctx, question[R]{query: Query{Labels: want}}, delay)
+	listed, err := c.planner.ask(ctx, question[R]{query: Query{Labels: want}}, delay)
+	c.keepIfReady(listed...)
+	return listed, err
 }
 
 // repeat calls poll until it is done, fails for good, or the wait's timeout passes. It goes on after
@@ -90,6 +142,8 @@ type pollTarget struct {
 	// last is what is known of it. Its labels narrow a shared list, and are nil if they are not
 	// known. Rounds share that map, so it is replaced and never changed.
 	last Summary
+	// identity is set if each poll is to list the resources that match it.
+	identity *Query
 	// seenAt is when a poll last returned it.
 	seenAt time.Time
 	// mayBeUnlistedUntil is when a list should have caught up with its create.
@@ -113,26 +167,34 @@ func (c *Collection[R]) newPollTarget(known Summary) *pollTarget {
 	return target
 }
 
-// poll returns the resource after at most the given delay, or errNotListed if it is too soon to tell.
-func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time.Duration) (r R, err error) {
+// errNotListed means that it is too soon to tell why a list has not shown a resource.
+var errNotListed = errors.New("not listed")
+
+// poll returns the resource after at most the given delay, with its twins if the target asks for them.
+func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time.Duration) (r R, twins []R, err error) {
 	ask := question[R]{query: Query{Labels: target.last.Labels, Parent: target.last.Parent}, target: new(*target)}
 	found, err := c.planner.ask(ctx, ask, delay)
+	if err != nil {
+		return r, nil, err
+	}
+	i := c.indexOf(found, target.last.ID)
+	twins = slices.DeleteFunc(c.staying(found), func(other R) bool { return c.store.Summarize(other).ID == target.last.ID })
 	switch {
-	case err == nil:
-		r = found[0]
-	case !errors.Is(err, errNotListed), time.Now().Before(target.mayBeUnlistedUntil):
-		return r, err
+	case i >= 0:
+		r = found[i]
+	case len(twins) == 0 && time.Now().Before(target.mayBeUnlistedUntil):
+		return r, nil, errNotListed
 	case target.wasListed:
 		c.forget(target.last.ID)
-		return r, c.store.Kind.NotFound
+		return r, nil, c.store.Kind.NotFound
 	default:
 		r, err = c.Reread(ctx, target.last)
 		if err != nil {
-			return r, err
+			return r, nil, err
 		}
 	}
 	target.last = c.store.Summarize(r)
 	target.last.Labels = labels.Merge(target.last.Labels, nil)
 	target.seenAt = time.Now()
-	return r, nil
+	return r, twins, nil
 }

@@ -27,6 +27,7 @@ type Write func(context.Context, *transport.Try) error
 // Modify retries a write under the lock of the resource with the given ID. Meanwhile the
 // resources that the write refers to cannot be deleted.
 func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref, write Write) error {
+	c.engine.keep(uses...)
 	claim, release := c.engine.memory.ledger.Claim(uses)
 	defer release()
 	start := time.Now()

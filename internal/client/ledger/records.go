@@ -45,6 +45,17 @@ func (r *Records[K, V]) Set(key K, value V) {
 	r.byKey[key] = record[V]{value, time.Now()}
 }
 
+// Update changes the value for key, if there is one.
+func (r *Records[K, V]) Update(key K, change func(*V)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, ok := r.byKey[key]
+	if ok {
+		change(&found.value)
+		r.byKey[key] = found
+	}
+}
+
 // Delete drops the value for key.
 func (r *Records[K, V]) Delete(key K) {
 	r.mu.Lock()

@@ -2,6 +2,9 @@ package apicalls
 
 import "github.com/stackit-machinery/machinery/fake"
 
+// withdrawal is for the calls that delete a twin which the client has just made.
+func withdrawal(ops ...fake.Op) group { return when("To withdraw a twin, if the role allows", ops...) }
+
 // Calls that several rows have in common.
 var (
 	serverUpdate     = when("For a name, labels or metadata", fake.OpUpdateServer)
@@ -29,13 +32,13 @@ var sections = []section{
 				methods: []string{"EnsureServer"},
 				reads:   cell{calls(fake.OpListServers)},
 				writes:  cell{calls(fake.OpCreateServer), serverUpdate},
-				atTimes: cell{calls(fake.OpGetServer), serverComparison, nicUpdate, groupAttachment},
+				atTimes: cell{calls(fake.OpGetServer), serverComparison, nicUpdate, groupAttachment, withdrawal(fake.OpDeleteServer)},
 			},
 			{
 				methods: []string{"ProvisionServer"},
 				reads:   cell{calls(fake.OpListServers, fake.OpGetServer, fake.OpListServerNICs)},
 				writes:  cell{calls(fake.OpCreateServer), serverUpdate},
-				atTimes: cell{serverComparison, nicUpdate, groupAttachment},
+				atTimes: cell{serverComparison, nicUpdate, groupAttachment, withdrawal(fake.OpDeleteServer)},
 			},
 			{
 				methods: []string{"DiffServer"},
@@ -67,7 +70,7 @@ var sections = []section{
 			{
 				methods: []string{"WaitServerActive"},
 				reads:   cell{calls(fake.OpGetServer, fake.OpListServerNICs)},
-				atTimes: cell{calls(fake.OpListServers)},
+				atTimes: cell{calls(fake.OpListServers), withdrawal(fake.OpDeleteServer)},
 			},
 			{
 				methods: []string{"WaitServerDeleted"},
@@ -96,7 +99,7 @@ var sections = []section{
 				methods: []string{"EnsureNIC"},
 				reads:   cell{calls(fake.OpListNics)},
 				writes:  cell{calls(fake.OpCreateNic, fake.OpUpdateNic)},
-				atTimes: cell{calls(fake.OpGetProjectNIC)},
+				atTimes: cell{calls(fake.OpGetProjectNIC), withdrawal(fake.OpDeleteNic)},
 			},
 			{
 				methods: []string{"GetNIC"},
@@ -135,7 +138,7 @@ var sections = []section{
 					when("One of these", fake.OpCreateNetwork, fake.OpCreateIsolatedNetwork),
 					when("For an edited spec", fake.OpPartialUpdateNetwork),
 				},
-				atTimes: cell{calls(fake.OpGetNetwork)},
+				atTimes: cell{calls(fake.OpGetNetwork), withdrawal(fake.OpDeleteNetwork)},
 			},
 			{
 				methods: []string{"SetNameservers"},
@@ -143,7 +146,12 @@ var sections = []section{
 				writes:  cell{calls(fake.OpPartialUpdateNetwork)},
 			},
 			{
-				methods: []string{"GetNetwork", "WaitNetworkReady", "WaitNetworkDeleted"},
+				methods: []string{"WaitNetworkReady"},
+				reads:   cell{calls(fake.OpGetNetwork)},
+				atTimes: cell{calls(fake.OpListNetworks), withdrawal(fake.OpDeleteNetwork)},
+			},
+			{
+				methods: []string{"GetNetwork", "WaitNetworkDeleted"},
 				reads:   cell{calls(fake.OpGetNetwork)},
 			},
 			{
@@ -159,14 +167,19 @@ var sections = []section{
 				methods: []string{"EnsureVolume"},
 				reads:   cell{calls(fake.OpListVolumes)},
 				writes:  cell{calls(fake.OpCreateVolume), when("For an edited spec", fake.OpUpdateVolume)},
-				atTimes: cell{calls(fake.OpGetVolume)},
+				atTimes: cell{calls(fake.OpGetVolume), withdrawal(fake.OpDeleteVolume)},
 			},
 			{
 				methods: []string{"GetVolume"},
 				reads:   cell{calls(fake.OpGetVolume)},
 			},
 			{
-				methods: []string{"WaitVolumeReady", "WaitVolumeDeleted"},
+				methods: []string{"WaitVolumeReady"},
+				reads:   cell{calls(fake.OpGetVolume)},
+				atTimes: cell{calls(fake.OpListVolumes), withdrawal(fake.OpDeleteVolume)},
+			},
+			{
+				methods: []string{"WaitVolumeDeleted"},
 				reads:   cell{calls(fake.OpGetVolume)},
 				atTimes: cell{calls(fake.OpListVolumes)},
 			},
@@ -232,6 +245,7 @@ var sections = []section{
 				atTimes: cell{
 					calls(fake.OpListSecurityGroupRules),
 					when("With an `ID`, or with `IdentityByName` if the role allows", fake.OpGetSecurityGroup),
+					withdrawal(fake.OpDeleteSecurityGroup),
 				},
 			},
 			{
@@ -270,7 +284,7 @@ var sections = []section{
 				methods: []string{"EnsurePublicIP"},
 				reads:   cell{calls(fake.OpListPublicIPs)},
 				writes:  cell{calls(fake.OpCreatePublicIP), when("For an edited spec", fake.OpUpdatePublicIP)},
-				atTimes: cell{calls(fake.OpGetPublicIP)},
+				atTimes: cell{calls(fake.OpGetPublicIP), withdrawal(fake.OpDeletePublicIP)},
 			},
 			{
 				methods: []string{"GetPublicIP"},
@@ -355,7 +369,7 @@ var sections = []section{
 				methods: []string{"EnsureLoadBalancerCredential"},
 				reads:   cell{calls(fake.OpListCredentials)},
 				writes:  cell{calls(fake.OpCreateCredentials), when("For an edited spec", fake.OpUpdateCredentials)},
-				atTimes: cell{calls(fake.OpGetCredentials, fake.OpListServers)},
+				atTimes: cell{calls(fake.OpGetCredentials, fake.OpListServers), withdrawal(fake.OpListLoadBalancers, fake.OpDeleteCredentials)},
 			},
 			{
 				methods: []string{"UpdateLoadBalancerCredential"},

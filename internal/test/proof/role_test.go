@@ -102,8 +102,9 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		assert.Empty(t, describe(cloud))
 		assert.Len(t, cloud.Calls(fake.OpGetVolume), machines)
 		assert.Len(t, cloud.Calls(fake.OpListNics), 1)
+		assert.Len(t, cloud.Calls(fake.OpListNetworks), 1)
 		assert.Len(t, cloud.Calls(fake.OpUpdateLoadBalancer), 1)
-		doneWithout := []fake.Op{fake.OpGetVolume, fake.OpListNics, fake.OpUpdateLoadBalancer}
+		doneWithout := []fake.Op{fake.OpGetVolume, fake.OpListNics, fake.OpListNetworks, fake.OpUpdateLoadBalancer}
 		for _, call := range cloud.Calls() {
 			assert.Equal(t, slices.Contains(doneWithout, call.Op), call.Status == http.StatusForbidden, call)
 		}

@@ -23,6 +23,24 @@ func timeSpent(ctx context.Context) time.Duration {
 	return d
 }
 
+type retryLimitKey struct{}
+
+// WithRetryLimit returns a context whose requests have at most d for retries, because their caller
+// has another way to get its answer.
+func WithRetryLimit(ctx context.Context, d time.Duration) context.Context {
+	return context.WithValue(ctx, retryLimitKey{}, d)
+}
+
+// retryTime returns how much of the client's RetryTimeout a request has.
+func retryTime(ctx context.Context, timeout time.Duration) time.Duration {
+	left := timeout - timeSpent(ctx)
+	limit, ok := ctx.Value(retryLimitKey{}).(time.Duration)
+	if ok {
+		return min(left, limit)
+	}
+	return left
+}
+
 type optionalKey struct{}
 
 // WithOptionalAccess returns a context for requests that the caller will do without if the role

@@ -98,7 +98,7 @@ type retryLoop struct {
 }
 
 func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) error) error {
-	loop.deadline = time.Now().Add(p.retryTimeout - timeSpent(ctx))
+	loop.deadline = time.Now().Add(retryTime(ctx, p.retryTimeout))
 	defer loop.returnReserved()
 	tokenRenewed := false
 	for {

@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+)
+
+// findStored returns the resource with a spec's ID. It is read from a list of the spec's identity,
+// which costs no more than a read by ID, and also shows its twins. If it has lost a race to one of
+// those, that one is returned in its place.
+func (c *Collection[R]) findStored(ctx context.Context, spec Spec[R]) (none R, _ error) {
+	q := spec.query()
+	found, err := c.findBeside(ctx, spec.ID, q)
+	if err != nil {
+		return none, err
+	}
+	if c.indexOf(found, spec.ID) < 0 {
+		stored, err := c.get(ctx, spec.ID)
+		hasLost := c.isNotFound(err) && c.wasTwin(spec.ID) && len(c.staying(found)) > 0
+		switch {
+		case hasLost:
+		case err != nil:
+			return none, err
+		case !c.hasIdentity(stored, q):
+			return stored, nil
+		default:
+			found = append(found, stored)
+		}
+	}
+	remaining, err := c.settle(ctx, q, found)
+	if err != nil {
+		return none, err
+	}
+	i := c.indexOf(remaining, spec.ID)
+	if i >= 0 && c.store.Summarize(remaining[i]).Deleting && !c.wasTwin(spec.ID) {
+		// Somebody has deleted it, and any other is a successor.
+		return remaining[i], nil
+	}
+	r, _, err := c.onlyOne(remaining, false)
+	if err == nil && c.store.Summarize(r).ID != spec.ID && !c.wasTwin(c.store.Summarize(r).ID) {
+		return none, c.store.Kind.NotFound
+	}
+	return r, err
+}
+
+// findBeside returns the resources that match, unless they cannot be twins of the one with the given
+// ID, or the role forbids listing them. Only labels make twins here: an ID is how to choose among namesakes.
+func (c *Collection[R]) findBeside(ctx context.Context, id string, q Query) ([]R, error) {
+	_, lacksIdentity := c.engine.memory.lackIdentity.Get(c.Scope.Ref(id))
+	if len(q.Labels) == 0 || lacksIdentity {
+		return nil, nil
+	}
+	found, _, err := IfStillAllowed(ctx, c.mayList, func(ctx context.Context) ([]R, error) {
+		found, _, err := c.FindWith(ctx, q, c.list)
+		return found, err
+	})
+	if errors.Is(err, sentinel.ErrNotFound) {
+		// The spec's parent does not exist, so the resource is elsewhere.
+		return nil, nil
+	}
+	return found, err
+}
+
+// hasIdentity remembers a resource that does not match, so that a repeat reads it by ID at once.
+func (c *Collection[R]) hasIdentity(r R, q Query) bool {
+	s := c.store.Summarize(r)
+	if q.matches(s) {
+		c.engine.memory.lackIdentity.Delete(c.Scope.Ref(s.ID))
+		return true
+	}
+	c.engine.memory.lackIdentity.Set(c.Scope.Ref(s.ID), struct{}{})
+	return false
+}

@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+)
+
+// Two processes can each find nothing, and each create a resource. The API cannot prevent such
+// twins, but whoever made one can withdraw it:
+//
+//   - A maker lists the identity before it returns its resource as ready. Of two makers, at least the
+//     later list shows both resources.
+//   - The maker of a younger twin deletes it at once.
+//   - The maker of the oldest waits. If the other stays, its maker has died or has returned it
+//     already, so the oldest goes instead.
+
+// ErrRace means that there are twins, and that one of them is about to go.
+var ErrRace = fmt.Errorf("%w: it was created twice, and one of the two is being withdrawn", sentinel.ErrNotReady)
+
+// A newcomer is a resource that Ensure has made or found, and that no call has returned as ready yet.
+type newcomer struct {
+	// identity finds its twins.
+	identity Query
+	// madeAt is when this process made it. It is zero for one that must not be withdrawn.
+	madeAt time.Time
+	// isWithdrawn is whether its deletion has been decided.
+	isWithdrawn bool
+}
+
+func (c *Collection[R]) newcomer(id string) (newcomer, bool) {
+	return c.engine.memory.newcomers.Get(c.Scope.Ref(id))
+}
+
+// keep ends the time in which the resources can be withdrawn.
+func (e *Engine) keep(refs ...ledger.Ref) {
+	for _, ref := range refs {
+		e.memory.newcomers.Delete(ref)
+	}
+}
+
+// keepIfReady is called with every resource that leaves the engine, since a caller may rely on one that is ready.
+func (c *Collection[R]) keepIfReady(resources ...R) {
+	for _, r := range resources {
+		s := c.store.Summarize(r)
+		if !s.Creating && !s.Deleting && c.store.Failure(r) == nil {
+			c.engine.keep(c.Scope.Ref(s.ID))
+		}
+	}
+}
+
+// twinSince returns when the resource was first seen beside a twin. If it has not been, that is now.
+func (c *Collection[R]) twinSince(id string) time.Time {
+	records := &c.engine.memory.twinSince
+	since, ok := records.Get(c.Scope.Ref(id))
+	if !ok {
+		since = time.Now()
+		records.Set(c.Scope.Ref(id), since)
+	}
+	return since
+}
+
+// wasTwin reports whether the resource has been seen beside a twin.
+func (c *Collection[R]) wasTwin(id string) bool {
+	_, ok := c.engine.memory.twinSince.Get(c.Scope.Ref(id))
+	return ok
+}
+
+// settle takes the resources with an identity, and withdraws the one that this process has made if
+// it is time for that. It returns those that remain, or ErrRace.
+func (c *Collection[R]) settle(ctx context.Context, identity Query, found []R) (remaining []R, err error) {
+	staying := c.staying(found)
+	for i, r := range staying {
+		n, _ := c.newcomer(c.store.Summarize(r).ID)
+		twins := slices.Concat(staying[:i], staying[i+1:])
+		isJustMade := n.identity.equals(identity) && time.Since(n.madeAt) < c.engine.Timing.withdrawalTime
+		switch {
+		case n.isWithdrawn:
+			return c.withdraw(ctx, r, twins)
+		case isJustMade && len(twins) > 0:
+			return c.contend(ctx, r, n.madeAt, twins)
+		}
+	}
+	return found, nil
+}
+
+// contend decides about a resource that this process has made.
+func (c *Collection[R]) contend(ctx context.Context, own R, madeAt time.Time, twins []R) (remaining []R, err error) {
+	timing := c.engine.Timing
+	self := c.store.Summarize(own)
+	isOlder := func(twin R) bool { return compareAges(c.store.Summarize(twin), self) < 0 }
+	isOldest := !slices.ContainsFunc(twins, isOlder)
+	wasAloneForLong := c.twinSince(self.ID).Sub(madeAt) > timing.listLag
+	hasWaited := true
+	for _, twin := range c.summaries(twins) {
+		hasWaited = time.Since(c.twinSince(twin.ID)) >= timing.twinPatience && hasWaited
+	}
+	if isOldest && wasAloneForLong && !self.Creating {
+		// Another process may have found it meanwhile, and returned it as ready.
+		c.engine.keep(c.Scope.Ref(self.ID))
+		return append(twins, own), nil
+	}
+	if isOldest && !hasWaited {
+		return nil, ErrRace
+	}
+
+	// A list can be out of date, and a twin's maker may have withdrawn it since.
+	twins, err = c.rereadStaying(ctx, twins)
+	switch {
+	case err != nil:
+		return nil, err
+	case !hasWaited && !slices.ContainsFunc(twins, isOlder):
+		return nil, ErrRace
+	case len(twins) == 0:
+		return []R{own}, nil
+	}
+	c.engine.memory.newcomers.Update(c.Scope.Ref(self.ID), func(n *newcomer) { n.isWithdrawn = true })
+	return c.withdraw(ctx, own, twins)
+}
+
+// withdraw advances the deletion of a resource, and returns its twins once the cloud has begun with that.
+func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaining []R, err error) {
+	id := c.store.Summarize(own).ID
+	requireWithdrawn := func(context.Context, R) error {
+		n, _ := c.newcomer(id)
+		if !n.isWithdrawn {
+			return fmt.Errorf("%w: another call has returned it", sentinel.ErrInUse)
+		}
+		return nil
+	}
+	d := c.NewDeletion(own, DeleteOptions[R]{Began: time.Now(), Confirm: requireWithdrawn})
+	isGone, err := c.engine.Step(ctx, d.Pass)
+	switch {
+	case d.isInUse() || errors.Is(err, sentinel.ErrInUse) || IsDenial(err):
+		c.engine.keep(c.Scope.Ref(id))
+		return append(twins, own), nil
+	case err != nil:
+		return nil, fmt.Errorf("withdrawing the twin %s: %w", id, err)
+	case len(twins) == 0 || !isGone && !d.last.Deleting:
+		return nil, ErrRace
+	}
+	return twins, nil
+}
+
+// rereadStaying returns those of the resources that a read by ID shows, and not as being deleted.
+func (c *Collection[R]) rereadStaying(ctx context.Context, resources []R) (staying []R, _ error) {
+	for _, r := range resources {
+		now, err := c.Reread(ctx, c.store.Summarize(r))
+		if c.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		if err == nil && !c.store.Summarize(now).Deleting {
+			staying = append(staying, now)
+		}
+	}
+	return staying, nil
+}
+
+// compareAges gives the order on which all processes agree, oldest first. The API reports whole
+// seconds, and for some kinds no time at all.
+func compareAges(a, b Summary) int {
+	return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
+}
+
+// UntilSettled calls try again for as long as it returns ErrRace.
+func (e *Engine) UntilSettled(ctx context.Context, try func(context.Context) error) error {
+	deadline := time.Now().Add(e.Timing.WaitTimeout)
+	for {
+		err := try(ctx)
+		if !errors.Is(err, ErrRace) || time.Now().After(deadline) {
+			return err
+		}
+		if stopped := batch.Sleep(ctx, e.Timing.PollInterval); stopped != nil {
+			return fmt.Errorf("%w, after: %w", stopped, err)
+		}
+	}
+}
