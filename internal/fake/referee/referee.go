@@ -13,6 +13,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/internal/fake/sim"
@@ -37,6 +38,12 @@ const (
 	EmptyPool Rule = "pool emptied"
 	// Duplicate is a second resource for an identity that was passed to [Referee.Unique].
 	Duplicate Rule = "duplicate"
+	// Withdrawn is the deletion, during a [Race], of what is in use or was returned as ready.
+	Withdrawn Rule = "withdrawn although ready or in use"
+	// TwinStays is a twin that outlasts a [Race], although its maker could withdraw it.
+	TwinStays Rule = "twin not withdrawn"
+	// TwinHidden is a resource that is returned as ready during a [Race], although lists show its twin.
+	TwinHidden Rule = "twin hidden"
 	// NotGone is the existence of what was passed to [Referee.Gone] or [Referee.AllGone].
 	NotGone Rule = "reported gone but exists"
 )
@@ -68,6 +75,10 @@ type Referee struct {
 	mu         sync.Mutex
 	checks     []*check
 	violations []Violation
+	// requestedAt holds when the create of each resource arrived, by ID.
+	requestedAt map[string]time.Time
+	// forgetAt holds the times of the calls of Forget.
+	forgetAt []time.Time
 }
 
 // A check applies one rule to a write, and describes each breach.
@@ -78,8 +89,8 @@ type check struct {
 
 // Watch returns a referee that judges the project's writes from now on.
 func Watch(project *fake.Project) *Referee {
-	r := &Referee{project: sim.ProjectOf(project)}
-	r.add(CutOff, cutOff)
+	r := &Referee{project: sim.ProjectOf(project), requestedAt: map[string]time.Time{}}
+	r.add(CutOff, func(w sim.Write) []string { return cutOff(w, r.isForgotten) })
 	r.add(EmptyPool, emptiedPools)
 	r.project.OnWrite(r.judge)
 	return r
@@ -96,7 +107,7 @@ func (r *Referee) Foreign(ids ...string) (release func()) {
 // called. That covers all that they use at the time of the write.
 func (r *Referee) Keep(ids ...string) (release func()) {
 	ids = slices.Clone(ids)
-	return r.add(Kept, func(w sim.Write) []string { return deletedFromUnder(w, ids) })
+	return r.add(Kept, func(w sim.Write) []string { return deletedFromUnder(w, ids, r.isForgotten) })
 }
 
 // Serving declares a target that no write may remove, until release is called.
@@ -117,14 +128,44 @@ func (r *Referee) Serving(pool stackit.PoolRef, addr netip.Addr) (release func()
 	return release
 }
 
-// Unique declares labels that at most one resource of the kind may carry.
+// Unique declares labels that at most one resource of the kind may carry. It is for one
+// client: where there are several, use [Referee.Race].
 func (r *Referee) Unique(kind stackit.ResourceKind, identity stackit.Labels) {
 	s := selector{kind, maps.Clone(identity)}
 	r.add(Duplicate, func(w sim.Write) []string {
-		if len(s.filter(w.After)) < 2 {
-			return nil
+		var duplicates []sim.Fact
+		for _, made := range s.gained(w) {
+			isKnownTwin := func(other sim.Fact) bool { return other.ID != made.ID && !r.wereMadeBlindly(made, other) }
+			if slices.ContainsFunc(s.filter(w.After), isKnownTwin) {
+				duplicates = append(duplicates, made)
+			}
 		}
-		return describeAll(s.gained(w), "is a second one with its identity")
+		return describeAll(duplicates, "is a second one with its identity")
+	})
+}
+
+// Forget declares that the client has just lost its memory. It cannot know of a resource that it has
+// asked for and that lists do not show yet. So it may make that again, or delete what that uses.
+func (r *Referee) Forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.forgetAt = append(r.forgetAt, time.Now())
+}
+
+// wasUnlisted reports whether a resource had been asked for at the given time, and was not listed yet.
+func (r *Referee) wasUnlisted(f sim.Fact, at time.Time) bool {
+	requestedAt, wasRequested := r.requestedAt[f.ID]
+	return wasRequested && !requestedAt.After(at) && f.ListedAt.After(at)
+}
+
+func (r *Referee) isForgotten(f sim.Fact) bool {
+	return slices.ContainsFunc(r.forgetAt, func(at time.Time) bool { return r.wasUnlisted(f, at) })
+}
+
+// wereMadeBlindly reports whether one of two resources was forgotten before the other was asked for.
+func (r *Referee) wereMadeBlindly(a, b sim.Fact) bool {
+	return slices.ContainsFunc(r.forgetAt, func(at time.Time) bool {
+		return r.wasUnlisted(a, at) && !r.requestedAt[b.ID].Before(at) || r.wasUnlisted(b, at) && !r.requestedAt[a.ID].Before(at)
 	})
 }
 
@@ -183,6 +224,10 @@ func (r *Referee) add(rule Rule, judge func(sim.Write) []string) (release func()
 func (r *Referee) judge(w sim.Write) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	_, existed := w.Before.Find(w.Call.Resource)
+	if w.Call.Committed && !existed {
+		r.requestedAt[w.Call.Resource] = w.Call.Time
+	}
 	for _, c := range r.checks {
 		for _, detail := range c.judge(w) {
 			r.violations = append(r.violations, Violation{Rule: c.rule, Cause: w.Call.Op + " " + w.Call.Resource, Detail: detail})

@@ -60,8 +60,8 @@ func changed(a, b sim.Fact) bool {
 }
 
 // deletedFromUnder describes what the write deletes of the kept resources, and of
-// all that they use.
-func deletedFromUnder(w sim.Write, kept []string) (details []string) {
+// all that they use unless they are forgotten.
+func deletedFromUnder(w sim.Write, kept []string, isForgotten func(sim.Fact) bool) (details []string) {
 	reached := slices.Clone(kept)
 	for i := 0; i < len(reached); i++ {
 		f, exists := w.Before.Find(reached[i])
@@ -70,6 +70,9 @@ func deletedFromUnder(w sim.Write, kept []string) (details []string) {
 		}
 		if deletes(w, f) {
 			details = append(details, describe(f)+" was deleted")
+		}
+		if isForgotten(f) {
+			continue
 		}
 		for _, id := range f.Uses {
 			if !slices.Contains(reached, id) {
@@ -81,7 +84,7 @@ func deletedFromUnder(w sim.Write, kept []string) (details []string) {
 }
 
 // cutOff describes what the write takes from a server or load balancer that stays.
-func cutOff(w sim.Write) (details []string) {
+func cutOff(w sim.Write, isForgotten func(sim.Fact) bool) (details []string) {
 	subject, existed := w.Before.Find(w.Call.Resource)
 	if !existed || isKind(subject, stackit.KindServer) {
 		return nil
@@ -94,7 +97,7 @@ func cutOff(w sim.Write) (details []string) {
 	for _, user := range w.Before {
 		holds := slices.Contains(user.Uses, subject.ID)
 		switch {
-		case user.Deleting:
+		case user.Deleting || isForgotten(user):
 			continue
 		case isKind(user, stackit.KindServer):
 			// A public IP is held through a NIC.

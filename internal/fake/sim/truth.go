@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // ProjectOf returns the model behind a *fake.Project. Package fake sets it, so
@@ -17,6 +18,8 @@ type Fact struct {
 	Kind     string
 	ID, Name string
 	Labels   Labels
+	// CreatedAt is exact, and ListedAt is when lists begin to show the resource.
+	CreatedAt, ListedAt time.Time
 	// Deleting is also set for a NIC or volume that will go with its server.
 	Deleting bool
 	// Holder is the server of a NIC or volume, or the NIC of a public IP.
@@ -93,7 +96,7 @@ func (p *Project) Truth() Truth {
 func appendFacts[T row](t Truth, from *table[T], fill func(T, *Fact) bool) Truth {
 	for _, v := range userResources(from) {
 		r := v.base()
-		t = append(t, Fact{Kind: from.kind, ID: r.id, Name: r.name, Labels: r.labels, Deleting: r.deleting})
+		t = append(t, Fact{Kind: from.kind, ID: r.id, Name: r.name, Labels: r.labels, CreatedAt: r.created, ListedAt: r.listedAt, Deleting: r.deleting})
 		if !fill(v, &t[len(t)-1]) {
 			t = t[:len(t)-1]
 		}
