@@ -64,7 +64,8 @@ const maxFailures = 3
 //   - The default project has the same resources as after the clean run, with the same names,
 //     labels, statuses, main settings and connections. IDs and addresses may differ, and user data
 //     counts only as present or absent.
-//   - It never had more resources of one name and labels than the clean run had.
+//   - It never had more resources of one name and labels than the clean run had. A duplicate that
+//     is deleted within ten minutes, while the other stays, does not count.
 //   - It never lost a seeded resource or target that the clean run kept throughout.
 //   - A [Referee] has found nothing, and the scenario's Check returns nil.
 //

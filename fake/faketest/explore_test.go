@@ -212,3 +212,40 @@ func TestFiftyRequests(t *testing.T) {
 	}
 	faketest.Explore(t, s)
 }
+
+func TestADuplicateThatIsWithdrawnInTimePasses(t *testing.T) {
+	// After a failed create it sends another, and leaves the rest to tidy.
+	creatingTwice := func(tidy func(ctx context.Context, c *controller, second string) error) faketest.Scenario[*machine] {
+		s := scenario(newMachine, func(ctx context.Context, c *controller, m *machine, _ bool) (bool, error) {
+			servers, err := c.ListServers(ctx, stackit.ServerFilter{Labels: identity})
+			switch {
+			case err != nil:
+				return false, err
+			case len(servers) > 1:
+				return false, tidy(ctx, c, servers[1].ID)
+			case len(servers) == 1:
+				return servers[0].Ready(), nil
+			}
+			if _, err := c.post(ctx, m); err == nil {
+				return false, nil
+			}
+			_, err = c.post(ctx, m)
+			return false, err
+		}, false)
+		s.Options = &fake.Options{}
+		return s
+	}
+	withdraw := func(ctx context.Context, c *controller, id string) error { return c.DeleteServer(ctx, id) }
+	t.Run("in time", func(t *testing.T) { faketest.Explore(t, creatingTwice(withdraw)) })
+
+	late := creatingTwice(func(ctx context.Context, c *controller, id string) error {
+		time.Sleep(11 * time.Minute)
+		return withdraw(ctx, c, id)
+	})
+	assert.Contains(t, strings.Join(faketest.Stories(t, late), ""), "duplicated: server m")
+
+	both := creatingTwice(func(ctx context.Context, c *controller, _ string) error {
+		return c.TeardownServer(ctx, stackit.Teardown{Identity: identity})
+	})
+	assert.Contains(t, strings.Join(faketest.Stories(t, both), ""), "duplicated: server m")
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/internal/fake/sim"
@@ -13,15 +14,29 @@ import (
 type history struct {
 	project *sim.Project
 	remove  func()
-	// peak holds the most resources that existed at once, by their title.
-	peak map[string]int
+	// lives holds the resources that have existed, by their title.
+	lives map[string][]*life
+	// records counts the states that have been recorded.
+	records int
 	// kept holds a description of each seeded resource and target that has not gone yet, by a key
 	// that is the same in every run.
 	kept map[string]string
 }
 
+// A life is the time from a resource's creation to the start of its deletion.
+type life struct {
+	id string
+	// first and last are the numbers of the states that had the resource.
+	first, last int
+	// ended is zero while it lasts.
+	began, ended time.Time
+}
+
+// withdrawalTime is how long after its create package stackit may withdraw a duplicate.
+const withdrawalTime = 10 * time.Minute
+
 func watchHistory(project *fake.Project) *history {
-	h := &history{project: sim.ProjectOf(project), peak: map[string]int{}}
+	h := &history{project: sim.ProjectOf(project), lives: map[string][]*life{}}
 	h.project.Direct(func() {
 		truth := h.project.Truth()
 		h.kept = present(truth)
@@ -39,17 +54,60 @@ func (h *history) stop() *history {
 }
 
 func (h *history) record(truth sim.Truth) {
-	counts := map[string]int{}
+	h.records++
 	for _, f := range truth {
 		// What has neither a name nor labels belongs to something that has.
 		key := title(f.Kind, f.Name, f.Labels)
 		if !f.Deleting && key != f.Kind {
-			counts[key]++
-			h.peak[key] = max(h.peak[key], counts[key])
+			h.lifeOf(key, f.ID).last = h.records
+		}
+	}
+	for _, lives := range h.lives {
+		for _, l := range lives {
+			if l.last == h.records-1 {
+				l.ended = time.Now()
+			}
 		}
 	}
 	now := present(truth)
 	maps.DeleteFunc(h.kept, func(key, _ string) bool { return now[key] == "" })
+}
+
+// lifeOf returns the life that a resource had in the previous state, or begins one.
+func (h *history) lifeOf(key, id string) *life {
+	for _, l := range h.lives[key] {
+		if l.id == id && l.last == h.records-1 {
+			return l
+		}
+	}
+	l := &life{id: id, first: h.records, began: time.Now()}
+	h.lives[key] = append(h.lives[key], l)
+	return l
+}
+
+// peak returns the most resources that existed at once.
+func peak(lives []*life) (most int) {
+	for _, l := range lives {
+		count := 0
+		for _, other := range lives {
+			if other.first <= l.first && l.first <= other.last {
+				count++
+			}
+		}
+		most = max(most, count)
+	}
+	return most
+}
+
+// withoutWithdrawn leaves out each resource that was deleted in time, while another stayed.
+func withoutWithdrawn(lives []*life) []*life {
+	return slices.DeleteFunc(slices.Clone(lives), func(l *life) bool {
+		// A teardown deletes duplicates too, but the last of them within a step.
+		stays := func(other *life) bool {
+			return other.first <= l.last && (other.ended.IsZero() || other.ended.Sub(l.ended) > stepPause)
+		}
+		return !l.ended.IsZero() && l.ended.Sub(l.began) <= withdrawalTime && slices.ContainsFunc(lives, stays)
+	})
 }
 
 // present describes the resources that are not being deleted, and their targets.
@@ -72,10 +130,10 @@ func present(truth sim.Truth) map[string]string {
 
 // compare describes what this history has, and the clean one has not.
 func (h *history) compare(clean *history) (problems []string) {
-	for _, key := range slices.Sorted(maps.Keys(h.peak)) {
-		most := clean.peak[key]
-		if most > 0 && h.peak[key] > most {
-			problems = append(problems, fmt.Sprintf("duplicated: %s: %d existed at once, and %d in the clean run", key, h.peak[key], most))
+	for _, key := range slices.Sorted(maps.Keys(h.lives)) {
+		most := peak(clean.lives[key])
+		if most > 0 && peak(withoutWithdrawn(h.lives[key])) > most {
+			problems = append(problems, fmt.Sprintf("duplicated: %s: %d existed at once, and %d in the clean run", key, peak(h.lives[key]), most))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(clean.kept)) {
