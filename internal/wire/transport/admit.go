@@ -35,40 +35,59 @@ var (
 	errNoSlot        = errors.New("no slot is free")
 )
 
-// admit waits for the breakers, and then for the pacer and a slot. It returns a [*fetchPendingError]
-// if the request must first wait for a token.
-func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request) (*ticket, error) {
-	start := time.Now()
-	defer func() { loop.addThrottled(ctx, time.Since(start)) }()
+// untilAdmitted calls start again whenever a breaker or a token fetch has held it back, once that is
+// over. wasHeld says that a breaker has.
+func (p *Pipeline) untilAdmitted(ctx context.Context, loop *retryLoop, start func(wasHeld bool) error) error {
+	wasHeld := false
+	for {
+		err := start(wasHeld)
+		pending, isPending := errors.AsType[*fetchPendingError](err)
+		tripped, isTripped := errors.AsType[*breaker.TrippedError](err)
+		waitingSince := time.Now()
+		switch {
+		case errors.Is(err, errPermitExpired):
+			continue
+		case isPending:
+			_, err = pending.fetch.await(ctx)
+			p.allowForSpeed(loop, waitingSince)
+		case !isTripped:
+			return err
+		case p.isWorthWaiting(ctx, loop, tripped):
+			err = tripped.Wait(ctx)
+			loop.addThrottled(ctx, time.Since(waitingSince))
+			wasHeld = true
+		default:
+			return withheldBy(tripped)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// admit passes the breakers, and then waits for the pacer and a slot.
+func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasHeld bool) (*ticket, error) {
 	t := &ticket{
 		breakers: p.breakersOf(req),
 		slot:     slotKey{tenant: p.tenant, lane: laneOf(req)},
 	}
-	wasHeld := false
-	for {
-		err := p.takePermit(ctx, loop, req, t)
-		if err == nil && wasHeld && loop.needsFreshRead {
-			loop.reserve(req, t.permit)
-			return nil, errStaleRead
-		}
-		if err == nil {
-			err = p.queue(ctx, loop, req, t)
-		}
-		if errors.Is(err, errPermitExpired) {
-			continue
-		}
-		tripped, ok := errors.AsType[*breaker.TrippedError](err)
-		if !ok {
-			return t, err
-		}
-		if !p.isWorthWaiting(ctx, loop, tripped) {
-			return nil, withheldBy(tripped)
-		}
-		if err := tripped.Wait(ctx); err != nil {
-			return nil, err
-		}
-		wasHeld = true
+	if err := p.takePermit(ctx, loop, req, t); err != nil {
+		return nil, err
 	}
+	if wasHeld && loop.needsFreshRead {
+		loop.reserved = t.permit
+		loop.reservedRoute = req.route()
+		return nil, errStaleRead
+	}
+	start := time.Now()
+	err := p.awaitTurn(ctx, req, t)
+	if err != nil {
+		t.permit.Return()
+	}
+	// Queueing is the client's own choice, so it does not use up the time for retries.
+	loop.extend(time.Since(start))
+	loop.addThrottled(ctx, time.Since(start))
+	return t, err
 }
 
 func (p *Pipeline) breakersOf(req Request) breakers {
@@ -121,24 +140,12 @@ func (p *Pipeline) isWorthWaiting(ctx context.Context, loop *retryLoop, tripped 
 	}
 	latest := loop.deadline
 	if errors.Is(tripped.Cause, sentinel.ErrUnauthenticated) {
-		latest = earlier(latest, time.Now().Add(p.speed.Real(maxCredentialWait)))
+		latest = earlier(latest, time.Now().Add(p.options.Speed.Real(maxCredentialWait)))
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		latest = earlier(latest, deadline.Add(-min(probeTime, time.Until(deadline)/2)))
 	}
 	return !tripped.Until.After(latest)
-}
-
-// queue completes a ticket that has its permit. If it fails, it returns the permit.
-func (p *Pipeline) queue(ctx context.Context, loop *retryLoop, req Request, t *ticket) error {
-	start := time.Now()
-	err := p.awaitTurn(ctx, req, t)
-	if err != nil {
-		t.permit.Return()
-	}
-	// Queueing is the client's own choice, so it does not use up the time for retries.
-	loop.extend(time.Since(start))
-	return err
 }
 
 // awaitTurn gets a turn and a slot at the same moment. It never holds one while it waits for the

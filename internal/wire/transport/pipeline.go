@@ -3,7 +3,6 @@ package transport
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -92,37 +91,17 @@ type Options struct {
 
 // A Pipeline sends the requests of one tenant. It is safe for concurrent use.
 type Pipeline struct {
-	gate         *Gate
-	tenant       *tenant
-	sender       sender
-	flow         auth.Flow
-	readOnly     bool
-	retryTimeout time.Duration
-	speed        speed.Factor
-	onAttempt    func(context.Context, Attempt)
+	options Options
+	gate    *Gate
+	tenant  *tenant
 }
 
 // New builds a Pipeline. It sends nothing.
 func New(o Options) *Pipeline {
 	gate := cmp.Or(o.Gate, &Gate{})
 	tenant := gate.join(o)
-	sender := sender{
-		transport:  o.Transport,
-		userAgent:  o.UserAgent,
-		timeout:    o.RequestTimeout,
-		memory:     gate.memory,
-		largeReply: tenant.largeReply,
-	}
-	return &Pipeline{
-		gate:         gate,
-		tenant:       tenant,
-		sender:       sender,
-		flow:         o.Flow,
-		readOnly:     o.ReadOnly,
-		retryTimeout: o.RetryTimeout,
-		speed:        o.Speed,
-		onAttempt:    o.OnAttempt,
-	}
+	o.Key = nil
+	return &Pipeline{options: o, gate: gate, tenant: tenant}
 }
 
 // IsCongested reports whether a request would now have to wait for the rate limit.
@@ -130,44 +109,28 @@ func (p *Pipeline) IsCongested() bool { return p.gate.pacer.IsBusy() }
 
 // attempt sends a request at most once.
 func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) error {
-	if p.readOnly && req.Method != http.MethodGet {
+	if p.options.ReadOnly && req.Method != http.MethodGet {
 		return withheld(sentinel.ErrReadOnly, "it would send "+describeWrite(req))
 	}
 	if hasStrayPath(req.URL) {
 		return withheld(sentinel.ErrUnavailable, "an earlier reply gave an ID that cannot be a part of a URL")
 	}
-	for {
-		t, err := p.admit(ctx, loop, req)
-		if err == nil {
-			err = p.useTicket(ctx, loop, req, t)
-		}
-		if pending, ok := errors.AsType[*fetchPendingError](err); ok {
-			if err := p.awaitFetch(ctx, loop, pending.fetch); err != nil {
-				return err
-			}
-		} else if !errors.Is(err, errPermitExpired) {
+	return p.untilAdmitted(ctx, loop, func(wasHeld bool) error {
+		t, err := p.admit(ctx, loop, req, wasHeld)
+		if err != nil {
 			return err
 		}
-	}
-}
-
-func (p *Pipeline) useTicket(ctx context.Context, loop *retryLoop, req Request, t *ticket) error {
-	defer p.gate.slots.release(t.slot)
-	defer p.allowForSpeed(loop, time.Now())
-	r, err := p.sendWithToken(ctx, loop, req, t)
-	p.record(ctx, req, t, r, err)
-	return err
-}
-
-func (p *Pipeline) awaitFetch(ctx context.Context, loop *retryLoop, fetch *tokenFetch) error {
-	defer p.allowForSpeed(loop, time.Now())
-	_, err := fetch.await(ctx)
-	return err
+		defer p.gate.slots.release(t.slot)
+		defer p.allowForSpeed(loop, time.Now())
+		r, err := p.sendWithToken(ctx, loop, req, t)
+		p.record(ctx, req, t, r, err)
+		return err
+	})
 }
 
 // allowForSpeed is called after an exchange. Under Speed, RetryTimeout shrinks and the exchange
 // does not, so this extends the deadline by the difference.
 func (p *Pipeline) allowForSpeed(loop *retryLoop, start time.Time) {
 	took := time.Since(start)
-	loop.extend(took - p.speed.Real(took))
+	loop.extend(took - p.options.Speed.Real(took))
 }

@@ -98,7 +98,7 @@ type retryLoop struct {
 }
 
 func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) error) error {
-	loop.deadline = time.Now().Add(retryTime(ctx, p.retryTimeout))
+	loop.deadline = time.Now().Add(retryTime(ctx, p.options.RetryTimeout))
 	defer loop.returnReserved()
 	tokenRenewed := false
 	for {
@@ -121,7 +121,7 @@ func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) erro
 		case failure.tokenRejected && !tokenRenewed:
 			tokenRenewed = true
 		case try.again || Transient(sendErr):
-			delay := p.speed.Real(max(backoff(loop.retries), failure.RetryAfter))
+			delay := p.options.Speed.Real(max(backoff(loop.retries), failure.RetryAfter))
 			if err := loop.pause(ctx, delay, err); err != nil {
 				return err
 			}
@@ -156,11 +156,6 @@ func (l *retryLoop) mayRetryAt(ctx context.Context, at time.Time) bool {
 }
 
 func (l *retryLoop) extend(d time.Duration) { l.deadline = l.deadline.Add(d) }
-
-func (l *retryLoop) reserve(req Request, permit *breaker.Permit) {
-	l.reserved = permit
-	l.reservedRoute = req.route()
-}
 
 // takeReserved returns the permit that was reserved for req, or nil.
 func (l *retryLoop) takeReserved(req Request) *breaker.Permit {

@@ -12,22 +12,9 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/stackit-machinery/machinery/internal/wire/jsonlimit"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
-
-// A sender makes HTTP exchanges. It calls the RoundTripper directly, so it
-// follows no redirect and the token goes nowhere but to the request's own URL.
-type sender struct {
-	transport http.RoundTripper
-	userAgent string
-	timeout   time.Duration
-	memory    *replyMemory
-	// largeReply is the tenant's: see [tenant].
-	largeReply *semaphore.Weighted
-}
 
 // A reply is what is known of a response, successful or not.
 type reply struct {
@@ -37,18 +24,20 @@ type reply struct {
 	received  int64
 }
 
-func (s sender) send(ctx context.Context, req Request) (reply, error) {
+// exchange calls the RoundTripper directly, so it follows no redirect and the token goes nowhere but
+// to the request's own URL.
+func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, err
 	}
-	limited, timeout := withTimeout(ctx, s.timeout)
+	limited, timeout := withTimeout(ctx, p.options.RequestTimeout)
 	defer timeout.stop()
 	body := newRequestBody(req.Body)
-	httpReq, err := s.build(limited, req, body)
+	httpReq, err := p.build(limited, req, body)
 	if err != nil {
 		return reply{}, &Error{Kinds: []error{sentinel.ErrInvalid}, Cause: err}
 	}
-	resp, err := s.transport.RoundTrip(httpReq)
+	resp, err := p.options.Transport.RoundTrip(httpReq)
 	if err != nil {
 		failure := exchangeError(ctx, limited, err)
 		failure.mayHaveApplied = !body.withdraw() && !wasNotProcessed(err)
@@ -62,7 +51,7 @@ func (s sender) send(ctx context.Context, req Request) (reply, error) {
 	r := reply{status: resp.StatusCode, requestID: headerID(resp, "X-Request-Id"), traceID: headerID(resp, "X-Trace-Id")}
 	var failure *Error
 	if r.status/100 == 2 {
-		r.received, failure = s.readSuccess(ctx, limited, timeout, req, resp)
+		r.received, failure = p.readSuccess(ctx, limited, timeout, req, resp)
 	} else {
 		// A body that is cut off is classified as any other that is not the API's own.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
@@ -88,7 +77,7 @@ func headerID(resp *http.Response, name string) string {
 	return plainID.FindString(resp.Header.Get(name))
 }
 
-func (s sender) build(ctx context.Context, req Request, body *requestBody) (*http.Request, error) {
+func (p *Pipeline) build(ctx context.Context, req Request, body *requestBody) (*http.Request, error) {
 	httpReq, err := http.NewRequestWithContext(ctx, req.Method, req.URL, http.NoBody)
 	if err != nil {
 		return nil, err
@@ -98,7 +87,7 @@ func (s sender) build(ctx context.Context, req Request, body *requestBody) (*htt
 		httpReq.Body = io.NopCloser(body)
 		httpReq.ContentLength = int64(len(req.Body))
 	}
-	httpReq.Header.Set("User-Agent", s.userAgent)
+	httpReq.Header.Set("User-Agent", p.options.UserAgent)
 	httpReq.Header.Set("Accept", "application/json")
 	if req.Service == Token {
 		httpReq.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -113,17 +102,17 @@ func (s sender) build(ctx context.Context, req Request, body *requestBody) (*htt
 
 // readSuccess reads and checks a 2xx reply, which a gateway can send as well. limited is
 // ctx with the request's timeout.
-func (s sender) readSuccess(ctx, limited context.Context, timeout *timeout, req Request, resp *http.Response) (received int64, failure *Error) {
+func (p *Pipeline) readSuccess(ctx, limited context.Context, timeout *timeout, req Request, resp *http.Response) (received int64, failure *Error) {
 	if resp.ContentLength > maxReceivedBytes {
 		return 0, Unusable(errReceivedTooMuch)
 	}
 	claim := memoryClaim{timeout: timeout}
 	defer claim.release()
 	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim, func() error {
-		return claim.takeInTurn(ctx, maxTimeoutsWaited*s.timeout, s.largeReply, s.memory.reading)
+		return claim.takeInTurn(ctx, maxTimeoutsWaited*p.options.RequestTimeout, p.tenant.largeReply, p.gate.memory.reading)
 	})
 	if err == nil && len(body) > costlyBodyBytes {
-		err = claim.take(ctx, s.memory.decoding)
+		err = claim.take(ctx, p.gate.memory.decoding)
 	}
 	if err != nil {
 		return received, exchangeError(ctx, limited, err)

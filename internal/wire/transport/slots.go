@@ -11,12 +11,10 @@ import (
 type slotPool struct {
 	size int
 
-	mu        sync.Mutex
-	used      int
-	byKey     map[slotKey]int
-	byTenant  map[*tenant]int
-	byService map[Service]int
-	byLane    map[lane]int
+	mu   sync.Mutex
+	used int
+	// held counts the slots of each slotKey, *tenant, Service and lane. It has no zeros.
+	held map[any]int
 	// queues has no empty list. Each holds *slotWaiter, oldest first.
 	queues   map[slotKey]*list.List
 	arrivals int
@@ -45,14 +43,7 @@ const (
 )
 
 func newSlotPool(size int) *slotPool {
-	return &slotPool{
-		size:      size,
-		byKey:     map[slotKey]int{},
-		byTenant:  map[*tenant]int{},
-		byService: map[Service]int{},
-		byLane:    map[lane]int{},
-		queues:    map[slotKey]*list.List{},
-	}
+	return &slotPool{size: size, held: map[any]int{}, queues: map[slotKey]*list.List{}}
 }
 
 func (p *slotPool) tryTake(key slotKey) bool {
@@ -103,10 +94,10 @@ func (p *slotPool) release(key slotKey) {
 
 func (p *slotPool) hasRoomFor(key slotKey) bool {
 	kept := 0
-	if 2*p.byService[key.service] >= p.size {
+	if 2*p.held[key.service] >= p.size {
 		kept += keptFromService
 	}
-	if 2*p.byLane[key.lane] >= p.size {
+	if 2*p.held[key.lane] >= p.size {
 		kept += keptFromLane
 	}
 	return p.size-p.used > kept*p.size/32+p.keptForOtherTenants(key)
@@ -115,8 +106,8 @@ func (p *slotPool) hasRoomFor(key slotKey) bool {
 // keptForOtherTenants is zero for the first request in a lane of a tenant that holds few slots. It
 // rounds up, but two slots are too few to keep one.
 func (p *slotPool) keptForOtherTenants(key slotKey) int {
-	holdsFew := 8*p.byTenant[key.tenant] < p.size
-	if p.size <= 2 || holdsFew && p.byKey[key] == 0 {
+	holdsFew := 8*p.held[key.tenant] < p.size
+	if p.size <= 2 || holdsFew && p.held[key] == 0 {
 		return 0
 	}
 	return (keptFromTenant*p.size + 31) / 32
@@ -124,15 +115,11 @@ func (p *slotPool) keptForOtherTenants(key slotKey) int {
 
 func (p *slotPool) count(key slotKey, n int) {
 	p.used += n
-	p.byService[key.service] += n
-	p.byLane[key.lane] += n
-	p.byKey[key] += n
-	if p.byKey[key] == 0 {
-		delete(p.byKey, key)
-	}
-	p.byTenant[key.tenant] += n
-	if p.byTenant[key.tenant] == 0 {
-		delete(p.byTenant, key.tenant)
+	for _, holder := range []any{key, key.tenant, key.service, key.lane} {
+		p.held[holder] += n
+		if p.held[holder] == 0 {
+			delete(p.held, holder)
+		}
 	}
 }
 
@@ -158,8 +145,8 @@ func (p *slotPool) next() *slotWaiter {
 }
 
 func (p *slotPool) precedes(a, b *slotWaiter) bool {
-	if p.byTenant[a.key.tenant] != p.byTenant[b.key.tenant] {
-		return p.byTenant[a.key.tenant] < p.byTenant[b.key.tenant]
+	if p.held[a.key.tenant] != p.held[b.key.tenant] {
+		return p.held[a.key.tenant] < p.held[b.key.tenant]
 	}
 	return a.arrival < b.arrival
 }

@@ -28,7 +28,7 @@ func (p *Pipeline) fetchToken(ctx context.Context) (*accessToken, error) {
 		ExpiresIn   int32  `json:"expires_in"`
 	}
 	start := time.Now()
-	token, err := p.flow.Token(Bridge(func(req Request) (body []byte, err error) {
+	token, err := p.options.Flow.Token(Bridge(func(req Request) (body []byte, err error) {
 		req.Service = Token
 		req.Name = "CreateToken"
 		req.Secrets = []string{string(req.Body)}
