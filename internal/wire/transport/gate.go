@@ -24,10 +24,12 @@ import (
 type Gate struct {
 	initOnce sync.Once
 
-	panel  *breaker.Panel
-	pacer  *pacer.Pacer
-	slots  *slotPool
-	memory *replyMemory
+	panel *breaker.Panel
+	pacer *pacer.Pacer
+	slots *slotPool
+	// reading and decoding bound the memory for replies: see memory.go.
+	reading  *semaphore.Weighted
+	decoding *semaphore.Weighted
 
 	// outages has a breaker for each lane, and tokenOutages for each token endpoint.
 	outages      map[lane]*breaker.Breaker
@@ -68,7 +70,7 @@ type tenant struct {
 	operations      *lru.Cache[string, *operation]
 	forbiddenTrials *breaker.TrialBudget
 
-	// largeReply is taken before [replyMemory.reading]. So a tenant has only one reply in that
+	// largeReply is taken before [Gate.reading]. So a tenant has only one reply in that
 	// queue, and tenants are served in turn.
 	largeReply *semaphore.Weighted
 }
@@ -109,7 +111,8 @@ func (g *Gate) init(o Options) {
 	g.panel = breaker.NewPanel(o.Speed)
 	g.pacer = pacer.New(o.RequestsPerSecond, o.Speed)
 	g.slots = newSlotPool(o.MaxInFlight)
-	g.memory = newReplyMemory()
+	g.reading = semaphore.NewWeighted(1)
+	g.decoding = semaphore.NewWeighted(1)
 	g.outages = newLaneBreakers(outagePolicy, outageTrials)
 	g.tokenOutages = newTable[string, *breaker.Breaker]()
 	g.credentials = newTable[keyDigest, *credential]()

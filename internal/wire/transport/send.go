@@ -30,8 +30,8 @@ func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, err
 	}
-	limited, timeout := withTimeout(ctx, p.options.RequestTimeout)
-	defer timeout.stop()
+	limited, allowed := withAllowance(ctx, p.options.RequestTimeout)
+	defer allowed.stop()
 	body := newRequestBody(req.Body)
 	httpReq, err := p.build(limited, req, body)
 	if err != nil {
@@ -51,7 +51,7 @@ func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	r := reply{status: resp.StatusCode, requestID: headerID(resp, "X-Request-Id"), traceID: headerID(resp, "X-Trace-Id")}
 	var failure *Error
 	if r.status/100 == 2 {
-		r.received, failure = p.readSuccess(ctx, limited, timeout, req, resp)
+		r.received, failure = p.readSuccess(ctx, limited, allowed, req, resp)
 	} else {
 		// A body that is cut off is classified as any other that is not the API's own.
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
@@ -102,17 +102,18 @@ func (p *Pipeline) build(ctx context.Context, req Request, body *requestBody) (*
 
 // readSuccess reads and checks a 2xx reply, which a gateway can send as well. limited is
 // ctx with the request's timeout.
-func (p *Pipeline) readSuccess(ctx, limited context.Context, timeout *timeout, req Request, resp *http.Response) (received int64, failure *Error) {
+func (p *Pipeline) readSuccess(ctx, limited context.Context, allowed *allowance, req Request, resp *http.Response) (received int64, failure *Error) {
 	if resp.ContentLength > maxReceivedBytes {
 		return 0, Unusable(errReceivedTooMuch)
 	}
-	claim := memoryClaim{timeout: timeout}
-	defer claim.release()
+	defer allowed.releaseLocks()
 	body, received, err := readBody(resp.Body, resp.ContentLength, req.Trim, func() error {
-		return claim.takeInTurn(ctx, maxTimeoutsWaited*p.options.RequestTimeout, p.tenant.largeReply, p.gate.memory.reading)
+		patient, cancel := context.WithTimeoutCause(ctx, maxTimeoutsWaited*p.options.RequestTimeout, errNoReplyMemory)
+		defer cancel()
+		return allowed.take(patient, p.tenant.largeReply, p.gate.reading)
 	})
 	if err == nil && len(body) > costlyBodyBytes {
-		err = claim.take(ctx, p.gate.memory.decoding)
+		err = allowed.take(ctx, p.gate.decoding)
 	}
 	if err != nil {
 		return received, exchangeError(ctx, limited, err)
