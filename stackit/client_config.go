@@ -44,9 +44,8 @@ type Config struct {
 	// Endpoints replace STACKIT's own URLs.
 	Endpoints Endpoints
 	// Transport carries every request, token requests too, and is never modified. The
-	// default is one connection pool for all Clients, which replaces a connection that has
-	// gone silent. For that, a transport of your own needs [http.HTTP2Config.SendPingTimeout].
-	// So does an [http.DefaultTransport] that the program has wrapped, which is used as it is.
+	// default is one connection pool for all Clients. A connection that has gone silent is
+	// replaced in any transport that ends in net/http.
 	Transport http.RoundTripper `json:"-"`
 	// UserAgent, such as "my-provider/1.2", is sent before the library's own.
 	UserAgent string

@@ -35,6 +35,9 @@ type Gate struct {
 	outages      map[lane]*breaker.Breaker
 	tokenOutages *lru.Cache[string, *breaker.Breaker]
 
+	// suspectHosts are those whose connection is to be replaced: see [Pipeline.watch].
+	suspectHosts *lru.Cache[string, struct{}]
+
 	credentials *lru.Cache[keyDigest, *credential]
 	tenants     *lru.Cache[string, *tenant]
 }
@@ -115,6 +118,7 @@ func (g *Gate) init(o Options) {
 	g.decoding = semaphore.NewWeighted(1)
 	g.outages = newLaneBreakers(outagePolicy, outageTrials)
 	g.tokenOutages = newTable[string, *breaker.Breaker]()
+	g.suspectHosts = newTable[string, struct{}]()
 	g.credentials = newTable[keyDigest, *credential]()
 	g.tenants = newTable[string, *tenant]()
 }

@@ -71,14 +71,27 @@ func (n *network) Addr() net.Addr { return &net.TCPAddr{} }
 func (n *network) silence() { n.silences.Add(1) }
 
 // pipeline returns one with the default pool and timeouts.
-func (n *network) pipeline() *Pipeline {
+func (n *network) pipeline() *Pipeline { return n.pipelineVia(newPool) }
+
+// pipelineVia returns one whose transport is made from a copy of net/http's default.
+func (n *network) pipelineVia(transportOf func(base http.RoundTripper) http.RoundTripper) *Pipeline {
 	roots := x509.NewCertPool()
 	roots.AddCert(n.certificate.Leaf)
 	base := http.DefaultTransport.(*http.Transport).Clone()
 	base.DialContext = n.dial
 	base.TLSClientConfig = &tls.Config{RootCAs: roots}
-	p, _ := scripted(nil, func(o *Options) { o.Transport = newPool(base) })
+	// A large pool that keeps its idle connections is the worst case.
+	base.MaxIdleConnsPerHost = 100
+	base.IdleConnTimeout = 0
+	p, _ := scripted(nil, func(o *Options) { o.Transport = transportOf(base) })
 	return p
+}
+
+// wrapped hides a transport as a tracing library does.
+func wrapped(base http.RoundTripper) http.RoundTripper {
+	return &script{answer: func(_ int64, req *http.Request) (*http.Response, error) {
+		return base.RoundTrip(req.Clone(req.Context()))
+	}}
 }
 
 func (n *network) dial(context.Context, string, string) (net.Conn, error) {

@@ -37,8 +37,10 @@ func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	if err != nil {
 		return reply{}, &Error{Kinds: []error{sentinel.ErrInvalid}, Cause: err}
 	}
+	httpReq, broke := p.watch(httpReq)
 	resp, err := p.options.Transport.RoundTrip(httpReq)
 	if err != nil {
+		broke()
 		failure := exchangeError(ctx, limited, err)
 		failure.mayHaveApplied = !body.withdraw() && !wasNotProcessed(err)
 		return reply{}, failure
@@ -60,6 +62,9 @@ func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	}
 	if failure == nil {
 		return r, nil
+	}
+	if limited.Err() != nil {
+		broke()
 	}
 	failure.Status = r.status
 	failure.RequestID = r.requestID
