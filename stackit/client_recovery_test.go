@@ -106,6 +106,27 @@ func TestWorkResumesSoonAfterAnAwkwardOutage(t *testing.T) {
 	})
 }
 
+// The worst time for an outage to end is just after a probe.
+func TestWorkResumesWithin30SecondsOfAFailedProbe(t *testing.T) {
+	simulate(t, fake.Options{Latency: 50 * time.Millisecond}, func(t *testing.T, w *world) {
+		start := time.Now()
+		var recovery time.Time
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			if !recovery.IsZero() {
+				return w.RoundTrip(req)
+			}
+			if time.Since(start) > 5*time.Minute {
+				recovery = time.Now()
+			}
+			return reply(http.StatusServiceUnavailable, ""), nil
+		})
+		for errOf(w.client.ListZones(w.ctx)) != nil {
+			time.Sleep(time.Second)
+		}
+		assert.LessOrEqual(t, time.Since(recovery), 30*time.Second)
+	})
+}
+
 func TestShortWaitsEndAfterAnOutageOf429s(t *testing.T) {
 	simulateEach(t, fake.Options{Latency: 50 * time.Millisecond}, map[string]int{"one": 1, "many": 200}, func(t *testing.T, w *world, callers int) {
 		recovery := time.Now().Add(5 * time.Minute)

@@ -88,7 +88,7 @@ func TestProbesGrowRareAndOneSuccessWakesEveryWaiter(t *testing.T) {
 		for start := time.Now(); time.Since(start) < 5*time.Minute; probes++ {
 			before := time.Now()
 			r.fail(b, 1)
-			assert.LessOrEqual(t, time.Since(before), LongestDelay)
+			assert.LessOrEqual(t, time.Since(before), 25*time.Second)
 		}
 		assert.LessOrEqual(t, probes, 21)
 
