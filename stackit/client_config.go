@@ -67,8 +67,9 @@ type Config struct {
 	CreateMemory time.Duration
 
 	// MaxInFlight limits the number of concurrent requests, of all the Clients of a
-	// [ClientCache] together. A few are kept from a project or an API that has half of them, in
-	// case its requests hang. The default is 32.
+	// [ClientCache] together. The default is 32, of which a few are kept for other projects and
+	// for the other API, in case requests hang. A lower limit keeps room only for other projects.
+	// A limit of 1 or 2 keeps none, as that would leave a project no concurrent requests.
 	MaxInFlight int
 	// RequestsPerSecond spaces requests evenly, at this rate at most, for all the Clients of a
 	// [ClientCache] together. It is not needed to stay within STACKIT's rate limit, which the

@@ -24,3 +24,14 @@ func TestTenantsThatHangLeaveASlotToAnother(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAPIThatHangsLeavesASlotToTheOther(t *testing.T) {
+	for size := 32; size <= 100; size++ {
+		pool := newSlotPool(size)
+		only := &tenant{}
+		for i := range 2 * size {
+			pool.tryTake(slotKey{tenant: only, lane: lane{service: IaaS, isWrite: i >= size}})
+		}
+		assert.True(t, pool.tryTake(slotKey{tenant: only, lane: lane{service: LoadBalancer}}), "%d slots", size)
+	}
+}
