@@ -208,6 +208,122 @@ func TestABrokenKeyHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestAKeyWithoutATokenHoldsNoLock(t *testing.T) {
+	calls := map[string]func(ctx context.Context, w *world, client *stackit.Client) error{
+		"ensure": func(ctx context.Context, w *world, client *stackit.Client) error {
+			return errOf(client.EnsureServer(ctx, w.spec("a")))
+		},
+		"delete": func(ctx context.Context, _ *world, client *stackit.Client) error {
+			return client.DeleteVolume(ctx, absentID)
+		},
+		"teardown": func(ctx context.Context, _ *world, client *stackit.Client) error {
+			return client.TeardownServer(ctx, stackit.Teardown{ServerID: absentID})
+		},
+		"pool": func(ctx context.Context, _ *world, client *stackit.Client) error {
+			return errOf(client.AddTargets(ctx, pool, []stackit.Target{target("a", 1)}))
+		},
+	}
+	for name, call := range calls {
+		simulateEach(t, withAuth, map[string]badAnswer{
+			name + ", 503":     always(503, "", ""),
+			name + ", silence": hanging,
+		}, func(t *testing.T, w *world, answer badAnswer) {
+			w.SeedLoadBalancer(w.balancerSpec())
+			cache := w.cacheVia(func(req *http.Request) (*http.Response, error) {
+				if req.URL.Path == "/broken" {
+					return answer(req)
+				}
+				return w.RoundTrip(req)
+			})
+			cache.Base.Endpoints.Token = ""
+			broken := w.cached(cache, w.keyNaming(cache.Base.Endpoints.IaaS+"/broken"))
+			defer w.keepCalling(3, func(ctx context.Context, _ int) { assert.Error(t, call(ctx, w, broken)) })()
+
+			time.Sleep(time.Second)
+			healthy := w.cached(cache, w.IssueKey())
+			for range 12 {
+				require.Less(t, elapsed(func() { assert.NoError(t, call(w.ctx, w, healthy)) }), time.Second)
+				time.Sleep(10 * time.Second)
+			}
+		})
+	}
+}
+
+func TestATokenThatOneAPIRefusesStillTakesTheOthersLocks(t *testing.T) {
+	simulate(t, withAuth, func(t *testing.T, w *world) {
+		require.NoError(t, errOf(w.client.ListZones(w.ctx)))
+		w.Inject(fake.Fault{Op: fake.OpCreateToken, Effect: fake.GatewayText(503)})
+		w.Inject(fake.Fault{Op: fake.OpListLoadBalancers, Effect: fake.GatewayText(401)})
+		require.Error(t, errOf(w.client.ListLoadBalancers(w.ctx, stackit.Filter{All: true})))
+		w.ensure(w.spec("a"), stackit.Created)
+	})
+}
+
+// Ensure gets its token before it takes a lock, and so before it sends anything.
+func TestAnOutageDoesNotCostATokenForEveryKey(t *testing.T) {
+	simulateEach(t, withAuth, map[string]badAnswer{"503": always(503, "", ""), "silence": hanging}, func(t *testing.T, w *world, answer badAnswer) {
+		recovery := time.Now().Add(5 * time.Minute)
+		var sent atomic.Int64
+		cache := w.cacheVia(func(req *http.Request) (*http.Response, error) {
+			if time.Now().Before(recovery) {
+				sent.Add(1)
+				if strings.Contains(req.URL.Path, "/v2/") {
+					return answer(req)
+				}
+			}
+			return w.RoundTrip(req)
+		})
+		key := w.IssueKey()
+		var clients []*stackit.Client
+		for i := range 200 {
+			clients = append(clients, w.tenant(cache, i, variantOf(key, i)))
+		}
+		spec := stackit.SecurityGroupSpec{Name: "a", Identity: identity("a")}
+		concurrently(200, func(i int) {
+			for errOf(clients[i].EnsureSecurityGroup(w.ctx, spec)) != nil && time.Since(recovery) < time.Minute {
+				time.Sleep(time.Second)
+			}
+		})
+		t.Logf("%d requests in the outage; all were served after %s", sent.Load(), time.Since(recovery))
+		assert.LessOrEqual(t, sent.Load(), int64(150))
+		assert.LessOrEqual(t, time.Since(recovery), 30*time.Second)
+	})
+}
+
+// No breaker for refusals is shared by all: it could not tell a mended key or role from the rest.
+func TestRefusalsAreLimitedForEachKeyOrProject(t *testing.T) {
+	const projects = 10
+	type refusal struct {
+		answer badAnswer
+		limit  int64
+	}
+	simulateEach(t, withAuth, map[string]refusal{
+		"401": {answer: always(401, "", ""), limit: 50},
+		"403": {answer: always(403, `{"code":403,"msg":"no"}`, ""), limit: 25},
+	}, func(t *testing.T, w *world, r refusal) {
+		var sent atomic.Int64
+		cache := w.cacheVia(func(req *http.Request) (*http.Response, error) {
+			if strings.Contains(req.URL.Path, numberedID(projects)) {
+				return w.RoundTrip(req)
+			}
+			sent.Add(1)
+			if strings.Contains(req.URL.Path, "/v2/") {
+				return r.answer(req)
+			}
+			return w.RoundTrip(req)
+		})
+		key := w.IssueKey()
+		var refused []*stackit.Client
+		for i := range projects {
+			refused = append(refused, w.tenant(cache, i, variantOf(key, i)))
+		}
+		defer w.keepCalling(projects, func(ctx context.Context, i int) { _, _ = refused[i].ListZones(ctx) })()
+		time.Sleep(5 * time.Minute)
+		assert.LessOrEqual(t, sent.Load(), projects*r.limit)
+		w.assertUndelayed(w.tenant(cache, projects, key))
+	})
+}
+
 func TestAnErrorDoesNotQuoteAnotherTenantsReply(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		cache := w.cacheVia(always(503, "trouble in a secret project", ""))

@@ -25,6 +25,7 @@ type Memory struct {
 // A Pipeline is the part of [transport.Pipeline] that an Engine uses.
 type Pipeline interface {
 	Retry(ctx context.Context, f func(*transport.Try) error) error
+	AwaitToken(ctx context.Context, k *kind.Kind) error
 	IsCongested() bool
 }
 

@@ -10,8 +10,13 @@ import (
 
 // Lock waits for a lock. Requests under the context that it returns have that much less time for
 // retries, or the callers of one lock would sit out an outage one after the other.
+//
+// The keys of a cache share their locks, so a key must have a token before it takes one.
 func (e *Engine) Lock(ctx context.Context, key ledger.Key) (locked context.Context, unlock func(), err error) {
 	start := time.Now()
+	if err := e.pipeline.AwaitToken(ctx, key.Kind()); err != nil {
+		return ctx, nil, err
+	}
 	unlock, err = e.memory.ledger.Lock(ctx, key)
 	return transport.WithTimeSpent(ctx, time.Since(start)), unlock, err
 }

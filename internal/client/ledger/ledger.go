@@ -83,6 +83,9 @@ type Key struct {
 	name  any
 }
 
+// Kind returns the kind of resource that the key is for.
+func (k Key) Kind() *kind.Kind { return k.scope.kind }
+
 // Key returns the key of the lock that every write to the resource with the given ID takes.
 func (s Scope) Key(id string) Key { return KeyOf(s, id) }
 

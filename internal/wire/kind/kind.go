@@ -25,6 +25,8 @@ type Kind struct {
 	// Parent is set for a kind that exists only as a part of another, and so is
 	// never ensured, listed or swept by itself.
 	Parent *Kind
+	// InBalancerAPI is set for a kind that the load balancer API serves, and not IaaS.
+	InBalancerAPI bool
 	// IsSwept is whether a sweep deletes it. That needs labels, and a project that it belongs to.
 	IsSwept bool
 	// BelongsToAccount is set for a kind that a service account has in all projects and regions.
@@ -60,16 +62,16 @@ var (
 	})
 	LoadBalancer = define(Kind{
 		Name: "load balancer", Path: "load-balancers", Nouns: []string{"loadbalancer"}, IsSwept: true, NameIsID: true,
-		DeleteTime: 15 * time.Minute,
+		InBalancerAPI: true, DeleteTime: 15 * time.Minute,
 	})
 	TargetPool = define(Kind{
-		Name: "target pool", Path: "target-pools", Nouns: []string{"targetpool", "pool"}, Parent: LoadBalancer,
+		Name: "target pool", Path: "target-pools", Nouns: []string{"targetpool", "pool"}, Parent: LoadBalancer, InBalancerAPI: true,
 	})
 	KeyPair = define(Kind{
 		Name: "key pair", Path: "keypairs", Nouns: []string{"keypair"}, BelongsToAccount: true, NameIsID: true,
 	})
 	LoadBalancerCredential = define(Kind{
-		Name: "load balancer credential", Path: "credentials",
+		Name: "load balancer credential", Path: "credentials", InBalancerAPI: true,
 		Nouns: []string{"credential", "credentials", "loadbalancercredential", "loadbalancercredentials"},
 	})
 )

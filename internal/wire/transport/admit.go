@@ -31,7 +31,7 @@ var (
 	// errStaleRead makes Retry start over at once, without counting an attempt.
 	errStaleRead = errors.New("the write was held back, so what was read before it is out of date")
 
-	errPermitExpired = errors.New("a circuit breaker has tripped while the request waited")
+	errPermitExpired = errors.New("what admitted the request has changed while it waited")
 	errNoSlot        = errors.New("no slot is free")
 )
 
@@ -185,7 +185,7 @@ func (p *Pipeline) awaitTurn(ctx context.Context, req Request, t *ticket) (err e
 // start makes the last checks, without blocking. They come after the queue, or a long one would
 // drain into an outage. A request that fails them uses up no turn.
 func (p *Pipeline) start(ctx context.Context, req Request, t *ticket) (err error) {
-	if !t.permit.IsValid() {
+	if !t.permit.IsValid() || p.isNeedless(req) {
 		return errPermitExpired
 	}
 	t.token, err = p.tenant.credential.tokens.lease(req.Service, func() (*accessToken, error) {

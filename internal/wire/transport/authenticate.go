@@ -6,10 +6,27 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 )
 
 // renewalTimeout is how long a request waits for a new token while the old one is still valid.
 const renewalTimeout = 2 * time.Second
+
+// AwaitToken returns once there is an access token for the API of a kind. Without one it takes the way
+// of a read, short of sending that. So an outage of the API does not cost a fetch for every key.
+func (p *Pipeline) AwaitToken(ctx context.Context, k *kind.Kind) error {
+	req := Request{Service: IaaS, Method: http.MethodGet, isOnlyForToken: true}
+	if k.InBalancerAPI {
+		req.Service = LoadBalancer
+	}
+	return p.Do(ctx, req)
+}
+
+// isNeedless reports whether a request is only for a token, and there is one.
+func (p *Pipeline) isNeedless(req Request) bool {
+	return req.isOnlyForToken && p.tenant.credential.tokens.hasToken(req.Service)
+}
 
 // sendWithToken adds the access token to a request, and notes what the API makes of it.
 func (p *Pipeline) sendWithToken(ctx context.Context, loop *retryLoop, req Request, t *ticket) (reply, error) {
@@ -20,6 +37,10 @@ func (p *Pipeline) sendWithToken(ctx context.Context, loop *retryLoop, req Reque
 	lease, err := tokens.resolve(ctx, t.token)
 	if err != nil {
 		return reply{}, err
+	}
+	if req.isOnlyForToken {
+		p.tenant.isOwedSlot.Store(true)
+		return reply{}, nil
 	}
 	if t.token.fetch != nil && !t.permit.IsValid() {
 		return reply{}, errPermitExpired

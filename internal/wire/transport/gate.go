@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -76,6 +77,10 @@ type tenant struct {
 	// largeReply is taken before [Gate.reading]. So a tenant has only one reply in that
 	// queue, and tenants are served in turn.
 	largeReply *semaphore.Weighted
+
+	// isOwedSlot is set when the tenant has queued only for a token. Its next request does not queue
+	// again, behind the fetches of all other keys.
+	isOwedSlot atomic.Bool
 }
 
 // An operation has the breakers for one API call of one tenant.

@@ -52,6 +52,8 @@ type Request struct {
 	Decode func(body []byte) error
 
 	token string
+	// isOnlyForToken marks a request that is never sent: see [Pipeline.AwaitToken].
+	isOnlyForToken bool
 }
 
 // route tells a request from those for other resources or operations.
@@ -116,6 +118,9 @@ func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) er
 		return withheld(sentinel.ErrUnavailable, "an earlier reply gave an ID that cannot be a part of a URL")
 	}
 	return p.untilAdmitted(ctx, loop, func(wasHeld bool) error {
+		if p.isNeedless(req) {
+			return nil
+		}
 		t, err := p.admit(ctx, loop, req, wasHeld)
 		if err != nil {
 			return err

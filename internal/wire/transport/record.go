@@ -15,7 +15,7 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 	b := t.breakers
 	failure := asError(err)
 	switch {
-	case errors.Is(err, errNoToken), errors.Is(err, errPermitExpired), failure.tokenHadWorked:
+	case req.isOnlyForToken, errors.Is(err, errNoToken), errors.Is(err, errPermitExpired), failure.tokenHadWorked:
 		// The API was not asked, or the token had merely ended.
 		t.permit.Return()
 	case errors.Is(err, errNoReplyMemory):

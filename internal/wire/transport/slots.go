@@ -60,6 +60,9 @@ func (p *slotPool) take(ctx context.Context, key slotKey) error {
 	p.mu.Lock()
 	p.arrivals++
 	w := &slotWaiter{key: key, arrival: p.arrivals, granted: make(chan struct{})}
+	if key.tenant.isOwedSlot.Swap(false) {
+		w.arrival = 0
+	}
 	if p.queues[key] == nil {
 		p.queues[key] = list.New()
 	}
