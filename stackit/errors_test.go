@@ -179,8 +179,8 @@ func TestOnlyTheAPIConfirmsAWrite(t *testing.T) {
 			return reply(c.status, c.body), nil
 		})
 		for i, err := range []error{
-			w.client.DeleteServer(w.ctx, server.ID), w.client.DeleteNIC(w.ctx, nic), w.client.DeleteLoadBalancer(w.ctx, "lb"),
 			errOf(w.client.EnsureAllowedAddresses(w.ctx, nic, prefixes("10.1.0.0/16"))),
+			w.client.DeleteServer(w.ctx, server.ID), w.client.DeleteNIC(w.ctx, nic), w.client.DeleteLoadBalancer(w.ctx, "lb"),
 			errOf(w.client.SetTargets(w.ctx, pool, set(target("a", 1)))),
 			errOf(w.client.EnsureServer(w.ctx, w.spec("a"))), errOf(w.client.EnsureServer(w.ctx, w.spec("new"))),
 		} {

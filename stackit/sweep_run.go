@@ -90,6 +90,15 @@ func stageOf[R resource](p *sweepPlanner, c *engine.Collection[R]) sweepStage {
 }
 
 func (b *backend) sweep(ctx context.Context, drive engine.Driver, spec SweepSpec) (_ *SweepPlan, done bool, _ error) {
+	if _, err := spec.checked(); err != nil {
+		return nil, false, err
+	}
+	areAllListed, err := drive(ctx, func(context.Context) (engine.Progress, error) {
+		return engine.Progress{NeedsAnotherPass: b.engine.HasDoubtedCreate(spec.Labels)}, nil
+	})
+	if !areAllListed {
+		return nil, false, err
+	}
 	plan, p, err := b.planSweep(ctx, spec)
 	if err != nil {
 		return plan, false, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -55,6 +56,7 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 	defer unlock()
 	defer c.Scope.BeginDelete(id)()
 
+	var deleteErr error
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
 		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
 		if c.Scope.ReadLagLeft(id) > 0 || c.Scope.HasLost() && c.store.Recall == nil {
@@ -75,8 +77,12 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 		if err := c.requireUnclaimed(ctx, id, read); err != nil {
 			return err
 		}
-		return c.ignoreIfDeleting(ctx, id, c.store.Delete(ctx, try, id, read))
+		deleteErr = c.store.Delete(ctx, try, id, read)
+		return c.ignoreIfDeleting(ctx, id, deleteErr)
 	})
+	if transport.MayHaveApplied(deleteErr) {
+		c.engine.memory.lostDeletes.Set(c.Scope.Ref(id), time.Now())
+	}
 	if err != nil {
 		return c.IgnoreNotFound(err)
 	}

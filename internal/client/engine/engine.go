@@ -15,7 +15,9 @@ import (
 type Memory struct {
 	ledger    ledger.Ledger
 	deletions ledger.Records[ledger.Ref, attempts]
-	newcomers ledger.Records[ledger.Ref, newcomer]
+	// lostDeletes holds when a delete of each resource last ended without a response.
+	lostDeletes ledger.Records[ledger.Ref, time.Time]
+	newcomers   ledger.Records[ledger.Ref, newcomer]
 	// twinSince holds when each resource was first seen beside another with its identity.
 	twinSince ledger.Records[ledger.Ref, time.Time]
 	// lackIdentity holds the resources that a spec has named by ID, and that its identity does not find.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
@@ -186,6 +187,9 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 			return r, wasFound, err
 		}
 	}
+	if err := c.engine.requireNoLostDelete(spec.Uses); err != nil {
+		return r, wasFound, err
+	}
 	c.engine.keep(spec.Uses...)
 	entry := lookUp.BeginCreate(spec.Uses)
 	if entry == nil {
@@ -196,11 +200,17 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 	c.forgetDeletion(spec.Name)
 	start := time.Now()
 	if err := entry.AwaitDeletes(ctx); err != nil {
-		entry.Refused()
+		entry.Refused(false)
 		return r, wasFound, err
 	}
 	ctx = transport.WithTimeSpent(ctx, time.Since(start))
-	r, createErr := c.createOnce(entry, func() (R, error) { return spec.Create(ctx, try, allLabels) })
+	r, createErr := c.createOnce(entry, func() (r R, err error) {
+		err = c.engine.recheckReferences(try, spec.Uses, func() (err error) {
+			r, err = spec.Create(ctx, try, allLabels)
+			return err
+		})
+		return r, err
+	})
 	mayHaveArrived := transport.MayHaveApplied(createErr)
 	if !mayHaveArrived && !errors.Is(createErr, sentinel.ErrConflict) {
 		return r, wasCreated, createErr
@@ -222,6 +232,12 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 	return r, wasFound, fmt.Errorf("%w: %w", sentinel.ErrOutcomeUnknown, createErr)
 }
 
+// HasDoubtedCreate reports whether a gateway has just refused a create of something with the labels.
+// It may have been carried out all the same, and lists need not show that yet.
+func (e *Engine) HasDoubtedCreate(set labels.Set) bool {
+	return slices.ContainsFunc(kind.All(), func(k *kind.Kind) bool { return e.scope(k).HasDoubted(set, e.Timing.listLag) })
+}
+
 // createOnce sends the create, and records its outcome in its entry of the ledger.
 func (c *Collection[R]) createOnce(entry *ledger.Create, send func() (R, error)) (r R, err error) {
 	// Deferred, so that a panic in a transport or a hook leaves an entry that expires.
@@ -229,7 +245,7 @@ func (c *Collection[R]) createOnce(entry *ledger.Create, send func() (R, error))
 	wasRefused := false
 	defer func() {
 		if wasRefused {
-			entry.Refused()
+			entry.Refused(transport.IsFromGateway(err))
 		} else {
 			entry.End(made)
 		}

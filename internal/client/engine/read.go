@@ -61,6 +61,7 @@ func (c *Collection[R]) getCurrent(ctx context.Context, known Summary) (R, error
 func (c *Collection[R]) forget(id string) {
 	c.Scope.Forget(id)
 	c.engine.memory.deletions.Delete(c.Scope.Ref(id))
+	c.engine.memory.lostDeletes.Delete(c.Scope.Ref(id))
 	c.engine.memory.newcomers.Delete(c.Scope.Ref(id))
 }
 

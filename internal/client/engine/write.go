@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -32,6 +34,9 @@ type Write func(context.Context, *transport.Try) error
 // Modify retries a write under the lock of the resource with the given ID. Meanwhile the
 // resources that the write refers to cannot be deleted.
 func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref, write Write) error {
+	if err := c.engine.requireNoLostDelete(append(c.Scope.ByID(id), uses...)); err != nil {
+		return err
+	}
 	c.engine.keep(uses...)
 	claim, release := c.engine.memory.ledger.Claim(uses)
 	defer release()
@@ -44,5 +49,19 @@ func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref
 		return err
 	}
 	defer unlock()
-	return c.engine.pipeline.Retry(ctx, func(try *transport.Try) error { return write(ctx, try) })
+	return c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
+		return c.engine.recheckReferences(try, uses, func() error { return write(ctx, try) })
+	})
+}
+
+// requireNoLostDelete returns ErrNotReady while an earlier delete can still take one of the
+// resources, which the cloud may do even once that is attached.
+func (e *Engine) requireNoLostDelete(refs []ledger.Ref) error {
+	for _, ref := range refs {
+		lostAt, _ := e.memory.lostDeletes.Get(ref)
+		if time.Since(lostAt) < e.Timing.CreateMemory {
+			return fmt.Errorf("%w: a delete of %s %s had no response, and may still be carried out", sentinel.ErrNotReady, ref.Kind().Name, ref.ID())
+		}
+	}
+	return nil
 }

@@ -24,6 +24,8 @@ type Create struct {
 	sighted Summary
 	// wasRefused is whether the answer was a refusal. Its resource, if it has one, is then a guess.
 	wasRefused bool
+	// isDoubted is whether that refusal was a gateway's.
+	isDoubted bool
 	// isOutdated can be set while it is only planned: see LookUp.
 	isOutdated bool
 }
@@ -60,10 +62,11 @@ func (c *Create) End(made Summary) {
 // Refused records that the create was refused or not sent. It is then not pending, and claims
 // nothing. But a gateway can refuse what the API has carried out. So only a later look-up proves
 // absence, and a resource with its identity that appears while it is remembered is taken as its own.
-func (c *Create) Refused() {
+func (c *Create) Refused(byGateway bool) {
 	log := c.scope.ledger.lock()
 	defer log.mu.Unlock()
 	c.wasRefused = true
+	c.isDoubted = byGateway
 	log.end(c, Summary{})
 	log.outdateLookUps(c)
 }

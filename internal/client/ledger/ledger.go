@@ -77,6 +77,17 @@ type Ref struct {
 // Ref returns the one key of the resource with the given ID.
 func (s Scope) Ref(id string) Ref { return Ref{scope: s.id, name: id} }
 
+// Kind returns the kind of the resource.
+func (r Ref) Kind() *kind.Kind { return r.scope.kind }
+
+// ID returns the ID of the resource, or "" if the Ref is by alias.
+func (r Ref) ID() string {
+	if r.isAlias {
+		return ""
+	}
+	return r.name
+}
+
 // A Key names a lock, or a piece of work.
 type Key struct {
 	scope scopeID

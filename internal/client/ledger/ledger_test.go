@@ -37,7 +37,7 @@ func TestACreateIsPendingUntilItIsRefusedResolvedOrExpires(t *testing.T) {
 		assert.True(t, scope.HasPending("", identity), "one in flight never expires")
 		assert.False(t, scope.HasPending("another net", identity))
 		assert.False(t, other.HasPending("", identity))
-		c.Refused()
+		c.Refused(false)
 		assert.False(t, scope.HasPending("", identity))
 
 		begin(scope).End(Summary{})
@@ -179,7 +179,7 @@ func TestAResourceThatIsListedBeforeItsCreateEndsIsNew(t *testing.T) {
 		c := begin(scope)
 		scope.Observe(scope.Mark(), []Summary{{ID: "1", Parent: "net", Labels: identity}}...)
 		assert.Equal(t, lag.Read, scope.ReadLagLeft("1"))
-		c.Refused()
+		c.Refused(false)
 		assert.Equal(t, lag.Read, scope.ReadLagLeft("1"), "the refusal may be a gateway's")
 	})
 }
@@ -233,7 +233,8 @@ func TestALookUpIsOutOfDateOnceARivalBeginsOrIsRefused(t *testing.T) {
 		withScopes(t, func(t *testing.T, scope, other Scope) {
 			rival := func() { begin(scope).End(Summary{ID: "1"}) }
 			if refused {
-				rival = begin(scope).Refused
+				create := begin(scope)
+				rival = func() { create.Refused(false) }
 			}
 			isOutdated := map[*LookUp]bool{
 				lookUp(scope): true,
@@ -256,7 +257,7 @@ func TestALookUpIsOutOfDateOnceARivalBeginsOrIsRefused(t *testing.T) {
 
 func TestARefusedCreateCountsOnlyOnceItsResourceAppears(t *testing.T) {
 	withScopes(t, func(t *testing.T, scope, other Scope) {
-		begin(scope).Refused()
+		begin(scope).Refused(false)
 		listed := []Summary{{ID: "unlabelled", Name: "a", Parent: "net"}, {ID: "1", Parent: "net", Labels: identity}}
 		other.Observe(other.Mark(), listed...)
 		assert.Empty(t, scope.Users("used", ""))
@@ -275,7 +276,7 @@ func TestARefusedCreateGetsOnlyWhatItsRetryHasNotMade(t *testing.T) {
 	withScopes(t, func(t *testing.T, scope, _ Scope) {
 		first, second := Summary{ID: "1", Parent: "net", Labels: identity}, Summary{ID: "2", Parent: "net", Labels: identity}
 		refused := begin(scope)
-		refused.Refused()
+		refused.Refused(false)
 		beforeRetry := scope.Mark()
 		retry := begin(scope)
 		scope.Observe(beforeRetry, second)
@@ -290,7 +291,7 @@ func TestARefusedCreateGetsOnlyWhatItsRetryHasNotMade(t *testing.T) {
 
 func TestARefusedCreateExpiresWithoutATrace(t *testing.T) {
 	withScopes(t, func(t *testing.T, scope, _ Scope) {
-		begin(scope).Refused()
+		begin(scope).Refused(false)
 		afterList := scope.BeforeList("", identity)
 		time.Sleep(lag.List)
 		assert.Empty(t, afterList())

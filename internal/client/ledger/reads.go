@@ -111,6 +111,16 @@ func (s Scope) HasRecentNamed(name string) bool {
 	return slices.ContainsFunc(s.BeforeListNamed(name)(), func(r Summary) bool { return !r.Deleting })
 }
 
+// HasDoubted reports whether a gateway has refused a create of a resource with the labels within the
+// given time, and no such resource has been seen since.
+func (s Scope) HasDoubted(set labels.Set, within time.Duration) bool {
+	log := s.ledger.lock()
+	defer log.mu.Unlock()
+	return slices.ContainsFunc(s.withLabels(log, "", set), func(c *Create) bool {
+		return c.isDoubted && c.resource.ID == "" && time.Since(c.endedAt) < within
+	})
+}
+
 // HasLost reports whether a create's response was lost and its resource not seen since.
 func (s Scope) HasLost() bool {
 	log := s.ledger.lock()

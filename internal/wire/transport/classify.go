@@ -30,6 +30,7 @@ func classify(req Request, status int, rawBody []byte) *Error {
 		e.Cause = errForeignReply
 	}
 	e.Kinds = []error{match}
+	e.isFromGateway = body.format != serviceJSON
 	e.isOperationLimit = errors.Is(match, sentinel.ErrRateLimited) && body.format == serviceJSON
 	if errors.Is(match, sentinel.ErrInUse) && status == http.StatusConflict {
 		e.Kinds = append(e.Kinds, sentinel.ErrConflict)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
@@ -33,6 +34,8 @@ type Error struct {
 
 	// mayHaveApplied is whether the request may have reached the API, and was not refused.
 	mayHaveApplied bool
+	// isFromGateway marks a reply that is not in the API's own format.
+	isFromGateway bool
 	// isOperationLimit marks a 429 from the API itself, which unlike the gateway's is about one operation.
 	isOperationLimit bool
 	// tokenRejected is whether the request may succeed with a new access token.
@@ -92,6 +95,15 @@ func TooLarge(err error) bool { return errors.Is(err, errTooLarge) }
 // MayHaveApplied reports whether the request that failed with err may still
 // have taken effect: it was sent, and the API did not refuse it.
 func MayHaveApplied(err error) bool { return asError(err).mayHaveApplied }
+
+// IsFromGateway reports whether err is a reply that the API itself has not written. A gateway
+// can refuse a request that it has already passed on.
+func IsFromGateway(err error) bool { return asError(err).isFromGateway }
+
+// SaysMissing reports whether err is a 404 about a resource of the kind that its request refers to.
+func SaysMissing(err error, k *kind.Kind) bool {
+	return errors.Is(err, sentinel.ErrMissingReference) && errors.Is(missingThing(strings.ToLower(asError(err).Message)), k.NotFound)
+}
 
 // asError returns the Error in err, or an empty one.
 func asError(err error) *Error {

@@ -1,0 +1,105 @@
+package stackit_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/stackit"
+)
+
+func TestWhatAGatewayRefusedAndTheAPIMadeIsRemovedToo(t *testing.T) {
+	teardown := stackit.Teardown{Identity: identity("m")}
+	sweep := stackit.SweepSpec{Labels: identity("m")}
+	advance := func(step func() (stackit.TeardownProgress, error)) error {
+		for ; ; time.Sleep(5 * time.Second) {
+			progress, err := step()
+			if progress.Done || err != nil {
+				return err
+			}
+		}
+	}
+	simulateEach(t, withListLag(1, 10*time.Second), map[string]func(w *world) error{
+		"TeardownServer": func(w *world) error { return w.client.TeardownServer(w.ctx, teardown) },
+		"Sweep":          func(w *world) error { return errOf(w.client.Sweep(w.ctx, sweep)) },
+		"AdvanceServerTeardown": func(w *world) error {
+			return advance(func() (stackit.TeardownProgress, error) { return w.client.AdvanceServerTeardown(w.ctx, teardown) })
+		},
+		"AdvanceSweep": func(w *world) error {
+			return advance(func() (stackit.TeardownProgress, error) { return w.client.AdvanceSweep(w.ctx, sweep) })
+		},
+	}, func(t *testing.T, w *world, remove func(*world) error) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.GatewayText(http.StatusRequestEntityTooLarge)})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("m"))), stackit.ErrInvalid)
+		require.Len(t, w.Servers(), 1)
+
+		require.NoError(t, remove(w))
+		assert.Empty(t, w.Servers())
+	})
+}
+
+func TestTheAPIsOwnRefusalHoldsUpNoTeardown(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(http.StatusForbidden, "quota exceeded")})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("m"))), stackit.ErrQuotaExceeded)
+		assert.Zero(t, elapsed(func() { assert.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("m")})) }))
+	})
+}
+
+func TestNothingIsAttachedWhileALostDeleteCanStillTakeIt(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		server := w.SeedServer(w.spec("running"))
+		nic := w.SeedNIC(stackit.NICSpec{NetworkID: w.network})
+		ip := w.SeedPublicIP(stackit.PublicIPSpec{})
+		onNIC := w.spec("m")
+		onNIC.NetworkID = ""
+		onNIC.NICIDs = []string{nic.ID}
+		for _, c := range []struct {
+			op          fake.Op
+			delete, use func() error
+		}{
+			{
+				fake.OpDeleteNic,
+				func() error { return w.client.DeleteNIC(w.ctx, nic.ID) },
+				func() error { return errOf(w.client.EnsureServer(w.ctx, onNIC)) },
+			},
+			{
+				fake.OpDeletePublicIP,
+				func() error { return w.client.DeletePublicIP(w.ctx, ip.ID) },
+				func() error { return errOf(w.client.AttachPublicIP(w.ctx, server.ID, ip.ID)) },
+			},
+		} {
+			lift := w.Inject(fake.Fault{Op: c.op, Effect: fake.ConnReset()})
+			require.ErrorIs(t, c.delete(), stackit.ErrUnavailable)
+			lift()
+			time.Sleep(time.Minute)
+			assert.ErrorIs(t, c.use(), stackit.ErrNotReady)
+			time.Sleep(time.Minute)
+			assert.NoError(t, c.use())
+		}
+	})
+}
+
+func TestA404AboutANewReferenceIsCheckedAgain(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		network, _, err := w.client.EnsureNetwork(w.ctx, stackit.NetworkSpec{Name: "new", Identity: identity("new")})
+		require.NoError(t, err)
+		spec := w.spec("m")
+		spec.NetworkID = network.ID
+
+		lift := w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(http.StatusNotFound, "resource not found: keypair")})
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrMissingReference, "another kind")
+		lift()
+
+		lift = w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.APIError(http.StatusNotFound, "resource not found: network")})
+		err = errOf(w.client.EnsureServer(w.ctx, spec))
+		assert.ErrorIs(t, err, stackit.ErrNotReady)
+		assert.NotErrorIs(t, err, stackit.ErrMissingReference)
+		assert.ErrorIs(t, untilDone(func() error { return errOf(w.client.EnsureServer(w.ctx, spec)) }), stackit.ErrMissingReference)
+		lift()
+	})
+}
