@@ -249,6 +249,25 @@ func TestAKeyWithoutATokenHoldsNoLock(t *testing.T) {
 	}
 }
 
+func TestAKeyWithoutATokenClaimsNothing(t *testing.T) {
+	simulate(t, withAuth, func(t *testing.T, w *world) {
+		server := w.SeedServer(w.spec("a"))
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "a"})
+		cache := w.cacheVia(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Path == "/broken" {
+				return hanging(req)
+			}
+			return w.RoundTrip(req)
+		})
+		cache.Base.Endpoints.Token = ""
+		broken := w.cached(cache, w.keyNaming(cache.Base.Endpoints.IaaS+"/broken"))
+		defer w.keepCalling(1, func(ctx context.Context, _ int) { assert.Error(t, errOf(broken.AttachSecurityGroup(ctx, server.ID, group.ID))) })()
+
+		time.Sleep(time.Second)
+		assert.NoError(t, w.cached(cache, w.IssueKey()).DeleteSecurityGroup(w.ctx, group.ID))
+	})
+}
+
 func TestATokenThatOneAPIRefusesStillTakesTheOthersLocks(t *testing.T) {
 	simulate(t, withAuth, func(t *testing.T, w *world) {
 		require.NoError(t, errOf(w.client.ListZones(w.ctx)))

@@ -34,6 +34,11 @@ type Write func(context.Context, *transport.Try) error
 // Modify retries a write under the lock of the resource with the given ID. Meanwhile the
 // resources that the write refers to cannot be deleted.
 func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref, write Write) error {
+	ctx, unlock, err := c.Lock(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	if err := c.engine.requireNoLostDelete(append(c.Scope.ByID(id), uses...)); err != nil {
 		return err
 	}
@@ -44,11 +49,7 @@ func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref
 	if err := claim.AwaitDeletes(ctx); err != nil {
 		return err
 	}
-	ctx, unlock, err := c.Lock(transport.WithTimeSpent(ctx, time.Since(start)), id)
-	if err != nil {
-		return err
-	}
-	defer unlock()
+	ctx = transport.WithTimeSpent(ctx, time.Since(start))
 	return c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
 		return c.engine.recheckReferences(try, uses, func() error { return write(ctx, try) })
 	})
