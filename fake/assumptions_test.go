@@ -61,10 +61,11 @@ func TestClientWhereEphemeralUpdatesAreRefused(t *testing.T) {
 }
 
 func TestTargetsSetDuringAnotherClientsUpdate(t *testing.T) {
-	for name, c := range map[string]struct{ keepsVersion, versioned, survives bool }{
-		"a pool write changes the version":   {survives: true},
-		"it does not":                        {keepsVersion: true},
-		"it does not, with VersionedTargets": {keepsVersion: true, versioned: true, survives: true},
+	for name, c := range map[string]struct{ keepsVersion, versioned, isForbidden, survives bool }{
+		"a pool write changes the version":    {survives: true},
+		"it does not":                         {keepsVersion: true, survives: true},
+		"it does not, with VersionedTargets":  {keepsVersion: true, versioned: true, survives: true},
+		"it does not, and updates are denied": {keepsVersion: true, isForbidden: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -76,6 +77,9 @@ func TestTargetsSetDuringAnotherClientsUpdate(t *testing.T) {
 				w.BeforeCall(func(call fake.Call) {
 					if call.Op == fake.OpUpdateLoadBalancer && !added {
 						added = true
+						if c.isForbidden {
+							defer w.AllowOnly(fake.OpGetLoadBalancer, fake.OpUpdateTargetPool)()
+						}
 						targets := slices.Concat(w.LoadBalancers()[0].Pools[0].Targets, targetAt("10.0.0.11"))
 						_, err := adder.SetTargets(t.Context(), w.pool, stackit.TargetSet{Targets: targets})
 						assert.NoError(t, err)

@@ -65,7 +65,8 @@ func newBackend(config Config, pipeline *transport.Pipeline, shared *sharedState
 		Locks:           b.balancers,
 		Scope:           b.balancers.Scope,
 		Memory:          &shared.pools,
-		LandingTime:     timing.CreateMemory,
+		Tenant:          pipeline.Tenant(),
+		Timing:          timing,
 		AlwaysVersioned: config.VersionedTargets,
 		OnFallback:      logFallbackTo(config.Logger),
 	})

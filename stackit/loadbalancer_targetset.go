@@ -31,8 +31,10 @@ func (c *Client) GetTargets(ctx context.Context, pool PoolRef) (_ TargetSet, err
 // for the balancer to be ready. It is for a pool's only owner, and needs only the permission to
 // replace a pool.
 //
-// Such a write has no version. If one had no response, it may land until [Config.CreateMemory] has
-// passed. A later change that it would undo is made, but is [ErrOutcomeUnknown] until then.
+// Such a write has no version, so it is read back. If another process's update of the whole balancer
+// could still undo it, and the role allows that, it is followed or replaced by such an update.
+// If a write had no response, it may land until [Config.CreateMemory] has passed. A later change that
+// it would undo is made, but is [ErrOutcomeUnknown] until then.
 //
 // An empty set is [ErrEmptyTargetSet], and nothing is written. It can also return
 // [ErrLoadBalancerNotFound], [ErrTargetPoolNotFound], and [ErrNotReady] for a balancer
@@ -45,9 +47,9 @@ func (c *Client) SetTargets(ctx context.Context, pool PoolRef, set TargetSet) (C
 
 // AddTargets adds targets to a pool and keeps the others, a placeholder too. Concurrent changes on
 // one Client are merged. It writes through the versioned update of the whole balancer, so that no
-// change by another process is lost either. If the role or the API refuses that, it replaces the
-// pool alone, and reads it back to repair it. It returns [ErrConflict] if other writers keep coming
-// first. In all else it works like [Client.SetTargets].
+// change by another process is lost either. If the role or the API keeps refusing that, it replaces
+// the pool alone, and reads it back 2 s later to repair it. It returns [ErrConflict] if other writers
+// keep coming first. In all else it works like [Client.SetTargets].
 func (c *Client) AddTargets(ctx context.Context, pool PoolRef, targets []Target) (Change, error) {
 	return editOperation(ctx, c.observers, c.pools, "AddTargets", pool, func(in *check.Input) pools.Edit {
 		return pools.Edit{Add: checkTargets(in, "targets", targets)}

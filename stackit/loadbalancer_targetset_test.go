@@ -219,7 +219,9 @@ func TestARefusedPoolWriteDoesNotFanOut(t *testing.T) {
 		concurrently(200, func(i int) {
 			assert.ErrorIs(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("t", i+1)})), stackit.ErrInvalid)
 		})
-		assert.Less(t, len(w.Calls(fake.OpUpdateLoadBalancer)), 40)
-		assert.Less(t, len(w.Calls(fake.OpUpdateTargetPool)), 40)
+		// The round is split 16 times. Each part must try both endpoints, as only one may be at fault.
+		const parts = 1 + 2*16
+		assert.Len(t, w.Calls(fake.OpUpdateTargetPool), parts)
+		assert.Len(t, w.Calls(fake.OpUpdateLoadBalancer), parts+refusalsToBelieve-1)
 	})
 }

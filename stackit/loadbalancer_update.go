@@ -41,7 +41,7 @@ func (b *backend) reconcileBalancer(ctx context.Context, lb *LoadBalancer, spec 
 	if err := table.mismatch(lb); err != nil {
 		return false, err
 	}
-	if len(table.differences()) == 0 && !b.balancers.Scope.HasLostWrite(lb.Name) {
+	if len(table.differences()) == 0 && !b.pools.MustUpdate(lb.Name) {
 		return false, b.requireLastingPools(lb, spec)
 	}
 	updated, wrote, err := b.updateBalancer(ctx, spec)
@@ -102,7 +102,7 @@ func (b *backend) editBalancer(ctx context.Context, name string, uses []ledger.R
 			return err
 		}
 		lb = newLoadBalancer(w)
-		version := w.GetVersion()
+		b.pools.Observe(w)
 		edited, err := edit(ctx, w)
 		if err != nil {
 			return err
@@ -110,37 +110,24 @@ func (b *backend) editBalancer(ctx context.Context, name string, uses []ledger.R
 		if lb.summary().Deleting {
 			return nlb.ErrTerminating
 		}
-		// A write whose response was lost can land for as long as the balancer keeps its
-		// version. Writing anyway changes the version, so that it cannot undo this call.
-		mayBeUndone := b.balancers.Scope.LostWriteMayLand(name, version)
-		if !edited && !mayBeUndone {
-			return nil
-		}
-
-		w, err = b.nlb.Replace(ctx, try, w)
-		if !edited && isRefusedForGood(err) {
-			// So was the lost write, and the balancer is as it should be.
-			b.balancers.Scope.ForgetLostWrite(name)
-			return nil
-		}
-		isLost := transport.MayHaveApplied(err)
-		wrote = wrote || edited && (err == nil || isLost)
 		switch {
-		case err == nil:
+		case edited:
+			w, err = b.pools.Update(ctx, try, w)
+			wrote = wrote || err == nil || transport.MayHaveApplied(err)
+		case b.pools.MustUpdate(name):
+			w, err = b.pools.Supersede(ctx, try, w)
+		default:
+			return nil
+		}
+		if err == nil {
 			lb = newLoadBalancer(w)
-		case isLost:
-			b.balancers.Scope.MarkLostWrite(name, version)
-		case errors.Is(err, ErrConflict):
+		}
+		if errors.Is(err, ErrConflict) {
 			try.Again()
 		}
 		return err
 	})
 	return lb, wrote, err
-}
-
-// isRefusedForGood reports whether the API has answered that it takes no such request.
-func isRefusedForGood(err error) bool {
-	return engine.IsDenial(err) || errors.Is(err, ErrInvalid)
 }
 
 // checkAgainst returns an error if the spec, which is valid by itself, cannot be applied to the balancer.

@@ -128,7 +128,7 @@ func (c *Collection[R]) recordNewcomer(r R, spec Spec[R], from origin) {
 		n.madeAt = time.Now()
 	}
 	_, isRecorded := c.newcomer(s.ID)
-	wasListed := spec.ID == "" || len(spec.Identity) > 0 && n.identity.matches(s) && !c.mayList.isDenied()
+	wasListed := spec.ID == "" || len(spec.Identity) > 0 && n.identity.matches(s) && !c.mayList.IsDenied()
 	if wasListed && !c.store.Kind.NameIsID && !isRecorded && (from == wasCreated || s.Creating) {
 		c.engine.memory.newcomers.Set(c.Scope.Ref(s.ID), n)
 	}

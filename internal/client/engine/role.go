@@ -50,13 +50,15 @@ const (
 	maxDenialPause   = time.Hour
 )
 
-func (p *Permission) isDenied() bool {
+// IsDenied reports whether the request is not to be made for now.
+func (p *Permission) IsDenied() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return time.Since(p.deniedAt) < p.pause
 }
 
-func (p *Permission) record(isAllowed bool) {
+// Record takes note of the answer to a request.
+func (p *Permission) Record(isAllowed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if isAllowed {
@@ -70,12 +72,12 @@ func (p *Permission) record(isAllowed bool) {
 // IfStillAllowed is [IfAllowed] for a request that every repeat of a call would make. After a
 // refusal it does not ask again for a while.
 func IfStillAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
-	if p.isDenied() {
+	if p.IsDenied() {
 		return result, false, nil
 	}
 	result, isAllowed, err = IfAllowed(ctx, request)
 	if err == nil {
-		p.record(isAllowed)
+		p.Record(isAllowed)
 	}
 	return result, isAllowed, err
 }

@@ -22,9 +22,7 @@ type Ledger struct {
 	log   log
 	// newResources holds the resources that a read by ID may still deny.
 	newResources Records[Ref, newness]
-	// lostWrites holds the version to which a write was sent that had no response.
-	lostWrites Records[Ref, string]
-	written    Records[Ref, struct{}]
+	written      Records[Ref, struct{}]
 }
 
 // An Owner is whom a client acts for.

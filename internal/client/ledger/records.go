@@ -34,11 +34,28 @@ func (r *Records[K, V]) Get(key K) (V, bool) {
 	return found.value, ok
 }
 
+// GetOrSet returns the value for key. If there is none, it first stores the given one.
+func (r *Records[K, V]) GetOrSet(key K, value V) V {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.prune()
+	found, ok := r.byKey[key]
+	if ok {
+		value = found.value
+	}
+	r.set(key, value)
+	return value
+}
+
 // Set stores the value for key.
 func (r *Records[K, V]) Set(key K, value V) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.prune()
+	r.set(key, value)
+}
+
+func (r *Records[K, V]) set(key K, value V) {
 	if r.byKey == nil {
 		r.byKey = map[K]record[V]{}
 	}

@@ -12,10 +12,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
+	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
@@ -49,28 +50,39 @@ type Options struct {
 	API   API
 	Locks Locker
 	// Scope is that of the balancers.
-	Scope  ledger.Scope
+	Scope ledger.Scope
+	// Tenant names the key and the project, to which a refusal applies.
+	Tenant string
 	Memory *Memory
-	// LandingTime is how long a write that had no response may still land.
-	LandingTime time.Duration
+	// Timing's CreateMemory is how long a write that had no response may still land.
+	Timing engine.Timing
 	// AlwaysVersioned never uses a pool's own endpoint.
 	AlwaysVersioned bool
 	// OnFallback, if set, is told once that a balancer's pools are written without a version.
 	OnFallback func(ctx context.Context, balancer, reason string)
 }
 
+// Memory is what must outlive a client. The zero value is ready.
+type Memory struct {
+	histories   ledger.Records[ledger.Ref, history]
+	permissions ledger.Records[permissionKey, *permission]
+	// poolWritesKeepVersion is set once a write of a pool alone has left its balancer's version as it was.
+	poolWritesKeepVersion atomic.Bool
+}
+
 // An Editor edits the pools of one project. It is safe for concurrent use.
 type Editor struct {
-	writer *writer
+	Options
 	rounds *batch.Group[Ref, Edit, Result]
 }
 
 type call = batch.Call[Edit, Result]
 
-// NewEditor returns an Editor that has met no refusal yet.
+// NewEditor returns an Editor.
 func NewEditor(options Options) *Editor {
-	w := &writer{Options: options}
-	return &Editor{writer: w, rounds: batch.NewGroup(w.run)}
+	e := &Editor{Options: options}
+	e.rounds = batch.NewGroup(e.run)
+	return e
 }
 
 // gatherTime is how long a round waits for more edits. Each write makes the balancer PENDING again, so
@@ -98,14 +110,14 @@ func (e *Editor) joinRound(ctx context.Context, ref Ref, edit Edit) (Result, err
 		if err := batch.Sleep(ctx, gatherTime); err != nil {
 			return nil, err
 		}
-		_, unlock, err := e.writer.Locks.Lock(ctx, ref.LoadBalancer)
+		_, unlock, err := e.Locks.Lock(ctx, ref.LoadBalancer)
 		return unlock, err
 	})
 }
 
 // Get returns a pool as the API has it.
 func (e *Editor) Get(ctx context.Context, ref Ref) (nlb.Pool, error) {
-	pool, _, err := read(ctx, e.writer.API, ref)
+	pool, _, err := read(ctx, e.API, ref)
 	return pool, err
 }
 
@@ -114,48 +126,58 @@ func read(ctx context.Context, api API, ref Ref) (nlb.Pool, *nlb.Balancer, error
 	if err != nil {
 		return nlb.Pool{}, nil, err
 	}
-	i := slices.IndexFunc(balancer.TargetPools, func(p nlb.Pool) bool { return p.GetName() == ref.Pool })
-	if i < 0 {
+	pool, ok := poolNamed(balancer.TargetPools, ref.Pool)
+	if !ok {
 		return nlb.Pool{}, nil, kind.TargetPool.NotFound
 	}
-	return balancer.TargetPools[i], balancer, nil
+	return pool, balancer, nil
 }
 
-// A writer runs rounds of edits.
-type writer struct {
-	Options
-	// refusals holds when an update was last refused, by the balancer's name.
-	refusals   ledger.Records[string, time.Time]
-	refusalsMu sync.Mutex
+func poolNamed(pools []nlb.Pool, name string) (nlb.Pool, bool) {
+	for _, pool := range pools {
+		if pool.GetName() == name {
+			return pool, true
+		}
+	}
+	return nlb.Pool{}, false
+}
+
+// withPool returns a copy of a balancer in which pool replaces the one of its name.
+func withPool(balancer *nlb.Balancer, pool nlb.Pool) *nlb.Balancer {
+	edited := *balancer
+	edited.TargetPools = slices.Clone(balancer.TargetPools)
+	i := slices.IndexFunc(edited.TargetPools, func(p nlb.Pool) bool { return p.GetName() == pool.GetName() })
+	edited.TargetPools[i] = pool
+	return &edited
 }
 
 // maxSplits lets a round isolate a bad edit or two among hundreds, without a request
 // for each caller if the API refuses them all.
 const maxSplits = 16
 
-func (w *writer) run(ctx context.Context, ref Ref, calls []*call) {
+func (e *Editor) run(ctx context.Context, ref Ref, calls []*call) {
 	// The calls are in the order of their arrival, so the last has waited least for the lock.
 	waited := time.Since(calls[len(calls)-1].Question.queuedAt)
-	w.write(ctx, ref, calls, waited, new(maxSplits))
+	e.write(ctx, ref, calls, waited, new(maxSplits))
 }
 
-func (w *writer) write(ctx context.Context, ref Ref, calls []*call, waited time.Duration, splitsLeft *int) {
-	r := round{writer: w, ref: ref, calls: calls, outcomes: map[*call]outcome{}}
+func (e *Editor) write(ctx context.Context, ref Ref, calls []*call, waited time.Duration, splitsLeft *int) {
+	r := round{Editor: e, ref: ref, calls: calls, outcomes: map[*call]outcome{}}
 	shared := transport.OnBehalfOf(ctx, batch.Contexts(calls))
 	shared = transport.WithTimeSpent(shared, waited)
-	err := w.API.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
+	err := e.API.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
 	if sentinel.IsAny(err, sentinel.ErrInvalid, sentinel.ErrQuotaExceeded) && len(calls) > 1 && *splitsLeft > 0 {
 		// The API has refused one caller's edit, or the edits together. Split the round, so that the valid edits
 		// still succeed.
 		*splitsLeft--
-		w.write(ctx, ref, calls[:len(calls)/2], waited, splitsLeft)
-		w.write(ctx, ref, calls[len(calls)/2:], waited, splitsLeft)
+		e.write(ctx, ref, calls[:len(calls)/2], waited, splitsLeft)
+		e.write(ctx, ref, calls[len(calls)/2:], waited, splitsLeft)
 		return
 	}
 	for _, c := range calls {
 		o, planned := r.outcomes[c]
 		if planned && (err == nil || o.needsNoWrite) {
-			c.Reply(o.Result, cmp.Or(o.err, w.requireLasting(ref, r.version, c.Question)))
+			c.Reply(o.Result, cmp.Or(o.err, e.RequireLasting(ref, c.Question)))
 		} else {
 			c.Reply(Result{}, cmp.Or(err, c.Ctx.Err()))
 		}

@@ -35,11 +35,11 @@ type stub struct {
 	onRead func(context.Context)
 }
 
-func (s *stub) Get(ctx context.Context, _ string) (*nlb.Balancer, error) {
+func (s *stub) Get(ctx context.Context, name string) (*nlb.Balancer, error) {
 	if s.onRead != nil {
 		s.onRead(ctx)
 	}
-	return &nlb.Balancer{Status: &s.status, Networks: []nlb.Network{{NetworkId: new("own")}}, TargetPools: []nlb.Pool{s.pool}}, nil
+	return &nlb.Balancer{Name: &name, Status: &s.status, Networks: []nlb.Network{{NetworkId: new("own")}}, TargetPools: []nlb.Pool{s.pool}}, nil
 }
 
 func (s *stub) ReplacePool(_ context.Context, _ *transport.Try, _ string, pool nlb.Pool) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
@@ -15,16 +16,12 @@ import (
 
 // A round is the read-modify-write for one batch of edits.
 type round struct {
-	*writer
+	*Editor
 	ref      Ref
 	calls    []*call
 	outcomes map[*call]outcome
 	// written holds the edits that the last write was to make, in order.
 	written []Edit
-	// version is the balancer's as last read. It is empty once the round has changed it.
-	version string
-	// refusal is set once an update of the whole balancer has been refused.
-	refusal *refusal
 }
 
 type outcome struct {
@@ -36,17 +33,20 @@ type outcome struct {
 
 var errOverwritten = fmt.Errorf("%w: another writer keeps overwriting the pool", sentinel.ErrConflict)
 
+// settleTime is the wait before a write that should have had a version is read back. By then a process
+// that has read the pool before that write has nearly always sent its own.
+const settleTime = 2 * time.Second
+
 func (r *round) attempt(ctx context.Context, try *transport.Try) error {
-	pool, balancer, err := read(ctx, r.API, r.ref)
+	pool, balancer, err := r.readSettled(ctx)
 	if err != nil {
 		return err
 	}
 	have := readState(pool)
-	r.version = balancer.GetVersion()
-	mustWrite := r.Scope.LostWriteMayLand(r.ref.LoadBalancer, balancer.GetVersion()) && r.mayUpdate()
-	if r.written != nil && r.showsWrite(have) && !mustWrite {
+	if r.written != nil && r.isDone(have) {
 		return nil
 	}
+	mustWrite := r.MustUpdate(r.ref.LoadBalancer)
 	want := r.plan(have, nlb.NetworkID(balancer), mustWrite)
 	if want.equal(have) && !mustWrite {
 		return nil
@@ -55,9 +55,12 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 		return nlb.ErrTerminating
 	}
 
-	// An exact set has one owner. If another writer's came later, that one should win.
-	keepsOthersTargets := slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact })
-	wasVersioned, err := r.send(ctx, try, balancer, want.applyTo(pool), keepsOthersTargets || mustWrite)
+	needsReadBack := false
+	if want.equal(have) {
+		_, err = r.Supersede(ctx, try, balancer)
+	} else {
+		needsReadBack, err = r.send(ctx, try, balancer, want.applyTo(pool))
+	}
 	if sentinel.IsAny(err, sentinel.ErrNotFound, sentinel.ErrConflict) {
 		// The balancer or the pool may be gone. The next attempt's read will say which.
 		try.Again()
@@ -70,23 +73,66 @@ func (r *round) attempt(ctx context.Context, try *transport.Try) error {
 			return readErr
 		}
 	}
-	if err != nil {
+	if err != nil || !needsReadBack {
 		return err
-	}
-	if wasVersioned || !keepsOthersTargets {
-		return nil
 	}
 	return r.readBack(ctx, try)
 }
 
-// readBack asks for another attempt if another process has overwritten the last write.
-func (r *round) readBack(ctx context.Context, try *transport.Try) error {
-	pool, _, err := read(ctx, r.API, r.ref)
-	if err != nil {
-		return err
+func (r *round) readSettled(ctx context.Context) (nlb.Pool, *nlb.Balancer, error) {
+	unseen := r.history(r.ref.LoadBalancer).unseen
+	if unseen != nil {
+		if err := batch.Sleep(ctx, time.Until(unseen.settledAt)); err != nil {
+			return nlb.Pool{}, nil, err
+		}
 	}
-	if r.showsWrite(readState(pool)) {
-		return nil
+	pool, balancer, err := read(ctx, r.API, r.ref)
+	if err == nil {
+		r.Observe(balancer)
+	}
+	return pool, balancer, err
+}
+
+// send writes the round's pool to a balancer as it was read.
+func (r *round) send(ctx context.Context, try *transport.Try, balancer *nlb.Balancer, pool nlb.Pool) (needsReadBack bool, err error) {
+	name := r.ref.LoadBalancer
+	if r.AlwaysVersioned {
+		_, err = r.Update(ctx, try, withPool(balancer, pool))
+		return false, err
+	}
+	// An exact set has one owner. It needs a version only against updates of the whole balancer.
+	keepsOthersTargets := slices.ContainsFunc(r.written, func(e Edit) bool { return !e.Exact })
+	needsVersion := keepsOthersTargets || r.Memory.poolWritesKeepVersion.Load()
+	var refusal error
+	if r.MustUpdate(name) || needsVersion && r.mayUpdate(name) {
+		_, err = r.updateIfAllowed(ctx, try, withPool(balancer, pool))
+		if !errors.Is(err, errRefused) {
+			return false, err
+		}
+		refusal = err
+	}
+
+	err = r.API.ReplacePool(ctx, try, name, pool)
+	if refusal != nil {
+		r.judgeRefusal(ctx, name, refusal, err)
+	}
+	if transport.MayHaveApplied(err) {
+		r.recordLateWrite(name, "", pool)
+	}
+	// A gateway may refuse what the API has carried out, so even a refused write is looked for.
+	write := &poolWrite{pool: pool, before: balancer}
+	if needsVersion && (err == nil || transport.MayHaveApplied(err)) {
+		write.settledAt = time.Now().Add(r.Timing.Scale(settleTime))
+	}
+	r.changeHistory(name, func(h *history) { h.unseen = write })
+	return true, err
+}
+
+// readBack asks for another attempt if another process has overwritten the last write, or still may.
+func (r *round) readBack(ctx context.Context, try *transport.Try) error {
+	pool, _, err := r.readSettled(ctx)
+	if err != nil || r.isDone(readState(pool)) {
+		return err
 	}
 	try.Again()
 	return errOverwritten
@@ -134,11 +180,11 @@ func confirmAll(calls []*call, have state, networkID string) ([]Edit, []error) {
 	return edits, failures
 }
 
-// showsWrite reports whether the pool shows the edits of the last write.
-func (r *round) showsWrite(have state) bool {
+// isDone reports whether the pool shows the edits of the last write, and no update is left to stop.
+func (r *round) isDone(have state) bool {
 	replayed := have.clone()
 	for _, edit := range r.written {
 		replayed.apply(edit)
 	}
-	return replayed.equal(have)
+	return replayed.equal(have) && !r.MustUpdate(r.ref.LoadBalancer)
 }

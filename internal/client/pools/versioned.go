@@ -3,8 +3,8 @@ package pools
 import (
 	"context"
 	"errors"
-	"slices"
-	"time"
+	"fmt"
+	"sync"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
@@ -15,79 +15,106 @@ import (
 // A pool can be written in two ways. Its own endpoint has no version, so the last write wins. An
 // update of the whole balancer has one, but the role or the API may refuse it.
 
-// refusalMemory is how long a refused update of a balancer is not tried again.
-const refusalMemory = time.Hour
+// refusalsToBelieve is how often in a row an update must be refused. Fewer may be a passing fault.
+const refusalsToBelieve = 4
 
-// everyBalancer is the key of the role's refusal.
+// A permission is a tenant's to update one balancer, or all of them.
+type permission struct {
+	engine.Permission
+	logOnce sync.Once
+	// A balancer's permission also counts, under the balancer's lock, how often in a row its update
+	// has been refused for lack of one permission: this one, or the role's.
+	lacking  *permission
+	refusals int
+}
+
+type permissionKey struct{ tenant, balancer string }
+
+// everyBalancer names the role's permission.
 const everyBalancer = ""
 
+func (e *Editor) permission(balancer string) *permission {
+	return e.Memory.permissions.GetOrSet(permissionKey{e.Tenant, balancer}, &permission{})
+}
+
 // mayUpdate reports whether an update of the whole balancer is worth trying.
-func (r *round) mayUpdate() bool {
-	isRefused := func(key string) bool {
-		refusedAt, ok := r.refusals.Get(key)
-		return ok && time.Since(refusedAt) < refusalMemory
-	}
-	return r.AlwaysVersioned || r.refusal == nil && !isRefused(everyBalancer) && !isRefused(r.ref.LoadBalancer)
+func (e *Editor) mayUpdate(balancer string) bool {
+	return !e.permission(everyBalancer).IsDenied() && !e.permission(balancer).IsDenied()
 }
 
-// A refusal is the answer to an update of the whole balancer that rules such updates out.
-type refusal struct {
-	// key is everyBalancer, or the name of one.
-	key    string
-	reason string
-}
-
-// send writes the round's pool to a balancer as it was read, and reports whether that had a version.
-func (r *round) send(ctx context.Context, try *transport.Try, balancer *nlb.Balancer, pool nlb.Pool, wantsVersion bool) (wasVersioned bool, err error) {
-	if r.AlwaysVersioned {
-		return true, r.sendVersioned(ctx, try, balancer, pool)
-	}
-	if wantsVersion && r.mayUpdate() {
-		err := r.sendVersioned(transport.WithOptionalAccess(ctx), try, balancer, pool)
-		switch {
-		case engine.IsDenial(err):
-			r.refusal = &refusal{key: everyBalancer, reason: "the role forbids it"}
-		case sentinel.IsAny(err, sentinel.ErrInvalid, errors.ErrUnsupported):
-			r.refusal = &refusal{key: r.ref.LoadBalancer, reason: err.Error()}
-		default:
-			return true, err
-		}
-	}
-	err = r.API.ReplacePool(ctx, try, r.ref.LoadBalancer, pool)
+// Update writes back, once, a balancer that was read under its lock, given to [Editor.Observe], and edited.
+func (e *Editor) Update(ctx context.Context, try *transport.Try, edited *nlb.Balancer) (*nlb.Balancer, error) {
+	name := edited.GetName()
+	updated, err := e.API.Replace(ctx, try, edited)
 	if transport.MayHaveApplied(err) {
-		r.recordLateWrite(balancer, pool, false)
+		e.recordLateWrite(name, edited.GetVersion(), edited.TargetPools...)
 	}
-	if err == nil && r.refusal != nil {
-		// So it was the update that was refused, and not the edit or the whole role.
-		r.rememberRefusal(ctx, r.refusal.key, r.ref.LoadBalancer, r.refusal.reason)
+	if err != nil {
+		return nil, err
 	}
-	return false, err
+	e.changeHistory(name, func(h *history) { *h = history{late: h.late} })
+	e.Observe(updated)
+	e.permission(everyBalancer).Record(true)
+	e.permission(name).Record(true)
+	e.permission(name).refusals = 0
+	return updated, nil
 }
 
-func (w *writer) rememberRefusal(ctx context.Context, key, balancer, reason string) {
-	w.refusalsMu.Lock()
-	_, isKnown := w.refusals.Get(key)
-	w.refusals.Set(key, time.Now())
-	w.refusalsMu.Unlock()
-	if !isKnown && w.OnFallback != nil {
-		w.OnFallback(ctx, balancer, reason)
+// errRefused means that the role or the API takes no update of a balancer, or not this one.
+var errRefused = errors.New("the update was refused")
+
+// updateIfAllowed is [Editor.Update] for a caller that can do without. It asks for another attempt
+// after a refusal, and returns errRefused once it believes them.
+func (e *Editor) updateIfAllowed(ctx context.Context, try *transport.Try, edited *nlb.Balancer) (*nlb.Balancer, error) {
+	updated, err := e.Update(transport.WithOptionalAccess(ctx), try, edited)
+	own := e.permission(edited.GetName())
+	role := e.permission(everyBalancer)
+	if errors.Is(err, sentinel.ErrConflict) && own.lacking == role {
+		// The role has let this one through.
+		own.refusals = 0
 	}
+	lacking := own
+	if engine.IsDenial(err) {
+		lacking = role
+	} else if !sentinel.IsAny(err, sentinel.ErrInvalid, errors.ErrUnsupported) {
+		return updated, err
+	}
+	if own.lacking != lacking {
+		own.lacking = lacking
+		own.refusals = 0
+	}
+	own.refusals++
+	if own.refusals < refusalsToBelieve {
+		try.Again()
+		return nil, fmt.Errorf("%w: the update was refused, which may pass: %v", sentinel.ErrUnavailable, err) //nolint:errorlint // It must be retryable.
+	}
+	// So no update can stop one that is on its way.
+	e.changeHistory(edited.GetName(), func(h *history) { h.openVersion = "" })
+	return nil, fmt.Errorf("%w: %w", errRefused, err)
 }
 
-// sendVersioned remembers a write whose response is lost. That can land for as long as the balancer
-// keeps its version, and would undo an edit that needed no write meanwhile. So the next edit writes anyway.
-func (r *round) sendVersioned(ctx context.Context, try *transport.Try, balancer *nlb.Balancer, pool nlb.Pool) error {
-	edited := *balancer
-	edited.TargetPools = slices.Clone(balancer.TargetPools)
-	i := slices.IndexFunc(edited.TargetPools, func(p nlb.Pool) bool { return p.GetName() == pool.GetName() })
-	edited.TargetPools[i] = pool
-	_, err := r.API.Replace(ctx, try, &edited)
-	if err == nil {
-		r.version = ""
+// Supersede writes a balancer back as it is, if that is allowed: see [Editor.MustUpdate].
+func (e *Editor) Supersede(ctx context.Context, try *transport.Try, balancer *nlb.Balancer) (*nlb.Balancer, error) {
+	updated, err := e.updateIfAllowed(ctx, try, balancer)
+	if errors.Is(err, errRefused) {
+		return balancer, nil
 	}
-	if transport.MayHaveApplied(err) {
-		r.Scope.MarkLostWrite(balancer.GetName(), balancer.GetVersion())
-		r.recordLateWrite(balancer, pool, true)
+	return updated, err
+}
+
+// judgeRefusal draws the conclusion from a refused update, and the write of the pool alone that followed it.
+func (e *Editor) judgeRefusal(ctx context.Context, balancer string, refusal, poolErr error) {
+	own := e.permission(balancer)
+	if engine.IsDenial(poolErr) {
+		// The role forbids every write. That says nothing about the time when it is mended.
+		own.refusals = 0
 	}
-	return err
+	if poolErr != nil {
+		return
+	}
+	// So it was the update that was refused, and not the edit.
+	own.lacking.Record(false)
+	if e.OnFallback != nil {
+		own.lacking.logOnce.Do(func() { e.OnFallback(ctx, balancer, refusal.Error()) })
+	}
 }

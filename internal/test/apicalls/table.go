@@ -361,7 +361,7 @@ var sections = []section{
 				reads:   cell{calls(fake.OpGetLoadBalancer)},
 				writes: cell{
 					calls(fake.OpUpdateTargetPool),
-					when("In its place, with `VersionedTargets` or beside other writes", fake.OpUpdateLoadBalancer),
+					when("With `VersionedTargets`, beside other writes, or if a pool's write keeps the version", fake.OpUpdateLoadBalancer),
 				},
 				atTimes: cell{calls(fake.OpListServers)},
 			},

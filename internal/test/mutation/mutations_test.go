@@ -33,7 +33,11 @@ var mutations = []mutation{
 	{"a teardown empties a pool", pools + "edit.go", "if len(s.targets) == 0 || len(e.Remove) < len(s.targets) {", "if true {"},
 	{"a target is removed unconfirmed", pools + "round.go", "c.Question.Confirm != nil {", "false {"},
 	{"pools are written without a lock", pools + "editor.go", "return unlock, err", "if err == nil { unlock() }; return func() {}, err"},
-	{"versioned writes are not", pools + "round.go", "keepsOthersTargets || mustWrite)", "false)"},
+	{"versioned writes are not", pools + "round.go", "needsVersion && r.mayUpdate(name) {", "false {"},
+	{"one refusal is believed", pools + "versioned.go", "const refusalsToBelieve = 4", "const refusalsToBelieve = 1"},
+	{"a refused update has no fallback", pools + "round.go", "if !errors.Is(err, errRefused) {", "if true {"},
+	{"a set leaves the version open", pools + "late.go", "(keptVersion || h.unseen.otherPoolsDifferIn(balancer)) &&", "false &&"},
+	{"a late set is not remembered", pools + "round.go", `r.recordLateWrite(name, "", pool)`, ""},
 	{"a late write is no reason to doubt", pools + "late.go", "return ErrMayBeUndone", "return nil"},
 	{"a hidden NIC is not looked for", "stackit/server_nics.go", "if server.hasBooted() && areFilledIn(server.NICs) {", "if true {"},
 

@@ -103,7 +103,7 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		assert.Len(t, cloud.Calls(fake.OpGetVolume), machines)
 		assert.Len(t, cloud.Calls(fake.OpListNics), 1)
 		assert.Len(t, cloud.Calls(fake.OpListNetworks), 1)
-		assert.Len(t, cloud.Calls(fake.OpUpdateLoadBalancer), 1)
+		assert.Len(t, cloud.Calls(fake.OpUpdateLoadBalancer), 4, "the refusal is confirmed, and then remembered")
 		doneWithout := []fake.Op{fake.OpGetVolume, fake.OpListNics, fake.OpListNetworks, fake.OpUpdateLoadBalancer}
 		for _, call := range cloud.Calls() {
 			assert.Equal(t, slices.Contains(doneWithout, call.Op), call.Status == http.StatusForbidden, call)

@@ -203,3 +203,6 @@ func getOrAdd[K comparable, V any](table *lru.Cache[K, V], key K, create func() 
 	}
 	return value
 }
+
+// Tenant returns a text that is the same for the Pipelines of one key in one project.
+func (p *Pipeline) Tenant() string { return p.tenant.name }
