@@ -2,7 +2,6 @@ package proof
 
 import (
 	"math/rand/v2"
-	"reflect"
 	"sync"
 	"time"
 
@@ -39,7 +38,10 @@ func randomOptions(d dice, seed uint64) fake.Options {
 		Latency: d.zeroOrUpTo(time.Second), ListLag: pick(d, 0, d.upTo(10*time.Second), d.upTo(maxListLag)), ReadLag: d.zeroOrUpTo(maxReadLag),
 		ReleaseLag: d.zeroOrUpTo(20 * time.Second), DeletedLag: d.zeroOrUpTo(time.Minute),
 		UnfilledNICs: d.oneIn(2), ZoneCapacity: map[string]int{fullZone: 0},
-		Assume: fake.Assumptions{RefuseAttachedNICDelete: d.oneIn(4), ApplyGroupsToGivenNICs: d.oneIn(2), DuplicateGroupConflicts: d.oneIn(2)},
+		Assume: fake.Assumptions{
+			RefuseAttachedNICDelete: d.oneIn(4), ApplyGroupsToGivenNICs: d.oneIn(2), DuplicateGroupConflicts: d.oneIn(2),
+			PoolWriteKeepsVersion: seed%2 == 1,
+		},
 	}
 }
 
@@ -73,7 +75,6 @@ func (w *world) breakRequests() {
 		effects = append(effects, fake.RateLimit(d.zeroOrUpTo(10*time.Second)), fake.APIError(403, ""), fake.APIError(409, ""))
 	}
 	fault.Effect = pick(d, effects...)
-	w.mayForbid = w.mayForbid || reflect.DeepEqual(fault.Effect, fake.APIError(403, ""))
 	w.inject(fault)
 }
 

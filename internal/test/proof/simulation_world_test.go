@@ -37,9 +37,6 @@ type world struct {
 	pools   []stackit.PoolRef
 	anchor  netip.Addr
 
-	// mayForbid is whether any request may get a 403. It is set before the stories are played.
-	mayForbid bool
-
 	// played names the stories, and log holds the trace.
 	played, log []string
 	start       time.Time

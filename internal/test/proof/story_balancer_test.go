@@ -85,62 +85,86 @@ func (a *actor) editBalancer(spec stackit.LoadBalancerSpec, serverID string) {
 	all(releases[:]...)()
 }
 
-// poolOwnerStory replaces a pool's target twice, through writes that may land late.
-func poolOwnerStory(a *actor) func() {
-	network := a.seedNetwork("10.10.0.0/24", nil)
-	at := func(n byte) stackit.Target {
-		return stackit.Target{Name: fmt.Sprint("t", n), IP: netip.AddrFrom4([4]byte{10, 10, 0, 100 + n})}
-	}
-	pool := poolsOf(a.cloud.SeedLoadBalancer(twoPools(a.name, network, at(0))).Name)[0]
-	// It has a client of its own, since a restart would forget its late writes.
+// newWriter returns the client of a process with default settings. That is never restarted, since it
+// would forget its late writes.
+func (a *actor) newWriter() *stackit.Client {
 	config := a.cloud.Config()
 	config.Observer.OperationEnd = a.observe
 	client, err := stackit.New(config)
 	if err != nil {
 		panic(err)
 	}
-	return func() {
-		a.inject(fake.Fault{Op: fake.OpUpdateTargetPool, Resource: a.name, Count: 2, Probability: 0.5, Effect: fake.LandLate(a.upTo(maxLate))})
-		for _, target := range []stackit.Target{at(1), at(2)} {
-			a.retry(func(ctx context.Context, _ *stackit.Client) error {
-				return errOf(client.SetTargets(ctx, pool, stackit.TargetSet{Targets: []stackit.Target{target}}))
-			})
+	return client
+}
+
+// seedWritersBalancer returns the pools of a new balancer, and a function that numbers targets for them.
+func (a *actor) seedWritersBalancer() (_ []stackit.PoolRef, at func(n int) stackit.Target) {
+	network := a.seedNetwork("10.5.0.0/24", nil)
+	at = func(n int) stackit.Target {
+		return stackit.Target{Name: fmt.Sprint("t", n), IP: netip.AddrFrom4([4]byte{10, 5, 0, byte(100 + n)})}
+	}
+	spec := twoPools(a.name, network, at(0))
+	// The first pool gets a name that no other balancer has, so that a fault can aim at it.
+	first := a.name + "-first"
+	spec.Pools[0].Name = first
+	spec.Listeners[0].Pool = first
+	a.cloud.SeedLoadBalancer(spec)
+	return []stackit.PoolRef{{LoadBalancer: a.name, Pool: first}, poolsOf(a.name)[1]}, at
+}
+
+// own has a new process make each target in turn the only one of a pool. Each must stay until the next.
+func (a *actor) own(pool stackit.PoolRef, targets ...stackit.Target) {
+	client := a.newWriter()
+	release := func() {}
+	for _, target := range targets {
+		a.pause(2 * time.Second)
+		release()
+		a.retry(func(ctx context.Context, _ *stackit.Client) error {
+			return errOf(client.SetTargets(ctx, pool, stackit.TargetSet{Targets: []stackit.Target{target}}))
+		})
+		release = a.referee.Serving(pool, target.IP)
+	}
+}
+
+// adder returns a script that adds targets to a pool through a client. They must stay.
+func adder(client *stackit.Client, pool stackit.PoolRef, targets ...stackit.Target) func(*actor) {
+	return func(a *actor) {
+		for _, target := range targets {
+			a.pause(time.Second)
+			a.retry(func(ctx context.Context, _ *stackit.Client) error { return addTarget(pool, target)(ctx, client) })
+			a.referee.Serving(pool, target.IP)
 		}
-		a.referee.Serving(pool, at(2).IP)
+	}
+}
+
+// poolOwnerStory replaces a pool's target twice, through writes that may land late. Meanwhile another
+// process adds to the second pool, through slow writes. The role may forbid updates of the whole balancer.
+func poolOwnerStory(a *actor) func() {
+	pools, at := a.seedWritersBalancer()
+	neighbour := a.newWriter()
+	return func() {
+		if a.oneIn(2) {
+			a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Effect: fake.APIError(403, "")})
+		}
+		a.inject(fake.Fault{Op: fake.OpUpdateTargetPool, Resource: pools[0].Pool, Count: 2, Probability: 0.5, Effect: fake.LandLate(a.upTo(maxLate))})
+		a.inject(fake.Fault{WritesOnly: true, Resource: a.name, Count: 2, Probability: 0.5, Effect: fake.Delay(a.upTo(maxLate))})
+		owner := func(a *actor) { a.own(pools[0], at(1), at(2)) }
+		a.together(owner, adder(neighbour, pools[1], at(3)), adder(neighbour, pools[1], at(4)))
 		time.Sleep(maxLate)
 	}
 }
 
-// writersStory has several processes add to one pool, through writes that may land late.
+// writersStory has several processes add to one pool while another sets the second, through
+// updates that may land late, or be refused for a moment.
 func writersStory(a *actor) func() {
-	network := a.seedNetwork("10.5.0.0/24", nil)
-	at := func(n int) stackit.Target {
-		return stackit.Target{Name: fmt.Sprint("t", n), IP: netip.AddrFrom4([4]byte{10, 5, 0, byte(100 + n)})}
-	}
-	pool := poolsOf(a.cloud.SeedLoadBalancer(twoPools(a.name, network, at(0))).Name)[0]
-	newWriter := func(i int) func(*actor) {
-		config := a.cloud.Config()
-		// By default a client that is refused the versioned update does without, and may lose a target.
-		config.VersionedTargets = a.mayForbid || a.oneIn(4)
-		config.Observer.OperationEnd = a.observe
-		client, err := stackit.New(config)
-		if err != nil {
-			panic(err)
-		}
-		return func(a *actor) {
-			for _, target := range []stackit.Target{at(1 + i), at(11 + i)} {
-				a.pause(time.Second)
-				a.retry(func(ctx context.Context, _ *stackit.Client) error { return addTarget(pool, target)(ctx, client) })
-				a.referee.Serving(pool, target.IP)
-			}
-		}
+	pools, at := a.seedWritersBalancer()
+	writers := []func(*actor){func(a *actor) { a.own(pools[1], at(21), at(22)) }}
+	for i := range 2 + a.IntN(3) {
+		writers = append(writers, adder(a.newWriter(), pools[0], at(1+i), at(11+i)))
 	}
 	return func() {
-		var writers []func(*actor)
-		for i := range 2 + a.IntN(3) {
-			writers = append(writers, newWriter(i))
-		}
 		a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Count: 3, Probability: 0.3, Effect: fake.LandLate(a.upTo(maxLate))})
+		a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Count: 1, Probability: 0.3, Effect: fake.APIError(403, "")})
 		a.together(writers...)
 		time.Sleep(maxLate)
 	}
