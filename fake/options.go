@@ -129,6 +129,9 @@ type Assumptions struct {
 	// DuplicateGroupConflicts makes adding a security group to a server that
 	// already has it fail with 409 instead of 400.
 	DuplicateGroupConflicts bool
+	// DuplicateGroupStopsAttach makes adding a security group to a server stop at
+	// the first NIC that has it. By default the call fails too, but every NIC gets it.
+	DuplicateGroupStopsAttach bool
 	// RefuseWritesWhilePending makes a write to a PENDING load balancer fail with
 	// 409.
 	RefuseWritesWhilePending bool
@@ -251,12 +254,13 @@ func (o Options) config() sim.Config {
 		Quotas:       quotas, ZoneCapacity: maps.Clone(o.ZoneCapacity), PageSize: o.PageSize,
 		BalancerServiceOnDemand: o.LoadBalancerServiceOnDemand,
 
-		RefuseAttachedNICDelete:  o.Assume.RefuseAttachedNICDelete,
-		ApplyGroupsToGivenNICs:   o.Assume.ApplyGroupsToGivenNICs,
-		DuplicateGroupConflicts:  o.Assume.DuplicateGroupConflicts,
-		RefuseWritesWhilePending: o.Assume.RefuseWritesWhilePending,
-		UnknownTargetsInactive:   o.Assume.UnknownTargetsInactive,
-		QuotaStatus:              o.Assume.QuotaStatus,
+		RefuseAttachedNICDelete:   o.Assume.RefuseAttachedNICDelete,
+		ApplyGroupsToGivenNICs:    o.Assume.ApplyGroupsToGivenNICs,
+		DuplicateGroupConflicts:   o.Assume.DuplicateGroupConflicts,
+		DuplicateGroupStopsAttach: o.Assume.DuplicateGroupStopsAttach,
+		RefuseWritesWhilePending:  o.Assume.RefuseWritesWhilePending,
+		UnknownTargetsInactive:    o.Assume.UnknownTargetsInactive,
+		QuotaStatus:               o.Assume.QuotaStatus,
 
 		RequireBootVolumeSize:        o.Assume.RequireBootVolumeSize,
 		RequireBootVolumeSource:      o.Assume.RequireBootVolumeSource,

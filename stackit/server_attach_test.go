@@ -88,13 +88,12 @@ func TestAnAttachReportsNoAbsenceOfWhatReadsBack(t *testing.T) {
 }
 
 func TestAnAttachByNICDoesNotUndoADetach(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{Assume: fake.Assumptions{DuplicateGroupStopsAttach: true}}, func(t *testing.T, w *world) {
 		leaving := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "leaving"}).ID
 		coming := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "coming"}).ID
 		first := w.SeedNIC(stackit.NICSpec{NetworkID: w.network, SecurityGroupIDs: []string{leaving, coming}})
 		second := w.SeedNIC(stackit.NICSpec{NetworkID: w.network, SecurityGroupIDs: []string{leaving}})
 		server := w.SeedServer(stackit.ServerSpec{NICIDs: []string{first.ID, second.ID}}).ID
-		w.Inject(fake.Fault{Op: fake.OpAddSecurityGroupToServer, Effect: fake.APIError(400, "Duplicate items in the list")})
 		w.Inject(fake.Fault{Op: fake.OpUpdateNic, Effect: fake.Delay(2 * time.Second)})
 		go func() { assert.NoError(t, errOf(w.client.AttachSecurityGroup(w.ctx, server, coming))) }()
 		time.Sleep(time.Second)

@@ -126,20 +126,28 @@ func (b *backend) detachNIC(ctx context.Context, serverID, id string) (bool, err
 }
 
 func (b *backend) attachGroup(ctx context.Context, serverID, id string) (bool, error) {
+	hasGroup := func(n *NIC) bool { return slices.Contains(n.SecurityGroupIDs, id) }
+	lacksGroup := func(n *NIC) bool { return !hasGroup(n) }
+	wasOnSome := false
 	isNeeded := func(ctx context.Context) (bool, error) {
 		nics, err := b.requireNICs(ctx, serverID)
-		return slices.ContainsFunc(nics, func(n *NIC) bool { return !slices.Contains(n.SecurityGroupIDs, id) }), err
+		if !slices.ContainsFunc(nics, lacksGroup) {
+			return false, err
+		}
+		wasOnSome = slices.ContainsFunc(nics, hasGroup)
+		return true, nil
 	}
 	wrote, err := b.applyToGroups(ctx, attachment{serverID: serverID, id: id, isNeeded: isNeeded, write: b.iaas.AttachSecurityGroup})
 	if !errors.Is(err, transport.ErrAlreadyAttached) {
 		return wrote, err
 	}
 	edited, err := b.addGroupToEachNIC(ctx, serverID, id)
-	return wrote || edited, err
+	// An attach that is refused for one NIC may still have reached the others.
+	return wrote || edited || wasOnSome, err
 }
 
-// addGroupToEachNIC completes an attach that the API has refused as a duplicate. The API stops at
-// the first NIC that has the group, so no repeat would reach the others.
+// addGroupToEachNIC completes an attach that the API has refused as a duplicate. The API may stop at
+// the first NIC that has the group, and then no repeat would reach the others.
 func (b *backend) addGroupToEachNIC(ctx context.Context, serverID, id string) (wrote bool, _ error) {
 	nics, err := b.requireNICs(ctx, serverID)
 	if err != nil {

@@ -193,31 +193,44 @@ func TestAFullNetworkIsNoCapacity(t *testing.T) {
 	})
 }
 
-func TestAGroupThatOneNICHasReachesTheOthers(t *testing.T) {
-	statuses := map[string]int{"400": http.StatusBadRequest, "409": http.StatusConflict}
-	simulateEach(t, fake.Options{}, statuses, func(t *testing.T, w *world, status int) {
-		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "ssh"}).ID
-		with := w.SeedNIC(stackit.NICSpec{NetworkID: w.network, SecurityGroupIDs: []string{group}})
-		without := w.SeedNIC(stackit.NICSpec{NetworkID: w.network})
-		spec := w.spec("m")
-		spec.NetworkID = ""
-		spec.NICIDs = []string{with.ID, without.ID}
-		server := w.SeedServer(spec)
-		w.Inject(fake.Fault{Op: fake.OpAddSecurityGroupToServer, Effect: fake.APIError(status, "Duplicate items in the list")})
+// seedServerWithGroupOnOneNIC returns the server, the group, and the NIC that lacks it.
+func (w *world) seedServerWithGroupOnOneNIC() (_ *stackit.Server, group string, without *stackit.NIC) {
+	group = w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "ssh"}).ID
+	with := w.SeedNIC(stackit.NICSpec{NetworkID: w.network, SecurityGroupIDs: []string{group}})
+	without = w.SeedNIC(stackit.NICSpec{NetworkID: w.network})
+	return w.SeedServer(stackit.ServerSpec{NICIDs: []string{with.ID, without.ID}}), group, without
+}
 
-		lift := w.AllowOnly(fake.OpListServerNICs, fake.OpAddSecurityGroupToServer)
-		_, err := w.client.AttachSecurityGroup(w.ctx, server.ID, group)
-		assert.ErrorIs(t, err, stackit.ErrForbidden)
-		assert.ErrorContains(t, err, "only an update of NIC "+without.ID)
-		lift()
-
-		change, err := w.client.AttachSecurityGroup(w.ctx, server.ID, group)
-		require.NoError(t, err)
-		assert.Equal(t, stackit.Updated, change)
-		nic, err := w.client.GetNIC(w.ctx, without.ID)
-		require.NoError(t, err)
-		assert.ElementsMatch(t, append(without.SecurityGroupIDs, group), nic.SecurityGroupIDs)
+func TestARefusedAttachThatReachesTheOtherNICsIsAnUpdate(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		server, group, _ := w.seedServerWithGroupOnOneNIC()
+		changes(t, stackit.Updated)(w.client.AttachSecurityGroup(w.ctx, server.ID, group))
+		require.Len(t, w.Writes(), 1)
+		assert.Equal(t, http.StatusBadRequest, w.Writes()[0].Status)
+		assert.Equal(t, []string{group}, w.NICs()[1].SecurityGroupIDs)
 	})
+}
+
+func TestAGroupThatOneNICHasReachesTheOthers(t *testing.T) {
+	for _, conflicts := range []bool{false, true} {
+		assume := fake.Assumptions{DuplicateGroupStopsAttach: true, DuplicateGroupConflicts: conflicts}
+		simulate(t, fake.Options{Assume: assume}, func(t *testing.T, w *world) {
+			server, group, without := w.seedServerWithGroupOnOneNIC()
+
+			lift := w.AllowOnly(fake.OpListServerNICs, fake.OpAddSecurityGroupToServer)
+			_, err := w.client.AttachSecurityGroup(w.ctx, server.ID, group)
+			assert.ErrorIs(t, err, stackit.ErrForbidden)
+			assert.ErrorContains(t, err, "only an update of NIC "+without.ID)
+			lift()
+
+			change, err := w.client.AttachSecurityGroup(w.ctx, server.ID, group)
+			require.NoError(t, err)
+			assert.Equal(t, stackit.Updated, change)
+			nic, err := w.client.GetNIC(w.ctx, without.ID)
+			require.NoError(t, err)
+			assert.ElementsMatch(t, append(without.SecurityGroupIDs, group), nic.SecurityGroupIDs)
+		})
+	}
 }
 
 func TestACreateThatGetsA499IsNotSentAgain(t *testing.T) {

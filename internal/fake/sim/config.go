@@ -35,6 +35,7 @@ type Config struct {
 	RefuseAttachedNICDelete      bool
 	ApplyGroupsToGivenNICs       bool
 	DuplicateGroupConflicts      bool
+	DuplicateGroupStopsAttach    bool
 	RefuseWritesWhilePending     bool
 	UnknownTargetsInactive       bool
 	QuotaStatus                  int

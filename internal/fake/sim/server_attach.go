@@ -59,17 +59,21 @@ func (p *Project) addGroupToServer(serverID, groupID string) error {
 	if len(nics) == 0 {
 		return errNoPorts(s)
 	}
-	if !slices.ContainsFunc(nics, func(n *nic) bool { return !g.appliesTo(n) }) {
-		status := http.StatusBadRequest
-		if p.cloud.cfg.DuplicateGroupConflicts {
-			status = http.StatusConflict
-		}
-		return newAPIError(status, "Invalid input for security_groups. Reason: Duplicate items in the list: '%s'.", g.id)
-	}
+	isDuplicate := slices.ContainsFunc(nics, g.appliesTo)
 	for _, n := range nics {
+		if g.appliesTo(n) && p.cloud.cfg.DuplicateGroupStopsAttach {
+			break
+		}
 		n.groups = with(n.groups, g)
 	}
-	return nil
+	if !isDuplicate {
+		return nil
+	}
+	status := http.StatusBadRequest
+	if p.cloud.cfg.DuplicateGroupConflicts {
+		status = http.StatusConflict
+	}
+	return newAPIError(status, "Invalid input for security_groups. Reason: Duplicate items in the list: '%s'.", g.id)
 }
 
 func (p *Project) removeGroupFromServer(serverID, groupID string) error {
