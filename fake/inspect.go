@@ -68,6 +68,13 @@ func (p *Project) SetServerStatus(id string, status stackit.ServerStatus, messag
 	return p.runDirect("SetServerStatus", id, func() error { return p.sim.SetServerStatus(id, string(status), message) })
 }
 
+// SetServerPowerStatus sets a server's power status, such as "CRASHED", and leaves
+// its status as it is. The server keeps it until its status changes or is set. It
+// returns an error if the server does not exist.
+func (p *Project) SetServerPowerStatus(id, powerStatus string) error {
+	return p.runDirect("SetServerPowerStatus", id, func() error { return p.sim.SetServerPowerStatus(id, powerStatus) })
+}
+
 // SetNetworkStatus is [Project.SetServerStatus] for a network, with a status
 // such as "FAILED".
 func (p *Project) SetNetworkStatus(id, status string) error {

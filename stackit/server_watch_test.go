@@ -351,15 +351,13 @@ func TestAWaitWithAShortDeadlineDoesNotWaitToShare(t *testing.T) {
 }
 
 func TestAWatchReportsANewPowerStatusOrMessage(t *testing.T) {
-	simulateEach(t, fake.Options{}, map[string]string{"power": `"powerStatus":"ERROR"`, "message": `"errorMessage":"first"`}, func(t *testing.T, w *world, field string) {
-		require.NoError(t, w.SetServerStatus(w.SeedServer(w.spec("a")).ID, stackit.ServerStatusError, "first"))
-		changesAt := time.Now().Add(time.Second)
-		w.rewriteReplies(func(_ *http.Request, body string) string {
-			if time.Now().Before(changesAt) {
-				return body
-			}
-			return strings.Replace(body, field, field[:len(field)-1]+`2"`, 1)
-		})
+	simulateEach(t, fake.Options{}, map[string]func(w *world, id string) error{
+		"power":   func(w *world, id string) error { return w.SetServerPowerStatus(id, "CRASHED") },
+		"message": func(w *world, id string) error { return w.SetServerStatus(id, stackit.ServerStatusError, "second") },
+	}, func(t *testing.T, w *world, change func(*world, string) error) {
+		id := w.SeedServer(w.spec("a")).ID
+		require.NoError(t, w.SetServerStatus(id, stackit.ServerStatusError, "first"))
+		time.AfterFunc(time.Second, func() { assert.NoError(t, change(w, id)) })
 		assert.Equal(t, []string{"a ERROR", "a ERROR"}, w.watch(stackit.WatchSpec{Labels: clusterA}, 0).after(time.Minute))
 	})
 }

@@ -46,12 +46,16 @@ func TestAServersStatusAndPowerStatusCountTogether(t *testing.T) {
 func TestACrashedServerIsNotProvisioned(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		server := w.SeedServer(w.spec("m"))
-		w.rewriteReplies(func(_ *http.Request, body string) string { return strings.ReplaceAll(body, "RUNNING", "CRASHED") })
+		require.NoError(t, w.SetServerPowerStatus(server.ID, "CRASHED"))
 
 		_, _, err := w.client.ProvisionServer(w.ctx, w.spec("m"))
 		assert.ErrorIs(t, err, stackit.ErrServerFailed)
 		assert.ErrorContains(t, err, "its power status is CRASHED")
 		assert.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, server.ID)), stackit.ErrServerFailed)
+
+		require.NoError(t, w.SetServerStatus(server.ID, stackit.ServerStatusActive, ""))
+		w.provision(w.spec("m"), stackit.Unchanged)
+		assert.Error(t, w.SetServerPowerStatus(absentID, "CRASHED"))
 	})
 }
 

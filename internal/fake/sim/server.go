@@ -89,6 +89,8 @@ type server struct {
 	// request is its create, as it was received.
 	request         ServerRequest
 	status, failure string
+	// forcedPower is a power status that a test has set, and the status for which it holds.
+	forcedPower struct{ power, status string }
 	// readableAt is when a read by ID stops returning 404.
 	readableAt, launched time.Time
 
@@ -119,6 +121,13 @@ type server struct {
 	placed bool
 	// resizeUnread is set from a resize until the next read by ID.
 	resizeUnread bool
+}
+
+func (s *server) power() string {
+	if s.forcedPower.status == s.status {
+		return s.forcedPower.power
+	}
+	return powerStatus[s.status]
 }
 
 // visibleNICs returns the NICs that the API reports for the server: none before
@@ -182,7 +191,7 @@ func (p *Project) updateServer(id string, req serverPatch) (Server, error) {
 func (p *Project) viewServer(s *server, details bool) Server {
 	c := p.cloud
 	v := Server{
-		ID: s.id, Name: s.name, Status: s.status, PowerStatus: powerStatus[s.status], ErrorMessage: s.failure,
+		ID: s.id, Name: s.name, Status: s.status, PowerStatus: s.power(), ErrorMessage: s.failure,
 		Labels: s.labels, MachineType: s.machineType, AvailabilityZone: s.zone, ImageID: s.imageID,
 		Volumes: idsOf(s.volumes), KeypairName: s.keypair, AffinityGroup: s.affinityGroup, Agent: s.agent, ConfigDrive: s.configDrive,
 		Metadata: s.metadata, CreatedAt: c.timestamp(s.created), UpdatedAt: c.timestamp(s.updated), LaunchedAt: c.timestamp(s.launched),

@@ -30,6 +30,7 @@ func (p *Project) serverIn(id, action string, states ...string) (*server, error)
 // transition puts a server into a transient state, and calls end after d.
 func (p *Project) transition(s *server, status string, d time.Duration, end func()) {
 	s.status = status
+	s.forcedPower.status = ""
 	s.updated = p.cloud.now
 	s.resizeUnread = false
 	p.cloud.scheduleStep(&s.resource, d, end)

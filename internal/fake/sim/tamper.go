@@ -29,7 +29,20 @@ func (p *Project) SetServerStatus(id, status, message string) error {
 	s.cancelSteps()
 	s.resizeUnread = false
 	s.status = status
+	s.forcedPower.status = ""
 	s.failure = message
+	s.updated = p.cloud.now
+	return nil
+}
+
+// SetServerPowerStatus gives a server a power status for as long as it keeps its status.
+func (p *Project) SetServerPowerStatus(id, power string) error {
+	s, err := p.liveServer(id)
+	if err != nil {
+		return err
+	}
+	s.forcedPower.power = power
+	s.forcedPower.status = s.status
 	s.updated = p.cloud.now
 	return nil
 }
