@@ -34,7 +34,7 @@ func FatesOf(spec any) map[string][]Fate {
 	case KeyPairSpec:
 		table = s.fields(&KeyPair{}, &iaas.Update{})
 	case LoadBalancerSpec:
-		table = s.fields(&LoadBalancer{}, &nlb.Balancer{})
+		table = s.fields(&LoadBalancer{}, &nlb.Balancer{}, refuseOtherListeners)
 	case LoadBalancerCredentialSpec:
 		table = s.fields(&LoadBalancerCredential{})
 	}

@@ -274,6 +274,9 @@ func balancerKind() specKind[stackit.LoadBalancerSpec] {
 				func(_ *world, s *S) { s.SourceRanges = pods },
 				func(w *world) bool { return slices.Equal(lb(w).SourceRanges, pods) }),
 
+			"Listeners that the spec lacks": refused(func(_ *world, s *S) { s.Listeners = s.Listeners[:1] }).
+				after(func(_ *world, s *S) { s.Listeners = append(s.Listeners, stackit.Listener{Port: 80, Pool: "api"}) }),
+
 			"Listeners.Name":        listener(func(l *stackit.Listener) { l.Name = "b" }),
 			"Listeners.Port":        listener(func(l *stackit.Listener) { l.Port = 8443 }),
 			"Listeners.Protocol":    listener(func(l *stackit.Listener) { l.Protocol = stackit.ListenerTCPProxy }),

@@ -235,3 +235,43 @@ func TestAPlaceholderAvoidsANICThatIsNotListedYet(t *testing.T) {
 		assert.NotEqual(t, nic.IPv4, w.targets()[0].IP)
 	})
 }
+
+func TestEnsureNeitherRemovesNorPassesOverAnotherListener(t *testing.T) {
+	api := stackit.Listener{Port: 6443, Pool: "api"}
+	simulateEach(t, fake.Options{}, map[string][]stackit.Listener{
+		"it is the only difference": {api},
+		"the spec adds one too":     {api, {Port: 8443, Pool: "api"}},
+	}, func(t *testing.T, w *world, listeners []stackit.Listener) {
+		spec := w.balancerSpec()
+		spec.Listeners = []stackit.Listener{api, {Port: 80, Pool: "api"}}
+		w.SeedLoadBalancer(spec)
+		spec.Listeners = listeners
+
+		lb, _, err := w.client.EnsureLoadBalancer(w.ctx, spec)
+		assert.ErrorIs(t, err, stackit.ErrSpecMismatch)
+		assert.ErrorContains(t, err, "Listeners is TCP 6443 to api, TCP 80 to api, not TCP 6443 to api")
+		assert.False(t, lb.Satisfies(spec))
+		assert.Empty(t, w.Writes())
+
+		changes(t, stackit.Updated)(changeOf(w.client.UpdateLoadBalancer(w.ctx, spec)))
+		assert.Len(t, w.ensureBalancer(spec, stackit.Unchanged).Listeners, len(listeners))
+	})
+}
+
+func TestEnsureRemovesAListenerThatTheSpecAccountsFor(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]func(*stackit.LoadBalancerSpec){
+		"by its name": func(s *stackit.LoadBalancerSpec) { s.Listeners[1].Port = 8080 },
+		"by exact pools": func(s *stackit.LoadBalancerSpec) {
+			s.Listeners = s.Listeners[:1]
+			s.ExactPools = true
+		},
+	}, func(t *testing.T, w *world, edit func(*stackit.LoadBalancerSpec)) {
+		spec := w.balancerSpec()
+		spec.Listeners = append(spec.Listeners, stackit.Listener{Name: "web", Port: 80, Pool: "api"})
+		w.SeedLoadBalancer(spec)
+		edit(&spec)
+		for _, listener := range w.ensureBalancer(spec, stackit.Updated).Listeners {
+			assert.NotEqual(t, uint16(80), listener.Port)
+		}
+	})
+}

@@ -12,14 +12,33 @@ func (s LoadBalancerSpec) isComplete() bool {
 	return s.NetworkID != "" && len(s.Listeners) > 0 && len(s.Pools) > 0
 }
 
+// otherListeners says what becomes of the listeners that a spec does not name. One may be another
+// party's, or one that the caller has taken out of the spec, and nothing tells which.
+type otherListeners int
+
+const (
+	refuseOtherListeners otherListeners = iota
+	removeOtherListeners
+)
+
+// otherListenersOnEnsure lets only a spec that removes other pools remove other listeners.
+func (s LoadBalancerSpec) otherListenersOnEnsure() otherListeners {
+	if s.ExactPools {
+		return removeOtherListeners
+	}
+	return refuseOtherListeners
+}
+
 // fields compares a checked spec with a balancer. Applying the table edits w, which is that balancer
 // as the API sent it. A pool that is new may be left without targets.
-func (s LoadBalancerSpec) fields(lb *LoadBalancer, w *nlb.Balancer) fieldTable {
+func (s LoadBalancerSpec) fields(lb *LoadBalancer, w *nlb.Balancer, others otherListeners) fieldTable {
 	statesAddress := s.isComplete() || s.Private || s.StaticIP.IsValid()
 	wantsEphemeral := s.isComplete() && !s.Private && !s.StaticIP.IsValid()
 	hasStaticIP := lb.ExternalIP.IsValid() && !lb.EphemeralIP && !lb.Private
 	losesStaticIP := comparison{differs: wantsEphemeral && hasStaticIP, have: lb.ExternalIP.String(), want: "an ephemeral address"}
 	becomesStatic := comparison{differs: s.StaticIP.IsValid() && lb.EphemeralIP, have: "ephemeral", want: s.StaticIP.String()}
+	listeners := compareListeners(lb.Listeners, s.Listeners).onlyIf(s.Listeners != nil)
+	refusesListeners := others == refuseOtherListeners && hasOtherListeners(lb.Listeners, s.Listeners)
 
 	editOptions := func(edit func(*nlb.Options)) func() {
 		return func() {
@@ -54,7 +73,8 @@ func (s LoadBalancerSpec) fields(lb *LoadBalancer, w *nlb.Balancer) fieldTable {
 		applied("Plan", compareValue(lb.Plan, s.Plan), func() { w.SetPlanId(s.Plan) }),
 		applied("SourceRanges", compareSet(lb.SourceRanges, s.SourceRanges).onlyIf(s.SourceRanges != nil), editOptions(setSourceRanges)),
 		applied("Observability", differsIf(s.Observability != nil && *s.Observability != lb.Observability), editOptions(setObservability)),
-		applied("Listeners", differsIf(s.Listeners != nil && !meetListeners(lb.Listeners, s.Listeners)), func() {
+		mustMatch("Listeners", listeners.onlyIf(refusesListeners)),
+		applied("Listeners", listeners.onlyIf(!refusesListeners), func() {
 			w.Listeners = mergeListeners(w.Listeners, s.Listeners)
 		}),
 		applied("Pools", differsIf(!s.isMetByPoolsOf(lb)), func() { w.TargetPools = s.mergePools(lb, w.TargetPools) }),
@@ -66,5 +86,5 @@ func (s LoadBalancerSpec) fields(lb *LoadBalancer, w *nlb.Balancer) fieldTable {
 // would neither write to it nor refuse the spec.
 func (lb *LoadBalancer) Satisfies(spec LoadBalancerSpec) bool {
 	spec, err := spec.checked(false)
-	return err == nil && lb.Ready() && len(spec.fields(lb, &nlb.Balancer{}).differences()) == 0
+	return err == nil && lb.Ready() && len(spec.fields(lb, &nlb.Balancer{}, removeOtherListeners).differences()) == 0
 }

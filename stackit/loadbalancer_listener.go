@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -136,6 +137,44 @@ func meetListeners(have, want []Listener) bool {
 		}
 	}
 	return len(have) == len(want)
+}
+
+func compareListeners(have, want []Listener) comparison {
+	if meetListeners(have, want) {
+		return comparison{}
+	}
+	return comparison{differs: true, have: describeListeners(have), want: describeListeners(want)}
+}
+
+func describeListeners(listeners []Listener) string {
+	texts := make([]string, len(listeners))
+	for i, l := range listeners {
+		texts[i] = fmt.Sprintf("%s %d to %s", l.Protocol, l.Port, l.Pool)
+	}
+	return join(texts)
+}
+
+// hasOtherListeners reports whether a balancer has a listener that no wanted one continues or replaces.
+// A new listener replaces the one with its name, or the only one of its pool, as when a port is edited.
+func hasOtherListeners(have, want []Listener) bool {
+	predecessors, _ := matchListeners(have, want)
+	listenersOfPool := map[string]int{}
+	for _, existing := range have {
+		listenersOfPool[existing.Pool]++
+	}
+	for j, existing := range have {
+		isNamed := slices.Contains(predecessors, j)
+		for i, wanted := range want {
+			takesItsPool := wanted.Pool == existing.Pool && listenersOfPool[existing.Pool] == 1
+			if predecessors[i] == noPredecessor && (wanted.hasNameOf(existing) || takesItsPool) {
+				isNamed = true
+			}
+		}
+		if !isNamed {
+			return true
+		}
+	}
+	return false
 }
 
 // mergeListeners returns the wanted listeners, each with the other settings of the one that it continues.

@@ -11,7 +11,8 @@ import (
 
 // EnsureLoadBalancer returns the balancer with the spec's name and Identity, creating it if
 // there is none. It does not wait. One that exists is brought to the spec as by
-// [Client.UpdateLoadBalancer], which costs one read if it already is as the spec says.
+// [Client.UpdateLoadBalancer], which costs one read if it already is as the spec says. But
+// a listener that the spec does not name is [ErrSpecMismatch]: see [LoadBalancerSpec.Listeners].
 //
 // A balancer that has the name but not the Identity, or the Identity but not the name, is
 // [ErrSpecMismatch] too. It can also return [ErrAmbiguous], [ErrNotReady],

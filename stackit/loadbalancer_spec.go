@@ -47,13 +47,15 @@ type LoadBalancerSpec struct {
 	// SourceRanges are the addresses that may connect. If there are none, all may. Nil keeps
 	// the ranges of a balancer that exists, and an empty slice clears them.
 	SourceRanges []netip.Prefix
-	// Listeners are at most 20. A balancer that exists loses its other ones.
+	// Listeners are at most 20. [Client.UpdateLoadBalancer] removes a balancer's other listeners. For
+	// [Client.EnsureLoadBalancer] they are [ErrSpecMismatch], unless ExactPools is set. A listener
+	// that keeps its Name, or is the only one of its pool, can be given another port by either.
 	Listeners []Listener
 	// Pools are at most 20. A balancer that exists keeps its other pools, and each pool its other
 	// targets and the settings that the spec leaves zero. So leave out the targets of a pool that
 	// [Client.SetTargets] maintains, or they are added again.
 	Pools []TargetPool
-	// ExactPools also removes the other pools, and gives those that stay the spec's
+	// ExactPools also removes the other pools and listeners, and gives the pools that stay the spec's
 	// port, health check and session persistence, and its targets unless there are none.
 	ExactPools bool
 	// NoTargetSecurityGroup keeps the cloud from adding a group of its own to the targets' NICs.

@@ -31,30 +31,30 @@ func (c *Client) UpdateLoadBalancer(ctx context.Context, spec LoadBalancerSpec) 
 	if err != nil {
 		return nil, Unchanged, err
 	}
-	lb, wrote, err := c.updateBalancer(ctx, spec)
+	lb, wrote, err := c.updateBalancer(ctx, spec, removeOtherListeners)
 	return changeOf(engine.Ensured[*LoadBalancer]{Resource: lb, Updated: wrote}, err)
 }
 
 // reconcileBalancer brings a balancer that has just been read to the spec, and updates lb.
 func (b *backend) reconcileBalancer(ctx context.Context, lb *LoadBalancer, spec LoadBalancerSpec) (wrote bool, err error) {
-	table := spec.fields(lb, &nlb.Balancer{})
+	table := spec.fields(lb, &nlb.Balancer{}, spec.otherListenersOnEnsure())
 	if err := table.mismatch(lb); err != nil {
 		return false, err
 	}
 	if len(table.differences()) == 0 && !b.pools.MustUpdate(lb.Name) {
 		return false, b.requireLastingPools(lb, spec)
 	}
-	updated, wrote, err := b.updateBalancer(ctx, spec)
+	updated, wrote, err := b.updateBalancer(ctx, spec, spec.otherListenersOnEnsure())
 	if updated != nil {
 		*lb = *updated
 	}
 	return wrote, err
 }
 
-func (b *backend) updateBalancer(ctx context.Context, spec LoadBalancerSpec) (*LoadBalancer, bool, error) {
+func (b *backend) updateBalancer(ctx context.Context, spec LoadBalancerSpec, others otherListeners) (*LoadBalancer, bool, error) {
 	updated, wrote, err := b.editBalancer(ctx, spec.Name, b.usedByBalancer(spec), func(ctx context.Context, w *nlb.Balancer) (edited bool, _ error) {
 		lb := newLoadBalancer(w)
-		edited, err := spec.fields(lb, w).apply(lb)
+		edited, err := spec.fields(lb, w, others).apply(lb)
 		if !edited {
 			return false, err
 		}

@@ -124,26 +124,42 @@ func (s clusterScope) ensure(ctx context.Context) (waitingFor string, err error)
 	return "", nil
 }
 
-// ensureBalancer accepts an address that someone has made static, which a StackitCluster cannot
-// state and nothing can undo. After any other mismatch the balancer may be another cluster's.
+// ensureBalancer accepts what a StackitCluster cannot state: an address that someone has made static,
+// and listeners that someone has added. After any other mismatch the balancer may be another cluster's.
 func (s clusterScope) ensureBalancer(ctx context.Context, cloud *stackit.Client) (*stackit.LoadBalancer, error) {
 	spec := s.balancer()
 	lb, _, err := cloud.EnsureLoadBalancer(ctx, spec)
-	if differsOnlyIn(err, "StaticIP") {
-		spec.StaticIP = lb.ExternalIP
-		lb, _, err = cloud.EnsureLoadBalancer(ctx, spec)
+	failure, ok := errors.AsType[*stackit.Error](err)
+	if !ok || len(failure.Differences()) == 0 {
+		return lb, err
 	}
+	for _, difference := range failure.Differences() {
+		switch difference.Field {
+		case "StaticIP":
+			spec.StaticIP = lb.ExternalIP
+		case "Listeners":
+			spec = withListenersOf(lb, spec)
+		default:
+			return lb, err
+		}
+	}
+	lb, _, err = cloud.EnsureLoadBalancer(ctx, spec)
 	return lb, err
 }
 
-// differsOnlyIn reports whether err is a mismatch in that field of the spec, and in no other.
-func differsOnlyIn(err error, field string) bool {
-	failure, ok := errors.AsType[*stackit.Error](err)
-	if !ok {
-		return false
+// withListenersOf adds the balancer's other listeners to the spec, and the pools that they may use.
+func withListenersOf(lb *stackit.LoadBalancer, spec stackit.LoadBalancerSpec) stackit.LoadBalancerSpec {
+	for _, listener := range lb.Listeners {
+		if listener.Port != apiServerPort || listener.Protocol == stackit.ListenerUDP {
+			spec.Listeners = append(spec.Listeners, listener)
+		}
 	}
-	differences := failure.Differences()
-	return len(differences) == 1 && differences[0].Field == field
+	for _, pool := range lb.Pools {
+		if pool.Name != apiServerPool {
+			spec.Pools = append(spec.Pools, stackit.TargetPool{Name: pool.Name, Port: pool.Port})
+		}
+	}
+	return spec
 }
 
 // failureDomains returns the region's zones, but for the costlier metro zone.

@@ -167,6 +167,22 @@ func TestFailureDomainsLeaveOutTheMetroZoneUnderAnyRole(t *testing.T) {
 	}
 }
 
+func TestAListenerThatSomeoneAddedIsKept(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	s := clusterScope{infra: &StackitCluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "prod"},
+		Spec:       ClusterSpec{NetworkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID},
+	}}
+	spec := s.balancer()
+	spec.Listeners = append(spec.Listeners, stackit.Listener{Port: 8132, Pool: "konnectivity"})
+	spec.Pools = append(spec.Pools, stackit.TargetPool{Name: "konnectivity", Port: 8132})
+	cloud.SeedLoadBalancer(spec)
+
+	_, err := s.ensureBalancer(t.Context(), cloud.Client())
+	require.NoError(t, err)
+	assert.Empty(t, cloud.Writes())
+}
+
 func TestABalancerWhoseAddressWasMadeStaticIsStillKept(t *testing.T) {
 	cloud := fake.New(fake.Options{})
 	s := clusterScope{infra: &StackitCluster{
