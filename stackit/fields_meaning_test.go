@@ -167,6 +167,21 @@ func TestAResourceWithoutTheIdentityIsNotRenamed(t *testing.T) {
 	})
 }
 
+func TestAResourceWithoutTheIdentityKeepsItsOwnersValues(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		network := stackit.NetworkSpec{Name: "theirs", PrefixLength: 24, Nameservers: []netip.Addr{nameserver}}
+		network.ID = w.SeedNetwork(network).ID
+		network.Identity = identity("ours")
+		changes(t, stackit.Unchanged)(changeOf(w.client.EnsureNetwork(w.ctx, network)))
+		network.Nameservers = []netip.Addr{nameserver.Next()}
+		assert.ErrorIs(t, errOf(w.client.EnsureNetwork(w.ctx, network)), stackit.ErrSpecMismatch)
+
+		group := stackit.SecurityGroupSpec{ID: w.group(), Name: "a", Identity: identity("ours"), Description: "ours"}
+		assert.ErrorIs(t, errOf(w.client.EnsureSecurityGroup(w.ctx, group)), stackit.ErrSpecMismatch)
+		assert.Empty(t, w.Writes())
+	})
+}
+
 func TestMetadataMayComeBackAsText(t *testing.T) {
 	simulate(t, fake.Options{}, func(_ *testing.T, w *world) {
 		spec := w.spec("a")

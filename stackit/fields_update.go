@@ -24,6 +24,15 @@ func reconcileWith[R resource](fields func(R, *iaas.Update) fieldTable, send upd
 
 // A resource that is given by ID may lack the spec's identity: it predates labels, or is someone
 // else's. A name or labels would hand it to whoever deletes by those, so it gets neither.
+// Nor does it lose a value that its owner has set.
+
+// replacedField is the row for a field whose new value takes the place of the old one.
+func replacedField(hasIdentity bool, name string, c comparison, apply func()) field {
+	if !hasIdentity {
+		return mustMatch(name, c)
+	}
+	return applied(name, c, apply)
+}
 
 // nameField is the row for a spec's Name. Applying it also changes have.
 func nameField(hasIdentity bool, have *string, want string, update *iaas.Update) field {

@@ -69,7 +69,8 @@ type NetworkSpec struct {
 	// PrefixLength, from 8 to 29, is the size of the range that the cloud picks. It
 	// cannot be set together with Prefix.
 	PrefixLength int
-	// Nameservers are at most three IPv4 addresses, in any order. To clear them, use [Client.SetNameservers].
+	// Nameservers are at most three IPv4 addresses, in any order. Other ones on a network that lacks
+	// the Identity are [ErrSpecMismatch]. To replace those, or to clear them, use [Client.SetNameservers].
 	Nameservers []netip.Addr
 	// Routed says whether the network has a route out. Nil leaves it to the cloud.
 	Routed *bool
@@ -158,7 +159,7 @@ func (s NetworkSpec) fields(n *Network, update *iaas.Update) fieldTable {
 		labelsField(hasIdentity, &n.Labels, s.Labels, update),
 		mustMatch("Prefix", compareReported(first, s.Prefix).onlyIf(!slices.Contains(n.Prefixes, s.Prefix))),
 		mustMatch("PrefixLength", compareValue(first.Bits(), s.PrefixLength).onlyIf(hasRange)),
-		applied("Nameservers", compareSet(n.Nameservers, s.Nameservers).onlyIf(hasRange && len(s.Nameservers) > 0), func() {
+		replacedField(hasIdentity, "Nameservers", compareSet(n.Nameservers, s.Nameservers).onlyIf(hasRange && len(s.Nameservers) > 0), func() {
 			update.IPv4 = iaas.ReplaceNameservers(s.Nameservers)
 			n.Nameservers = s.Nameservers
 		}),

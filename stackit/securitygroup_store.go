@@ -38,7 +38,7 @@ func (s SecurityGroupSpec) fields(g *SecurityGroup, update *iaas.Update) fieldTa
 		selects("IdentityByName"),
 		nameField(hasIdentity, &g.Name, s.Name, update),
 		labelsField(hasIdentity, &g.Labels, s.Labels, update),
-		applied("Description", compareValue(g.Description, s.Description), func() {
+		replacedField(hasIdentity, "Description", compareValue(g.Description, s.Description), func() {
 			update.Description = s.Description
 			g.Description = s.Description
 		}),
