@@ -226,6 +226,14 @@ func TestANetworkThatIsBeingUpdatedIsNotBelieved(t *testing.T) {
 	})
 }
 
+func TestTheLabelsOfAServerThatIsBeingUpdatedAreNotBelieved(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		id := w.SeedServer(w.spec("a")).ID
+		require.NoError(t, w.SetServerStatus(id, "UPDATING", ""))
+		assert.ErrorIs(t, errOf(w.client.UpdateLabels(w.ctx, stackit.KindServer, id, stackit.LabelEdit{Remove: []string{"x"}})), stackit.ErrNotReady)
+	})
+}
+
 func TestACredentialIsUpdatedByItsID(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		spec := credentialSpec("twin")

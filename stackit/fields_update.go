@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/wire/iaas"
@@ -20,6 +21,15 @@ func reconcileWith[R resource](fields func(R, *iaas.Update) fieldTable, send upd
 		}
 		return true, send(ctx, r, update)
 	}
+}
+
+// requireSettled returns ErrNotReady for a resource that may show values that will not last.
+func requireSettled(r resource) error {
+	summary := r.summary()
+	if summary.Changing || summary.Deleting {
+		return fmt.Errorf("%w: it is %s", ErrNotReady, summary.Status)
+	}
+	return nil
 }
 
 // A resource that is given by ID may lack the spec's identity: it predates labels, or is someone

@@ -46,8 +46,8 @@ func (e LabelEdit) appliedTo(have Labels) Labels {
 
 // UpdateLabels sets and removes labels of a resource. The id of a load balancer or a key pair is its
 // name, and a balancer's keys may have "/" as a spec's may. If the labels already are as the edit
-// says, it costs one read. It can return the kind's own "not found". A load balancer credential has
-// no labels, and is [ErrInvalid].
+// says, it costs one read. It can return the kind's own "not found", and [ErrNotReady] while the cloud
+// is changing or deleting the resource. A load balancer credential has no labels, and is [ErrInvalid].
 //
 // Do not change a label of a resource's Identity: Ensure would no longer find it, and would make another.
 func (c *Client) UpdateLabels(ctx context.Context, resourceKind ResourceKind, id string, edit LabelEdit) (_ Change, err error) {
@@ -99,7 +99,7 @@ func updateLabelsWith[R resource](c *engine.Collection[R], send updateFunc[R]) l
 			if err != nil {
 				return err
 			}
-			if err := requireTrusted(r); err != nil {
+			if err := requireSettled(r); err != nil {
 				return err
 			}
 			summary := r.summary()
@@ -117,15 +117,6 @@ func updateLabelsWith[R resource](c *engine.Collection[R], send updateFunc[R]) l
 		})
 		return wrote, err
 	}
-}
-
-// requireTrusted returns ErrNotReady for a resource that may show old values.
-func requireTrusted(r resource) error {
-	network, isNetwork := r.(*Network)
-	if isNetwork {
-		return network.requireSettled()
-	}
-	return nil
 }
 
 func (b *backend) updateBalancerLabels(ctx context.Context, name string, edit LabelEdit) (wrote bool, err error) {

@@ -135,7 +135,7 @@ func (b *backend) networkSpec(s NetworkSpec) engine.Spec[*Network] {
 			return converted(w, err, newNetwork)
 		},
 		Reconcile: func(ctx context.Context, n *Network) (bool, error) {
-			if err := n.requireSettled(); err != nil {
+			if err := requireSettled(n); err != nil {
 				return false, err
 			}
 			return reconcileWith(s.fields, b.updateNetwork)(ctx, n)

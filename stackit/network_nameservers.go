@@ -29,7 +29,7 @@ func (c *Client) SetNameservers(ctx context.Context, networkID string, nameserve
 		if err != nil {
 			return err
 		}
-		if err := network.requireSettled(); err != nil {
+		if err := requireSettled(network); err != nil {
 			return err
 		}
 		if !compareSet(network.Nameservers, nameservers).differs {

@@ -1,9 +1,6 @@
 package stackit
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/client/status"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
@@ -14,15 +11,6 @@ import (
 func (n *Network) Ready() bool { return n.meaning() == status.Ready }
 
 func (n *Network) meaning() status.Meaning { return status.Networks[n.Status] }
-
-// requireSettled returns ErrNotReady unless the network's fields can be trusted. During an update,
-// a read may show values that are about to be replaced.
-func (n *Network) requireSettled() error {
-	if slices.Contains([]status.Meaning{status.Creating, status.Ready, status.Failed}, n.meaning()) {
-		return nil
-	}
-	return fmt.Errorf("%w: it is %s", ErrNotReady, n.Status)
-}
 
 // Err returns [ErrFailed] if the network has failed, and otherwise nil.
 func (n *Network) Err() error { return newError("", describe(kind.Network, n.ID), n.failure()) }
@@ -38,5 +26,7 @@ func (n *Network) summary() ledger.Summary {
 	return ledger.Summary{
 		ID: n.ID, Name: n.Name, Labels: n.Labels, CreatedAt: n.CreatedAt, Status: n.Status,
 		Creating: n.meaning() == status.Creating, Deleting: n.meaning() == status.Deleting,
+		// During an update, a read may show values that are about to be replaced.
+		Changing: n.meaning() == status.Changing || n.meaning() == status.Unknown,
 	}
 }

@@ -8,9 +8,9 @@ import (
 
 func TestANetworkIsNotSettledWhileItMayShowOldValues(t *testing.T) {
 	for _, status := range []string{"CREATING", "CREATED", "UPDATED", "FAILED"} {
-		assert.NoError(t, (&Network{Status: status}).requireSettled(), status)
+		assert.NoError(t, requireSettled(&Network{Status: status}), status)
 	}
 	for _, status := range []string{"UPDATING", "DELETING", "NEW", ""} {
-		assert.ErrorIs(t, (&Network{Status: status}).requireSettled(), ErrNotReady, status)
+		assert.ErrorIs(t, requireSettled(&Network{Status: status}), ErrNotReady, status)
 	}
 }
