@@ -32,8 +32,7 @@ type sharedState struct {
 	teardowns   ledger.Records[ledger.Key, *teardownRecord]
 	bootVolumes bootVolumeLog
 	// bootDisks are by server.
-	bootDisks  ledger.Records[ledger.Ref, bootDisk]
-	groupNames ledger.Records[ledger.Ref, groupName]
+	bootDisks ledger.Records[ledger.Ref, bootDisk]
 }
 
 // New returns a Client. It sends no request, so a credential that is well formed but

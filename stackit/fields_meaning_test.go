@@ -140,6 +140,10 @@ func TestAGroupIsAddedByNameUnderEitherProvidersRole(t *testing.T) {
 
 		w.ClearCalls()
 		w.ensure(spec, stackit.Unchanged)
+		assert.Len(t, w.Calls(), 2, "a name costs a list of the groups")
+		w.ClearCalls()
+		spec.SecurityGroups = []string{added}
+		w.ensure(spec, stackit.Unchanged)
 		assert.Len(t, w.Calls(), 1)
 		spec.SecurityGroups = []string{"misspelt"}
 		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrMissingReference)
@@ -311,7 +315,7 @@ func TestAServerThatIsFoundAfterALostCreateIsComparedOnceItIsActive(t *testing.T
 	})
 }
 
-func TestAGroupsOldNameIsNotBelievedForLong(t *testing.T) {
+func TestAGroupsOldNameIsNotBelieved(t *testing.T) {
 	simulateEach(t, fake.Options{}, map[string]bool{"by this client": true, "by another": false}, func(_ *testing.T, w *world, isOwn bool) {
 		group := stackit.SecurityGroupSpec{Name: "web", Identity: identity("old")}
 		w.SeedSecurityGroup(group)
@@ -325,7 +329,6 @@ func TestAGroupsOldNameIsNotBelievedForLong(t *testing.T) {
 			made(w.client.EnsureSecurityGroup(w.ctx, group))
 		} else {
 			made(w.Client().EnsureSecurityGroup(w.ctx, group))
-			time.Sleep(11 * time.Minute)
 		}
 		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "web"})
 		w.ensure(spec, stackit.Updated)
