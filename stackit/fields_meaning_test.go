@@ -95,6 +95,51 @@ func TestABootVolumeIsReadOnce(t *testing.T) {
 	})
 }
 
+func TestDiffServerSeesThatSomebodyHasGrownTheBootVolume(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		spec.BootVolume.SizeGB = 30
+		server := w.ensure(spec, stackit.Created)
+		changes(t, stackit.Updated)(w.Client().GrowVolume(w.ctx, server.BootVolumeID, 40))
+		assert.Equal(t, []stackit.Difference{{Field: "BootVolume.SizeGB", Have: "40", Want: "30"}}, found(w.client.DiffServer(w.ctx, spec)))
+	})
+}
+
+func TestARememberedSizeProvesOnlyThatAVolumeIsNoSmaller(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.AllowOnly(mcmRole...)
+		spec := w.spec("a")
+		spec.BootVolume.SizeGB = 30
+		w.ensure(spec, stackit.Created)
+		spec.BootVolume.SizeGB = 40
+		w.ensure(spec, stackit.Unchanged)
+		spec.BootVolume.SizeGB = 20
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrSpecMismatch)
+	})
+}
+
+func TestAGivenBootVolumeIsComparedBeforeAndAfterTheCreate(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]func(*stackit.BootVolume){
+		"SizeGB":           func(b *stackit.BootVolume) { b.SizeGB = 50 },
+		"PerformanceClass": func(b *stackit.BootVolume) { b.PerformanceClass = "storage_premium_perf6" },
+	}, func(t *testing.T, w *world, edit func(*stackit.BootVolume)) {
+		volume := w.SeedVolume(stackit.VolumeSpec{ImageID: fake.ImageID})
+		spec := w.spec("a")
+		spec.ImageID = ""
+		spec.BootVolume = stackit.BootVolume{VolumeID: volume.ID, SizeGB: volume.SizeGB, PerformanceClass: volume.PerformanceClass}
+		edited := spec
+		edit(&edited.BootVolume)
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, edited)), stackit.ErrSpecMismatch)
+		assert.Empty(t, w.Writes())
+
+		w.ensure(spec, stackit.Created)
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, edited)), stackit.ErrSpecMismatch)
+		w.ClearCalls()
+		w.ensure(spec, stackit.Unchanged)
+		assert.Len(t, w.Calls(), 1)
+	})
+}
+
 func TestWhatTheRoleMayNotReadIsAskedForOnce(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		w.group()

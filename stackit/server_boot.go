@@ -18,7 +18,8 @@ type BootVolume struct {
 	// PerformanceClass is the class of a new volume, such as
 	// "storage_premium_perf1". Empty leaves it to the cloud.
 	PerformanceClass string
-	// VolumeID boots from an existing volume, in place of an image.
+	// VolumeID boots from an existing volume, in place of an image. If SizeGB or PerformanceClass
+	// is set too, a volume that has another is [ErrSpecMismatch], and no server is made.
 	VolumeID string
 	// DeleteWithServer defaults to true for a new volume and to false for an
 	// existing one.

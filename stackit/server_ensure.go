@@ -39,8 +39,9 @@ func (c *Client) ProvisionServer(ctx context.Context, spec ServerSpec) (_ *Serve
 }
 
 // DiffServer returns the fields in which the spec's server differs from it, whether
-// [Client.EnsureServer] would apply them or refuse them. It only reads. What a server does not show
-// yet while it boots is no difference. It returns the errors of [Client.FindServer].
+// [Client.EnsureServer] would apply them or refuse them. It only reads, and reads everything anew.
+// What a server does not show yet while it boots is no difference. It returns the errors
+// of [Client.FindServer].
 func (c *Client) DiffServer(ctx context.Context, spec ServerSpec) (_ []Difference, err error) {
 	ctx, end := c.observers.begin(ctx, "DiffServer", describe(kind.Server, spec.Name), ErrServerNotFound)
 	defer end(&err)
@@ -57,7 +58,7 @@ func (c *Client) DiffServer(ctx context.Context, spec ServerSpec) (_ []Differenc
 	if err != nil {
 		return nil, err
 	}
-	table, err := c.compareServer(ctx, server, spec, &serverEdit{})
+	table, err := c.compareServer(ctx, server, spec, c.readBootDisk, &serverEdit{})
 	return table.differences(), err
 }
 

@@ -41,16 +41,14 @@ func (s ServerSpec) fields(server *Server, facts serverFacts, edit *serverEdit) 
 	hasBootVolume := server.BootVolumeID != ""
 	lackingGroups := s.groupsLackingOn(server, facts.groupNames)
 
-	return fieldTable{
+	return slices.Concat(fieldTable{
 		selects("ID"),
 		selects("Identity"),
 		nameField(hasIdentity, &server.Name, s.Name, &edit.update),
 		labelsField(hasIdentity, &server.Labels, s.Labels, &edit.update),
 
 		mustMatch("MachineType", compareReported(server.MachineType, s.MachineType)),
-		mustMatch("ImageID", facts.bootDisk.compareImage(server, s)),
-		mustMatch("BootVolume.SizeGB", facts.bootDisk.compareSize(server, s)),
-		mustMatch("BootVolume.PerformanceClass", facts.bootDisk.compareClass(server, s)),
+	}, facts.bootDisk.fields(server, s), fieldTable{
 		mustMatch("BootVolume.VolumeID", compareShown(server.BootVolumeID, s.BootVolume.VolumeID)),
 		mustMatch("BootVolume.DeleteWithServer", compareFlag(&server.DeletesBootVolume, s.BootVolume.DeleteWithServer).onlyIf(hasBootVolume)),
 		mustMatch("BootVolume.Ephemeral", compareFlag(new(!hasBootVolume), &s.BootVolume.Ephemeral).onlyIf(s.BootVolume.Ephemeral)),
@@ -70,7 +68,7 @@ func (s ServerSpec) fields(server *Server, facts serverFacts, edit *serverEdit) 
 		mustMatch("ServiceAccountMails", compareAdded(lowerCase(server.ServiceAccountMails), lowerCase(s.ServiceAccountMails)).onlyIf(showsMails)),
 		mustMatch("ProvisionAgent", compareFlag(server.ProvisionAgent, s.ProvisionAgent).onlyIf(hasBooted)),
 		metadataField(server, s.Metadata, &edit.update),
-	}
+	})
 }
 
 // hasRun reports whether the server's first boot is over, whatever has become of it since.

@@ -30,6 +30,9 @@ func (b *backend) serverSpec(spec ServerSpec) engine.Spec[*Server] {
 			b.groupRefs(spec.SecurityGroups),
 		),
 		Prepare: func(ctx context.Context) error {
+			if err := b.checkGivenBootVolume(ctx, spec); err != nil {
+				return err
+			}
 			secured, err := b.secureSuppliedNICs(ctx, spec)
 			if secured {
 				toCreate.SecurityGroups = nil

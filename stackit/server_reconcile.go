@@ -13,18 +13,24 @@ import (
 
 // compareServer returns the table for a server that was read with its details, after the further
 // reads that this needs. It may replace the server with a newer read.
-func (b *backend) compareServer(ctx context.Context, server *Server, spec ServerSpec, edit *serverEdit) (fieldTable, error) {
-	if spec.fields(server, serverFacts{hasDetails: true}, edit).mismatch(server) != nil {
-		// A list may lag, or say less than a read by ID. Callers replace machines on this answer.
-		err := b.addDetails(ctx, server)
-		if errors.Is(err, ErrServerNotFound) {
-			return nil, fmt.Errorf("%w: server %s has just gone", ErrNotReady, server.summary())
-		}
-		if err != nil {
-			return nil, err
-		}
+func (b *backend) compareServer(ctx context.Context, server *Server, spec ServerSpec, readDisk bootDiskReader, edit *serverEdit) (fieldTable, error) {
+	table, err := b.serverTable(ctx, server, spec, readDisk, edit)
+	if err != nil || table.mismatch(server) == nil {
+		return table, err
 	}
-	disk, err := b.readBootDisk(ctx, server, spec)
+	// A list may lag, or say less than a read by ID. Callers replace machines on this answer.
+	err = b.addDetails(ctx, server)
+	if errors.Is(err, ErrServerNotFound) {
+		return nil, fmt.Errorf("%w: server %s has just gone", ErrNotReady, server.summary())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.serverTable(ctx, server, spec, b.recallBootDisk, edit)
+}
+
+func (b *backend) serverTable(ctx context.Context, server *Server, spec ServerSpec, readDisk bootDiskReader, edit *serverEdit) (fieldTable, error) {
+	disk, err := readDisk(ctx, server, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +44,7 @@ func (b *backend) compareServer(ctx context.Context, server *Server, spec Server
 // reconcileServer brings a server that was read with its details to the spec, and updates it.
 func (b *backend) reconcileServer(ctx context.Context, server *Server, spec ServerSpec) (wrote bool, err error) {
 	var edit serverEdit
-	table, err := b.compareServer(ctx, server, spec, &edit)
+	table, err := b.compareServer(ctx, server, spec, b.recallBootDisk, &edit)
 	if err != nil {
 		return false, err
 	}
