@@ -34,6 +34,7 @@ func publicIPAttachment(t *scope) {
 	t.fails(errOf(t.client.AttachPublicIP(t.ctx, unusedID(), ip.ID)), stackit.ErrServerNotFound)
 	t.converges(stackit.Updated, attach, func() bool { return publicIPs.read(t, ip.ID).NICID == server.NICs[0].ID })
 	t.eventually("the server's NIC shows the address", serverShows(ip.IP))
+	t.eventually("the NIC shows it alone too", func() bool { return nics.read(t, server.NICs[0].ID).PublicIP == ip.IP })
 	t.writesNothing(func() { t.fails(t.client.DeletePublicIP(t.ctx, ip.ID), stackit.ErrInUse) })
 	t.unchanged(func() (stackit.Change, error) { return t.client.DetachPublicIP(t.ctx, unusedID(), ip.ID) })
 	t.converges(stackit.Updated, detach, func() bool { return publicIPs.read(t, ip.ID).NICID == "" })

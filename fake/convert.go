@@ -90,7 +90,7 @@ func metadataOf(stored map[string]json.RawMessage) map[string]any {
 func nicOf(w sim.NIC) *stackit.NIC {
 	return &stackit.NIC{
 		ID: w.ID, Name: w.Name, NetworkID: w.NetworkID, ServerID: w.Device, Type: w.Type,
-		Labels: labelsOf(w.Labels), IPv4: w.IPv4, IPv6: w.IPv6,
+		Labels: labelsOf(w.Labels), IPv4: w.IPv4, IPv6: w.IPv6, PublicIP: w.PublicIP,
 		AllowedAddresses: prefixesOf(w.AllowedAddresses), SecurityGroupIDs: sorted(w.SecurityGroups),
 	}
 }

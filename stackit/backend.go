@@ -33,8 +33,9 @@ type backend struct {
 	keyPairs        *engine.Collection[*KeyPair]
 	credentials     *engine.Collection[*LoadBalancerCredential]
 
-	mayReadVolumes engine.Permission
-	mayListGroups  engine.Permission
+	mayReadVolumes   engine.Permission
+	mayListGroups    engine.Permission
+	mayListPublicIPs engine.Permission
 }
 
 func newBackend(config Config, pipeline *transport.Pipeline, shared *sharedState) *backend {

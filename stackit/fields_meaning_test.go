@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -330,6 +331,50 @@ func TestEveryServerHasItsPublicIP(t *testing.T) {
 		ip = w.SeedPublicIP(stackit.PublicIPSpec{})
 		w.raw(http.MethodPatch, "/public-ips/"+ip.ID, map[string]any{"networkInterface": onItsNIC.NICIDs[0]})
 		assert.Equal(t, ip.IP, made(w.client.ProvisionServer(w.ctx, onItsNIC)).NICs[0].PublicIP)
+	})
+}
+
+func TestEveryNICHasItsPublicIP(t *testing.T) {
+	nicCalls := []fake.Op{fake.OpListNics, fake.OpGetProjectNIC, fake.OpListServerNICs, fake.OpUpdateNic}
+	simulateEach(t, fake.Options{ListLag: time.Minute}, map[string][]fake.Op{
+		"from the public IPs": {fake.OpListPublicIPs, fake.OpGetPublicIP},
+		"from the servers":    {fake.OpGetServer, fake.OpListServers},
+	}, func(t *testing.T, w *world, reads []fake.Op) {
+		spec := stackit.NICSpec{Identity: identity("a"), NetworkID: w.network}
+		id := w.SeedNIC(spec).ID
+		server := w.SeedServer(stackit.ServerSpec{NICIDs: []string{id}})
+		w.SeedServer(w.spec("other"))
+		ip := made(w.client.EnsurePublicIP(w.ctx, stackit.PublicIPSpec{Identity: identity("a")}))
+		changes(t, stackit.Updated)(w.client.AttachPublicIP(w.ctx, server.ID, ip.ID))
+		w.AllowOnly(slices.Concat(nicCalls, reads)...)
+
+		inNetwork := found(w.client.ListNICs(w.ctx, stackit.NICFilter{NetworkID: w.network}))
+		for call, nic := range map[string]*stackit.NIC{
+			"the fake":               w.NICs()[0],
+			"GetNIC":                 found(w.client.GetNIC(w.ctx, id)),
+			"ListNICs of a server":   found(w.client.ListNICs(w.ctx, stackit.NICFilter{ServerID: server.ID}))[0],
+			"ListNICs of a network":  inNetwork[slices.IndexFunc(inNetwork, func(n *stackit.NIC) bool { return n.ID == id })],
+			"EnsureNIC":              made(w.client.EnsureNIC(w.ctx, spec)),
+			"EnsureAllowedAddresses": made(w.client.EnsureAllowedAddresses(w.ctx, id, pods)),
+			"SetAllowedAddresses":    made(w.client.SetAllowedAddresses(w.ctx, id, pods)),
+		} {
+			assert.Equal(t, ip.IP, nic.PublicIP, call)
+		}
+
+		w.ClearCalls()
+		found(w.client.ListNICs(w.ctx, stackit.NICFilter{ServerID: server.ID, OmitPublicIPs: true}))
+		assert.Len(t, w.Calls(), 1)
+	})
+}
+
+func TestAWaitSeesAPublicIPThatWasAttachedBeforeItBegan(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute}, func(t *testing.T, w *world) {
+		id := w.ensure(w.spec("a"), stackit.Created).ID
+		time.Sleep(55 * time.Second)
+		ip := w.SeedPublicIP(stackit.PublicIPSpec{})
+		changes(t, stackit.Updated)(w.Client().AttachPublicIP(w.ctx, id, ip.ID))
+		require.False(t, w.Servers()[0].Ready())
+		assert.Equal(t, ip.IP, found(w.client.WaitServerActive(w.ctx, id)).NICs[0].PublicIP)
 	})
 }
 

@@ -38,7 +38,9 @@ func TestEveryFieldOfEverySpecHasItsFate(t *testing.T) {
 func TestProvisionAndUpdateGiveEachFieldTheSameFate(t *testing.T) {
 	testFates(t, serverKind(), (*stackit.Client).ProvisionServer)
 
-	testFates(t, balancerKind(), func(c *stackit.Client, ctx context.Context, spec stackit.LoadBalancerSpec) (*stackit.LoadBalancer, stackit.Change, error) {
+	balancers := balancerKind()
+	delete(balancers.edits, "Listeners that the spec lacks") // Only an update removes them.
+	testFates(t, balancers, func(c *stackit.Client, ctx context.Context, spec stackit.LoadBalancerSpec) (*stackit.LoadBalancer, stackit.Change, error) {
 		lb, change, err := c.UpdateLoadBalancer(ctx, spec)
 		if errors.Is(err, stackit.ErrLoadBalancerNotFound) {
 			return c.EnsureLoadBalancer(ctx, spec)
@@ -141,7 +143,11 @@ func testEdit[S, R any](t *testing.T, w *world, spec S, row string, edit specEdi
 
 	w.ClearCalls()
 	changes(t, stackit.Unchanged)(changeOf(ensure(w.client, w.ctx, spec)))
-	assert.Len(t, w.Calls(), 1, "a repeat costs one read")
+	reads := 1
+	if _, isNIC := any(spec).(stackit.NICSpec); isNIC {
+		reads = 2 // A NIC does not report its public IP.
+	}
+	assert.Len(t, w.Calls(), reads, "the reads of a repeat")
 }
 
 // testDriftChecks checks that Satisfies and DiffServer see a difference in the row, unless it is unknown.

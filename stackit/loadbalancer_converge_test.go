@@ -249,7 +249,7 @@ func TestEnsureNeitherRemovesNorPassesOverAnotherListener(t *testing.T) {
 
 		lb, _, err := w.client.EnsureLoadBalancer(w.ctx, spec)
 		assert.ErrorIs(t, err, stackit.ErrSpecMismatch)
-		assert.ErrorContains(t, err, "Listeners is TCP 6443 to api, TCP 80 to api, not TCP 6443 to api")
+		assert.ErrorContains(t, err, "Listeners is TCP 80 to api, TCP 6443 to api, not TCP 6443 to api")
 		assert.False(t, lb.Satisfies(spec))
 		assert.Empty(t, w.Writes())
 

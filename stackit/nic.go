@@ -40,9 +40,10 @@ type NIC struct {
 	// NetworkName is set in the NICs of a server from [Client.GetServer], [Client.FindServer]
 	// or [Client.ListServers]. Other calls may leave it empty, as the API reports it nowhere else.
 	NetworkName string
-	// PublicIP is the address of the public IP that is attached to it, if any. Every [Server] has it
-	// in its NICs, unless another process attaches it while this one waits for the first boot.
-	// The API does not report it for a NIC that is read alone: see [PublicIP.NICID].
+	// PublicIP is the address of the public IP that is attached to it, if any. A [Server] reports it.
+	// A call that returns NICs alone makes one more read for it: of the public IPs or, if the role
+	// forbids that, of the NIC's server. It is zero if the role allows neither. A wait for a first boot
+	// may miss one that another process attaches during that wait.
 	PublicIP netip.Addr
 }
 
@@ -138,6 +139,8 @@ type NICFilter struct {
 	Name string
 	// All allows the filter to be otherwise empty.
 	All bool
+	// OmitPublicIPs leaves out [NIC.PublicIP], and so saves a request. It selects nothing.
+	OmitPublicIPs bool
 }
 
 // EnsureNIC returns the NIC with the spec's Identity in its network, creating it if there
@@ -150,7 +153,7 @@ func (c *Client) EnsureNIC(ctx context.Context, spec NICSpec) (*NIC, Change, err
 
 // GetNIC returns the NIC with the given ID, or [ErrNicNotFound] if it does not exist.
 func (c *Client) GetNIC(ctx context.Context, id string) (*NIC, error) {
-	return getOperation(ctx, c.observers, "GetNIC", uuidOf(kind.NIC, id), c.nics.Get)
+	return getOperation(ctx, c.observers, "GetNIC", uuidOf(kind.NIC, id), c.getNIC)
 }
 
 // ListNICs returns the NICs that match the filter. If the filter names a server or a
@@ -166,7 +169,14 @@ func (c *Client) ListNICs(ctx context.Context, filter NICFilter) (_ []*NIC, err 
 	if err := in.Err(); err != nil {
 		return nil, err
 	}
-	return c.listNICs(ctx, filter)
+	nics, err := c.listNICs(ctx, filter)
+	if err != nil || filter.OmitPublicIPs {
+		return nics, err
+	}
+	if err := c.addPublicIPs(ctx, nics...); err != nil {
+		return nil, err
+	}
+	return nics, nil
 }
 
 // DeleteNIC deletes a NIC. It succeeds if the NIC does not exist, and returns [ErrInUse]

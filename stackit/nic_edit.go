@@ -139,6 +139,12 @@ func editAddresses(ctx context.Context, o observers, b *backend, name, id string
 	}
 	edit.read = b.iaas.GetNIC
 	nic, wrote, err := b.editNIC(ctx, id, edit)
-	change, err := updatedIf(wrote, err)
+	if err != nil {
+		return nil, Unchanged, err
+	}
+	if err := b.addPublicIPs(ctx, nic); err != nil {
+		return nil, Unchanged, err
+	}
+	change, err := updatedIf(wrote, nil)
 	return nic, change, err
 }

@@ -38,13 +38,13 @@ func (b *backend) waitReadyServer(ctx context.Context, id string, needsDetails b
 	suppliedNICs, isOurCreate := b.servers.Scope.Uses(id, b.nics.Scope)
 	hasNewNIC := isOurCreate && len(suppliedNICs) == 0
 	recent, _ := b.servers.Scope.Recent(id)
-	wasBooting := recent.Creating && time.Since(recent.EndedAt) < b.engine.Timing.PollInterval
+	// The NIC of a server that was made just now has no public IP when the wait begins.
+	isJustMade := recent.Creating && time.Since(recent.EndedAt) < b.engine.Timing.PollInterval
 	return b.servers.Wait(ctx, id, func(ctx context.Context, server *Server) (isDone bool, err error) {
-		wasBooting = wasBooting || server.mayBeBooting()
 		if !server.Ready() {
 			return false, reasonToGiveUp(server)
 		}
-		hasNoPublicIP := hasNewNIC && wasBooting && !b.servers.Scope.WasWritten(id)
+		hasNoPublicIP := hasNewNIC && isJustMade && !b.servers.Scope.WasWritten(id)
 		if hasNoPublicIP && !needsDetails {
 			err = b.addNICs(ctx, server)
 		} else {

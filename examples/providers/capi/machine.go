@@ -258,7 +258,7 @@ func shorten(name string) string {
 func addresses(ctx context.Context, at placement, server *stackit.Server) (found []clusterv1.MachineAddress, _ error) {
 	withNICs := stackit.Server{NICs: server.NICs}
 	if len(server.NICs) == 0 {
-		nics, err := at.cloud.ListNICs(ctx, stackit.NICFilter{ServerID: server.ID})
+		nics, err := at.cloud.ListNICs(ctx, stackit.NICFilter{ServerID: server.ID, OmitPublicIPs: true})
 		if err != nil {
 			return nil, err
 		}

@@ -108,7 +108,7 @@ func (m machine) providerID(server *stackit.Server) string {
 // server returns the ID and the NICs of the machine's server, without fetching its user data.
 // A NIC shows that the server exists. That it does not is believed only of a read by ID.
 func (m machine) server(ctx context.Context) (*stackit.Server, error) {
-	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{ServerID: m.id.ServerID()})
+	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{ServerID: m.id.ServerID(), OmitPublicIPs: true})
 	if err != nil && !errors.Is(err, stackit.ErrNotFound) {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]stri
 		return nil, nil
 	}
 	// One list serves all. If the role forbids it, the client might hold back a second.
-	projectNICs, err := m.client.ListNICs(ctx, stackit.NICFilter{All: true})
+	projectNICs, err := m.client.ListNICs(ctx, stackit.NICFilter{All: true, OmitPublicIPs: true})
 	if err != nil && !isDeniedByRole(err) {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]stri
 // nicsOf returns a server's NICs, as far as the role can see them. A booting or failed
 // server may not show a NIC that names it in the project's list.
 func (m machine) nicsOf(ctx context.Context, serverID string, projectNICs []*stackit.NIC) ([]*stackit.NIC, error) {
-	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{ServerID: serverID})
+	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{ServerID: serverID, OmitPublicIPs: true})
 	if err != nil && !errors.Is(err, stackit.ErrServerNotFound) {
 		return nil, err
 	}

@@ -143,3 +143,16 @@ func (s Scope) Recent(id string) (recent Recent, ok bool) {
 	})
 	return recent, ok
 }
+
+// RecentIDs returns the IDs of the resources whose creates are remembered.
+func (s Scope) RecentIDs() (ids []string) {
+	log := s.ledger.lock()
+	defer log.mu.Unlock()
+	for ref := range log.byID {
+		if s.Has(ref) {
+			ids = append(ids, ref.name)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}

@@ -22,6 +22,9 @@ type NIC struct {
 	AllowedAddresses []string   `json:"allowedAddresses,omitempty"`
 	NICSecurity      bool       `json:"nicSecurity"`
 	SecurityGroups   []string   `json:"securityGroups,omitempty"`
+
+	// PublicIP is only for inspection: the API does not report it here.
+	PublicIP netip.Addr `json:"-"`
 }
 
 // NICRequest is the body of a NIC's create or update. An update ignores the
@@ -222,6 +225,9 @@ func viewNIC(n *nic) NIC {
 		ID: n.id, Name: n.name, Description: n.description, Labels: n.labels,
 		NetworkID: n.network.id, Type: "none", Status: "DOWN", MAC: n.mac(), IPv4: n.v4, IPv6: n.v6,
 		AllowedAddresses: n.allowed, NICSecurity: n.security, SecurityGroups: idsOf(n.groups),
+	}
+	if n.publicIP != nil {
+		v.PublicIP = n.publicIP.addr
 	}
 	switch {
 	case n.kind != "":

@@ -11,6 +11,8 @@ var (
 	serverComparison = when("To compare a boot volume, or groups by name, if the role allows", fake.OpGetVolume, fake.OpListSecurityGroups)
 	nicUpdate        = when("To add addresses or groups to a NIC", fake.OpListServerNICs, fake.OpGetProjectNIC, fake.OpUpdateNic)
 	groupAttachment  = when("To add a group if the role forbids that", fake.OpAddSecurityGroupToServer)
+	publicIPList     = when("For the public IP, if the role allows", fake.OpListPublicIPs)
+	publicIPReads    = when("For a public IP that is too new for that list, or in its place", fake.OpGetPublicIP, fake.OpGetServer)
 	placeholderReads = when("For a placeholder, all but the first if the role allows",
 		fake.OpGetNetwork, fake.OpListNics, fake.OpListServers, fake.OpGetProjectNIC, fake.OpListServerNICs)
 	bootVolumeRemoval = when("For a boot volume that was to go with its server, if the role allows",
@@ -99,15 +101,17 @@ var sections = []section{
 				methods: []string{"EnsureNIC"},
 				reads:   cell{calls(fake.OpListNics)},
 				writes:  cell{calls(fake.OpCreateNic, fake.OpUpdateNic)},
-				atTimes: cell{calls(fake.OpGetProjectNIC), withdrawal(fake.OpDeleteNic)},
+				atTimes: cell{calls(fake.OpGetProjectNIC), withdrawal(fake.OpDeleteNic), publicIPList, publicIPReads},
 			},
 			{
 				methods: []string{"GetNIC"},
-				reads:   cell{calls(fake.OpGetProjectNIC)},
+				reads:   cell{calls(fake.OpGetProjectNIC), publicIPList},
+				atTimes: cell{publicIPReads},
 			},
 			{
 				methods: []string{"ListNICs"},
-				reads:   cell{when("One of these, by the filter", fake.OpListServerNICs, fake.OpListNics, fake.OpListProjectNICs)},
+				reads:   cell{when("One of these, by the filter", fake.OpListServerNICs, fake.OpListNics, fake.OpListProjectNICs), publicIPList},
+				atTimes: cell{publicIPReads, when("For the NICs of several servers", fake.OpListServers)},
 			},
 			{
 				methods: []string{"DeleteNIC"},
@@ -128,8 +132,9 @@ var sections = []section{
 			},
 			{
 				methods: []string{"EnsureAllowedAddresses", "SetAllowedAddresses"},
-				reads:   cell{calls(fake.OpGetProjectNIC)},
+				reads:   cell{calls(fake.OpGetProjectNIC), publicIPList},
 				writes:  cell{calls(fake.OpUpdateNic)},
+				atTimes: cell{publicIPReads},
 			},
 			{
 				methods: []string{"EnsureNetwork"},
