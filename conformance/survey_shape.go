@@ -78,7 +78,7 @@ func compareFields(path string, fields map[string]json.RawMessage, t reflect.Typ
 		var items []json.RawMessage
 		delete(fields, name)
 		switch {
-		case name == "":
+		case name == "" || name == "-":
 		case !isSent && options == "":
 			report(finding{path + "." + name, "it is missing, and the fake always sends it"})
 		case !isSent:
