@@ -150,7 +150,7 @@ func (t *scope) canReuse(deleted value) bool {
 }
 
 // suppliedAnswers are about a server that is given two NICs, a volume and a public IP.
-type suppliedAnswers struct{ groupApplied, volumeDelete, nicDelete, released, survivors string }
+type suppliedAnswers struct{ groupApplied, groupOnOneNIC, volumeDelete, nicDelete, released, survivors string }
 
 func suppliedServerAnswers(t *scope) suppliedAnswers {
 	return fixture(t, "supplied", func(t *scope) (a suppliedAnswers) {
@@ -170,6 +170,7 @@ func suppliedServerAnswers(t *scope) suppliedAnswers {
 		t.attachPublicIP(ip, kept).ok(t)
 
 		a.groupApplied = ifElse(t.nicHasGroup(kept, group), "yes", "no")
+		a.groupOnOneNIC = t.addGroupThatOneNICHas(path, group, kept, cut)
 		a.volumeDelete = t.delete("/volumes/" + volume).outcome()
 		a.nicDelete = t.delete(nicsPath(t.sharedNetwork().ID) + "/" + cut).outcome()
 
@@ -190,4 +191,24 @@ func suppliedServerAnswers(t *scope) suppliedAnswers {
 		a.survivors = cmp.Or(strings.Join(survivors, ", "), "none")
 		return a
 	})
+}
+
+// groupSpreadTime is how long a group may take to show on a NIC after a refused add.
+const groupSpreadTime = 15 * time.Second
+
+// addGroupThatOneNICHas answers whether the other NIC gets the group. It tries each NIC as the one
+// that has it, since the order in which the API visits them is not known.
+func (t *scope) addGroupThatOneNICHas(serverPath, group, first, second string) string {
+	nicPath := nicsPath(t.sharedNetwork().ID) + "/"
+	for _, pair := range [][2]string{{first, second}, {second, first}} {
+		with := pair[0]
+		without := pair[1]
+		t.patch(nicPath+with, object{"securityGroups": []string{group}}).ok(t)
+		t.patch(nicPath+without, object{"securityGroups": []string{}}).ok(t)
+		t.put(serverPath+"/security-groups/"+group, nil)
+		if !t.pollFor(groupSpreadTime, func() bool { return t.nicHasGroup(without, group) }) {
+			return "no"
+		}
+	}
+	return "yes"
 }

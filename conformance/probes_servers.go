@@ -68,6 +68,7 @@ func serverProbes() []testCase {
 		probe("servers/address_can_be_reused", observed, "reused", func(t *scope) string { return plainServerAnswers(t).address }),
 
 		probe("servers/groups_reach_given_nics", assumed, "no", func(t *scope) string { return suppliedServerAnswers(t).groupApplied }),
+		probe("servers/duplicate_group_reaches_other_nics", assumed, "yes", func(t *scope) string { return suppliedServerAnswers(t).groupOnOneNIC }),
 		probe("servers/deleting_an_attached_nic", assumed, "accepted", func(t *scope) string { return suppliedServerAnswers(t).nicDelete }),
 		probe("servers/given_parts_are_free_at_once", assumed, "free", func(t *scope) string { return suppliedServerAnswers(t).released }),
 		probe("servers/given_parts_survive", reliedOn, "NIC, volume, public IP", func(t *scope) string { return suppliedServerAnswers(t).survivors }),

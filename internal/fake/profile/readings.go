@@ -19,6 +19,7 @@ var switches = []struct {
 	{"refuseAttachedNICDelete", "servers/deleting_an_attached_nic", offOn("accepted", "409", "400")},
 	{"applyGroupsToGivenNICs", "servers/groups_reach_given_nics", offOn("no", "yes")},
 	{"duplicateGroupConflicts", "errors/group_added_twice", offOn("400", "409")},
+	{"duplicateGroupStopsAttach", "servers/duplicate_group_reaches_other_nics", offOn("yes", "no")},
 	{"refuseWritesWhilePending", "balancers/write_while_PENDING", offOn("accepted", "409", "400")},
 	{"unknownTargetsInactive", "balancers/unknown_targets_leave_it_READY", offOn("STATUS_READY", "STATUS_ERROR")},
 	{"quotaStatus", "errors/volume_quota_status", quotaStatus},
