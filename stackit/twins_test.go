@@ -469,3 +469,111 @@ func TestATwinThatTheRoleMayNotDeleteIsReported(t *testing.T) {
 		assert.Len(t, w.Calls(fake.OpDeleteServer), 1, fmt.Sprint(err))
 	})
 }
+
+func TestTheOldestTwinStaysIfAnotherProcessMayHaveReturnedIt(t *testing.T) {
+	options := withListLag(1, 10*time.Second)
+	simulate(t, options, func(t *testing.T, w *world) {
+		volume := ensurers["volume"]
+		oldest, err := volume.ensure(w.ctx, w, w.client, "")
+		require.NoError(t, err)
+		time.Sleep(4 * time.Second)
+		require.NoError(t, errOf(volume.ensure(w.ctx, w, w.process(), "")))
+		time.Sleep(7 * time.Second)
+		returned, err := volume.ensure(w.ctx, w, w.process(), "")
+		require.NoError(t, err)
+		require.Equal(t, oldest, returned)
+
+		time.Sleep(5 * time.Second)
+		err = untilDone(func() error { return errOf(volume.ensure(w.ctx, w, w.client, "")) })
+		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
+		assert.Empty(t, w.Calls(fake.OpDeleteVolume))
+	})
+}
+
+func TestAWithdrawalEndsIfTheOtherTwinHasGone(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		oldest, own := w.makeTwins(w.spec("m"))
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.IgnoreDelete()})
+		// Its maker loses patience before the delete is sent again.
+		time.AfterFunc(20*time.Second, func() { assert.NoError(t, w.Remove(oldest.ID)) })
+		server, _, err := w.client.ProvisionServer(w.ctx, w.spec("m"))
+		require.NoError(t, err)
+		assert.Equal(t, own.ID, server.ID)
+		assert.Len(t, w.Calls(fake.OpDeleteServer), 1)
+	})
+}
+
+func TestMakersThatWithdrawAtOnceAreNotGivenEachOthersTwin(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		oldest, _ := w.makeTwins(w.spec("m"))
+		time.Sleep(10 * time.Second)
+		w.AfterCall(func(call fake.Call) {
+			if call.Op == fake.OpDeleteServer {
+				assert.NoError(t, w.Remove(oldest.ID))
+			}
+		})
+		_, _, err := w.client.EnsureServer(w.ctx, w.spec("m"))
+		assert.ErrorIs(t, err, stackit.ErrNotReady)
+	})
+}
+
+func TestAFailedListDoesNotEndARace(t *testing.T) {
+	options := withListLag(1, 5*time.Second)
+	options.BootTime = 20 * time.Second
+	options.BootSpread = 0
+	simulate(t, options, func(t *testing.T, w *world) {
+		own := w.ensure(w.spec("m"), stackit.Created)
+		time.Sleep(2 * time.Second)
+		orphan, _, err := w.process().EnsureServer(w.ctx, w.spec("m"))
+		require.NoError(t, err)
+		time.AfterFunc(16*time.Second, func() {
+			lift := w.Inject(fake.Fault{Op: fake.OpListServers, Effect: fake.GatewayHTML(http.StatusServiceUnavailable)})
+			time.AfterFunc(10*time.Second, lift)
+		})
+		assert.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, own.ID)), stackit.ErrNotReady)
+		assert.Equal(t, []string{orphan.ID}, w.serverIDs())
+	})
+}
+
+func TestAWaitDoesNotReturnWhatAnotherCallerIsWithdrawing(t *testing.T) {
+	options := withListLag(1, time.Minute)
+	options.BootTime = 50 * time.Second
+	options.BootSpread = 0
+	simulate(t, options, func(t *testing.T, w *world) {
+		_, own := w.makeTwins(w.spec("m"))
+		w.Inject(fake.Fault{Op: fake.OpListServerNICs, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
+		w.Inject(fake.Fault{Op: fake.OpGetServer, Skip: 1, Count: 1, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
+		time.Sleep(55 * time.Second)
+		time.AfterFunc(10*time.Second, func() { assert.NoError(t, errOf(w.client.EnsureServer(w.ctx, w.spec("m")))) })
+		assert.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, own.ID)), stackit.ErrNotReady)
+		time.Sleep(time.Minute)
+		assert.NotContains(t, w.serverIDs(), own.ID)
+	})
+}
+
+func TestAServerThatLosesBetweenTwoPollsIsNotReportedMissing(t *testing.T) {
+	simulate(t, fake.Realistic(), func(t *testing.T, w *world) {
+		loser, _, err := w.process().EnsureServer(w.ctx, w.spec("m"))
+		require.NoError(t, err)
+		time.AfterFunc(42*time.Second, func() {
+			w.SeedServer(w.spec("m"))
+			assert.NoError(t, w.Remove(loser.ID))
+		})
+		server, _, err := w.client.ProvisionServer(w.ctx, w.spec("m"))
+		require.NoError(t, err)
+		assert.Equal(t, []string{server.ID}, w.serverIDs())
+	})
+}
+
+func TestANewRaceIsRetryableAtAnySpeed(t *testing.T) {
+	simulate(t, fake.Options{Speed: 1000, ListLag: 5 * time.Second}, func(t *testing.T, w *world) {
+		time.Sleep(900 * time.Millisecond) // The API reports whole seconds.
+		for range 2 {
+			require.NoError(t, errOf(w.process().EnsureServer(w.ctx, w.spec("m"))))
+		}
+		time.Sleep(10 * time.Millisecond)
+		_, _, err := w.client.EnsureServer(w.ctx, w.spec("m"))
+		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
+		assert.True(t, stackit.IsRetryable(err))
+	})
+}

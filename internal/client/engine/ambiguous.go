@@ -22,7 +22,8 @@ func (c *Collection[R]) newAmbiguousError(resources []R) error {
 	for _, match := range e.Matches {
 		age := time.Since(c.twinSince(match.ID))
 		if !match.CreatedAt.IsZero() {
-			age = max(age, time.Since(match.CreatedAt))
+			// The API drops the fraction of a second, which under Speed can exceed raceTime.
+			age = max(age, time.Since(match.CreatedAt)-time.Second)
 		}
 		e.mayBeRace = e.mayBeRace || age < c.engine.Timing.raceTime
 	}

@@ -20,6 +20,8 @@ type Memory struct {
 	newcomers   ledger.Records[ledger.Ref, newcomer]
 	// twinSince holds when each resource was first seen beside another with its identity.
 	twinSince ledger.Records[ledger.Ref, time.Time]
+	// withdrawnAt holds when the latest delete was sent to withdraw each resource.
+	withdrawnAt ledger.Records[ledger.Ref, time.Time]
 	// lackIdentity holds the resources that a spec has named by ID, and that its identity does not find.
 	lackIdentity ledger.Records[ledger.Ref, struct{}]
 }

@@ -20,7 +20,8 @@ import (
 //     later list shows both resources.
 //   - The maker of a younger twin deletes it at once.
 //   - The maker of the oldest waits. If the other stays, its maker has died or has returned it
-//     already, so the oldest goes instead.
+//     already, so the oldest goes instead, unless another process may have returned that.
+//   - Both may decide to withdraw. So each reads the other's twin before every delete, and after it.
 
 // ErrRace means that there are twins, and that one of them is about to go.
 var ErrRace = fmt.Errorf("%w: it was created twice, and one of the two is being withdrawn", sentinel.ErrNotReady)
@@ -33,6 +34,8 @@ type newcomer struct {
 	madeAt time.Time
 	// isWithdrawn is whether its deletion has been decided.
 	isWithdrawn bool
+	// twins are those that were last seen beside it.
+	twins []Summary
 }
 
 func (c *Collection[R]) newcomer(id string) (newcomer, bool) {
@@ -73,37 +76,67 @@ func (c *Collection[R]) wasTwin(id string) bool {
 	return ok
 }
 
+// requireNotWithdrawn is for a call that is about to return a resource, which it has read since the given time.
+func (c *Collection[R]) requireNotWithdrawn(id string, since time.Time) error {
+	withdrawnAt, _ := c.engine.memory.withdrawnAt.Get(c.Scope.Ref(id))
+	if withdrawnAt.After(since) {
+		return fmt.Errorf("%w: %s may have been withdrawn meanwhile, so ensure it again", ErrRace, id)
+	}
+	return nil
+}
+
 // settle takes the resources with an identity, and withdraws the one that this process has made if
 // it is time for that. It returns those that remain, or ErrRace.
 func (c *Collection[R]) settle(ctx context.Context, identity Query, found []R) (remaining []R, err error) {
+	found, err = c.addKnownTwins(ctx, identity, found)
+	if err != nil {
+		return nil, err
+	}
 	staying := c.staying(found)
 	for i, r := range staying {
-		n, _ := c.newcomer(c.store.Summarize(r).ID)
+		id := c.store.Summarize(r).ID
+		n, _ := c.newcomer(id)
 		twins := slices.Concat(staying[:i], staying[i+1:])
-		isJustMade := n.identity.equals(identity) && time.Since(n.madeAt) < c.engine.Timing.withdrawalTime
+		isSameIdentity := n.identity.equals(identity)
+		if isSameIdentity {
+			c.engine.memory.newcomers.Update(c.Scope.Ref(id), func(n *newcomer) { n.twins = c.summaries(twins) })
+		}
 		switch {
 		case n.isWithdrawn:
 			return c.withdraw(ctx, r, twins)
-		case isJustMade && len(twins) > 0:
-			return c.contend(ctx, r, n.madeAt, twins)
+		case isSameIdentity && time.Since(n.madeAt) < c.engine.Timing.withdrawalTime && len(twins) > 0:
+			return c.contend(ctx, r, n, twins)
 		}
 	}
 	return found, nil
 }
 
-// contend decides about a resource that this process has made.
-func (c *Collection[R]) contend(ctx context.Context, own R, madeAt time.Time, twins []R) (remaining []R, err error) {
-	timing := c.engine.Timing
+// addKnownTwins reads the twins that were seen before and are missing now, as they are from a
+// poll whose list has failed.
+func (c *Collection[R]) addKnownTwins(ctx context.Context, identity Query, found []R) ([]R, error) {
+	for _, s := range c.summaries(found) {
+		n, _ := c.newcomer(s.ID)
+		isFound := func(twin Summary) bool { return c.indexOf(found, twin.ID) >= 0 }
+		missing, err := c.rereadStaying(ctx, slices.DeleteFunc(slices.Clone(n.twins), isFound))
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, c.filter(missing, identity)...)
+	}
+	return found, nil
+}
+
+// contend decides about a resource that this process has made. n is its record from before the twins were read.
+func (c *Collection[R]) contend(ctx context.Context, own R, n newcomer, twins []R) (remaining []R, err error) {
 	self := c.store.Summarize(own)
 	isOlder := func(twin R) bool { return compareAges(c.store.Summarize(twin), self) < 0 }
 	isOldest := !slices.ContainsFunc(twins, isOlder)
-	wasAloneForLong := c.twinSince(self.ID).Sub(madeAt) > timing.listLag
+	c.twinSince(self.ID)
 	hasWaited := true
 	for _, twin := range c.summaries(twins) {
-		hasWaited = time.Since(c.twinSince(twin.ID)) >= timing.twinPatience && hasWaited
+		hasWaited = time.Since(c.twinSince(twin.ID)) >= c.engine.Timing.twinPatience && hasWaited
 	}
-	if isOldest && wasAloneForLong && !self.Creating {
-		// Another process may have found it meanwhile, and returned it as ready.
+	if isOldest && c.mayHaveBeenReturned(self, n, twins) {
 		c.engine.keep(c.Scope.Ref(self.ID))
 		return append(twins, own), nil
 	}
@@ -112,47 +145,80 @@ func (c *Collection[R]) contend(ctx context.Context, own R, madeAt time.Time, tw
 	}
 
 	// A list can be out of date, and a twin's maker may have withdrawn it since.
-	twins, err = c.rereadStaying(ctx, twins)
+	twins, err = c.rereadStaying(ctx, c.summaries(twins))
 	switch {
 	case err != nil:
 		return nil, err
 	case !hasWaited && !slices.ContainsFunc(twins, isOlder):
 		return nil, ErrRace
 	case len(twins) == 0:
+		c.engine.memory.newcomers.Update(c.Scope.Ref(self.ID), func(n *newcomer) { n.twins = nil })
 		return []R{own}, nil
 	}
-	c.engine.memory.newcomers.Update(c.Scope.Ref(self.ID), func(n *newcomer) { n.isWithdrawn = true })
+	c.setWithdrawn(self.ID, true)
 	return c.withdraw(ctx, own, twins)
 }
+
+// mayHaveBeenReturned reports whether another process may have found the oldest twin ready and alone.
+// If it was made only just now and the order is a tie, that is taken not to be so, or no such race would end.
+func (c *Collection[R]) mayHaveBeenReturned(self Summary, n newcomer, twins []R) bool {
+	wasSeenBefore := func(twin Summary) bool { return c.indexOf(twins, twin.ID) >= 0 }
+	if self.Creating || slices.ContainsFunc(n.twins, wasSeenBefore) {
+		return false
+	}
+	isTied := func(twin Summary) bool { return twin.CreatedAt.Equal(self.CreatedAt) }
+	return !slices.ContainsFunc(c.summaries(twins), isTied) || time.Since(n.madeAt) > c.engine.Timing.listLag
+}
+
+func (c *Collection[R]) setWithdrawn(id string, isWithdrawn bool) {
+	c.engine.memory.newcomers.Update(c.Scope.Ref(id), func(n *newcomer) { n.isWithdrawn = isWithdrawn })
+}
+
+// errNoTwinStays ends a withdrawal that would leave nothing.
+var errNoTwinStays = errors.New("no twin stays")
 
 // withdraw advances the deletion of a resource, and returns its twins once the cloud has begun with that.
 func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaining []R, err error) {
 	id := c.store.Summarize(own).ID
-	requireWithdrawn := func(context.Context, R) error {
+	confirm := func(ctx context.Context, now R) error {
+		staying, err := c.rereadStaying(ctx, c.summaries(twins))
 		n, _ := c.newcomer(id)
-		if !n.isWithdrawn {
+		switch {
+		case err != nil:
+			return err
+		case !n.isWithdrawn:
 			return fmt.Errorf("%w: another call has returned it", sentinel.ErrInUse)
+		case len(staying) == 0 && c.store.Failure(now) == nil:
+			return errNoTwinStays
 		}
+		c.engine.memory.withdrawnAt.Set(c.Scope.Ref(id), time.Now())
 		return nil
 	}
-	d := c.NewDeletion(own, DeleteOptions[R]{Began: time.Now(), Confirm: requireWithdrawn})
+	d := c.NewDeletion(own, DeleteOptions[R]{Began: time.Now(), Confirm: confirm})
 	isGone, err := c.engine.Step(ctx, d.Pass)
 	switch {
+	case errors.Is(err, errNoTwinStays):
+		c.setWithdrawn(id, false)
+		return nil, ErrRace
 	case d.isInUse() || errors.Is(err, sentinel.ErrInUse) || IsDenial(err):
 		c.engine.keep(c.Scope.Ref(id))
 		return append(twins, own), nil
 	case err != nil:
 		return nil, fmt.Errorf("withdrawing the twin %s: %w", id, err)
-	case len(twins) == 0 || !isGone && !d.last.Deleting:
+	case !isGone && !d.last.Deleting:
 		return nil, ErrRace
 	}
-	return twins, nil
+	remaining, err = c.rereadStaying(ctx, c.summaries(twins))
+	if len(remaining) == 0 {
+		return nil, cmp.Or(err, ErrRace)
+	}
+	return remaining, nil
 }
 
 // rereadStaying returns those of the resources that a read by ID shows, and not as being deleted.
-func (c *Collection[R]) rereadStaying(ctx context.Context, resources []R) (staying []R, _ error) {
-	for _, r := range resources {
-		now, err := c.Reread(ctx, c.store.Summarize(r))
+func (c *Collection[R]) rereadStaying(ctx context.Context, resources []Summary) (staying []R, _ error) {
+	for _, known := range resources {
+		now, err := c.Reread(ctx, known)
 		if c.IgnoreNotFound(err) != nil {
 			return nil, err
 		}

@@ -18,6 +18,7 @@ import (
 //
 // The polls of a newcomer also look for its twins. If it loses to one, the result is ErrRace.
 func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context.Context, R) (bool, error)) (R, error) {
+	began := time.Now()
 	target := c.newPollTarget(Summary{ID: id})
 	n, isNewcomer := c.newcomer(id)
 	if isNewcomer {
@@ -39,6 +40,7 @@ func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context
 	if c.isNotFound(err) && isNewcomer && c.wasTwin(id) {
 		return r, fmt.Errorf("%w: %s has gone, so ensure it again", ErrRace, id)
 	}
+	err = cmp.Or(err, c.requireNotWithdrawn(id, began))
 	if err == nil {
 		c.keepIfReady(r)
 	}
@@ -179,6 +181,9 @@ func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time
 	}
 	i := c.indexOf(found, target.last.ID)
 	twins = slices.DeleteFunc(c.staying(found), func(other R) bool { return c.store.Summarize(other).ID == target.last.ID })
+	if target.identity != nil && len(twins) > 0 {
+		c.twinSince(target.last.ID) // If it has gone, it has lost to them.
+	}
 	switch {
 	case i >= 0:
 		r = found[i]
