@@ -255,7 +255,7 @@ func TestARepeatCostsOneReadIfAStoredIDLacksTheIdentity(t *testing.T) {
 }
 
 func TestAStoredIDNeedsNoPermissionToList(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{}, func(_ *testing.T, w *world) {
 		spec := w.spec("m")
 		spec.ID = w.SeedServer(spec).ID
 		w.AllowOnly(fake.OpGetServer)

@@ -21,8 +21,9 @@ type Race struct {
 	// withdrawn holds the resources whose deletion has begun, as they were before that.
 	withdrawn map[string]withdrawal
 	// returned holds the IDs of those that were returned as ready, and whether by their maker.
-	returned map[string]bool
-	hadTwins bool
+	returned    map[string]bool
+	hadTwins    bool
+	withdrawals int
 }
 
 type withdrawal struct {
@@ -57,6 +58,7 @@ func (race *Race) judge(w sim.Write) (details []string) {
 		isTied := func(other sim.Fact) bool { return other.ID != f.ID && IsTie(f, other) }
 		gone := withdrawal{Fact: f, wasTie: slices.ContainsFunc(rivals, isTied)}
 		race.withdrawn[f.ID] = gone
+		race.withdrawals++
 		byMaker, wasReturned := race.returned[f.ID]
 		if wasReturned && gone.breaksPromise(byMaker) {
 			details = append(details, describe(f)+" had been returned as ready")
@@ -84,6 +86,12 @@ func (race *Race) staying(t sim.Truth) []sim.Fact {
 func (race *Race) Staying() (staying []sim.Fact) {
 	race.referee.project.Direct(func() { staying = race.staying(race.referee.project.Truth()) })
 	return staying
+}
+
+// Withdrawals counts the deletions that have begun, those that have since failed too.
+func (race *Race) Withdrawals() (n int) {
+	race.referee.project.Direct(func() { n = race.withdrawals })
+	return n
 }
 
 // Ready declares that a client has returned a resource as ready. It must not be withdrawn, nor have been.

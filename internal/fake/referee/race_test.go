@@ -58,6 +58,7 @@ func TestTheRulesOfARace(t *testing.T) {
 			older, younger := g.twins(time.Second)
 			g.race.Ready(older, byMaker)
 			g.withdraw(younger)
+			assert.Equal(g.t, 1, g.race.Withdrawals())
 			assert.Equal(g.t, referee.Healed, g.race.End(makersLive))
 			g.withdraw(older)
 		}},

@@ -15,6 +15,19 @@ var mutations = []mutation{
 	{"overlapping specs both create", ledger + "lookup.go", "planned.isOutdated = true", "_ = planned"},
 	{"a refused create made nothing", ledger + "reads.go", "log.resolve(refused, r)", "_ = refused"},
 
+	// Twins.
+	{"twins are not looked for after a create", engine + "ensure.go", "if from == wasCreated && !spec.WillWait {", "if false {"},
+	{"twins that lag are not awaited", engine + "ensure.go", "result.MustWait = !n.madeAt.IsZero()", "_ = n"},
+	{"twins are never withdrawn", engine + "ensure.go", "if from == wasCreated && !spec.MustStay {", "if false {"},
+	{"twins of other makers are withdrawn", engine + "ensure.go", "if from == wasCreated && !spec.MustStay {", "if true {"},
+	{"twins are hidden by a stored ID", engine + "stored.go", "if len(q.Labels) == 0 || lacksIdentity {", "if true || lacksIdentity {"},
+	{"twins are final at once", engine + "ambiguous.go", "case !e.mayBeRace:", "case true:"},
+	{"twins are withdrawn when ready", engine + "twins.go", "c.engine.keep(c.Scope.Ref(s.ID))", "_ = s"},
+	{"twins go oldest first", engine + "twins.go", "a.CreatedAt.Compare(b.CreatedAt)", "b.CreatedAt.Compare(a.CreatedAt)"},
+	{"twins that are oldest never go", engine + "twins.go", "if isOldest && !hasWaited {", "if isOldest {"},
+	{"twins that another may have go", engine + "twins.go", "if isOldest && c.mayHaveBeenReturned(self, n, twins) {", "if false {"},
+	{"twins both go", engine + "twins.go", "return errNoTwinStays", "_ = errNoTwinStays"},
+
 	// Wrongful deletes.
 	{"an undecided namesake is owned", "stackit/ownership.go", "return undecided, nil", "return owned, nil"},
 	{"a namesake's network is ignored", "stackit/ownership.go", `case o.networkID == "":`, "case true:"},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackit-machinery/machinery/stackit"
@@ -21,10 +22,14 @@ type actor struct {
 	// name and cluster are the story's own. No other story uses them.
 	name    string
 	cluster stackit.Labels
+	// on is where its calls are made.
+	on *host
+	// isOver ends the story's actors as a failure does.
+	isOver *atomic.Bool
 }
 
 func (a *actor) stopIfFailed() {
-	if a.failed() {
+	if a.failed() || a.isOver.Load() {
 		runtime.Goexit()
 	}
 }
@@ -54,7 +59,7 @@ func (a *actor) once(f flow) error {
 
 func (a *actor) within(timeout time.Duration, f flow) error {
 	a.stopIfFailed()
-	p := a.running()
+	p := a.on.running()
 	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()
 	return f(ctx, p.client)
@@ -64,11 +69,19 @@ func (a *actor) within(timeout time.Duration, f flow) error {
 func (a *actor) retry(f flow) { a.retryUntil(nil, retryLimit, f) }
 
 // retryUntil repeats a flow until its result is want. If that is an error, success
-// is a problem.
+// is a problem. No result counts while the process may miss what its predecessor has created.
 func (a *actor) retryUntil(want error, limit time.Duration, f flow) {
 	for start, tries := time.Now(), 1; ; tries++ {
+		began := time.Now()
 		err := a.once(f)
+		blindUntil := a.blindUntil()
 		switch {
+		case began.Before(blindUntil):
+			a.count(blindCall)
+		case !blindUntil.IsZero() && isFinalAmbiguity(err):
+			// The referee has judged how the twins came about, and raceStory judges whether they may stay.
+			a.count(twinsAfterRestart)
+			a.isOver.Store(true)
 		case errors.Is(err, want):
 			return
 		case err == nil:
@@ -77,6 +90,17 @@ func (a *actor) retryUntil(want error, limit time.Duration, f flow) {
 			a.problem("no convergence: %s wants %v, and has after %s: %v", a.name, want, limit, err)
 		}
 		a.pause(time.Duration(min(tries, 6)) * 5 * time.Second)
+	}
+}
+
+func isFinalAmbiguity(err error) bool {
+	return errors.Is(err, stackit.ErrAmbiguous) && !stackit.IsRetryable(err)
+}
+
+// checkPresence reports a "not found" for what exists, from a call that began at the given time.
+func (a *actor) checkPresence(began time.Time, err error) {
+	if errors.Is(err, stackit.ErrNotFound) && !began.Before(a.blindUntil()) {
+		a.problem("false absence: %v", err)
 	}
 }
 

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"sync"
 	"time"
 
@@ -65,21 +66,27 @@ func (w *world) breakRequests() {
 	if fault.WritesOnly {
 		fault.Probability *= 3
 	}
+	delay := fake.Delay(d.upTo(time.Minute))
+	rateLimit := fake.RateLimit(d.zeroOrUpTo(10 * time.Second))
 	effects := []fake.Effect{
 		fake.ConnReset(), fake.CutOff(), fake.APIError(500, ""), fake.GatewayText(503), fake.GatewayHTML(403),
-		fake.GatewayHTML(404), fake.GatewayHTML(200), fake.Delay(d.upTo(time.Minute)),
+		fake.GatewayHTML(404), fake.GatewayHTML(200), delay,
 	}
 	// A refusal is believed. If the cloud acted all the same, only a list that does
 	// not lag can correct that.
 	if !fault.AfterCommit || w.opts.ListLag == 0 {
-		effects = append(effects, fake.RateLimit(d.zeroOrUpTo(10*time.Second)), fake.APIError(403, ""), fake.APIError(409, ""))
+		effects = append(effects, rateLimit, fake.APIError(403, ""), fake.APIError(409, ""))
 	}
 	fault.Effect = pick(d, effects...)
+	w.maySpoilReads = w.maySpoilReads || !fault.WritesOnly
+	w.mayBeSlow = w.mayBeSlow || reflect.DeepEqual(fault.Effect, delay) || reflect.DeepEqual(fault.Effect, rateLimit)
+	w.mayForbid = w.mayForbid || reflect.DeepEqual(fault.Effect, fake.APIError(403, ""))
 	w.inject(fault)
 }
 
 // slowReplies makes answers stale by the time they arrive.
 func (w *world) slowReplies() {
+	w.mayBeSlow = true
 	d := w.dice
 	op := pick(d, "", fake.OpCreateServer, fake.OpListServers, fake.OpGetServer, fake.OpGetLoadBalancer, fake.OpListNics, fake.OpGetProjectNIC)
 	w.inject(fake.Fault{Op: op, Probability: 0.3, AfterCommit: true, Effect: fake.Delay(d.upTo(20 * time.Second))})
@@ -93,6 +100,7 @@ func (w *world) spoilDeletes() {
 		fake.Fault{Op: fake.OpDeleteServer, Effect: fake.APIError(404, "")},
 	)
 	fault.Count, fault.Probability = 1+w.dice.IntN(4), pick(w.dice, 0.5, 1)
+	w.mayFailDeletes = w.mayFailDeletes || reflect.DeepEqual(fault.Effect, fake.FailDelete(""))
 	w.inject(fault)
 }
 
@@ -101,6 +109,7 @@ func (w *world) spoilDeletes() {
 // has no version, a name can pass to another load balancer, and a NIC, volume or
 // public IP may be attached by the time that its delete lands.
 func (w *world) landLate() {
+	w.mayBeSlow = true
 	ops := []fake.Op{
 		fake.OpCreateNic, fake.OpCreateVolume, fake.OpCreateNetwork, fake.OpCreateSecurityGroup,
 		fake.OpCreatePublicIP, fake.OpCreateLoadBalancer, fake.OpCreateServer, fake.OpDeleteServer,
@@ -112,6 +121,7 @@ func (w *world) landLate() {
 
 // misshapeLists answers some lists with 200 and JSON that is no list.
 func (w *world) misshapeLists() {
+	w.maySpoilReads = true
 	for _, op := range []fake.Op{fake.OpListServers, fake.OpListNics, fake.OpListVolumes, fake.OpListLoadBalancers} {
 		w.inject(fake.Fault{Op: op, Count: 1, Probability: 0.3, Effect: fake.APIError(200, "")})
 	}

@@ -1,9 +1,15 @@
 package proof
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
+	"slices"
 	"sync"
+	"testing/iotest"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -19,9 +25,18 @@ type process struct {
 	ctx  context.Context
 	kill func()
 
-	mu         sync.Mutex
-	inFlight   int
-	lastCreate time.Time
+	mu       sync.Mutex
+	inFlight int
+	creates  []*post
+}
+
+// A post is a request that creates something.
+type post struct {
+	body []byte
+	// endedAt is zero while it is in flight.
+	endedAt time.Time
+	// id is from its reply, if it had a good one.
+	id string
 }
 
 func (w *world) newProcess() *process {
@@ -51,59 +66,113 @@ func (w *world) observe(_ context.Context, op stackit.Operation) {
 }
 
 func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method != http.MethodPost {
+		return p.send(req, nil)
+	}
+	req = req.Clone(req.Context())
+	sent := &post{body: peek(&req.Body)}
+	resp, err := p.send(req, sent)
+	if err == nil && resp.StatusCode < http.StatusMultipleChoices {
+		var made struct{ ID string }
+		_ = json.Unmarshal(peek(&resp.Body), &made) // A spoiled reply names nothing.
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		sent.id = made.ID
+	}
+	return resp, err
+}
+
+// send records a create, unless that is nil.
+func (p *process) send(req *http.Request, sent *post) (*http.Response, error) {
 	p.mu.Lock()
 	if err := p.ctx.Err(); err != nil {
 		p.mu.Unlock()
 		return nil, err
 	}
 	p.inFlight++
+	if sent != nil {
+		p.creates = append(p.creates, sent)
+	}
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.inFlight--; req.Method == http.MethodPost {
-			p.lastCreate = time.Now()
+		p.inFlight--
+		if sent != nil {
+			sent.endedAt = time.Now()
 		}
 	}()
 	return p.cloud.RoundTrip(req)
 }
 
-// quietFor reports whether no request is in flight, and no create has been for d.
-func (p *process) quietFor(d time.Duration) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.inFlight == 0 && time.Since(p.lastCreate) > d
+// peek reads a body, and replaces it with one that gives the same bytes and the same error.
+func peek(body *io.ReadCloser) []byte {
+	if *body == nil {
+		return nil
+	}
+	data, err := io.ReadAll(*body)
+	_ = (*body).Close()
+	*body = io.NopCloser(io.MultiReader(bytes.NewReader(data), iotest.ErrReader(cmp.Or(err, io.EOF))))
+	return data
 }
 
-// restart kills the process and starts another. The new one starts only when the
-// cloud shows all that the old one created: nothing is promised for a restart
-// within a lag.
-func (w *world) restart() {
-	w.mu.Lock()
-	old := w.process
-	dead := old.ctx.Err() != nil
-	old.kill()
-	w.restarts++
-	w.mu.Unlock()
-	if dead {
-		return
+// hasMade reports whether the reply to one of its creates has named the resource.
+func (p *process) hasMade(id string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.creates, func(c *post) bool { return c.id == id })
+}
+
+// createsWithin returns those that were in flight within the last d.
+func (p *process) createsWithin(d time.Duration) (recent []post) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.creates {
+		endedAt := cmp.Or(c.endedAt, time.Now())
+		if time.Since(endedAt) <= d {
+			recent = append(recent, post{body: c.body, endedAt: endedAt})
+		}
 	}
-	w.note("killed")
-	for !old.quietFor(maxLate + w.opts.ListLag + w.opts.ReadLag) {
-		time.Sleep(time.Second)
+	return recent
+}
+
+func (p *process) isIdle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.inFlight == 0
+}
+
+// A host runs one process at a time.
+type host struct {
+	mu       sync.Mutex
+	process  *process
+	restarts int
+}
+
+// stop kills the process. It returns nil if that has been done already.
+func (h *host) stop() *process {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.restarts++
+	if h.process.ctx.Err() != nil {
+		return nil
 	}
-	next := w.newProcess()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.process = next
+	h.process.kill()
+	return h.process
+}
+
+func (h *host) start(p *process) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.process = p
 }
 
 // running returns the process, once there is one.
-func (w *world) running() *process {
+func (h *host) running() *process {
 	for {
-		w.mu.Lock()
-		p := w.process
-		w.mu.Unlock()
+		h.mu.Lock()
+		p := h.process
+		h.mu.Unlock()
 		if p.ctx.Err() == nil {
 			return p
 		}
@@ -111,8 +180,46 @@ func (w *world) running() *process {
 	}
 }
 
-func (w *world) hasRestarted() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.restarts > 0
+func (h *host) hasRestarted() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.restarts > 0
+}
+
+// createLag is the longest time between a create's end and the cloud's showing its resource.
+func (w *world) createLag() time.Duration { return maxLate + w.opts.ListLag + w.opts.ReadLag }
+
+// restart kills the main process and starts another: at once, or else when the cloud
+// shows all that the old one has created.
+func (w *world) restart() {
+	old := w.main.stop()
+	if old == nil {
+		return
+	}
+	w.note("killed")
+	if w.restartsAtOnce {
+		w.referee.Forget()
+		w.mu.Lock()
+		w.forgotten = append(w.forgotten, old.createsWithin(w.createLag())...)
+		w.mu.Unlock()
+	} else {
+		for !old.isIdle() || len(old.createsWithin(w.createLag())) > 0 {
+			time.Sleep(time.Second)
+		}
+	}
+	w.main.start(w.newProcess())
+}
+
+// blindUntil returns when the cloud shows all that a killed process has created for the story. It is
+// zero unless a restart came before that. Until then the new process may miss those resources.
+func (a *actor) blindUntil() (until time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, c := range a.forgotten {
+		shownAt := c.endedAt.Add(a.createLag())
+		if bytes.Contains(c.body, []byte(a.name)) && shownAt.After(until) {
+			until = shownAt
+		}
+	}
+	return until
 }

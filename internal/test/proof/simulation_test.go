@@ -3,12 +3,15 @@ package proof
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -43,6 +46,7 @@ var stories = []story{
 	{"overlap", overlapStory, 1},
 	{"snatch", snatchStory, 1},
 	{"twins", twinsStory, 1},
+	{"race", raceStory, 5},
 	{"writers", writersStory, 1},
 	{"stuck", stuckStory, 1},
 	{"sweep", sweepStory, 4},
@@ -70,6 +74,13 @@ func TestSimulation(t *testing.T) {
 	t.Cleanup(func() { debug.SetGCPercent(percent) })
 	var taken atomic.Uint64
 	var failed atomic.Bool
+	var mu sync.Mutex
+	events := map[event]int{}
+	t.Cleanup(func() {
+		if !t.Failed() {
+			checkEvents(t, events, int(to-from+1))
+		}
+	})
 	for worker := range runtime.GOMAXPROCS(0) {
 		t.Run(fmt.Sprint("worker", worker), func(t *testing.T) {
 			t.Parallel()
@@ -78,12 +89,39 @@ func TestSimulation(t *testing.T) {
 				if seed > to {
 					return
 				}
-				if report := simulate(t, seed).report; report != "" {
+				o := simulate(t, seed)
+				if o.report != "" {
 					failed.Store(true)
-					t.Errorf("seed %d: %s", seed, report)
+					t.Errorf("seed %d: %s", seed, o.report)
 				}
+				mu.Lock()
+				for e, n := range o.events {
+					events[e] += n
+				}
+				mu.Unlock()
 			}
 		})
+	}
+}
+
+// An event is something that must happen often, or the checks that wait for it prove nothing.
+type event string
+
+const (
+	raceWithoutTwins  event = "races without twins"
+	raceHealed        event = "races whose twins were withdrawn"
+	raceReported      event = "races whose twins stayed, and were reported"
+	blindCall         event = "calls inside the lag of a killed process's create"
+	twinsAfterRestart event = "other stories that ended with twins after a restart"
+)
+
+// leastEvents is about half of what 1,000 seeds give.
+var leastEvents = map[event]int{raceWithoutTwins: 35, raceHealed: 40, raceReported: 50, blindCall: 150, twinsAfterRestart: 3}
+
+func checkEvents(t *testing.T, events map[event]int, seeds int) {
+	for _, e := range slices.Sorted(maps.Keys(leastEvents)) {
+		t.Logf("%s: %d", e, events[e])
+		assert.GreaterOrEqual(t, events[e], leastEvents[e]*(seeds/1000), e)
 	}
 }
 
@@ -107,6 +145,7 @@ type outcome struct {
 	report string
 	// succeeded holds the Client's methods that returned nil at least once.
 	succeeded map[string]bool
+	events    map[event]int
 }
 
 // simulate plays one seed. If a goroutine outlives it, synctest panics.
@@ -123,7 +162,7 @@ func simulate(t *testing.T, seed uint64) (o outcome) {
 		w.play()
 		report = w.report()
 	})
-	return outcome{report, w.succeeded}
+	return outcome{report, w.succeeded, w.events}
 }
 
 func TestEveryMutatingMethodIsSimulated(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -23,7 +24,7 @@ const (
 	fullZone = "eu01-3"
 )
 
-// A world is the cloud, the referee and the process of one seed.
+// A world is the cloud, the referee and the processes of one seed.
 type world struct {
 	ctx     context.Context
 	dice    dice
@@ -37,13 +38,25 @@ type world struct {
 	pools   []stackit.PoolRef
 	anchor  netip.Addr
 
+	// mayForbid is whether any request may get a 403. It is set before the stories are played.
+	mayForbid bool
+	// These too are set by the faults: whether a read may fail, a request take long, or a delete end in ERROR.
+	maySpoilReads, mayBeSlow, mayFailDeletes bool
+
+	// main runs the process that the stories share.
+	main *host
+	// restartsAtOnce is whether that is restarted inside the lag.
+	restartsAtOnce bool
+
 	// played names the stories, and log holds the trace.
 	played, log []string
 	start       time.Time
 
-	mu        sync.Mutex
-	process   *process
-	restarts  int
+	mu sync.Mutex
+	// forgotten holds the creates that were recent when main was restarted at once.
+	forgotten []post
+	// events counts what the checks need if they are not to be vacuous.
+	events    map[event]int
 	problems  []string
 	succeeded map[string]bool
 }
@@ -53,7 +66,8 @@ func newWorld(ctx context.Context, seed uint64) *world {
 	w.opts = randomOptions(w.dice, seed)
 	w.cloud = fake.New(w.opts)
 	w.referee = referee.Watch(w.cloud.Project)
-	w.process = w.newProcess()
+	w.main = &host{process: w.newProcess()}
+	w.events = map[event]int{}
 	if *trace {
 		w.cloud.AfterCall(func(call fake.Call) {
 			w.note("    %s (sent at %s)", call, call.Time.Sub(w.start).Round(time.Millisecond))
@@ -83,16 +97,17 @@ func (w *world) play() {
 	for i := range pick(w.dice, 1, 1, 2, 2, 3) {
 		s := pick(w.dice, deck...)
 		name := fmt.Sprint(s.name, i)
-		a := &actor{world: w, dice: w.dice.split(), name: name, cluster: stackit.Labels{"example.com/cluster": name}}
+		a := &actor{world: w, on: w.main, isOver: new(atomic.Bool), dice: w.dice.split(), name: name, cluster: stackit.Labels{"example.com/cluster": name}}
 		w.played, plays = append(w.played, name), append(plays, s.prepare(a))
 	}
 	w.injectRandomFaults()
+	w.restartsAtOnce = w.dice.oneIn(2)
 
 	var wg sync.WaitGroup
 	for _, play := range plays {
 		wg.Go(play)
 	}
-	if w.dice.oneIn(4) {
+	if w.dice.oneIn(3) {
 		after := w.dice.upTo(pick(w.dice, 10*time.Second, 2*time.Minute))
 		wg.Go(func() { time.Sleep(after); w.restart() })
 	}
@@ -106,6 +121,12 @@ func (w *world) problem(format string, args ...any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.problems = append(w.problems, fmt.Sprintf(format, args...))
+}
+
+func (w *world) count(e event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.events[e]++
 }
 
 func (w *world) failed() bool {

@@ -2,7 +2,6 @@ package proof
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -95,10 +94,9 @@ func (m machine) ensure(a *actor, spec stackit.ServerSpec, wait bool, made *inst
 		if wait {
 			ensure = c.ProvisionServer
 		}
+		began := time.Now()
 		server, _, err := ensure(ctx, spec)
-		if errors.Is(err, stackit.ErrNotFound) {
-			a.problem("false absence: %v", err)
-		}
+		a.checkPresence(began, err)
 		if err != nil {
 			return err
 		}
@@ -147,11 +145,12 @@ func (m machine) run(a *actor) (id string) {
 // audit checks that the story's own target is not called stale, and the stranger's is.
 func (a *actor) audit(own netip.Addr) {
 	a.retry(func(ctx context.Context, c *stackit.Client) error {
+		isBlind := time.Now().Before(a.blindUntil())
 		stale, err := c.AuditTargets(ctx, a.pools[0], a.cluster)
 		has := func(addr netip.Addr) bool {
 			return slices.ContainsFunc(stale, func(t stackit.Target) bool { return t.IP == addr })
 		}
-		if err == nil && (has(own) || !has(a.anchor)) {
+		if err == nil && (has(own) && !isBlind || !has(a.anchor)) {
 			a.problem("false audit: %s has %s, and stale are %v", a.name, own, stale)
 		}
 		return err

@@ -41,7 +41,7 @@ func migratedStory(a *actor) func() {
 		a.referee.Gone(ours.Server.ID)
 		a.checkWithdrawn(a.name)
 		// Beside a namesake, a leftover is only what this process saw on the server.
-		if !hasNamesake || serverExists && !a.hasRestarted() {
+		if !hasNamesake || serverExists && !a.main.hasRestarted() {
 			a.referee.Gone(ours.NIC.ID, ours.Volume.ID)
 		}
 	}

@@ -10,24 +10,27 @@ import (
 
 // refusedStory has a gateway reject a create that the API has carried out. The server has booted
 // before any read shows it, so only the memory of that create tells that its 404 may be false.
+// If lists lag, a second is made, which must then be withdrawn.
 func refusedStory(a *actor) func() {
-	// A refusal is believed, and only a list that does not lag can correct that.
-	if a.opts.ListLag > 0 {
-		return func() {}
-	}
-	spec := a.machineSpec(a.name, a.network)
+	spec := a.machineSpec(a.name, a.seedNetwork("10.11.0.0/24", nil))
+	r := a.newRace(stackit.KindServer, spec.Identity).join(a, provisioning(spec))
 	ensureAndRead := func(ctx context.Context, c *stackit.Client) error {
 		server, _, err := c.EnsureServer(ctx, spec)
 		if err != nil {
 			return err
 		}
-		return errOf(c.GetServer(ctx, server.ID))
+		r.declare(result{id: server.ID, isReady: server.Ready()})
+		server, err = c.GetServer(ctx, server.ID)
+		if err == nil {
+			r.declare(result{id: server.ID, isReady: server.Ready()})
+		}
+		return err
 	}
 
 	return func() {
 		a.inject(fake.Fault{Op: fake.OpCreateServer, Resource: a.name, Count: 1, AfterCommit: true, Effect: fake.APIError(403, "")})
 		// These calls are one flow, because a restart would lose that memory.
-		err := a.once(func(ctx context.Context, c *stackit.Client) error {
+		err := r.once(func(ctx context.Context, c *stackit.Client) error {
 			_ = errOf(c.EnsureServer(ctx, spec))
 			a.finishBoot(a.name)
 			return ensureAndRead(ctx, c)
@@ -35,6 +38,8 @@ func refusedStory(a *actor) func() {
 		if errors.Is(err, stackit.ErrNotFound) {
 			a.problem("false absence: %v", err)
 		}
+		_, _ = r.converge() // Its last call is judged later.
+		r.race.finish(a)
 	}
 }
 
