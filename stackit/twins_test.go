@@ -577,3 +577,31 @@ func TestANewRaceIsRetryableAtAnySpeed(t *testing.T) {
 		assert.True(t, stackit.IsRetryable(err))
 	})
 }
+
+func TestATwinThatCannotBeDeletedWhileItBootsIsWithdrawnLater(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		orphan, _ := w.makeTwins(w.spec("m"))
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 3, Effect: fake.APIError(http.StatusConflict, "it is being created")})
+		server, _, err := w.client.ProvisionServer(w.ctx, w.spec("m"))
+		require.NoError(t, err)
+		assert.Equal(t, orphan.ID, server.ID)
+		assert.Equal(t, []string{orphan.ID}, w.serverIDs())
+	})
+}
+
+func TestAStoredIDLeadsToATwinThatAppearsDuringItsWithdrawal(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		oldest, own := w.makeTwins(spec)
+		spec.ID = own.ID
+		time.Sleep(10 * time.Second)
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.IgnoreDelete()})
+		require.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrNotReady)
+		third := w.SeedServer(w.spec("m"))
+		require.NoError(t, w.Remove(oldest.ID))
+		time.Sleep(time.Minute)
+		server, _, err := w.client.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, third.ID, server.ID)
+	})
+}

@@ -180,6 +180,9 @@ var errNoTwinStays = errors.New("no twin stays")
 // withdraw advances the deletion of a resource, and returns its twins once the cloud has begun with that.
 func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaining []R, err error) {
 	id := c.store.Summarize(own).ID
+	for _, twin := range c.summaries(twins) {
+		c.twinSince(twin.ID) // A stored ID may lead to it.
+	}
 	confirm := func(ctx context.Context, now R) error {
 		staying, err := c.rereadStaying(ctx, c.summaries(twins))
 		n, _ := c.newcomer(id)
@@ -199,6 +202,9 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 	switch {
 	case errors.Is(err, errNoTwinStays):
 		c.setWithdrawn(id, false)
+		return nil, ErrRace
+	case d.isInUse() && d.last.Creating:
+		// The API's refusal does not say why, and may end with the creation.
 		return nil, ErrRace
 	case d.isInUse() || errors.Is(err, sentinel.ErrInUse) || IsDenial(err):
 		c.engine.keep(c.Scope.Ref(id))
