@@ -26,6 +26,8 @@ type actor struct {
 	on *host
 	// isOver ends the story's actors as a failure does.
 	isOver *atomic.Bool
+	// mayHaveLeftTarget is set once it has begun a teardown that could not see a forgotten server's NIC.
+	mayHaveLeftTarget bool
 }
 
 func (a *actor) stopIfFailed() {
@@ -94,7 +96,7 @@ func (a *actor) retryUntil(want error, limit time.Duration, f flow) {
 }
 
 func isFinalAmbiguity(err error) bool {
-	return errors.Is(err, stackit.ErrAmbiguous) && !stackit.IsRetryable(err)
+	return errors.Is(err, stackit.ErrAmbiguous) && !stackit.IsRetryable(err) && !errors.Is(err, context.Canceled)
 }
 
 // checkPresence reports a "not found" for what exists, from a call that began at the given time.

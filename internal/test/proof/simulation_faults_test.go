@@ -80,6 +80,7 @@ func (w *world) breakRequests() {
 	fault.Effect = pick(d, effects...)
 	w.maySpoilReads = w.maySpoilReads || !fault.WritesOnly
 	w.mayBeSlow = w.mayBeSlow || reflect.DeepEqual(fault.Effect, delay) || reflect.DeepEqual(fault.Effect, rateLimit)
+	w.mayConflict = w.mayConflict || reflect.DeepEqual(fault.Effect, fake.APIError(409, ""))
 	w.mayForbid = w.mayForbid || reflect.DeepEqual(fault.Effect, fake.APIError(403, ""))
 	w.inject(fault)
 }

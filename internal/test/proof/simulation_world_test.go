@@ -38,8 +38,8 @@ type world struct {
 	pools   []stackit.PoolRef
 	anchor  netip.Addr
 
-	// mayForbid is whether any request may get a 403. It is set before the stories are played.
-	mayForbid bool
+	// mayForbid is whether any request may get a 403, and mayConflict a 409. They are set before the stories are played.
+	mayForbid, mayConflict bool
 	// These too are set by the faults: whether a read may fail, a request take long, or a delete end in ERROR.
 	maySpoilReads, mayBeSlow, mayFailDeletes bool
 

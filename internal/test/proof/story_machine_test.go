@@ -163,8 +163,12 @@ func (m machine) tearDown(a *actor, id string) (reuse func()) {
 		ServerID: pick(a.dice, id, ""), Name: pick(a.dice, a.name, ""), NetworkID: pick(a.dice, a.network, a.network, ""),
 		Identity: m.spec.Identity, Pools: a.pools,
 	}
+	began := time.Now()
 	a.retry(a.serverTeardown(t))
-	a.checkWithdrawn(a.name)
+	a.mayHaveLeftTarget = a.mayHaveLeftTarget || began.Before(a.blindUntil())
+	if !a.mayHaveLeftTarget {
+		a.checkWithdrawn(a.name)
+	}
 	reuse = a.referee.AllGone(stackit.KindServer, t.Identity)
 	if t.NetworkID != "" {
 		reuse = all(reuse, a.referee.AllGone(stackit.KindNIC, t.Identity))

@@ -57,7 +57,12 @@ func (a *actor) removal(kind stackit.ResourceKind) flow {
 	if kind == stackit.KindServer && a.oneIn(2) {
 		return a.serverTeardown(stackit.Teardown{Identity: identity(a.name)})
 	}
-	return a.sweep(stackit.SweepSpec{Labels: a.cluster})
+	spec := stackit.SweepSpec{Labels: a.cluster}
+	if a.mayForbid {
+		// A sweep that is refused the read of a boot volume does not wait for that to go.
+		return func(ctx context.Context, c *stackit.Client) error { return errOf(c.Sweep(ctx, spec)) }
+	}
+	return a.sweep(spec)
 }
 
 // A race is the processes that ensure one identity.
@@ -86,6 +91,8 @@ type rival struct {
 	hasLeft atomic.Bool
 	// current is the process of its latest call.
 	current *process
+	// readyID is what was last returned to it as ready.
+	readyID string
 }
 
 func (r *race) join(a *actor, m method) *rival {
@@ -116,7 +123,7 @@ func (r *rival) converge() (id string, err error) {
 			return err
 		})
 		switch {
-		case err == nil || isFinalAmbiguity(err) || errors.Is(err, stackit.ErrFailed):
+		case err == nil || isFinalAmbiguity(err) || errors.Is(err, stackit.ErrFailed) && r.mayFailDeletes:
 			return id, err
 		case time.Since(start) > retryLimit:
 			r.problem("no convergence: a rival of %s has after %s: %v", r.name, retryLimit, err)
@@ -154,8 +161,8 @@ func (r *rival) reconcile(ctx context.Context, c *stackit.Client) (id string, er
 	if !got.isReady {
 		return "", errors.Join(err, errNotSettled)
 	}
+	r.checkAlone(began, got.id, hasWaited && got.id != r.readyID)
 	r.declare(got)
-	r.checkAlone(began, got.id, hasWaited)
 	return got.id, nil
 }
 
@@ -187,14 +194,18 @@ func (w *world) isUndisturbed() bool { return !w.maySpoilReads && !w.mayBeSlow &
 
 // declare tells the referee what has been returned.
 func (r *rival) declare(got result) {
+	if !got.isReady {
+		return
+	}
+	r.readyID = got.id
 	isMaker := r.current.hasMade(got.id)
-	if got.isReady && !r.race.isSwept && (isMaker || r.isUndisturbed()) {
+	if !r.race.isSwept && (isMaker || r.isUndisturbed()) {
 		r.race.Ready(got.id, isMaker)
 	}
 }
 
 // checkAlone holds a call to a list that is no older than the call, nor than its resource. A maker
-// that waits must have a list that shows its resource, unless lists lag for very long.
+// that waits for the first time must have a list that shows its resource, unless lists lag for very long.
 func (r *rival) checkAlone(began time.Time, id string, hasWaited bool) {
 	const awaitedLag = 25 * time.Second
 	for _, f := range r.race.Staying() {
@@ -269,8 +280,8 @@ func (r *race) checkResult(a *actor, staying []string, id string, err error) {
 
 // canBeWithdrawn reports whether the maker of a twin has no reason to leave it.
 func (r *race) canBeWithdrawn(w *world, twin sim.Fact, all []sim.Fact) bool {
-	if w.mayForbid || w.mayFailDeletes {
-		return false
+	if w.mayForbid || w.mayConflict || w.mayFailDeletes {
+		return false // A refusal is believed.
 	}
 	isPlainlyOlder := func(other sim.Fact) bool {
 		return other.CreatedAt.Before(twin.CreatedAt) && !referee.IsTie(other, twin)
