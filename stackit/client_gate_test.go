@@ -262,7 +262,9 @@ func TestAKeyWithoutATokenClaimsNothing(t *testing.T) {
 		cache.Base.Endpoints.Token = ""
 		broken := w.cached(cache, w.keyNaming(cache.Base.Endpoints.IaaS+"/broken"))
 		defer time.Sleep(time.Minute) // The token's fetch outlives its caller.
-		defer w.keepCalling(1, func(ctx context.Context, _ int) { assert.Error(t, errOf(broken.AttachSecurityGroup(ctx, server.ID, group.ID))) })()
+		defer w.keepCalling(1, func(ctx context.Context, _ int) {
+			assert.Error(t, errOf(broken.AttachSecurityGroup(ctx, server.ID, group.ID)))
+		})()
 
 		time.Sleep(time.Second)
 		assert.NoError(t, w.cached(cache, w.IssueKey()).DeleteSecurityGroup(w.ctx, group.ID))

@@ -112,7 +112,7 @@ func updateLabelsWith[R resource](c *engine.Collection[R], send updateFunc[R]) l
 			}
 			wrote = true
 			summary.Labels = needed.appliedTo(summary.Labels)
-			c.Scope.RecordUpdate(summary)
+			c.RecordUpdate(summary)
 			return nil
 		})
 		return wrote, err

@@ -56,7 +56,9 @@ func (b *backend) serverSpec(spec ServerSpec) engine.Spec[*Server] {
 
 // provision starts again if its server loses to a twin.
 func (b *backend) provision(ctx context.Context, spec ServerSpec) (server *Server, change Change, err error) {
-	err = b.engine.UntilSettled(ctx, func(ctx context.Context) (err error) {
+	ctx, cancel := b.engine.Block(ctx)
+	defer cancel()
+	err = b.engine.UntilSettled(ctx, func() (err error) {
 		server, change, err = b.ensureAndWait(ctx, spec)
 		return err
 	})
@@ -66,7 +68,11 @@ func (b *backend) provision(ctx context.Context, spec ServerSpec) (server *Serve
 func (b *backend) ensureAndWait(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
 	toEnsure := b.serverSpec(spec)
 	toEnsure.WillWait = true
-	result, err := b.serversWithNICs.Ensure(ctx, toEnsure)
+	var result engine.Ensured[*Server]
+	err := b.engine.RideOut(ctx, func() (err error) {
+		result, err = b.serversWithNICs.Ensure(ctx, toEnsure)
+		return err
+	})
 	if err != nil {
 		return changeOf(result, err)
 	}
@@ -97,11 +103,14 @@ func (b *backend) waitAndComplete(ctx context.Context, ensured engine.Ensured[*S
 	if err != nil {
 		return nil, false, err
 	}
-	if isAsSpecified {
-		wrote, err = b.completeNICs(ctx, server, spec, nil, b.nicReaderOfNew)
-	} else {
-		wrote, err = b.reconcileServer(ctx, server, spec)
-	}
+	err = b.engine.RideOut(ctx, func() (err error) {
+		if isAsSpecified {
+			wrote, err = b.completeNICs(ctx, server, spec, nil, b.nicReaderOfNew)
+		} else {
+			wrote, err = b.reconcileServer(ctx, server, spec)
+		}
+		return err
+	})
 	if err == nil && !spec.hasItsNICs(server) {
 		err = fmt.Errorf("%w: it is active, but does not show its NIC", ErrNotReady)
 	}

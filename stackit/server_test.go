@@ -108,10 +108,10 @@ func TestEnsureByIDNeitherCreatesNorLabelsAStranger(t *testing.T) {
 }
 
 func TestAFailedServerIsReturnedAndEndsTheWait(t *testing.T) {
-	simulate(t, fake.Options{BootTime: time.Minute, ZoneCapacity: map[string]int{"eu01-m": 0}}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{BootTime: 90 * time.Second, ZoneCapacity: map[string]int{"eu01-m": 0}}, func(t *testing.T, w *world) {
 		id := w.ensure(w.spec("a"), stackit.Created).ID
 		var waited error
-		assert.Equal(t, time.Minute, elapsed(func() { waited = errOf(w.client.WaitServerActive(w.ctx, id)) }))
+		assert.Equal(t, 90*time.Second, elapsed(func() { waited = errOf(w.client.WaitServerActive(w.ctx, id)) }))
 		for _, err := range []error{waited, w.ensure(w.spec("a"), stackit.Unchanged).Err()} {
 			assert.ErrorIs(t, err, stackit.ErrServerFailed)
 			assert.ErrorIs(t, err, stackit.ErrNoCapacity)

@@ -16,10 +16,13 @@ type WatchSpec struct {
 	// Labels must all be on a server. They are required, so that a variable left unset
 	// cannot select a whole project.
 	Labels Labels
-	// Interval is the time from one list to the next. If it is zero, it follows
-	// [Config.PollInterval]. By default it is 20 s while no watched server is being created
-	// or deleted, 10 s while one is, and 5 s from when several are until none is. A list may
-	// be moved by less than a poll interval, to share it.
+	// Interval is the time from one list to the next. A list may be moved by less than a poll
+	// interval, to share it.
+	//
+	// If it is zero, it follows [Config.PollInterval]. By default it is 10 s while one watched server
+	// is being created or deleted, or this process has just written to one, and 5 s from when
+	// several are until none is. Otherwise the watch is idle, and lists every 20 s. The idle
+	// watches of a Client or a ClientCache share two lists a second, so more than 40 list less often.
 	Interval time.Duration
 }
 
@@ -58,7 +61,8 @@ func (c *Client) WatchServers(ctx context.Context, spec WatchSpec) iter.Seq2[Ser
 			yield(ServerEvent{}, operation(func(context.Context) error { return invalid }))
 			return
 		}
-		w := newWatcher(spec, c.servers, c.engine.Timing)
+		w, stop := newWatcher(spec, c.servers, c.engine.Timing)
+		defer stop()
 		for w.awaitWork(ctx) == nil {
 			var err error
 			if w.needsList() {

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A watcher is the state of one watch: the servers that it knows, and those yet to be yielded.
@@ -25,10 +27,9 @@ type watcher struct {
 	queue []*watchedServer
 	// deletedAt holds recent deletions, which a lagging list must not undo.
 	deletedAt map[string]time.Time
-	// refreshedAt is when the last refresh ended, whatever its outcome.
-	refreshedAt time.Time
-	// pollsPerList is the default time from one list to the next, in poll intervals.
-	pollsPerList int
+	pace      *watchPace
+	// ids holds the keys of servers, for the writers who ask whether a server is watched.
+	ids sync.Map
 }
 
 type watchedServer struct {
@@ -39,35 +40,25 @@ type watchedServer struct {
 	seenAt   time.Time
 }
 
-const (
-	// The default interval, in poll intervals, while no server is being created or deleted, while
-	// one is, and once several are. A list for one server saves no request, so it is made less often.
-	idlePolls  = 4
-	lonePolls  = 2
-	fleetPolls = 1
-	// readTimeout is how long a read by ID can hold up the events of other servers.
-	readTimeout = 10 * time.Second
-)
+// readLimits bound how long a read by ID can hold up the events of other servers.
+var readLimits = transport.Limits{Exchange: 10 * time.Second, Retries: 5 * time.Second}
 
-func newWatcher(spec WatchSpec, source *engine.Collection[*Server], timing engine.Timing) *watcher {
-	spec.Interval = timing.Scale(spec.Interval)
-	return &watcher{
-		spec:         spec,
-		source:       source,
-		timing:       timing,
-		servers:      map[string]*watchedServer{},
-		deletedAt:    map[string]time.Time{},
-		pollsPerList: idlePolls,
+// newWatcher returns a watcher that hears of this process's writes until stop is called.
+func newWatcher(spec WatchSpec, source *engine.Collection[*Server], timing engine.Timing) (w *watcher, stop func()) {
+	w = &watcher{
+		spec:      spec,
+		source:    source,
+		timing:    timing,
+		servers:   map[string]*watchedServer{},
+		deletedAt: map[string]time.Time{},
+		pace:      newWatchPace(timing.Scale(spec.Interval), timing, source.ReserveIdleList),
 	}
-}
-
-func (w *watcher) interval() time.Duration {
-	return cmp.Or(w.spec.Interval, time.Duration(w.pollsPerList)*w.timing.PollInterval)
-}
-
-// untilDue returns how long it is until the next list is due.
-func (w *watcher) untilDue() time.Duration {
-	return max(0, time.Until(w.refreshedAt.Add(w.interval())))
+	return w, source.OnWrite(func(written engine.Summary) {
+		_, isWatched := w.ids.Load(written.ID)
+		if isWatched || labels.Contain(written.Labels, spec.Labels) {
+			w.pace.wake()
+		}
+	})
 }
 
 // awaitWork returns when there is an event to yield, or it is time to join a round of polls.
@@ -75,22 +66,16 @@ func (w *watcher) awaitWork(ctx context.Context) error {
 	if len(w.queue) > 0 {
 		return ctx.Err()
 	}
-	// A shared round starts within one poll interval of joining it, so join that much early. A watch whose
-	// interval is shorter than that cannot.
-	lead := w.timing.PollInterval
-	if lead <= w.interval() {
-		return batch.Sleep(ctx, w.untilDue()-lead)
-	}
-	return batch.Sleep(ctx, w.untilDue())
+	return w.pace.await(ctx)
 }
 
-func (w *watcher) needsList() bool { return len(w.queue) == 0 || w.untilDue() == 0 }
+func (w *watcher) needsList() bool { return len(w.queue) == 0 || w.pace.untilDue() == 0 }
 
 // refresh lists the servers, and reads by ID those that the list has stopped showing.
 func (w *watcher) refresh(ctx context.Context) error {
-	listed, err := w.source.Watch(ctx, w.spec.Labels, w.untilDue())
+	listed, err := w.source.Watch(ctx, w.spec.Labels, w.pace.untilDue())
 	// Start the interval after the reads by ID. If slow reads used it up, no event would ever be yielded.
-	defer func() { w.refreshedAt = time.Now() }()
+	defer w.pace.restart()
 	if err != nil {
 		return err
 	}
@@ -107,27 +92,18 @@ func (w *watcher) refresh(ctx context.Context) error {
 	maps.DeleteFunc(unlisted, func(id string, s *watchedServer) bool { return w.hasLeft(s) || w.source.Scope.ReadLagLeft(id) > 0 })
 	err = w.readUnlisted(ctx, slices.Collect(maps.Values(unlisted)))
 	w.queue = slices.DeleteFunc(w.queue, func(s *watchedServer) bool { return !s.isQueued })
-	w.updateInterval()
+	w.pace.setBusy(w.countBusy())
 	return err
 }
 
-// updateInterval sets the default interval by the number of servers that are being created or deleted.
-// Once it is short, it stays short until that number is zero.
-func (w *watcher) updateInterval() {
-	busy := 0
+// countBusy returns the number of servers that are being created or deleted.
+func (w *watcher) countBusy() (busy int) {
 	for _, s := range w.servers {
 		if !w.hasLeft(s) && (s.Server.summary().Creating || s.Server.summary().Deleting) {
 			busy++
 		}
 	}
-	switch busy {
-	case 0:
-		w.pollsPerList = idlePolls
-	case 1:
-		w.pollsPerList = min(w.pollsPerList, lonePolls)
-	default:
-		w.pollsPerList = fleetPolls
-	}
+	return busy
 }
 
 // readUnlisted reads servers by ID, a few at a time, starting with those not seen for longest. It stops
@@ -144,9 +120,7 @@ func (w *watcher) readUnlisted(ctx context.Context, unlisted []*watchedServer) (
 		var wg batch.WaitGroup
 		for i, s := range chunk {
 			wg.Go(func() {
-				ctx, cancel := context.WithTimeout(ctx, readTimeout)
-				defer cancel()
-				servers[i], errs[i] = w.source.Reread(ctx, s.Server.summary())
+				servers[i], errs[i] = w.source.Reread(transport.WithLimits(ctx, readLimits), s.Server.summary())
 			})
 		}
 		wg.Wait()
@@ -183,6 +157,7 @@ func (w *watcher) record(latest ServerEvent) {
 	if s == nil {
 		s = &watchedServer{}
 		w.servers[latest.Server.ID] = s
+		w.ids.Store(latest.Server.ID, struct{}{})
 	}
 	s.ServerEvent = latest
 	s.seenAt = time.Now()
@@ -193,13 +168,18 @@ func (w *watcher) record(latest ServerEvent) {
 	case w.hasLeft(s):
 		// The consumer never saw this server, so it needs no event.
 		s.isQueued = false
-		delete(w.servers, s.Server.ID)
+		w.forget(s.Server.ID)
 	default:
 		s.isQueued = true
 	}
 	if s.isQueued && !wasQueued {
 		w.queue = append(w.queue, s)
 	}
+}
+
+func (w *watcher) forget(id string) {
+	delete(w.servers, id)
+	w.ids.Delete(id)
 }
 
 func hasChanged(a, b *Server) bool {
@@ -216,7 +196,7 @@ func (w *watcher) next() (ServerEvent, bool) {
 	s.isQueued = false
 	s.yielded = s.Server
 	if w.hasLeft(s) {
-		delete(w.servers, s.Server.ID)
+		w.forget(s.Server.ID)
 	}
 	return ServerEvent{Server: s.Server.clone(), Deleted: s.Deleted}, true
 }

@@ -140,7 +140,7 @@ func (c *Client) PlanSweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, e
 func (c *Client) Sweep(ctx context.Context, spec SweepSpec) (_ *SweepPlan, err error) {
 	ctx, end := c.observers.begin(ctx, "Sweep", spec.subject())
 	defer end(&err)
-	ctx, cancel := context.WithTimeout(ctx, c.engine.Timing.WaitTimeout)
+	ctx, cancel := c.engine.Block(ctx)
 	defer cancel()
 	plan, _, err := c.sweep(ctx, c.engine.Finish, spec)
 	return plan, err

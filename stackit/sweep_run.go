@@ -93,14 +93,16 @@ func (b *backend) sweep(ctx context.Context, drive engine.Driver, spec SweepSpec
 	if _, err := spec.checked(); err != nil {
 		return nil, false, err
 	}
-	areAllListed, err := drive(ctx, func(context.Context) (engine.Progress, error) {
-		return engine.Progress{NeedsAnotherPass: b.engine.HasDoubtedCreate(spec.Labels)}, nil
+	var plan *SweepPlan
+	var p *sweepPlanner
+	isPlanned, err := drive(ctx, func(ctx context.Context) (_ engine.Progress, err error) {
+		if b.engine.HasDoubtedCreate(spec.Labels) {
+			return engine.Progress{NeedsAnotherPass: true}, nil
+		}
+		plan, p, err = b.planSweep(ctx, spec)
+		return engine.Progress{}, err
 	})
-	if !areAllListed {
-		return nil, false, err
-	}
-	plan, p, err := b.planSweep(ctx, spec)
-	if err != nil {
+	if !isPlanned {
 		return plan, false, err
 	}
 	p.rememberBootVolumes()

@@ -86,6 +86,7 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 	if err != nil {
 		return c.IgnoreNotFound(err)
 	}
+	c.announce(known)
 	if c.store.Kind.NameIsID && c.store.Kind.DeleteTime == 0 {
 		c.forget(id) // It has gone at once, and its name is free.
 	} else {

@@ -33,6 +33,8 @@ type Deletion struct {
 	readAt  time.Time
 	failure error
 	isGone  bool
+	// sentAt is when this Deletion has sent a delete, or zero.
+	sentAt time.Time
 	// isStale is whether a delete was sent after the last read.
 	isStale  bool
 	attempts attempts
@@ -259,6 +261,7 @@ func (d *Deletion) advance(ctx context.Context) error {
 			return err
 		}
 		d.isStale = true
+		d.sentAt = time.Now()
 	}
 	a.count++
 	a.sentAt = time.Now()

@@ -10,7 +10,10 @@
 //	write.go     locks, claims and read-modify-write
 //	delete.go    sending one delete
 //	deletion.go  seeing a delete through, for drive.go to block on or not
+//	blocking.go  what a call that waits for the cloud sits out
 //	wait.go      polling until something holds
+//	schedule.go  when to poll
+//	watch.go     the budget of idle watches, and what wakes them
 //	planner.go   which reads share a list
 //	role.go      doing without what the role forbids
 package engine

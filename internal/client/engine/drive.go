@@ -57,11 +57,15 @@ func (e *Engine) Step(ctx context.Context, pass Pass) (done bool, err error) {
 
 // Finish makes passes until all is gone, a pass fails, or the wait's timeout passes.
 func (e *Engine) Finish(ctx context.Context, pass Pass) (done bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, e.Timing.WaitTimeout)
+	ctx, cancel := e.Block(ctx)
 	defer cancel()
 	var awaited []*Deletion
 	for {
-		progress, err := pass(ctx)
+		var progress Progress
+		err := e.RideOut(ctx, func() (err error) {
+			progress, err = pass(ctx)
+			return err
+		})
 		if err == nil && !progress.isDone() {
 			awaited = progress.Deletions
 			err = e.awaitChange(ctx, awaited)
@@ -85,13 +89,15 @@ func (e *Engine) awaitChange(ctx context.Context, deletions []*Deletion) error {
 		return nil
 	}
 	for _, d := range deletions {
-		err := e.repeat(ctx, func(ctx context.Context, delay time.Duration) (bool, error) {
+		d.target.expect(e, work{kind: d.kind, isDeletion: true}, d.sentAt)
+		err := e.repeat(ctx, d.target, func(ctx context.Context, delay time.Duration) (bool, error) {
 			err := d.poll(ctx, delay)
 			return d.isGone || d.IsDue(), err
 		})
 		if err != nil || !d.isGone {
 			return err
 		}
+		d.target.schedule.finish()
 	}
 	return nil
 }

@@ -15,6 +15,8 @@ import (
 type Memory struct {
 	ledger    ledger.Ledger
 	deletions ledger.Records[ledger.Ref, attempts]
+	watches   watches
+	histories ledger.Records[work, *history]
 	// lostDeletes holds when a delete of each resource last ended without a response.
 	lostDeletes ledger.Records[ledger.Ref, time.Time]
 	newcomers   ledger.Records[ledger.Ref, newcomer]
@@ -31,6 +33,7 @@ type Pipeline interface {
 	Retry(ctx context.Context, f func(*transport.Try) error) error
 	AwaitToken(ctx context.Context, k *kind.Kind) error
 	IsCongested() bool
+	Pause(*kind.Kind) time.Duration
 }
 
 // An Engine is what the Collections of one client have in common.

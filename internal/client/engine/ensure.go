@@ -212,6 +212,9 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 		return r, err
 	})
 	mayHaveArrived := transport.MayHaveApplied(createErr)
+	if createErr == nil || mayHaveArrived {
+		c.announce(Summary{Labels: allLabels})
+	}
 	if !mayHaveArrived && !errors.Is(createErr, sentinel.ErrConflict) {
 		return r, wasCreated, createErr
 	}
@@ -235,7 +238,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 // HasDoubtedCreate reports whether a gateway has just refused a create of something with the labels.
 // It may have been carried out all the same, and lists need not show that yet.
 func (e *Engine) HasDoubtedCreate(set labels.Set) bool {
-	return slices.ContainsFunc(kind.All(), func(k *kind.Kind) bool { return e.scope(k).HasDoubted(set, e.Timing.listLag) })
+	return slices.ContainsFunc(kind.All(), func(k *kind.Kind) bool { return e.scope(k).HasDoubted(set, e.Timing.ListLag) })
 }
 
 // createOnce sends the create, and records its outcome in its entry of the ledger.
@@ -265,7 +268,7 @@ func (c *Collection[R]) reconcile(ctx context.Context, r R, spec Spec[R]) (wrote
 	}
 	wrote, err = spec.Reconcile(ctx, r)
 	if wrote && err == nil {
-		c.Scope.RecordUpdate(c.store.Summarize(r))
+		c.RecordUpdate(c.store.Summarize(r))
 	}
 	return wrote, err
 }

@@ -89,10 +89,15 @@ func (s *listStats) pause(q Query) time.Duration {
 
 // isWorthSharing reports whether the list is better than the given number of narrow requests.
 func (s *listStats) isWorthSharing(q Query, requests int) bool {
-	if s.isCongested() {
-		return requests > 1
+	switch {
+	case requests <= 1:
+		return false
+	case s.isCongested():
+		return true
+	case len(q.Labels) == 0 && requests <= maxDirectReads:
+		return false
 	}
-	return requests > maxDirectReads && s.length(q) <= (requests-1)*itemsPerRequest
+	return s.length(q) <= (requests-1)*itemsPerRequest
 }
 
 // whyBroken returns the last error of a list that keeps failing, or nil if it is worth a try.
@@ -130,7 +135,7 @@ func (s *listStats) withFailure(stat listStat, start time.Time, err error) listS
 	interval := s.timing.PollInterval
 	stat.lastErr = err
 	stat.failingSince = cmp.Or(stat.failingSince, start)
-	willRecur := !transport.Transient(err) || transport.TooLarge(err)
+	willRecur := !transport.Transient(err) || transport.TooLarge(err) || errors.Is(err, context.DeadlineExceeded)
 	if willRecur || time.Since(stat.failingSince) >= brokenAfterPolls*interval {
 		// A try holds up its round, so a slow failure is repeated less often.
 		stat.brokenUntil = time.Now().Add(max(brokenPolls*interval, 4*time.Since(start)))

@@ -25,8 +25,8 @@ func (p *planner[R]) answer(ctx context.Context, calls []*call[R]) {
 	}
 	var wg batch.WaitGroup
 	defer wg.Wait()
-	if len(groupByRequest(others)) <= maxDirectReads && !p.isCongested() {
-		// So few reads by ID cost little, and must not depend on a list that is slow or fails.
+	if len(groupByRequest(others)) == 1 && !p.isCongested() {
+		// One read by ID costs little, and must not depend on a list that is slow or fails.
 		var byID []*call[R]
 		others, byID = partition(others, func(c *call[R]) bool { return c.Question.wantsList() })
 		wg.Go(func() { p.answerEach(ctx, byID) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -88,6 +89,13 @@ func newPlanner[R any](c *Collection[R]) *planner[R] {
 
 // ask answers a question after at most the given delay. The answer to a poll lacks its resource if a list did.
 func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration) ([]R, error) {
+	if q.target != nil && p.isBusy() {
+		// A list goes out at each tick anyway, so skipping one would save nothing.
+		delay = min(delay, p.interval)
+	}
+	if q.target != nil && delay > 0 {
+		delay = max(delay, p.collection.engine.pipeline.Pause(p.collection.Kind()))
+	}
 	if p.collection.store.Clone == nil {
 		if err := batch.Sleep(ctx, delay); err != nil {
 			return nil, err
@@ -97,16 +105,23 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 	if q.target != nil {
 		delay = max(delay, p.worthWaiting(ctx, q.target))
 	}
+	if q.target != nil && delay > 0 {
+		p.sleepers.Add(1)
+		defer p.sleepers.Add(-1)
+	}
+	// A round starts within an interval of its first caller, so join one only that much early.
+	if delay > p.interval {
+		if err := batch.Sleep(ctx, delay-p.interval); err != nil {
+			return nil, err
+		}
+		delay = p.interval
+	}
 	key := roundKey{parent: q.query.Parent}
 	admit := p.limiter.AdmitRound
 	switch {
 	case delay > 0:
 		key.isTick = true
 		admit = p.tick(delay)
-		if q.target != nil {
-			p.sleepers.Add(1)
-			defer p.sleepers.Add(-1)
-		}
 	case q.wantsList() && p.stats.length(q.query) > 0:
 		key.isLong = true
 		key.longList = keyOf(q.query)
@@ -145,18 +160,15 @@ const maxPollListTime = 5 * time.Second
 // pollAlone lists the target's identity, if it has one. It reads by ID if not, or if lists are in trouble.
 func (p *planner[R]) pollAlone(ctx context.Context, target *pollTarget) ([]R, error) {
 	if target.identity != nil {
-		list := question[R]{query: *target.identity}
-		if p.isCongested() {
-			return p.askAlone(ctx, list)
-		}
-		limited, cancel := context.WithTimeout(ctx, maxPollListTime)
-		defer cancel()
-		listed, err := p.askAlone(transport.WithRetryLimit(limited, p.interval/10), list)
-		if err == nil || p.isCongested() {
-			return listed, err
+		if p.stats.whyBroken(*target.identity) == nil {
+			brief := transport.WithLimits(ctx, transport.Limits{Exchange: maxPollListTime, Retries: p.interval / 10})
+			listed, err := p.askAlone(brief, question[R]{query: *target.identity})
+			if err == nil || errors.Is(err, sentinel.ErrRateLimited) {
+				return listed, err
+			}
 		}
 		// A read that sat out an outage would end the wait, although a list could then show twins.
-		ctx = transport.WithRetryLimit(ctx, 0)
+		ctx = transport.WithLimits(ctx, transport.Limits{Exchange: math.MaxInt64, Retries: 0})
 	}
 	r, err := p.collection.Reread(ctx, target.last)
 	if err != nil {
@@ -174,12 +186,16 @@ func (p *planner[R]) worthWaiting(ctx context.Context, target *pollTarget) time.
 	if ok {
 		affordable = min(affordable, time.Until(deadline)/2)
 	}
-	lastBusyTick := p.busyTickAt.Load()
-	isBusy := p.sleepers.Load() > maxDirectReads || lastBusyTick != nil && time.Since(*lastBusyTick) < p.interval
-	if p.isCongested() || isBusy && !target.isUrgent && affordable == p.interval {
+	if p.isCongested() || p.isBusy() && !target.isUrgent && affordable == p.interval {
 		return affordable
 	}
 	return 0
+}
+
+// isBusy reports whether more than a few polls are waiting, or have just been.
+func (p *planner[R]) isBusy() bool {
+	lastBusyTick := p.busyTickAt.Load()
+	return p.sleepers.Load() > maxDirectReads || lastBusyTick != nil && time.Since(*lastBusyTick) < p.interval
 }
 
 // tick starts its round after the delay. It waits for the running round only if requests are scarce.

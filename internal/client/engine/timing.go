@@ -16,15 +16,15 @@ type Timing struct {
 	CreateMemory time.Duration
 	// ReadLag is how long a read by ID may deny a new resource.
 	ReadLag time.Duration
+	// ListLag is how long a list is expected to lack a new resource at most. Only then does a wait read
+	// it by ID, or a lagging list would cost every wait a request in every round.
+	ListLag time.Duration
 	// EvidenceTimeout is how long a teardown waits for a server to show its NICs. It is twice the
 	// longest usual boot.
 	EvidenceTimeout time.Duration
 	// GhostMemory is how long a list may still show a resource that is gone.
 	GhostMemory time.Duration
 
-	// listLag is how long a resource that is being created may be missing from a shared list before
-	// its wait reads it by ID. Otherwise a lagging list would cost every wait a request in every round.
-	listLag time.Duration
 	// twinPatience is how long the maker of the oldest twin waits for the others to go. That is
 	// enough for a list's lag and the next poll, and ends before a boot does.
 	twinPatience time.Duration
@@ -55,7 +55,7 @@ func NewTiming(pollInterval, waitTimeout, createMemory time.Duration, f speed.Fa
 		ReadLag:         f.Real(3 * pollInterval),
 		EvidenceTimeout: f.Real(5 * time.Minute),
 		GhostMemory:     f.Real(10 * time.Minute),
-		listLag:         f.Real(30 * time.Second),
+		ListLag:         f.Real(30 * time.Second),
 		twinPatience:    f.Real(30 * time.Second),
 		raceTime:        f.Real(2 * time.Minute),
 		withdrawalTime:  f.Real(10 * time.Minute),

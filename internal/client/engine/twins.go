@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/base/batch"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
@@ -167,7 +166,7 @@ func (c *Collection[R]) mayHaveBeenReturned(self Summary, n newcomer, twins []R)
 		return false
 	}
 	isTied := func(twin Summary) bool { return twin.CreatedAt.Equal(self.CreatedAt) }
-	return !slices.ContainsFunc(c.summaries(twins), isTied) || time.Since(n.madeAt) > c.engine.Timing.listLag
+	return !slices.ContainsFunc(c.summaries(twins), isTied) || time.Since(n.madeAt) > c.engine.Timing.ListLag
 }
 
 func (c *Collection[R]) setWithdrawn(id string, isWithdrawn bool) {
@@ -239,18 +238,4 @@ func (c *Collection[R]) rereadStaying(ctx context.Context, resources []Summary) 
 // seconds, and for some kinds no time at all.
 func compareAges(a, b Summary) int {
 	return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
-}
-
-// UntilSettled calls try again for as long as it returns ErrRace.
-func (e *Engine) UntilSettled(ctx context.Context, try func(context.Context) error) error {
-	deadline := time.Now().Add(e.Timing.WaitTimeout)
-	for {
-		err := try(ctx)
-		if !errors.Is(err, ErrRace) || time.Now().After(deadline) {
-			return err
-		}
-		if stopped := batch.Sleep(ctx, e.Timing.PollInterval); stopped != nil {
-			return fmt.Errorf("%w, after: %w", stopped, err)
-		}
-	}
 }

@@ -20,13 +20,19 @@ import (
 func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context.Context, R) (bool, error)) (R, error) {
 	began := time.Now()
 	target := c.newPollTarget(Summary{ID: id})
+	var createdAt time.Time
+	recent, _ := c.Scope.Recent(id)
+	if recent.Creating && !recent.Deleting {
+		createdAt = recent.EndedAt
+	}
+	target.expect(c.engine, work{kind: c.store.Kind}, createdAt)
 	n, isNewcomer := c.newcomer(id)
 	if isNewcomer {
 		target.identity = &n.identity
 	}
 	if !n.madeAt.IsZero() {
 		// A list that does not show it yet need not show its twins either.
-		target.mayBeUnlistedUntil = n.madeAt.Add(c.engine.Timing.listLag)
+		target.mayBeUnlistedUntil = n.madeAt.Add(c.engine.Timing.ListLag)
 	}
 	r, err := c.wait(ctx, target, func(ctx context.Context, r R, twins []R) (bool, error) {
 		if isNewcomer {
@@ -43,6 +49,7 @@ func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context
 	err = cmp.Or(err, c.requireNotWithdrawn(id, began))
 	if err == nil {
 		c.keepIfReady(r)
+		target.schedule.finish()
 	}
 	return r, err
 }
@@ -67,7 +74,7 @@ func (c *Collection[R]) isAlone(ctx context.Context, identity Query, r R, twins 
 
 func (c *Collection[R]) wait(ctx context.Context, target *pollTarget, isDone func(ctx context.Context, r R, twins []R) (bool, error)) (R, error) {
 	var r R
-	err := c.engine.repeat(ctx, func(ctx context.Context, delay time.Duration) (_ bool, err error) {
+	err := c.engine.repeat(ctx, target, func(ctx context.Context, delay time.Duration) (_ bool, err error) {
 		var twins []R
 		r, twins, err = c.poll(ctx, target, delay)
 		if err != nil {
@@ -95,7 +102,9 @@ func (c *Collection[R]) WaitReady(ctx context.Context, id string, isReady func(R
 func (c *Collection[R]) WaitDeleted(ctx context.Context, id string) error {
 	return c.unlessPending(ctx, id, func() error {
 		hasBegun := false
-		_, err := c.wait(ctx, c.newPollTarget(Summary{ID: id}), func(_ context.Context, r R, _ []R) (bool, error) {
+		target := c.newPollTarget(Summary{ID: id})
+		target.expect(c.engine, work{kind: c.store.Kind, isDeletion: true}, time.Time{})
+		_, err := c.wait(ctx, target, func(_ context.Context, r R, _ []R) (bool, error) {
 			hasBegun = hasBegun || c.store.Summarize(r).Deleting
 			if hasBegun {
 				return false, c.store.Failure(r)
@@ -106,22 +115,14 @@ func (c *Collection[R]) WaitDeleted(ctx context.Context, id string) error {
 	})
 }
 
-// Watch returns the resources with the labels after at most the given delay, from a list that
-// also serves the waits for them.
-func (c *Collection[R]) Watch(ctx context.Context, want labels.Set, delay time.Duration) ([]R, error) {
-	listed, err := c.planner.ask(ctx, question[R]{query: Query{Labels: want}}, delay)
-	c.keepIfReady(listed...)
-	return listed, err
-}
-
 // repeat calls poll until it is done, fails for good, or the wait's timeout passes. It goes on after
-// transient errors. poll must itself wait for the delay, which is zero at first, so that it can
-// share that with others.
-func (e *Engine) repeat(ctx context.Context, poll func(ctx context.Context, delay time.Duration) (done bool, err error)) error {
-	ctx, cancel := context.WithTimeout(ctx, e.Timing.WaitTimeout)
+// transient errors. poll must itself wait for the delay, so that it can share that with others.
+func (e *Engine) repeat(ctx context.Context, target *pollTarget, poll func(ctx context.Context, delay time.Duration) (done bool, err error)) error {
+	ctx, cancel := e.Block(ctx)
 	defer cancel()
 	var lastErr error
-	for delay := time.Duration(0); ; delay = e.Timing.PollInterval {
+	delay := target.schedule.firstDelay(ctx)
+	for {
 		done, err := poll(ctx, delay)
 		switch {
 		case done && err == nil:
@@ -136,6 +137,10 @@ func (e *Engine) repeat(ctx context.Context, poll func(ctx context.Context, dela
 			return err
 		}
 		lastErr = err
+		delay = e.Timing.PollInterval
+		if err == nil && target.isBusy {
+			delay = target.schedule.delayWhileBusy(ctx)
+		}
 	}
 }
 
@@ -146,6 +151,11 @@ type pollTarget struct {
 	last Summary
 	// identity is set if each poll is to list the resources that match it.
 	identity *Query
+	// work is what the caller waits for, and schedule says when to poll while isBusy.
+	work     work
+	schedule *schedule
+	// isBusy is whether the last poll showed that work under way, and no twin.
+	isBusy bool
 	// seenAt is when a poll last returned it.
 	seenAt time.Time
 	// mayBeUnlistedUntil is when a list should have caught up with its create.
@@ -164,9 +174,15 @@ func (c *Collection[R]) newPollTarget(known Summary) *pollTarget {
 		target.last.Parent = cmp.Or(known.Parent, recent.Parent)
 	}
 	if recent.Creating && !recent.Deleting {
-		target.mayBeUnlistedUntil = recent.EndedAt.Add(c.engine.Timing.listLag)
+		target.mayBeUnlistedUntil = recent.EndedAt.Add(c.engine.Timing.ListLag)
 	}
 	return target
+}
+
+// expect takes the time at which the work began, or zero if that is not known.
+func (t *pollTarget) expect(e *Engine, w work, began time.Time) {
+	t.work = w
+	t.schedule = e.newSchedule(w, began)
 }
 
 // errNotListed means that it is too soon to tell why a list has not shown a resource.
@@ -174,6 +190,7 @@ var errNotListed = errors.New("not listed")
 
 // poll returns the resource after at most the given delay, with its twins if the target asks for them.
 func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time.Duration) (r R, twins []R, err error) {
+	target.isBusy = false
 	ask := question[R]{query: Query{Labels: target.last.Labels, Parent: target.last.Parent}, target: new(*target)}
 	found, err := c.planner.ask(ctx, ask, delay)
 	if err != nil {
@@ -201,5 +218,10 @@ func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time
 	target.last = c.store.Summarize(r)
 	target.last.Labels = labels.Merge(target.last.Labels, nil)
 	target.seenAt = time.Now()
+	if target.work.isDeletion {
+		target.isBusy = target.last.Deleting
+	} else {
+		target.isBusy = target.last.Creating && len(twins) == 0
+	}
 	return r, twins, nil
 }

@@ -35,21 +35,31 @@ type Kind struct {
 	NameIsID bool
 	// DeleteTime is how long STACKIT's SDK waits for a deletion. It is zero for a kind that goes at once.
 	DeleteTime time.Duration
+	// UsualCreate and UsualDelete are how long the cloud is reported to take.
+	UsualCreate, UsualDelete Span
 }
+
+// A Span is a range of durations.
+type Span struct{ From, To time.Duration }
+
+func seconds(from, to time.Duration) Span { return Span{from * time.Second, to * time.Second} }
 
 // The kinds.
 var (
 	Server = define(Kind{
 		Name: "server", Path: "servers", Nouns: []string{"server", "instance"}, IsSwept: true, DeleteTime: 20 * time.Minute,
+		UsualCreate: seconds(75, 150), UsualDelete: seconds(10, 60),
 	})
 	NIC = define(Kind{
 		Name: "NIC", Path: "nics", Nouns: []string{"nic", "port", "networkinterface"}, IsSwept: true,
 	})
 	Network = define(Kind{
 		Name: "network", Path: "networks", Nouns: []string{"network"}, IsSwept: true, DeleteTime: 30 * time.Minute,
+		UsualCreate: seconds(0, 60), UsualDelete: seconds(0, 60),
 	})
 	Volume = define(Kind{
 		Name: "volume", Path: "volumes", Nouns: []string{"volume"}, IsSwept: true, DeleteTime: 30 * time.Minute,
+		UsualCreate: seconds(0, 60), UsualDelete: seconds(0, 60),
 	})
 	SecurityGroup = define(Kind{
 		Name: "security group", Path: "security-groups", Nouns: []string{"securitygroup"}, IsSwept: true,
@@ -63,6 +73,7 @@ var (
 	LoadBalancer = define(Kind{
 		Name: "load balancer", Path: "load-balancers", Nouns: []string{"loadbalancer"}, IsSwept: true, NameIsID: true,
 		InBalancerAPI: true, DeleteTime: 15 * time.Minute,
+		UsualCreate: seconds(75, 180), UsualDelete: seconds(20, 60),
 	})
 	TargetPool = define(Kind{
 		Name: "target pool", Path: "target-pools", Nouns: []string{"targetpool", "pool"}, Parent: LoadBalancer, InBalancerAPI: true,

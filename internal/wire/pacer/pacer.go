@@ -181,6 +181,13 @@ func (p *Pacer) Served(t Turn) {
 	}
 }
 
+// Gap returns the time between two requests, as in life.
+func (p *Pacer) Gap() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.estimate.gap()
+}
+
 // IsRateProven reports whether several requests have been served at the learned rate since
 // it was last cut.
 func (p *Pacer) IsRateProven() bool {

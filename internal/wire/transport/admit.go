@@ -35,8 +35,8 @@ var (
 	errNoSlot        = errors.New("no slot is free")
 )
 
-// untilAdmitted calls start again whenever a breaker or a token fetch has held it back, once that is
-// over. wasHeld says that a breaker has.
+// untilAdmitted calls start again whenever a breaker, a pause or a token fetch has held it back, once
+// that is over. wasHeld says that a breaker or a long pause has.
 func (p *Pipeline) untilAdmitted(ctx context.Context, loop *retryLoop, start func(wasHeld bool) error) error {
 	wasHeld := false
 	for {
@@ -50,6 +50,11 @@ func (p *Pipeline) untilAdmitted(ctx context.Context, loop *retryLoop, start fun
 		case isPending:
 			_, err = pending.fetch.await(ctx)
 			p.allowForSpeed(loop, waitingSince)
+		case errors.Is(err, errPaused):
+			var wasLong bool
+			wasLong, err = p.sitOutPause(ctx, loop)
+			loop.addThrottled(ctx, time.Since(waitingSince))
+			wasHeld = wasHeld || wasLong
 		case !isTripped:
 			return err
 		case p.isWorthWaiting(ctx, loop, tripped):
@@ -71,6 +76,9 @@ func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasH
 		breakers: p.breakersOf(req),
 		slot:     slotKey{tenant: p.tenant, lane: laneOf(req)},
 	}
+	if p.pause(req.Service).Left > 0 {
+		return nil, errPaused
+	}
 	if err := p.takePermit(ctx, loop, req, t); err != nil {
 		return nil, err
 	}
@@ -80,7 +88,7 @@ func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasH
 		return nil, errStaleRead
 	}
 	start := time.Now()
-	err := p.awaitTurn(ctx, req, t)
+	err := p.awaitTurnInTime(ctx, loop, req, t)
 	if err != nil {
 		t.permit.Return()
 	}
@@ -138,7 +146,7 @@ func (p *Pipeline) isWorthWaiting(ctx context.Context, loop *retryLoop, tripped 
 	if errors.Is(tripped.Cause, sentinel.ErrForbidden) && !tripped.AwaitsTrial {
 		return false
 	}
-	latest := loop.deadline
+	latest := p.lastStart(ctx, loop)
 	if errors.Is(tripped.Cause, sentinel.ErrUnauthenticated) {
 		latest = earlier(latest, time.Now().Add(p.options.Speed.Real(maxCredentialWait)))
 	}
@@ -187,6 +195,9 @@ func (p *Pipeline) awaitTurn(ctx context.Context, req Request, t *ticket) (err e
 func (p *Pipeline) start(ctx context.Context, req Request, t *ticket) (err error) {
 	if !t.permit.IsValid() || p.isNeedless(req) {
 		return errPermitExpired
+	}
+	if p.pause(req.Service).Left > 0 {
+		return errPaused
 	}
 	t.token, err = p.tenant.credential.tokens.lease(req.Service, func() (*accessToken, error) {
 		return p.fetchToken(context.WithoutCancel(ctx))

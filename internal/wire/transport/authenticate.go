@@ -16,11 +16,7 @@ const renewalTimeout = 2 * time.Second
 // AwaitToken returns once there is an access token for the API of a kind. Without one it takes the way
 // of a read, short of sending that. So an outage of the API does not cost a fetch for every key.
 func (p *Pipeline) AwaitToken(ctx context.Context, k *kind.Kind) error {
-	req := Request{Service: IaaS, Method: http.MethodGet, isOnlyForToken: true}
-	if k.InBalancerAPI {
-		req.Service = LoadBalancer
-	}
-	return p.Do(ctx, req)
+	return p.Do(ctx, Request{Service: serviceOf(k), Method: http.MethodGet, isOnlyForToken: true})
 }
 
 // isNeedless reports whether a request is only for a token, and there is one.

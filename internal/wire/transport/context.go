@@ -23,22 +23,41 @@ func timeSpent(ctx context.Context) time.Duration {
 	return d
 }
 
-type retryLimitKey struct{}
-
-// WithRetryLimit returns a context whose requests have at most d for retries, because their caller
-// has another way to get its answer.
-func WithRetryLimit(ctx context.Context, d time.Duration) context.Context {
-	return context.WithValue(ctx, retryLimitKey{}, d)
+// Limits are shorter times than the client's, for a caller that has something else to do. Like the
+// client's, they do not count the time in a queue.
+type Limits struct {
+	// Exchange limits each attempt, and Retries the time in which attempts start.
+	Exchange, Retries time.Duration
 }
 
-// retryTime returns how much of the client's RetryTimeout a request has.
-func retryTime(ctx context.Context, timeout time.Duration) time.Duration {
-	left := timeout - timeSpent(ctx)
-	limit, ok := ctx.Value(retryLimitKey{}).(time.Duration)
-	if ok {
-		return min(left, limit)
+type limitsKey struct{}
+
+// WithLimits returns a context whose requests have the given limits, where those are shorter.
+func WithLimits(ctx context.Context, limits Limits) context.Context {
+	return context.WithValue(ctx, limitsKey{}, limits)
+}
+
+// limits returns those of a request.
+func (p *Pipeline) limits(ctx context.Context) Limits {
+	usual := Limits{Exchange: p.options.RequestTimeout, Retries: p.options.RetryTimeout - timeSpent(ctx)}
+	short, ok := ctx.Value(limitsKey{}).(Limits)
+	if !ok {
+		return usual
 	}
-	return left
+	return Limits{Exchange: min(usual.Exchange, short.Exchange), Retries: min(usual.Retries, short.Retries)}
+}
+
+type blockingKey struct{}
+
+// WithBlockingCall returns a context for a call that waits for the cloud. Any other call must end
+// within RetryTimeout of its start, however long the rate limit makes its requests pause.
+func WithBlockingCall(ctx context.Context) context.Context {
+	return context.WithValue(ctx, blockingKey{}, true)
+}
+
+func isBlocking(ctx context.Context) bool {
+	is, _ := ctx.Value(blockingKey{}).(bool)
+	return is
 }
 
 type optionalKey struct{}
@@ -77,5 +96,6 @@ func OnBehalfOf(ctx context.Context, callers []context.Context) context.Context 
 	}
 	ctx = context.WithValue(ctx, timeSpentKey{}, leastSpent)
 	ctx = context.WithValue(ctx, optionalKey{}, slices.ContainsFunc(callers, HasOptionalAccess))
+	ctx = context.WithValue(ctx, blockingKey{}, slices.ContainsFunc(callers, isBlocking))
 	return withSharedTally(ctx, callers)
 }

@@ -105,6 +105,9 @@ func SaysMissing(err error, k *kind.Kind) bool {
 	return errors.Is(err, sentinel.ErrMissingReference) && errors.Is(missingThing(strings.ToLower(asError(err).Message)), k.NotFound)
 }
 
+// RetryAfter returns how long err asks the caller to wait.
+func RetryAfter(err error) time.Duration { return asError(err).RetryAfter }
+
 // asError returns the Error in err, or an empty one.
 func asError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {

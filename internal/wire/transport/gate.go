@@ -32,6 +32,8 @@ type Gate struct {
 	reading  *semaphore.Weighted
 	decoding *semaphore.Weighted
 
+	// yields are apart, so that the 429s of one API do not stop the other.
+	yields map[Service]*pacer.Yield
 	// outages has a breaker for each lane, and tokenOutages for each token endpoint.
 	outages      map[lane]*breaker.Breaker
 	tokenOutages *lru.Cache[string, *breaker.Breaker]
@@ -118,6 +120,7 @@ const maxRemembered = 10_000
 func (g *Gate) init(o Options) {
 	g.panel = breaker.NewPanel(o.Speed)
 	g.pacer = pacer.New(o.RequestsPerSecond, o.Speed)
+	g.yields = map[Service]*pacer.Yield{IaaS: pacer.NewYield(o.Speed), LoadBalancer: pacer.NewYield(o.Speed)}
 	g.slots = newSlotPool(o.MaxInFlight)
 	g.reading = semaphore.NewWeighted(1)
 	g.decoding = semaphore.NewWeighted(1)

@@ -22,6 +22,13 @@ const (
 	Token        Service = "token"
 )
 
+func serviceOf(k *kind.Kind) Service {
+	if k.InBalancerAPI {
+		return LoadBalancer
+	}
+	return IaaS
+}
+
 // A Request is one API call.
 type Request struct {
 	Service Service
@@ -107,7 +114,7 @@ func New(o Options) *Pipeline {
 }
 
 // IsCongested reports whether a request would now have to wait for the rate limit.
-func (p *Pipeline) IsCongested() bool { return p.gate.pacer.IsBusy() }
+func (p *Pipeline) IsCongested() bool { return p.gate.pacer.IsBusy() || p.pause(IaaS).Left > 0 }
 
 // attempt sends a request at most once.
 func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) error {
@@ -117,6 +124,7 @@ func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) er
 	if hasStrayPath(req.URL) {
 		return withheld(sentinel.ErrUnavailable, "an earlier reply gave an ID that cannot be a part of a URL")
 	}
+	loop.service = req.Service
 	return p.untilAdmitted(ctx, loop, func(wasHeld bool) error {
 		if p.isNeedless(req) {
 			return nil

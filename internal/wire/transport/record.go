@@ -42,6 +42,7 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 		hold(p.gate.panel, failure, reads, writes)
 	default:
 		p.gate.pacer.Served(t.turn)
+		p.gate.yields[req.Service].Served()
 		b.retryAfters.served()
 		t.permit.Succeeded(b.outage, b.failures, b.rejections, b.rateLimited)
 		if !errors.Is(err, sentinel.ErrForbidden) {
@@ -53,7 +54,7 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 	}
 }
 
-// recordRateLimit cuts the rate after a gateway's 429, if that can help. It reports whether the 429
+// recordRateLimit cuts the rate and pauses after a gateway's 429, if that can help. It reports whether the 429
 // counts towards an outage, which it does unless the request was sent before the last cut.
 func (p *Pipeline) recordRateLimit(t *ticket, failure *Error) (isFailure bool) {
 	gate := p.gate
@@ -67,7 +68,11 @@ func (p *Pipeline) recordRateLimit(t *ticket, failure *Error) (isFailure bool) {
 	if keepsFailing && gate.pacer.IsRateProven() {
 		return true
 	}
-	return gate.pacer.Refused(t.turn)
+	hasCut := gate.pacer.Refused(t.turn)
+	if hasCut {
+		gate.yields[t.slot.service].Refused(gate.pacer.Gap())
+	}
+	return hasCut
 }
 
 // A retryAfterHistory follows the 429s with a Retry-After that one operation gets.

@@ -88,6 +88,8 @@ type retryLoop struct {
 	// it depends on an earlier read.
 	needsFreshRead bool
 	retries        int
+	// service is that of the last attempt.
+	service Service
 	// deadline is when the loop stops waiting for the service.
 	deadline time.Time
 	// throttled is the time spent waiting since the last attempt.
@@ -98,7 +100,7 @@ type retryLoop struct {
 }
 
 func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) error) error {
-	loop.deadline = time.Now().Add(retryTime(ctx, p.options.RetryTimeout))
+	loop.deadline = time.Now().Add(p.limits(ctx).Retries)
 	defer loop.returnReserved()
 	tokenRenewed := false
 	for {
@@ -122,8 +124,9 @@ func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) erro
 			tokenRenewed = true
 		case try.again || Transient(sendErr):
 			delay := p.options.Speed.Real(max(backoff(loop.retries), failure.RetryAfter))
+			loop.deadline = p.lastStart(ctx, loop)
 			if err := loop.pause(ctx, delay, err); err != nil {
-				return err
+				return p.withPause(loop, err)
 			}
 		default:
 			return err

@@ -30,7 +30,7 @@ func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	if err := ctx.Err(); err != nil {
 		return reply{}, err
 	}
-	limited, allowed := withAllowance(ctx, p.options.RequestTimeout)
+	limited, allowed := withAllowance(ctx, p.limits(ctx).Exchange)
 	defer allowed.stop()
 	body := newRequestBody(req.Body)
 	httpReq, err := p.build(limited, req, body)

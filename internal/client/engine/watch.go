@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/stackit-machinery/machinery/internal/client/labels"
+	"github.com/stackit-machinery/machinery/internal/client/ledger"
+)
+
+// watches is what the watches of a process have in common. The zero value is ready.
+type watches struct {
+	mu sync.Mutex
+	// idleBudget spaces the lists of the watches that expect no change.
+	idleBudget *rate.Limiter
+	// listeners are by the key of their scope.
+	listeners map[ledger.Key]map[*listener]struct{}
+}
+
+type listener struct{ onWrite func(Summary) }
+
+// idleListsPerInterval is the budget of all idle watches together. It lets 40 of them list in every fourth interval.
+const idleListsPerInterval = 10
+
+// Watch returns the resources with the labels after at most the given delay, from a list that
+// also serves the waits for them.
+func (c *Collection[R]) Watch(ctx context.Context, want labels.Set, delay time.Duration) ([]R, error) {
+	listed, err := c.planner.ask(ctx, question[R]{query: Query{Labels: want}}, delay)
+	c.keepIfReady(listed...)
+	return listed, err
+}
+
+// ReserveIdleList returns the next turn of a watch that expects no change.
+func (c *Collection[R]) ReserveIdleList() *rate.Reservation {
+	w := &c.engine.memory.watches
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.idleBudget == nil {
+		w.idleBudget = rate.NewLimiter(rate.Every(c.engine.Timing.PollInterval/idleListsPerInterval), 1)
+	}
+	return w.idleBudget.Reserve()
+}
+
+// OnWrite calls f with what is known of each resource that this process creates, updates or
+// deletes, until stop is called. f must not block.
+func (c *Collection[R]) OnWrite(f func(Summary)) (stop func()) {
+	w := &c.engine.memory.watches
+	key := c.Scope.Key("")
+	l := &listener{f}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.listeners == nil {
+		w.listeners = map[ledger.Key]map[*listener]struct{}{}
+	}
+	if w.listeners[key] == nil {
+		w.listeners[key] = map[*listener]struct{}{}
+	}
+	w.listeners[key][l] = struct{}{}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.listeners[key], l)
+		if len(w.listeners[key]) == 0 {
+			delete(w.listeners, key)
+		}
+	}
+}
+
+// RecordUpdate tells the ledger and the watches what a resource is like after a write.
+func (c *Collection[R]) RecordUpdate(s Summary) {
+	c.Scope.RecordUpdate(s)
+	c.announce(s)
+}
+
+func (c *Collection[R]) announce(written Summary) {
+	w := &c.engine.memory.watches
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for l := range w.listeners[c.Scope.Key("")] {
+		l.onWrite(written)
+	}
+}

@@ -1,0 +1,92 @@
+package pacer
+
+import (
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/stackit-machinery/machinery/internal/base/speed"
+)
+
+// A Yield is the pause that follows each refusal. It is for a limit that other processes use up, which
+// no rate of this one can mend. It begins as one gap of the [Pacer], and grows only while more than about
+// one request in seven is refused. A process that is alone stays below that, and so hardly pauses.
+//
+// It is safe for concurrent use.
+type Yield struct {
+	speed speed.Factor
+
+	mu        sync.Mutex
+	length    time.Duration
+	refusedAt time.Time
+	resumeAt  time.Time
+	// hasServed is whether a request has been served since the length was zero.
+	hasServed bool
+}
+
+// NewYield returns a Yield that does not pause yet.
+func NewYield(f speed.Factor) *Yield { return &Yield{speed: f} }
+
+const (
+	pauseGrowth = 4
+	pauseDecay  = 0.8
+	// minPause is where the decay ends.
+	minPause = 10 * time.Millisecond
+	// longPause is the longest gap of the Pacer.
+	longPause = time.Duration(float64(time.Second) / minRate)
+	maxPause  = time.Minute
+	// maxOutagePause applies while nothing is served at all. That may be an outage, whose end must
+	// be noticed within 30 s.
+	maxOutagePause = 18 * time.Second
+)
+
+// A Pause is the present state of a Yield.
+type Pause struct {
+	// Length is the last pause without its jitter, less its decay. Left is what remains of it.
+	Length, Left time.Duration
+	// IsLong is whether others, and not this process, must be using up the limit.
+	IsLong bool
+}
+
+// Pause returns the present state.
+func (y *Yield) Pause() Pause {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.forgetIfOld()
+	return Pause{Length: y.speed.Real(y.length), Left: max(0, time.Until(y.resumeAt)), IsLong: y.length > longPause}
+}
+
+// Refused begins a longer pause. It takes the [Pacer.Gap].
+func (y *Yield) Refused(gap time.Duration) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.forgetIfOld()
+	limit := maxOutagePause
+	if y.hasServed {
+		limit = maxPause
+	}
+	y.length = min(max(gap, pauseGrowth*y.length), limit)
+	y.refusedAt = time.Now()
+	if y.length > gap {
+		jittered := y.length/2 + rand.N(y.length)
+		y.resumeAt = time.Now().Add(y.speed.Real(jittered))
+	}
+}
+
+// Served shortens the next pause.
+func (y *Yield) Served() {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.length = time.Duration(pauseDecay * float64(y.length))
+	if y.length < minPause {
+		y.length = 0
+	}
+	y.hasServed = y.length > 0
+}
+
+func (y *Yield) forgetIfOld() {
+	if time.Since(y.refusedAt) >= y.speed.Real(memory) {
+		y.length = 0
+		y.hasServed = false
+	}
+}
