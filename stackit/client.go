@@ -32,7 +32,8 @@ type sharedState struct {
 	teardowns   ledger.Records[ledger.Key, *teardownRecord]
 	bootVolumes bootVolumeLog
 	// bootDisks are by server.
-	bootDisks ledger.Records[ledger.Ref, bootDisk]
+	bootDisks  ledger.Records[ledger.Ref, bootDisk]
+	groupNames ledger.Records[ledger.Ref, groupName]
 }
 
 // New returns a Client. It sends no request, so a credential that is well formed but

@@ -186,10 +186,6 @@ func TestAGroupIsAddedByNameUnderEitherProvidersRole(t *testing.T) {
 
 		w.ClearCalls()
 		w.ensure(spec, stackit.Unchanged)
-		assert.Len(t, w.Calls(), 2, "a name costs a list of the groups")
-		w.ClearCalls()
-		spec.SecurityGroups = []string{added}
-		w.ensure(spec, stackit.Unchanged)
 		assert.Len(t, w.Calls(), 1)
 		spec.SecurityGroups = []string{"misspelt"}
 		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrMissingReference)
@@ -405,7 +401,7 @@ func TestAServerThatIsFoundAfterALostCreateIsComparedOnceItIsActive(t *testing.T
 	})
 }
 
-func TestAGroupsOldNameIsNotBelieved(t *testing.T) {
+func TestAGroupsOldNameIsNotBelievedForLong(t *testing.T) {
 	simulateEach(t, fake.Options{}, map[string]bool{"by this client": true, "by another": false}, func(_ *testing.T, w *world, isOwn bool) {
 		group := stackit.SecurityGroupSpec{Name: "web", Identity: identity("old")}
 		w.SeedSecurityGroup(group)
@@ -419,6 +415,7 @@ func TestAGroupsOldNameIsNotBelieved(t *testing.T) {
 			made(w.client.EnsureSecurityGroup(w.ctx, group))
 		} else {
 			made(w.Client().EnsureSecurityGroup(w.ctx, group))
+			time.Sleep(11 * time.Minute)
 		}
 		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "web"})
 		w.ensure(spec, stackit.Updated)
@@ -481,5 +478,21 @@ func TestAProvisionResumesWhileTheNICIsNotFilledIn(t *testing.T) {
 		time.Sleep(40 * time.Second)
 		w.restart()
 		w.provision(spec, stackit.Updated)
+	})
+}
+
+func TestDiffServerTrustsNoRememberedGroupName(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"})
+		spec := w.spec("a")
+		spec.SecurityGroups = []string{"nodes"}
+		w.provision(spec, stackit.Created)
+		w.ensure(spec, stackit.Unchanged)
+		w.raw(http.MethodPatch, "/security-groups/"+group.ID, map[string]string{"name": "old-nodes"})
+		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"})
+
+		differences := found(w.client.DiffServer(w.ctx, spec))
+		require.Len(t, differences, 1)
+		assert.Equal(t, "SecurityGroups", differences[0].Field)
 	})
 }

@@ -143,11 +143,7 @@ func testEdit[S, R any](t *testing.T, w *world, spec S, row string, edit specEdi
 
 	w.ClearCalls()
 	changes(t, stackit.Unchanged)(changeOf(ensure(w.client, w.ctx, spec)))
-	reads := 1
-	if _, isNIC := any(spec).(stackit.NICSpec); isNIC {
-		reads = 2 // A NIC does not report its public IP.
-	}
-	assert.Len(t, w.Calls(), reads, "the reads of a repeat")
+	assert.Len(t, w.Calls(), 1, "a repeat costs one read")
 }
 
 // testDriftChecks checks that Satisfies and DiffServer see a difference in the row, unless it is unknown.

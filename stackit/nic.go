@@ -42,8 +42,8 @@ type NIC struct {
 	NetworkName string
 	// PublicIP is the address of the public IP that is attached to it, if any. A [Server] reports it.
 	// A call that returns NICs alone makes one more read for it: of the public IPs or, if the role
-	// forbids that, of the NIC's server. It is zero if the role allows neither. A wait for a first boot
-	// may miss one that another process attaches during that wait.
+	// forbids that, of the NIC's server. The Ensure and Set calls do so only for a NIC that a server has.
+	// A wait for a first boot may miss one that another process attaches during that wait.
 	PublicIP netip.Addr
 }
 

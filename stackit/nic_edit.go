@@ -142,7 +142,7 @@ func editAddresses(ctx context.Context, o observers, b *backend, name, id string
 	if err != nil {
 		return nil, Unchanged, err
 	}
-	if err := b.addPublicIPs(ctx, nic); err != nil {
+	if err := b.addPublicIPIfAttached(ctx, nic); err != nil {
 		return nil, Unchanged, err
 	}
 	change, err := updatedIf(wrote, nil)

@@ -20,6 +20,15 @@ func (b *backend) getNIC(ctx context.Context, id string) (*NIC, error) {
 	return nic, nil
 }
 
+// addPublicIPIfAttached is addPublicIPs for the calls that a reconciler repeats. The client attaches
+// public IPs only to servers, so a repeat for a NIC that no server has still costs one read.
+func (b *backend) addPublicIPIfAttached(ctx context.Context, nic *NIC) error {
+	if nic.ServerID == "" {
+		return nil
+	}
+	return b.addPublicIPs(ctx, nic)
+}
+
 // addPublicIPs sets the PublicIP of NICs, which the API's calls for NICs do not report.
 func (b *backend) addPublicIPs(ctx context.Context, nics ...*NIC) error {
 	if len(nics) == 0 {

@@ -99,7 +99,7 @@ func (s NICSpec) fields(n *NIC, update *iaas.Update, lists *nicEdit) fieldTable 
 
 // reconcileNIC brings a NIC to the spec, and updates n.
 func (b *backend) reconcileNIC(ctx context.Context, n *NIC, spec NICSpec) (wrote bool, err error) {
-	if err := b.addPublicIPs(ctx, n); err != nil {
+	if err := b.addPublicIPIfAttached(ctx, n); err != nil {
 		return false, err
 	}
 	var update iaas.Update

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
@@ -45,6 +46,7 @@ func (s SecurityGroupSpec) fields(g *SecurityGroup, update *iaas.Update) fieldTa
 }
 
 func (b *backend) updateGroup(ctx context.Context, g *SecurityGroup, update iaas.Update) error {
+	defer b.shared.groupNames.Delete(b.groups.Scope.Ref(g.ID))
 	return b.iaas.UpdateSecurityGroup(ctx, g.ID, update)
 }
 
@@ -93,10 +95,42 @@ func (b *backend) groupRefs(groups []string) (refs []ledger.Ref) {
 	return refs
 }
 
+// A groupName saves a list when a server is compared with a spec that gives its groups by name.
+type groupName struct {
+	name   string
+	readAt time.Time
+}
+
+// groupNameLifetime is how long it can take to notice that somebody else has renamed a group.
+const groupNameLifetime = 10 * time.Minute
+
+// rememberedGroupName returns "" if the name is not known.
+func (b *backend) rememberedGroupName(id string) string {
+	remembered, _ := b.shared.groupNames.Get(b.groups.Scope.Ref(id))
+	if time.Since(remembered.readAt) > groupNameLifetime {
+		return ""
+	}
+	return remembered.name
+}
+
+// forgetGroupNames makes the next comparison of a server read the names of its groups.
+func (b *backend) forgetGroupNames(server *Server) {
+	for _, nic := range server.NICs {
+		for _, id := range nic.SecurityGroupIDs {
+			b.shared.groupNames.Delete(b.groups.Scope.Ref(id))
+		}
+	}
+}
+
+// listGroupsIfAllowed lists all groups, and remembers their names.
 func (b *backend) listGroupsIfAllowed(ctx context.Context) (_ []*SecurityGroup, isAllowed bool, _ error) {
-	return engine.IfStillAllowed(ctx, &b.mayListGroups, func(ctx context.Context) ([]*SecurityGroup, error) {
+	all, isAllowed, err := engine.IfStillAllowed(ctx, &b.mayListGroups, func(ctx context.Context) ([]*SecurityGroup, error) {
 		return b.groups.ListShared(ctx, engine.Query{})
 	})
+	for _, group := range all {
+		b.shared.groupNames.Set(b.groups.Scope.Ref(group.ID), groupName{name: group.Name, readAt: time.Now()})
+	}
+	return all, isAllowed, err
 }
 
 // resolveGroups returns the IDs of groups that are given by name or by ID, each once. If the role

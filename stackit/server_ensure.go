@@ -58,6 +58,7 @@ func (c *Client) DiffServer(ctx context.Context, spec ServerSpec) (_ []Differenc
 	if err != nil {
 		return nil, err
 	}
+	c.forgetGroupNames(server)
 	table, err := c.compareServer(ctx, server, spec, c.readBootDisk, &serverEdit{})
 	return table.differences(), err
 }

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/stackit-machinery/machinery/internal/client/check"
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
 
@@ -121,18 +120,23 @@ func (b *backend) editServerNIC(ctx context.Context, nic NIC, edit nicEdit, mayA
 	return wrote, nil
 }
 
-// readGroupNames returns the names of security groups by their IDs. It returns nil if the comparison
-// needs none, or if the role does not allow listing them. Names can change, so none is remembered.
+// readGroupNames returns the names of the server's groups by their IDs, or nil if the role does
+// not allow listing them. It lists only if the names that it remembers do not satisfy the spec.
 func (b *backend) readGroupNames(ctx context.Context, server *Server, spec ServerSpec) (map[string]string, error) {
-	isName := func(group string) bool { return !check.IsUUID(group) }
-	if !server.hasRun() || !slices.ContainsFunc(spec.SecurityGroups, isName) {
-		return nil, nil
+	names := map[string]string{}
+	for _, nic := range server.NICs {
+		for _, id := range nic.SecurityGroupIDs {
+			names[id] = b.rememberedGroupName(id)
+		}
+	}
+	lacksNoName := len(spec.groupsLackingOn(server, names)) == len(spec.groupsLackingOn(server, nil))
+	if lacksNoName {
+		return names, nil
 	}
 	groups, isAllowed, err := b.listGroupsIfAllowed(ctx)
 	if !isAllowed || err != nil {
 		return nil, err
 	}
-	names := map[string]string{}
 	for _, group := range groups {
 		names[group.ID] = group.Name
 	}

@@ -56,7 +56,6 @@ type ServerSpec struct {
 	// SecurityGroups are names or IDs. They are added to the NICs that NetworkID or NICIDs name, which
 	// keep their other groups. If the role does not allow listing groups, one that is given by name
 	// is only sent with the create, where the cloud may ignore it if it comes with NICIDs.
-	// Otherwise names cost each Ensure a list of the groups, and IDs cost nothing.
 	SecurityGroups []string
 	// AllowedAddresses are added to the NICs that NetworkID or NICIDs name. A new server has
 	// no NIC yet, so use [Client.ProvisionServer], or ensure it again until [Server.Satisfies].

@@ -234,11 +234,7 @@ func TestAStoredIDDoesNotHideATwin(t *testing.T) {
 				id, err := kind.ensure(w.ctx, w, w.client, second)
 				require.NoError(t, err)
 				assert.Equal(t, second, id)
-				reads := 1
-				if name == "NIC" {
-					reads = 2 // A NIC does not report its public IP.
-				}
-				assert.Len(t, w.Calls(), reads)
+				assert.Len(t, w.Calls(), 1)
 			})
 		})
 	}
