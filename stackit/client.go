@@ -15,8 +15,8 @@ import (
 // concurrent use, and needs no closing: while idle it runs no goroutine, except to finish
 // fetching a token.
 //
-// Keep one for the life of the process, or use a [ClientCache]. It avoids duplicates
-// by remembering its recent creates, and its concurrent callers share requests.
+// Keep one for the life of the process, or use a [ClientCache]. It remembers its recent
+// creates and the rate limit, and its concurrent callers share requests.
 type Client struct {
 	projectID, region string
 	observers         observers

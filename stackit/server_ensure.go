@@ -12,6 +12,10 @@ import (
 // repeated calls on one Client make one server, and a repeat that finds it as it
 // should be costs one read.
 //
+// If another process has made a twin at the same time, one of the two is withdrawn by the Client that
+// made it, in this call or a later one. That never happens to a server that was returned as ready.
+// Until then the error is retryable.
+//
 // A server that has failed is returned with a nil error, and is not replaced:
 // see [Server.Err]. One that exists is brought to the spec, or is returned together with
 // [ErrSpecMismatch]: see [ServerSpec]. Several are [ErrAmbiguous], and one that is being
@@ -23,7 +27,8 @@ func (c *Client) EnsureServer(ctx context.Context, spec ServerSpec) (*Server, Ch
 
 // ProvisionServer ensures the server, waits for it to be active, and completes
 // it. A nil error means that the result satisfies the spec: see [Server.Satisfies].
-// It can be called again after any failure, by this process or the next.
+// It can be called again after any failure, by this process or the next. It sits out a rate limit, and
+// a race with other processes, which all get the same server.
 //
 // It returns the errors of [Client.EnsureServer] and [Client.WaitServerActive].
 // A server that has failed is [ErrServerFailed], and is left for the caller to

@@ -22,6 +22,9 @@ type ServerSpec struct {
 	// and never creates one, so if it is gone the result is [ErrServerNotFound]. The rest
 	// of the spec is still required. A server that lacks the Identity is returned, but gets
 	// neither Name nor Labels.
+	//
+	// Another server with the Identity is still [ErrAmbiguous]. Store an ID once its server is ready:
+	// until then that can lose to a twin, and a Client that has seen the two returns the twin.
 	ID string
 	// Name is a host name of at most 63 characters. It need not be unique, and does not
 	// find the server.

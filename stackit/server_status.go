@@ -67,7 +67,8 @@ func (s *Server) summary() ledger.Summary {
 // WaitServerActive blocks until [Server.Ready], and returns the server with its NICs. It
 // returns [Server.Err] as soon as the server fails, and [ErrServerNotFound] as soon as it
 // is gone. It keeps waiting in any other status, even that of a stopped server.
-// Concurrent waits share their requests.
+// Concurrent waits share their requests. If a new server loses to a twin, the result is [ErrNotReady]:
+// ensure it again.
 func (c *Client) WaitServerActive(ctx context.Context, id string) (*Server, error) {
 	return getOperation(ctx, c.observers, "WaitServerActive", uuidOf(kind.Server, id), c.waitActiveEvenIfStopped)
 }

@@ -23,8 +23,8 @@ type SweepSpec struct {
 	// Keep spares resources, by ID or by name. It also spares a server whose NIC or volume
 	// it names, whatever that part's labels, or may name if the role cannot read the part.
 	// A load balancer that it names spares what it uses, whatever its labels, if the role can list it.
-	// So does a group, for the groups that its rules name. The rule of a group that is neither
-	// selected nor kept spares nothing: the cloud deletes it with the group that it names.
+	// So does a group, for the groups that its rules name. Any other rule that names a deleted group
+	// matches nothing, and the cloud deletes it too.
 	Keep []string
 	// MinAge, if set, spares what is younger, and what has no known age: NICs,
 	// public IPs and load balancers.
