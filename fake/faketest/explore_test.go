@@ -195,7 +195,7 @@ func TestAFailureSaysHowToRepeatItAlone(t *testing.T) {
 // TestFiftyRequests is the scenario whose time docs/faketest.md states.
 func TestFiftyRequests(t *testing.T) {
 	s := scenario(newMachine, func(ctx context.Context, c *controller, m *machine, _ bool) (bool, error) {
-		for _, name := range []string{"a", "b"} {
+		for _, name := range []string{"a", "b", "c"} {
 			spec := m.spec()
 			spec.Name, spec.Identity, spec.AllowedAddresses = name, stackit.Labels{"machine": name}, podRange
 			if _, _, err := c.ProvisionServer(ctx, spec); err != nil {

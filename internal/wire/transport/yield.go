@@ -69,10 +69,14 @@ func (p *Pipeline) awaitTurnInTime(ctx context.Context, loop *retryLoop, req Req
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	err := p.awaitTurn(limited, req, t)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+	switch {
+	case !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:
+		return err
+	case p.pause(loop.service).IsLong:
 		return p.withheldByPause(loop)
 	}
-	return err
+	// The yielding has ended meanwhile, so this is the process's own queue.
+	return p.awaitTurn(ctx, req, t)
 }
 
 func (p *Pipeline) withheldByPause(loop *retryLoop) error {
