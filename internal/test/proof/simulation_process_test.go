@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"path"
 	"slices"
 	"sync"
 	"testing/iotest"
@@ -28,6 +29,8 @@ type process struct {
 	mu       sync.Mutex
 	inFlight int
 	creates  []*post
+	// deleted holds the IDs for which it has sent a delete.
+	deleted []string
 }
 
 // A post is a request that creates something.
@@ -90,6 +93,9 @@ func (p *process) send(req *http.Request, sent *post) (*http.Response, error) {
 		return nil, err
 	}
 	p.inFlight++
+	if req.Method == http.MethodDelete {
+		p.deleted = append(p.deleted, path.Base(req.URL.Path))
+	}
 	if sent != nil {
 		p.creates = append(p.creates, sent)
 	}
@@ -121,6 +127,14 @@ func (p *process) hasMade(id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.ContainsFunc(p.creates, func(c *post) bool { return c.id == id })
+}
+
+// deletedFromOthers returns the IDs for which it has sent a delete, although it has not made them.
+func (p *process) deletedFromOthers() []string {
+	p.mu.Lock()
+	ids := slices.Clone(p.deleted)
+	p.mu.Unlock()
+	return slices.DeleteFunc(ids, p.hasMade)
 }
 
 // createsWithin returns those that were in flight within the last d.

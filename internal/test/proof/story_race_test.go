@@ -122,7 +122,10 @@ func (r *rival) converge() (id string, err error) {
 			id, err = r.reconcile(ctx, c)
 			return err
 		})
+		notOwn := r.current.deletedFromOthers()
 		switch {
+		case len(notOwn) > 0:
+			r.problem("wrongful withdrawal: a rival of %s has not made %v", r.name, notOwn)
 		case err == nil || isFinalAmbiguity(err) || errors.Is(err, stackit.ErrFailed) && r.mayFailDeletes:
 			return id, err
 		case time.Since(start) > retryLimit:
