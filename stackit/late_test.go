@@ -103,3 +103,18 @@ func TestA404AboutANewReferenceIsCheckedAgain(t *testing.T) {
 		lift()
 	})
 }
+
+func TestATeardownAfterARestartWaitsForListsToShowANewNIC(t *testing.T) {
+	simulate(t, withListLag(1, 10*time.Second), func(t *testing.T, w *world) {
+		before := w.process()
+		nic := made(before.EnsureNIC(w.ctx, stackit.NICSpec{Identity: identity("m"), NetworkID: w.network}))
+		spec := w.spec("m")
+		spec.NetworkID = ""
+		spec.NICIDs = []string{nic.ID}
+		server := made(before.EnsureServer(w.ctx, spec))
+		w.SeedLoadBalancer(w.balancerSpec(target("other", 1), stackit.Target{Name: "m", IP: nic.IPv4}))
+
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID, Pools: []stackit.PoolRef{pool}}))
+		assert.Equal(t, []stackit.Target{target("other", 1)}, w.targets())
+	})
+}

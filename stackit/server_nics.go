@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
@@ -44,7 +45,7 @@ func (b *backend) searchAllNICs() *nicSearch {
 
 // errNICsUnknown is the error for a decision that needs all of a server's NICs.
 func errNICsUnknown(server *Server) error {
-	return fmt.Errorf("%w: server %s is %s and does not show its NICs, and the role does not allow listing them", ErrNotReady, server.summary(), server.Status)
+	return fmt.Errorf("%w: server %s is %s and does not show its NICs, and lists cannot be relied on for them", ErrNotReady, server.summary(), server.Status)
 }
 
 // nicsOf returns the NICs that the server has now, and false if it may have others that the
@@ -94,7 +95,9 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, isComp
 	nics := found.sorted()
 	hasSeenAll := areFilledIn(nics) && (showsNICs || isOurCreate)
 	wasGivenNone := isOurCreate && len(supplied) == 0
-	return nics, list.isOfProject || hasSeenAll || wasGivenNone, nil
+	// A NIC that was made just before its server may not be listed yet.
+	isListComplete := list.isOfProject && (len(nics) > 0 || !server.mayBeBooting() || time.Since(server.CreatedAt) >= s.engine.Timing.ListLag)
+	return nics, isListComplete || hasSeenAll || wasGivenNone, nil
 }
 
 // shownNICs returns the NICs that a server shows. If the role forbids listing them, it reads the server

@@ -19,8 +19,8 @@ import (
 // Leftovers are a boot volume that was to go with the server, if the role allows reading and
 // deleting it, and what the fields below say. Data volumes, NICs that the user
 // supplied, a network's own NICs and whatever is attached to another server all
-// stay. While another server has the Identity or the Name, only what was seen on
-// the deleted server is a leftover.
+// stay. While another server has the Identity or the Name, only what this process has seen on
+// the deleted server is a leftover. The rest goes with the last namesake's teardown.
 type Teardown struct {
 	// ServerID is the server's ID, if the caller has stored it.
 	ServerID string
