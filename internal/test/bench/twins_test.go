@@ -1,8 +1,11 @@
 package bench
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -57,6 +60,20 @@ func (m mortal) RoundTrip(req *http.Request) (*http.Response, error) {
 		defer m.kill()
 	}
 	return m.cloud.RoundTrip(req)
+}
+
+// leaky is a transport on which every server reports that its boot volume will go with it.
+type leaky struct{ cloud *fake.Cloud }
+
+func (l leaky) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := l.cloud.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(resp.Body)
+	body = bytes.ReplaceAll(body, []byte(`"deleteOnTermination":false`), []byte(`"deleteOnTermination":true `))
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, err
 }
 
 func (tr trial) newClient(transport http.RoundTripper) *stackit.Client {
@@ -196,6 +213,39 @@ var situations = []struct {
 			})
 			hasExtra := len(tr.left()) > 0
 			return ending{hasExtra: hasExtra, hasWrongID: err != nil, isSilent: hasExtra && err == nil}
+		},
+	},
+	{
+		"One process deletes a NIC and another attaches it, within 1 s",
+		func(int) time.Duration { return 0 },
+		func(tr trial, _ int, _ time.Duration) ending {
+			server := tr.cloud.SeedServer(machine("m", tr.network))
+			nic := tr.cloud.SeedNIC(stackit.NICSpec{NetworkID: tr.network})
+			errs := make([]error, 2)
+			tr.startWithin(time.Second, 2, func(i int) {
+				if i == 0 {
+					errs[i] = tr.cloud.Client().DeleteNIC(tr.t.Context(), nic.ID)
+				} else {
+					_, errs[i] = tr.cloud.Client().AttachNIC(tr.t.Context(), server.ID, nic.ID)
+				}
+			})
+			return ending{hasWrongID: errors.Join(errs...) == nil}
+		},
+	},
+	{
+		"A process dies during a teardown and is back in 10 s; the cloud leaves the boot volume",
+		func(int) time.Duration { return 0 },
+		func(tr trial, _ int, _ time.Duration) ending {
+			spec := machine("m", tr.network)
+			spec.BootVolume = stackit.BootVolume{DeleteWithServer: new(false)}
+			teardown := stackit.Teardown{ServerID: tr.cloud.SeedServer(spec).ID}
+			ctx, cancel := context.WithTimeout(tr.t.Context(), tr.upTo(20*time.Second))
+			defer cancel()
+			_ = tr.newClient(leaky{tr.cloud}).TeardownServer(ctx, teardown)
+			time.Sleep(10 * time.Second)
+			require.NoError(tr.t, tr.newClient(leaky{tr.cloud}).TeardownServer(tr.t.Context(), teardown))
+			isLeft := len(tr.cloud.Volumes()) > 0
+			return ending{hasExtra: isLeft, isSilent: isLeft}
 		},
 	},
 }
