@@ -42,7 +42,7 @@ func (m machine) teardownMigrated(ctx context.Context) error {
 }
 
 // unclaimedServers returns the IDs of the servers that have the machine's name, but neither
-// a label nor a NIC in another network.
+// a label nor a NIC in another network. It returns none if that cannot be told.
 func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]string, error) {
 	servers, err := m.client.ListServers(ctx, stackit.ServerFilter{Name: m.name, OmitNICs: true})
 	if err != nil {
@@ -55,7 +55,8 @@ func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]stri
 	}
 	// One list serves all. If the role forbids it, the client might hold back a second.
 	projectNICs, err := m.client.ListNICs(ctx, stackit.NICFilter{All: true, OmitPublicIPs: true})
-	if err != nil && !isDeniedByRole(err) {
+	areNICsHidden := isDeniedByRole(err)
+	if err != nil && !areNICsHidden {
 		return nil, err
 	}
 	isElsewhere := func(nic *stackit.NIC) bool {
@@ -70,6 +71,20 @@ func (m machine) unclaimedServers(ctx context.Context, networkID string) ([]stri
 		if !slices.ContainsFunc(nics, isElsewhere) {
 			unclaimed = append(unclaimed, server.ID)
 		}
+	}
+	if !areNICsHidden || len(unclaimed) == 0 || networkID == "" {
+		return unclaimed, nil
+	}
+
+	// Any of them may hold a NIC in another network. The machine's own server has left its NIC
+	// unbound in this one, so there must be such a NIC for each.
+	nics, err := m.client.ListNICs(ctx, stackit.NICFilter{NetworkID: networkID, Name: m.name, OmitPublicIPs: true})
+	if err != nil {
+		return nil, err
+	}
+	unbound := slices.DeleteFunc(nics, func(nic *stackit.NIC) bool { return nic.ServerID != "" })
+	if len(unbound) < len(unclaimed) {
+		return nil, nil
 	}
 	return unclaimed, nil
 }

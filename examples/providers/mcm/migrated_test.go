@@ -119,6 +119,28 @@ func TestANamesakeIsSparedUnderARoleThatCannotListTheProjectsNICs(t *testing.T) 
 	})
 }
 
+func TestAFailedNamesakeWhoseNICTheRoleCannotSeeIsSpared(t *testing.T) {
+	for name, seedOwn := range map[string]func(*fixture){
+		"the machine has no server": func(*fixture) {},
+		"its server is bound":       func(f *fixture) { f.cloud.SeedMigratedMachine("worker-1", f.networkID) },
+		"its server has failed too": func(f *fixture) { f.seedUnbound("worker-1", stackit.ServerStatusError) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, func(f *fixture) {
+				namesake := namesakes["failed, with a NIC in another network that it does not show"](f)
+				_, err := f.cloud.Client().UpdateLabels(f.Context(), stackit.KindServer, namesake.ID, stackit.LabelEdit{Remove: []string{"another"}})
+				require.NoError(f, err)
+				seedOwn(f)
+				f.cloud.AllowOnly(migratedRole...)
+
+				assert.ErrorContains(f, f.delete(migratedMachine()), namesake.ID)
+
+				assert.Contains(f, f.serverIDs(), namesake.ID)
+			})
+		})
+	}
+}
+
 func TestAnUnboundServerStaysWhileItsNICsCannotBeRead(t *testing.T) {
 	for _, op := range []fake.Op{fake.OpListProjectNICs, fake.OpListServerNICs} {
 		run(t, func(f *fixture) {
