@@ -35,9 +35,10 @@ var codeTable = []struct {
 
 // codeOf returns the code that MCM should act on for a library error.
 func codeOf(err error) codes.Code {
-	// ResourceExhausted brings MCM's long pause. A 5xx that mentions a quota proves no lack of
-	// room, and may have made the server.
-	if errors.Is(err, stackit.ErrResourceExhausted) && stackit.IsRetryable(err) {
+	// These two bring a pause of minutes. But a 5xx that mentions a quota proves no lack of room,
+	// and may have made the server. And new twins are about to be withdrawn.
+	bringsPause := errors.Is(err, stackit.ErrResourceExhausted) || errors.Is(err, stackit.ErrAmbiguous)
+	if bringsPause && stackit.IsRetryable(err) {
 		return codes.Unavailable
 	}
 	for _, row := range codeTable {

@@ -81,14 +81,15 @@ func TestCreateGivesTheCodeThatMCMActsOn(t *testing.T) {
 	}
 }
 
-func TestDuplicatesAreReportedWithTheirIDs(t *testing.T) {
+func TestNewDuplicatesAreReportedWithTheirIDsAndRetriedSoon(t *testing.T) {
 	run(t, func(f *fixture) {
 		a := f.seed("worker-1")
 		b := f.seed("worker-1")
 		_, err := f.create(machine(""))
-		f.requireCode(codes.AlreadyExists, err)
+		f.requireCode(codes.Unavailable, err)
 		assert.ErrorContains(f, err, a.ID)
 		assert.ErrorContains(f, err, b.ID)
+		assert.Empty(f, f.cloud.Writes())
 	})
 }
 

@@ -112,6 +112,9 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *driver.GetMachineSta
 // DeleteMachine returns when the server and its leftovers are gone. An ID wins
 // over the name, which an orphan may share with a live machine.
 func (d *Driver) DeleteMachine(ctx context.Context, req *driver.DeleteMachineRequest) (*driver.DeleteMachineResponse, error) {
+	if err := awaitLastCreate(ctx, req.Machine); err != nil {
+		return nil, coded(err, req.Machine.Status.LastOperation)
+	}
 	for _, providerID := range idsToDelete(req.Machine.Spec.ProviderID) {
 		obj := *req.Machine
 		obj.Spec.ProviderID = providerID

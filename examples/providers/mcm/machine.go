@@ -133,7 +133,7 @@ func (m machine) provision(ctx context.Context) (*stackit.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, _, err := m.client.ProvisionServer(ctx, spec)
+	server, err := m.provisionOne(ctx, spec)
 	if isDeniedByRole(err) {
 		found, findErr := m.client.FindServer(ctx, m.identity())
 		if findErr == nil {
