@@ -66,7 +66,7 @@ func (r clusterReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ c
 	if s.cluster == nil {
 		return ctrl.Result{}, err
 	}
-	return r.reconcile(ctx, s.cluster, s.infra, LoadBalancerReadyCondition, s.ensure, s.teardown)
+	return r.pollIfOutOfDate(r.reconcile(ctx, s.cluster, s.infra, LoadBalancerReadyCondition, s.ensure, s.teardown))
 }
 
 // A clusterScope is one reconcile of a StackitCluster.
@@ -240,6 +240,7 @@ func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err erro
 		return "", err
 	}
 	spec := s.balancer()
+	isTooEarly := !s.published() && s.mayStillAppear(s.infra.DeletionTimestamp.Time)
 	// A cluster in another namespace may have the same name, and the balancer.
 	progress, err := cloud.AdvanceLoadBalancerTeardown(ctx, spec.Name, spec.Identity)
 	e, ok := errors.AsType[*stackit.Error](err)
@@ -249,6 +250,9 @@ func (s clusterScope) teardown(ctx context.Context) (waitingFor string, err erro
 	}
 	if !progress.Done {
 		return "the load balancer to be deleted", err
+	}
+	if isTooEarly {
+		return lateCreates, err
 	}
 	return "", err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,9 +37,9 @@ const SpecMatchedCondition = "SpecMatched"
 // for itself. With the defaults that outlasts the pause of an idle watch.
 const watchTrustPolls = 3
 
-// NewMachineReconciler returns a reconciler that reads Secrets from secrets, and all else from kube.
-func NewMachineReconciler(kube client.Client, secrets client.Reader, opts Options) (*MachineReconciler, error) {
-	p, err := newProvider(kube, secrets, opts)
+// NewMachineReconciler returns a reconciler that reads Secrets, and what must be up to date, from uncached.
+func NewMachineReconciler(kube client.Client, uncached client.Reader, opts Options) (*MachineReconciler, error) {
+	p, err := newProvider(kube, uncached, opts)
 	return &MachineReconciler{p, newServerWatches(watchTrustPolls * p.poll)}, err
 }
 
@@ -76,7 +77,7 @@ func (r *MachineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (_ 
 	if err == nil && s.result != nil {
 		result = *s.result
 	}
-	return result, err
+	return r.pollIfOutOfDate(result, err)
 }
 
 // A machineScope is one reconcile of a StackitMachine.
@@ -93,6 +94,9 @@ type machineScope struct {
 // uidAnnotation holds the Machine's UID as it is in the server's label. clusterctl
 // move gives the Machine another UID, and keeps the annotation.
 const uidAnnotation = "infrastructure.machinery.example/machine-uid"
+
+// createdAtAnnotation holds when the server with the provider ID was created.
+const createdAtAnnotation = "infrastructure.machinery.example/server-created-at"
 
 // identity uses the UID, so a Machine never adopts an earlier namesake's server.
 func (s *machineScope) identity() stackit.Labels {
@@ -134,19 +138,27 @@ func (s *machineScope) placement(ctx context.Context) (at placement, err error) 
 
 func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error) {
 	at, err := s.placement(ctx)
+	if err != nil {
+		return "", err
+	}
+	if at.serverID != "" {
+		defer s.removeLateTwins(ctx, at)
+	}
 	var server *stackit.Server
 	switch {
-	case err != nil:
 	case at.serverID != "" && conditions.IsFalse(s.infra, SpecMatchedCondition):
 		// With an ID nothing is created, so no bootstrap data is needed.
 		server, _, err = at.cloud.EnsureServer(ctx, s.serverSpec(at))
+		if server != nil && server.ID != at.serverID {
+			// Cluster API has the stored ID, so no twin can take its place.
+			return "", fmt.Errorf("%w: %s", stackit.ErrServerNotFound, at.serverID)
+		}
 		if err == nil {
-			conditions.Delete(s.infra, SpecMatchedCondition)
 			s.result = &ctrl.Result{RequeueAfter: s.poll} // The next pass returns to the watch.
 		}
 	case at.serverID != "":
 		// If it is gone it stays gone: replacing a machine is Cluster API's decision.
-		server, err = s.server(ctx, at)
+		server, err = s.server(ctx, at, at.serverID)
 		if stackit.IsRetryable(err) && conditions.IsTrue(s.infra, clusterv1.ReadyCondition) {
 			// An outage of the API says nothing about the server.
 			ctrl.LoggerFrom(ctx).Error(err, "Reading a ready machine's server")
@@ -165,27 +177,30 @@ func (s *machineScope) ensure(ctx context.Context) (waitingFor string, err error
 		metav1.SetMetaDataAnnotation(&s.infra.ObjectMeta, uidAnnotation, string(s.machine.UID))
 		return "the Machine's UID to be stored", nil
 	default:
-		server, err = s.ensureServer(ctx, at)
+		server, err = s.candidate(ctx, at)
 	}
 	var mismatch error
-	if errors.Is(err, stackit.ErrSpecMismatch) && server != nil {
+	switch {
+	case errors.Is(err, stackit.ErrSpecMismatch) && server != nil:
 		// It is still this machine's server, and may join the cluster. So Cluster API must learn
 		// its ID and addresses, to drain its node and to keep it in the pool.
 		mismatch = err
 		conditions.Set(s.infra, outcome(SpecMatchedCondition, "", mismatch))
-	} else if err != nil {
+	case err != nil:
 		return "", err
+	default:
+		conditions.Delete(s.infra, SpecMatchedCondition)
 	}
 	waitingFor, err = s.record(ctx, at, server)
 	return waitingFor, cmp.Or(err, mismatch)
 }
 
-// record stores the server's ID, and its addresses once it is ready.
+// record stores the server's ID and addresses once it is ready. Until then it may lose to a twin.
 func (s *machineScope) record(ctx context.Context, at placement, server *stackit.Server) (waitingFor string, err error) {
-	if at.serverID == "" {
-		s.infra.Spec.ProviderID = stackit.ClusterAPIProviderID(server.ID)
-		s.watches.follow(s.key, server.ID, s.cluster, at.cloud)
-		s.watches.noteRead(s.key, server)
+	if at.serverID == "" && server.Ready() {
+		if err := s.storeID(ctx, server); err != nil {
+			return "", err
+		}
 	}
 	if server.Ready() && len(s.infra.Status.Addresses) == 0 {
 		s.infra.Status.Addresses, err = addresses(ctx, at, server)
@@ -200,16 +215,52 @@ func (s *machineScope) record(ctx context.Context, at placement, server *stackit
 	return "", nil
 }
 
-// server returns the machine's server without its NICs. It makes a request only if the watch
+// storeID fails with a conflict if the StackitMachine has changed, so that no replica replaces
+// the ID that another has stored.
+func (s *machineScope) storeID(ctx context.Context, server *stackit.Server) error {
+	if s.isShadow() {
+		return nil
+	}
+	stored := s.infra.DeepCopyObject().(*StackitMachine)
+	stored.Spec.ProviderID = stackit.ClusterAPIProviderID(server.ID)
+	metav1.SetMetaDataAnnotation(&stored.ObjectMeta, createdAtAnnotation, server.CreatedAt.Format(time.RFC3339))
+	return s.kube.Patch(ctx, stored, client.MergeFromWithOptions(s.infra, client.MergeFromWithOptimisticLock{}))
+}
+
+func (s *machineScope) follow(at placement, serverID string) serverView {
+	return s.watches.follow(s.key, serverRef{id: serverID, machineUID: s.identity()[machineUIDLabel]}, s.cluster, at.cloud)
+}
+
+// candidate returns the server of a machine whose ID is not stored. The watch serves for as long
+// as the one that was last ensured exists, is alone and matches the spec.
+func (s *machineScope) candidate(ctx context.Context, at placement) (*stackit.Server, error) {
+	last := s.watches.followed(s.key)
+	isKnown := last.machineUID == s.identity()[machineUIDLabel]
+	if isKnown && len(s.follow(at, last.id).twinIDs) == 0 && !conditions.IsFalse(s.infra, SpecMatchedCondition) {
+		server, err := s.server(ctx, at, last.id)
+		if !errors.Is(err, stackit.ErrServerNotFound) {
+			return server, err
+		}
+	}
+	server, err := s.ensureServer(ctx, at)
+	if server == nil {
+		return nil, s.removeAbandonedTwins(ctx, at, err)
+	}
+	s.follow(at, server.ID)
+	s.watches.noteRead(s.key, server)
+	return server, err
+}
+
+// server returns a server without its NICs. It makes a request only if the watch
 // has not reported the server, and then again until it does.
-func (s *machineScope) server(ctx context.Context, at placement) (server *stackit.Server, err error) {
-	view := s.watches.follow(s.key, at.serverID, s.cluster, at.cloud)
+func (s *machineScope) server(ctx context.Context, at placement, id string) (server *stackit.Server, err error) {
+	view := s.follow(at, id)
 	server = view.Server
 	switch {
 	case view.Deleted:
-		return nil, fmt.Errorf("%w: %s", stackit.ErrServerNotFound, at.serverID)
+		return nil, fmt.Errorf("%w: %s", stackit.ErrServerNotFound, id)
 	case server == nil:
-		server, err = at.cloud.GetServerWithoutNICs(ctx, at.serverID)
+		server, err = at.cloud.GetServerWithoutNICs(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -282,17 +333,39 @@ func (s *machineScope) teardown(ctx context.Context) (waitingFor string, err err
 	if err != nil {
 		return "", err
 	}
-	var view serverView
+	createsEndedAt := s.createsEndedAt()
 	if at.serverID != "" {
-		view = s.watches.follow(s.key, at.serverID, s.cluster, at.cloud)
+		view := s.follow(at, at.serverID)
+		isGone, err := s.removeStoredServer(ctx, at, view)
+		if !isGone {
+			return "the server to be deleted", err
+		}
+		// The usual case: no create has been under way for long, so the watch would show any twin.
+		wasSettled := s.infra.DeletionTimestamp.Sub(createsEndedAt) >= s.createLag
+		if wasSettled && view.Deleted && !view.isFailing && len(view.twinIDs) == 0 {
+			return "", nil
+		}
 	}
+	// The time counts at which the look begins.
+	isTooEarly := s.mayStillAppear(createsEndedAt)
+	progress, err := at.cloud.AdvanceServerTeardown(ctx, stackit.Teardown{Identity: s.identity()})
+	switch {
+	case !progress.Done:
+		return "the machine's servers to be deleted", err
+	case isTooEarly:
+		return lateCreates, nil
+	}
+	return "", nil
+}
+
+func (s *machineScope) removeStoredServer(ctx context.Context, at placement, view serverView) (isGone bool, err error) {
 	if view.Deleted {
-		return "", nil // The watch has confirmed it by ID, and this teardown has no leftovers.
+		return true, nil // The watch has confirmed it by ID, and this teardown has no leftovers.
 	}
 	if !view.isTearingDown {
 		progress, err := at.cloud.AdvanceServerTeardown(ctx, stackit.Teardown{ServerID: at.serverID, Identity: s.identity()})
 		if progress.Done || err != nil {
-			return "", err
+			return progress.Done, err
 		}
 		s.watches.noteTeardown(s.key)
 	}
@@ -300,5 +373,5 @@ func (s *machineScope) teardown(ctx context.Context) (waitingFor string, err err
 		// The timer is for a delete that the cloud does not carry out.
 		s.result = &ctrl.Result{RequeueAfter: s.watches.trustFor}
 	}
-	return "the server to be deleted", nil
+	return false, nil
 }

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/cluster-api/util/conditions"
@@ -36,6 +38,10 @@ type Options struct {
 	// PollInterval is the pause before another look at what is not finished, other than
 	// a server, which is watched. The default is 10 s.
 	PollInterval time.Duration
+	// CreateLag is how long a create can take from the start of its reconcile until lists show
+	// its result. An object that is deleted keeps its finalizer until that long after the last
+	// create can have begun. The default is 2 min, which covers the library's default retries.
+	CreateLag time.Duration
 }
 
 // Setup adds both reconcilers to mgr, whose scheme must have the core, Cluster
@@ -70,22 +76,32 @@ func clusterIdentity(cluster metav1.Object) stackit.Labels {
 // A provider is what the two reconcilers share.
 type provider struct {
 	kube client.Client
-	// secrets is not cached, or the process would hold every Secret there is.
-	secrets client.Reader
-	clients *stackit.ClientCache
-	poll    time.Duration
+	// uncached reads Secrets, or the process would hold every Secret there is.
+	uncached  client.Reader
+	clients   *stackit.ClientCache
+	poll      time.Duration
+	createLag time.Duration
+	// written holds the conditions that this process has written within the last poll interval.
+	written *cache.Expiring
 }
 
-func newProvider(kube client.Client, secrets client.Reader, opts Options) (provider, error) {
-	if opts.Clients == nil || opts.PollInterval < 0 {
-		return provider{}, errors.New("capi: Options need Clients, and a PollInterval that is not negative")
+func newProvider(kube client.Client, uncached client.Reader, opts Options) (provider, error) {
+	if opts.Clients == nil || opts.PollInterval < 0 || opts.CreateLag < 0 {
+		return provider{}, errors.New("capi: Options need Clients, and durations that are not negative")
 	}
-	return provider{kube: kube, secrets: secrets, clients: opts.Clients, poll: cmp.Or(opts.PollInterval, 10*time.Second)}, nil
+	return provider{
+		kube:      kube,
+		uncached:  uncached,
+		clients:   opts.Clients,
+		poll:      cmp.Or(opts.PollInterval, 10*time.Second),
+		createLag: cmp.Or(opts.CreateLag, 2*time.Minute),
+		written:   cache.NewExpiring(),
+	}, nil
 }
 
 func (p provider) secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
 	var secret corev1.Secret
-	err := p.secrets.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret)
+	err := p.uncached.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &secret)
 	return secret.Data, err
 }
 
@@ -110,6 +126,17 @@ type object interface {
 // A step does what can be done now. It returns what it is still waiting for, or
 // "" when it has finished.
 type step func(context.Context) (waitingFor string, err error)
+
+// errOutOfDate means that a reconcile's outcome was not stored, because another process may know better.
+var errOutOfDate = errors.New("the outcome may be out of date")
+
+// pollIfOutOfDate keeps errOutOfDate from the work queue, which would retry at once.
+func (p provider) pollIfOutOfDate(result ctrl.Result, err error) (ctrl.Result, error) {
+	if errors.Is(err, errOutOfDate) {
+		return ctrl.Result{RequeueAfter: p.poll}, nil
+	}
+	return result, err
+}
 
 // reconcile runs ensure, or teardown for an object that is being deleted, and
 // records the outcome in the given condition. The finalizer is stored before
@@ -139,16 +166,46 @@ func (p provider) reconcile(ctx context.Context, cluster *clusterv1.Cluster, obj
 	}
 
 	waitingFor, failure := run(ctx)
+	if apierrors.IsConflict(failure) {
+		return ctrl.Result{}, errOutOfDate
+	}
+	isReported := true
 	if deleting && failure == nil && waitingFor == "" {
 		controllerutil.RemoveFinalizer(obj, finalizer)
 	} else {
-		conditions.Set(obj, outcome(condition, waitingFor, failure))
+		isReported = p.report(obj, outcome(condition, waitingFor, failure))
 	}
 	owned := patch.WithOwnedConditions{Conditions: []string{clusterv1.ReadyCondition, SpecMatchedCondition, condition}}
 	if err := before.Patch(ctx, obj, owned); err != nil {
 		return ctrl.Result{}, errors.Join(failure, err)
 	}
+	if !isReported {
+		return ctrl.Result{}, errOutOfDate
+	}
 	return p.requeue(waitingFor, failure)
+}
+
+// report sets a condition, unless this process has just written it and another has replaced it.
+// Each write brings a reconcile, so two replicas that disagree would take turns without a pause.
+func (p provider) report(obj object, c metav1.Condition) (isSet bool) {
+	if conditions.GetReason(obj, c.Type) != c.Reason || conditions.GetMessage(obj, c.Type) != c.Message {
+		key := [...]string{obj.GetNamespace(), obj.GetName(), c.Type, c.Reason, c.Message}
+		if _, isRepeat := p.written.Get(key); isRepeat {
+			return false
+		}
+		p.written.Set(key, nil, p.poll)
+	}
+	conditions.Set(obj, c)
+	return true
+}
+
+// lateCreates is what a teardown waits for while [provider.mayStillAppear].
+const lateCreates = "a create that may have been under way to show"
+
+// mayStillAppear reports whether a create that began by the given time may yet make something.
+// Another replica, or a process that has been killed since, may have sent it.
+func (p provider) mayStillAppear(createsEndedAt time.Time) bool {
+	return time.Since(createsEndedAt) < p.createLag
 }
 
 func (p provider) isShadow() bool { return p.clients != nil && p.clients.Base.ReadOnly }

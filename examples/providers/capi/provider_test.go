@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -28,7 +29,9 @@ func TestTheFinalizerEnclosesAllWorkOnTheCloud(t *testing.T) {
 	scheme := runtime.NewScheme()
 	require.NoError(t, AddToScheme(scheme))
 	obj, cluster := &StackitMachine{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "m"}}, &clusterv1.Cluster{}
-	p := provider{kube: kubefake.NewClientBuilder().WithScheme(scheme).WithObjects(obj).WithStatusSubresource(obj).Build(), poll: time.Second}
+	kube := kubefake.NewClientBuilder().WithScheme(scheme).WithObjects(obj).WithStatusSubresource(obj).Build()
+	p, err := newProvider(kube, kube, Options{Clients: &stackit.ClientCache{}})
+	require.NoError(t, err)
 
 	// pass reconciles once with steps that give this outcome, and names the step that ran.
 	pass := func(waitingFor string, failure error) (ran string) {
@@ -70,8 +73,9 @@ func TestOnlyAnImpossibleNameEndsATeardownEarly(t *testing.T) {
 			cloud.Inject(fake.Fault{Effect: fake.APIError(http.StatusBadRequest, "")})
 			meta := metav1.ObjectMeta{Namespace: "a", Name: tt.cluster}
 			secret := &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"project-id": []byte(cmp.Or(tt.project, cloud.Config().ProjectID))}}
+			meta.DeletionTimestamp = new(metav1.Now())
 			s := clusterScope{
-				provider: provider{secrets: kubefake.NewClientBuilder().WithObjects(secret).Build(), clients: &stackit.ClientCache{Base: cloud.Config()}},
+				provider: provider{uncached: kubefake.NewClientBuilder().WithObjects(secret).Build(), clients: &stackit.ClientCache{Base: cloud.Config()}},
 				cluster:  &clusterv1.Cluster{ObjectMeta: meta},
 				infra: &StackitCluster{ObjectMeta: meta, Spec: ClusterSpec{
 					CredentialsSecretName: secret.Name, Region: "eu01", ControlPlaneEndpoint: clusterv1.APIEndpoint{Host: tt.endpoint},
@@ -84,6 +88,31 @@ func TestOnlyAnImpossibleNameEndsATeardownEarly(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATeardownWaitsForABalancerThatAnotherReplicaMayBeCreating(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := fake.New(fake.Options{})
+		meta := metav1.ObjectMeta{Namespace: "a", Name: "prod"}
+		secret := &corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{"project-id": []byte(cloud.Config().ProjectID)}}
+		p, err := newProvider(nil, kubefake.NewClientBuilder().WithObjects(secret).Build(), Options{Clients: &stackit.ClientCache{Base: cloud.Config()}})
+		require.NoError(t, err)
+		meta.DeletionTimestamp = new(metav1.Now())
+		spec := ClusterSpec{CredentialsSecretName: secret.Name, Region: "eu01", NetworkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID}
+		s := clusterScope{provider: p, infra: &StackitCluster{ObjectMeta: meta, Spec: spec}}
+		teardown := func() (waitingFor string) {
+			waitingFor, err := s.teardown(t.Context())
+			require.NoError(t, err)
+			return waitingFor
+		}
+
+		assert.Equal(t, lateCreates, teardown())
+		cloud.SeedLoadBalancer(s.balancer())
+		time.Sleep(2 * time.Minute)
+		teardown()
+		assert.Empty(t, teardown())
+		assert.Empty(t, cloud.LoadBalancers())
+	})
 }
 
 func TestRequeue(t *testing.T) {

@@ -64,7 +64,7 @@ type MachineSpec struct {
 	// RootVolumeGB is the size of the boot volume. Without it the server boots from
 	// an ephemeral disk, where only small images fit.
 	RootVolumeGB int `json:"rootVolumeGB,omitempty"`
-	// ProviderID is set by the reconciler. From then on no server is created.
+	// ProviderID is set by the reconciler once the server is ready. From then on no server is created.
 	ProviderID string `json:"providerID,omitempty"`
 }
 

@@ -41,9 +41,12 @@ type clusterWatch struct {
 	startedAt, failedAt, queuedAllAt time.Time
 }
 
+// A serverRef names a machine's server, and the label that its twins would share.
+type serverRef struct{ id, machineUID string }
+
 type watchedMachine struct {
-	cluster  *clusterWatch
-	serverID string
+	cluster *clusterWatch
+	server  serverRef
 	// read is the server as a reconcile read or created it, at readAt.
 	read   *stackit.Server
 	readAt time.Time
@@ -61,6 +64,10 @@ type serverView struct {
 	staleIn time.Duration
 	// isTearingDown is whether the teardown was advanced so recently that the watch will tell more.
 	isTearingDown bool
+	// twinIDs are the other servers with the machine's identity.
+	twinIDs []string
+	// isFailing is whether the watch has failed of late, and so may have missed a twin.
+	isFailing bool
 }
 
 func newServerWatches(trustFor time.Duration) *serverWatches {
@@ -77,12 +84,12 @@ func (w *serverWatches) Start(ctx context.Context, queue workqueue.TypedRateLimi
 }
 
 // follow makes sure that the machine's server is watched through cloud, and returns what is known of it.
-func (w *serverWatches) follow(machine client.ObjectKey, serverID string, cluster *clusterv1.Cluster, cloud *stackit.Client) serverView {
+func (w *serverWatches) follow(machine client.ObjectKey, server serverRef, cluster *clusterv1.Cluster, cloud *stackit.Client) serverView {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	key := client.ObjectKeyFromObject(cluster)
 	known := w.machines[machine]
-	if known != nil && (known.serverID != serverID || known.cluster.key != key) {
+	if known != nil && (known.server != server || known.cluster.key != key) {
 		w.forgetLocked(machine)
 	}
 	if w.clusters[key] == nil {
@@ -96,21 +103,47 @@ func (w *serverWatches) follow(machine client.ObjectKey, serverID string, cluste
 		w.restart(c, cloud, clusterIdentity(cluster))
 	}
 	if w.machines[machine] == nil {
-		w.machines[machine] = &watchedMachine{cluster: c, serverID: serverID}
-		c.machines[serverID] = c.machines[serverID].Clone().Insert(machine)
+		w.machines[machine] = &watchedMachine{cluster: c, server: server}
+		c.machines[server.id] = c.machines[server.id].Clone().Insert(machine)
 	}
 
 	m := w.machines[machine]
-	// A ready server stands while the watch fails, or an outage would mark every machine as not ready.
-	event, ok := c.latest[serverID]
-	if ok && (event.Deleted || event.Server.Ready() || !isFailing) {
-		return serverView{ServerEvent: event, isWatched: true, isTearingDown: time.Since(m.teardownAt) < w.trustFor}
-	}
+	view := serverView{twinIDs: c.twinsOf(server), isFailing: isFailing}
+	event, ok := c.latest[server.id]
 	staleIn := time.Until(m.readAt.Add(w.trustFor))
-	if staleIn > 0 {
-		return serverView{ServerEvent: stackit.ServerEvent{Server: m.read}, staleIn: staleIn}
+	switch {
+	case ok && (event.Deleted || event.Server.Ready() || !isFailing):
+		// A ready server stands while the watch fails, or an outage would mark every machine as not ready.
+		view.ServerEvent = event
+		view.isWatched = true
+		view.isTearingDown = time.Since(m.teardownAt) < w.trustFor
+	case staleIn > 0:
+		view.Server = m.read
+		view.staleIn = staleIn
+	default:
+		view.staleIn = w.trustFor
 	}
-	return serverView{staleIn: w.trustFor}
+	return view
+}
+
+// followed returns the server that the machine last followed, or the zero value.
+func (w *serverWatches) followed(machine client.ObjectKey) serverRef {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	m := w.machines[machine]
+	if m == nil {
+		return serverRef{}
+	}
+	return m.server
+}
+
+func (c *clusterWatch) twinsOf(server serverRef) (ids []string) {
+	for id, event := range c.latest {
+		if id != server.id && !event.Deleted && event.Server.Labels[machineUIDLabel] == server.machineUID {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // restart queues the machines, since a new watch does not report what vanished before it began.
@@ -145,8 +178,10 @@ func (w *serverWatches) record(c *clusterWatch, event stackit.ServerEvent, still
 	if !stillMatches || event.Deleted && c.machines[id] == nil {
 		delete(c.latest, id)
 	}
-	for machine := range c.machines[id] {
-		w.queue.Add(ctrl.Request{NamespacedName: machine})
+	for machine, m := range w.machines {
+		if m.cluster == c && (m.server.id == id || m.server.machineUID == event.Server.Labels[machineUIDLabel]) {
+			w.queue.Add(ctrl.Request{NamespacedName: machine})
+		}
 	}
 }
 
@@ -203,12 +238,12 @@ func (w *serverWatches) forgetLocked(machine client.ObjectKey) {
 	}
 	c := m.cluster
 	delete(w.machines, machine)
-	if c.machines[m.serverID].Delete(machine).Len() > 0 {
+	if c.machines[m.server.id].Delete(machine).Len() > 0 {
 		return
 	}
-	delete(c.machines, m.serverID)
-	if c.latest[m.serverID].Deleted {
-		delete(c.latest, m.serverID)
+	delete(c.machines, m.server.id)
+	if c.latest[m.server.id].Deleted {
+		delete(c.latest, m.server.id)
 	}
 	if len(c.machines) == 0 {
 		c.stop()

@@ -51,10 +51,22 @@ func TestAServerThatFailsLaterIsNoticed(t *testing.T) {
 }
 
 func TestAServerThatVanishesBeforeItIsListedIsNoticed(t *testing.T) {
-	runFleet(t, fake.Options{BootTime: time.Minute, ListLag: time.Minute}, func(t *testing.T, f fleet) {
+	runFleet(t, fake.Options{ListLag: time.Minute}, func(t *testing.T, f fleet) {
 		require.NoError(t, f.cloud.Remove(f.serverID))
 		assert.Equal(t, "Gone", f.reasonAfter(31*time.Second))
 	})
+}
+
+func TestAServerThatVanishesBeforeItIsReadyIsMadeAgain(t *testing.T) {
+	for _, lag := range []time.Duration{0, time.Minute} {
+		runFleet(t, fake.Options{BootTime: 2 * time.Minute, ListLag: lag}, func(t *testing.T, f fleet) {
+			time.Sleep(20 * time.Second)
+			assert.Empty(t, f.Machine("m").Spec.ProviderID)
+			require.NoError(t, f.cloud.Remove(f.serverID))
+			assert.Equal(t, clusterv1.ReadyReason, f.reasonAfter(5*time.Minute))
+			assert.Len(t, f.cloud.Servers(), 1)
+		})
+	}
 }
 
 func TestAMachineComesUpWhileTheWatchFails(t *testing.T) {

@@ -36,8 +36,8 @@ type Cluster struct {
 	t    testing.TB
 
 	mu sync.Mutex
-	// changed is called after each write to a StackitMachine, as an informer would be.
-	changed func(client.Object)
+	// informers are called after each write to a StackitMachine.
+	informers []func(client.Object)
 }
 
 // NewCluster returns a Cluster whose machines go into the given network of config's project.
@@ -48,14 +48,16 @@ func NewCluster(t testing.TB, config stackit.Config, networkID string, userData 
 	cluster := &clusterv1.Cluster{ObjectMeta: meta("prod")}
 	cluster.Spec.InfrastructureRef.Name = "prod"
 	cluster.Status.Initialization.InfrastructureProvisioned = new(true)
-	c := &Cluster{t: t, changed: func(client.Object) {}}
+	c := &Cluster{t: t}
 	notify := func(obj client.Object, err error) error {
 		c.mu.Lock()
-		changed := c.changed
+		informers := c.informers
 		c.mu.Unlock()
 		_, ok := obj.(*capi.StackitMachine)
 		if ok || obj.GetObjectKind().GroupVersionKind().Kind == capi.MachineKind {
-			changed(obj)
+			for _, inform := range informers {
+				inform(obj)
+			}
 		}
 		return err
 	}
@@ -117,7 +119,7 @@ func (c *Cluster) Machine(name string) *capi.StackitMachine {
 }
 
 // Run starts a controller with a work queue, and calls reconciled, which may be nil, after each
-// reconcile. The controller runs until stop is called.
+// reconcile. The controller runs until stop is called. Several can run at once.
 func (c *Cluster) Run(clients *stackit.ClientCache, workers int, reconciled func(name string)) (stop func()) {
 	r, err := capi.NewMachineReconciler(c.Kube, c.Kube, capi.Options{Clients: clients})
 	require.NoError(c.t, err)
@@ -126,7 +128,7 @@ func (c *Cluster) Run(clients *stackit.ClientCache, workers int, reconciled func
 	require.NoError(c.t, r.Servers().Start(ctx, queue))
 	enqueue := func(obj client.Object) { queue.Add(ctrl.Request{NamespacedName: client.ObjectKeyFromObject(obj)}) }
 	c.mu.Lock()
-	c.changed = enqueue
+	c.informers = append(c.informers, enqueue)
 	c.mu.Unlock()
 	var existing capi.StackitMachineList
 	require.NoError(c.t, c.Kube.List(ctx, &existing))
