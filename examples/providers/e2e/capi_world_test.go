@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	corecluster "sigs.k8s.io/cluster-api/core/reconcilers/cluster"
@@ -54,9 +57,10 @@ type capiWorld struct {
 	infra   *capi.StackitCluster
 }
 
-func newCAPIWorld(t *testing.T) capiWorld {
+func newCAPIWorld(t *testing.T) capiWorld { return capiWorldOn(t, newCloud(time.Second)) }
+
+func capiWorldOn(t *testing.T, cloud *fake.Cloud) capiWorld {
 	t.Parallel()
-	cloud := newCloud(time.Second)
 	cloud.AllowOnly(leastPrivilege...)
 	cloud.AfterCall(func(call fake.Call) {
 		// A placeholder asks for the NICs, and a boot volume is compared and checked, if the role allows that.
@@ -82,18 +86,35 @@ func infraRef(kind, name string) clusterv1.ContractVersionedObjectReference {
 	return clusterv1.ContractVersionedObjectReference{APIGroup: capi.GroupVersion.Group, Kind: kind, Name: name}
 }
 
-// start runs the provider beside Cluster API's own Cluster and Machine controllers.
-// The Cluster has no certificates, so they never dial its endpoint.
+// start runs the provider beside Cluster API's own controllers.
 func (w capiWorld) start() (stop func()) {
-	mgr, err := ctrl.NewManager(w.config, ctrl.Options{
-		Scheme:     w.kube.Scheme(),
-		Logger:     logr.FromSlogHandler(slog.NewTextHandler(w.newLog(), nil)),
-		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{w.namespace: {}}},
+	return w.run(func(mgr ctrl.Manager) {
+		w.addCoreControllers(mgr)
+		// This cloud's lists do not lag.
+		require.NoError(w, capi.Setup(mgr, providerOptions(w.cloud.Config(), time.Second)))
+	})
+}
+
+func providerOptions(config stackit.Config, createLag time.Duration) capi.Options {
+	config.RetryTimeout = 2 * time.Second
+	config.PollInterval = 250 * time.Millisecond
+	return capi.Options{Clients: &stackit.ClientCache{Base: config}, PollInterval: 500 * time.Millisecond, CreateLag: createLag}
+}
+
+func newManager(kube *rest.Config, scheme *runtime.Scheme, namespace string, log io.Writer) (ctrl.Manager, error) {
+	return ctrl.NewManager(kube, ctrl.Options{
+		Scheme:     scheme,
+		Logger:     logr.FromSlogHandler(slog.NewTextHandler(log, nil)),
+		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}},
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
 	})
-	require.NoError(w, err)
-	ctx, cancel := context.WithCancel(w.Context())
+}
+
+// addCoreControllers adds Cluster API's own Cluster and Machine controllers.
+// The Cluster has no certificates, so they never dial its endpoint.
+func (w capiWorld) addCoreControllers(mgr ctrl.Manager) {
+	ctx := w.Context()
 	kube, reader, defaults := mgr.GetClient(), mgr.GetAPIReader(), crcontroller.Options{}
 	require.NoError(w, index.AddDefaultIndexes(ctx, mgr))
 	workloads, err := clustercache.SetupWithManager(ctx, mgr,
@@ -103,11 +124,15 @@ func (w capiWorld) start() (stop func()) {
 	require.NoError(w, clusters.SetupWithManager(ctx, mgr, defaults))
 	machines := &coremachine.Reconciler{Client: kube, APIReader: reader, ClusterCache: workloads, RemoteConditionsGracePeriod: time.Hour}
 	require.NoError(w, machines.SetupWithManager(ctx, mgr, defaults))
+}
 
-	clients := &stackit.ClientCache{Base: w.cloud.Config()}
-	clients.Base.RetryTimeout, clients.Base.PollInterval = 2*time.Second, 250*time.Millisecond
-	require.NoError(w, capi.Setup(mgr, capi.Options{Clients: clients, PollInterval: 500 * time.Millisecond}))
+// run runs a manager in this process, with the controllers that setup adds.
+func (w capiWorld) run(setup func(ctrl.Manager)) (stop func()) {
+	mgr, err := newManager(w.config, w.kube.Scheme(), w.namespace, w.newLog())
+	require.NoError(w, err)
+	setup(mgr)
 
+	ctx, cancel := context.WithCancel(w.Context())
 	stopped := make(chan error)
 	go func() { stopped <- mgr.Start(ctx) }()
 	stop = sync.OnceFunc(func() {

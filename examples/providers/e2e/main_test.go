@@ -27,6 +27,10 @@ func workFile(name string) string { return filepath.Join(os.Getenv(workDirEnv), 
 
 func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
+	if os.Getenv(providerNamespaceEnv) != "" {
+		fmt.Fprintln(os.Stderr, "the provider has ended:", runCAPIProvider())
+		os.Exit(1)
+	}
 	if os.Getenv(workDirEnv) != "" {
 		os.Exit(m.Run())
 	}

@@ -237,16 +237,23 @@ func TestMCMAMachineInAFullZoneCanBeDeleted(t *testing.T) {
 	w.assertNoServerIsLeft()
 }
 
-func TestMCMReportsTwoServersForOneMachine(t *testing.T) {
+func TestMCMReportsTwoServersForOneMachineAndThenKeepsTheOlder(t *testing.T) {
 	w := newMCMWorld(t, time.Second)
 	m := w.createMachines(1)[0]
-	a, b := w.seedServer(m.Name, "workers"), w.seedServer(m.Name, "workers")
+	older := w.seedServer(m.Name, "workers")
+	w.cloud.Advance(time.Minute)
+	younger := w.seedServer(m.Name, "workers")
 	w.start()
 
-	description := w.awaitCode(m, "AlreadyExists")
-	assert.Contains(t, description, a.ID)
-	assert.Contains(t, description, b.ID)
+	description := w.awaitCode(m, "Unavailable")
+	assert.Contains(t, description, older.ID)
+	assert.Contains(t, description, younger.ID)
 	assert.Empty(t, w.cloud.Writes())
+
+	w.cloud.Advance(time.Hour)
+	w.awaitRunning(m)
+	assert.Equal(t, w.providerID(older), m.Spec.ProviderID)
+	assert.Equal(t, []string{younger.ID}, w.committed(fake.OpDeleteServer))
 }
 
 func TestMCMShowsTheIDsOfARefusalAndKeepsThemOnARetry(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -73,15 +72,7 @@ type controller struct {
 // start runs the controller. Its flags win over the usual ones.
 func (w mcmWorld) start(flags ...string) controller {
 	port := w.freePort()
-	cmd := w.command(append([]string{"--port=" + port}, flags...)...)
-	log := w.newLog()
-	cmd.Stdout, cmd.Stderr = log, log
-	require.NoError(w, cmd.Start())
-	kill := sync.OnceFunc(func() {
-		_ = cmd.Process.Kill() // Wait tells whether it was still running.
-		assert.EqualError(w, cmd.Wait(), "signal: killed")
-	})
-	w.Cleanup(kill)
+	log, kill := w.spawn(w.command(append([]string{"--port=" + port}, flags...)...))
 	return controller{log, port, kill}
 }
 

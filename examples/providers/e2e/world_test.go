@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -55,13 +57,21 @@ func newCloud(bootTime time.Duration) *fake.Cloud {
 	})
 }
 
-func newWorld(t *testing.T, cloud *fake.Cloud) *world {
+// connect returns what a client of the API server needs.
+func connect() (*rest.Config, *runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme, clusterv1.AddToScheme, capi.AddToScheme)
-	require.NoError(t, kinds.AddToScheme(scheme))
 	config, err := clientcmd.BuildConfigFromFlags("", workFile("kubeconfig"))
-	require.NoError(t, err)
+	if err != nil {
+		return nil, nil, err
+	}
 	config.QPS = -1
+	return config, scheme, kinds.AddToScheme(scheme)
+}
+
+func newWorld(t *testing.T, cloud *fake.Cloud) *world {
+	config, scheme, err := connect()
+	require.NoError(t, err)
 	kube, err := client.New(config, client.Options{Scheme: scheme})
 	require.NoError(t, err)
 
@@ -147,6 +157,19 @@ func (w *world) assertNoServerIsLeft() {
 	assert.Empty(w, w.cloud.Servers())
 	assert.Empty(w, w.cloud.NICs())
 	assert.Empty(w, w.cloud.Volumes())
+}
+
+// spawn starts a process. kill sends it SIGKILL, which gives it no chance to finish anything.
+func (w *world) spawn(cmd *exec.Cmd) (log *os.File, kill func()) {
+	log = w.newLog()
+	cmd.Stdout, cmd.Stderr = log, log
+	require.NoError(w, cmd.Start())
+	kill = sync.OnceFunc(func() {
+		_ = cmd.Process.Kill() // Wait tells whether it was still running.
+		assert.EqualError(w, cmd.Wait(), "signal: killed")
+	})
+	w.Cleanup(kill)
+	return log, kill
 }
 
 // newLog returns a file for a controller's log, whose end is shown if the test fails.
