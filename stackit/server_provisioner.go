@@ -54,20 +54,24 @@ func (b *backend) serverSpec(spec ServerSpec) engine.Spec[*Server] {
 	}
 }
 
-// provision starts again if its server loses to a twin.
+// provision goes on with the twin if its server loses to one. It creates at most once, since twins
+// can also go because their machine is being deleted.
 func (b *backend) provision(ctx context.Context, spec ServerSpec) (server *Server, change Change, err error) {
 	ctx, cancel := b.engine.Block(ctx)
 	defer cancel()
+	toEnsure := b.serverSpec(spec)
+	toEnsure.WillWait = true
 	err = b.engine.UntilSettled(ctx, func() (err error) {
-		server, change, err = b.ensureAndWait(ctx, spec)
+		server, change, err = b.ensureAndWait(ctx, spec, toEnsure)
+		toEnsure.Prepare = func(context.Context) error {
+			return fmt.Errorf("%w: it was created twice, and both have gone, so ensure it again", ErrNotReady)
+		}
 		return err
 	})
 	return server, change, err
 }
 
-func (b *backend) ensureAndWait(ctx context.Context, spec ServerSpec) (*Server, Change, error) {
-	toEnsure := b.serverSpec(spec)
-	toEnsure.WillWait = true
+func (b *backend) ensureAndWait(ctx context.Context, spec ServerSpec, toEnsure engine.Spec[*Server]) (*Server, Change, error) {
 	var result engine.Ensured[*Server]
 	err := b.engine.RideOut(ctx, func() (err error) {
 		result, err = b.serversWithNICs.Ensure(ctx, toEnsure)

@@ -601,3 +601,16 @@ func TestAStoredIDLeadsToATwinThatAppearsDuringItsWithdrawal(t *testing.T) {
 		assert.Equal(t, third.ID, server.ID)
 	})
 }
+
+func TestOneCallCreatesNothingAfterItsTwinsHaveGone(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		time.AfterFunc(2*time.Second, func() { w.SeedServer(w.spec("m")) })
+		time.AfterFunc(20*time.Second, func() {
+			for _, id := range w.serverIDs() {
+				assert.NoError(t, w.Remove(id))
+			}
+		})
+		assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, w.spec("m"))), stackit.ErrNotReady)
+		assert.Empty(t, w.Servers())
+	})
+}

@@ -29,6 +29,7 @@ var codeTable = []struct {
 	{stackit.ErrReadOnly, codes.FailedPrecondition},
 	{stackit.ErrUnauthenticated, codes.Unauthenticated},
 	{stackit.ErrForbidden, codes.PermissionDenied},
+	{stackit.ErrRateLimited, codes.Unavailable},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 	{context.Canceled, codes.Canceled},
 }

@@ -118,9 +118,6 @@ func TestKillsAndReplicasLeaveOneServerAndThenNone(t *testing.T) {
 			cloud.AllowOnly(providerRole...)
 			return &controller{fixture: newFixture(t, cloud), machine: machine("")}
 		},
-		// A replica that is within CreateMachine does not learn of the deletion. If the other
-		// deletes the twins that it is waiting for, it makes another server.
-		CollectionTime: collectionPeriod + 2*time.Minute,
 	})
 }
 

@@ -37,8 +37,6 @@ type Machine interface {
 type Provider struct {
 	// Seed prepares a new cloud, and returns a machine that has no server yet.
 	Seed func(*testing.T, *fake.Cloud) Machine
-	// CollectionTime is how long a server may outlive its machine if two replicas overlap.
-	CollectionTime time.Duration
 }
 
 // A story is one life of a machine. A moment is when the cloud has acted on a request and not yet
@@ -136,9 +134,6 @@ func (s story) run(t *testing.T, provider Provider) (moments int32) {
 		l.delete()
 		l.await(t, "the deletion", l.machine.IsGone)
 		moments = l.moments.Load()
-		if s.replicas > 1 {
-			time.Sleep(provider.CollectionTime)
-		}
 		for range 2 {
 			require.NoError(t, faketest.CheckNothingLeft(l.cloud.Project, l.cloud.Networks()[0].ID), "%+v", s)
 			time.Sleep(time.Minute)
