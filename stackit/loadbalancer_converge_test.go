@@ -275,3 +275,31 @@ func TestEnsureRemovesAListenerThatTheSpecAccountsFor(t *testing.T) {
 		}
 	})
 }
+
+func TestAListenerKeepsItsSettingsOnAnotherPort(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]string{"by its name": "api", "by its pool": ""}, func(t *testing.T, w *world, name string) {
+		spec := w.balancerSpec()
+		spec.Listeners[0].IdleTimeout = 10 * time.Minute
+		w.SeedLoadBalancer(spec)
+		spec.Listeners = []stackit.Listener{{Name: name, Port: 8443, Pool: "api"}}
+		want := stackit.Listener{Name: "api", Port: 8443, Protocol: stackit.ListenerTCP, Pool: "api", IdleTimeout: 10 * time.Minute}
+		assert.Equal(t, []stackit.Listener{want}, w.ensureBalancer(spec, stackit.Updated).Listeners)
+
+		spec.Listeners[0].Protocol = stackit.ListenerUDP
+		body := w.recordBodies()
+		w.ensureBalancer(spec, stackit.Updated)
+		assert.NotContains(t, *body, `"tcp"`)
+	})
+}
+
+func TestOneListenerDoesNotAccountForTwo(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec()
+		spec.Pools = append(spec.Pools, stackit.TargetPool{Name: "web", Port: 80})
+		spec.Listeners = append(spec.Listeners, stackit.Listener{Name: "web", Port: 80, Pool: "web"})
+		w.SeedLoadBalancer(spec)
+		spec.Listeners = []stackit.Listener{{Name: "api", Port: 8443, Pool: "web"}}
+		assert.ErrorIs(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec)), stackit.ErrSpecMismatch)
+		assert.Empty(t, w.Writes())
+	})
+}

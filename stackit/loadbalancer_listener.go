@@ -36,7 +36,12 @@ func checkListener(in *check.Input, field string, l Listener, earlier []Listener
 }
 
 func (l Listener) sharesSocket(other Listener) bool {
-	return l.Port == other.Port && (l.Protocol == ListenerUDP) == (other.Protocol == ListenerUDP)
+	return l.Port == other.Port && l.sharesTransport(other)
+}
+
+// sharesTransport reports whether both listeners use UDP, or both TCP.
+func (l Listener) sharesTransport(other Listener) bool {
+	return (l.Protocol == ListenerUDP) == (other.Protocol == ListenerUDP)
 }
 
 func (l Listener) areBothTLS(other Listener) bool {
@@ -79,15 +84,23 @@ func (l Listener) applyTo(base nlb.Listener) nlb.Listener {
 
 // successorRules say which wanted listener continues an existing one, from the surest to the least
 // sure. A listener has settings that a spec cannot state, above all a TLS listener's server names.
-var successorRules = []func(want, have Listener) bool{
-	func(want, have Listener) bool { return want.Name != "" && want.isMetBy(have) },
-	func(want, have Listener) bool {
-		return want.hasNameOf(have) && (want.sharesSocket(have) || want.areBothTLS(have))
-	},
-	Listener.isMetBy,
-	func(want, have Listener) bool { return want.sharesSocket(have) && want.Pool == have.Pool },
-	func(want, have Listener) bool { return want.areBothTLS(have) && want.Pool == have.Pool },
-	Listener.sharesSocket,
+func successorRules(existing []Listener) []func(want, have Listener) bool {
+	listenersOfPool := map[string]int{}
+	for _, l := range existing {
+		listenersOfPool[l.Pool]++
+	}
+	return []func(want, have Listener) bool{
+		func(want, have Listener) bool { return want.Name != "" && want.isMetBy(have) },
+		func(want, have Listener) bool {
+			return want.hasNameOf(have) && (want.sharesSocket(have) || want.areBothTLS(have))
+		},
+		Listener.isMetBy,
+		func(want, have Listener) bool { return want.sharesSocket(have) && want.Pool == have.Pool },
+		func(want, have Listener) bool { return want.areBothTLS(have) && want.Pool == have.Pool },
+		Listener.sharesSocket,
+		Listener.hasNameOf,
+		func(want, have Listener) bool { return want.Pool == have.Pool && listenersOfPool[have.Pool] == 1 },
+	}
 }
 
 func (l Listener) hasNameOf(other Listener) bool { return l.Name != "" && l.Name == other.Name }
@@ -100,7 +113,7 @@ const noPredecessor = -1
 func matchListeners(have, want []Listener) (predecessors []int, isClear bool) {
 	predecessors = slices.Repeat([]int{noPredecessor}, len(want))
 	alternatives := make([][]int, len(want))
-	for _, continues := range successorRules {
+	for _, continues := range successorRules(have) {
 		for i, wanted := range want {
 			if predecessors[i] != noPredecessor {
 				continue
@@ -154,23 +167,11 @@ func describeListeners(listeners []Listener) string {
 	return join(texts)
 }
 
-// hasOtherListeners reports whether a balancer has a listener that no wanted one continues or replaces.
-// A new listener replaces the one with its name, or the only one of its pool, as when a port is edited.
+// hasOtherListeners reports whether a balancer has a listener that no wanted one continues.
 func hasOtherListeners(have, want []Listener) bool {
 	predecessors, _ := matchListeners(have, want)
-	listenersOfPool := map[string]int{}
-	for _, existing := range have {
-		listenersOfPool[existing.Pool]++
-	}
-	for j, existing := range have {
-		isNamed := slices.Contains(predecessors, j)
-		for i, wanted := range want {
-			takesItsPool := wanted.Pool == existing.Pool && listenersOfPool[existing.Pool] == 1
-			if predecessors[i] == noPredecessor && (wanted.hasNameOf(existing) || takesItsPool) {
-				isNamed = true
-			}
-		}
-		if !isNamed {
+	for j := range have {
+		if !slices.Contains(predecessors, j) {
 			return true
 		}
 	}
@@ -186,7 +187,7 @@ func mergeListeners(existing []nlb.Listener, want []Listener) (merged []nlb.List
 	predecessors, _ := matchListeners(have, want)
 	for i, j := range predecessors {
 		switch {
-		case j == noPredecessor:
+		case j == noPredecessor || !want[i].sharesTransport(have[j]):
 			merged = append(merged, want[i].applyTo(nlb.Listener{}))
 		case want[i].isMetBy(have[j]):
 			merged = append(merged, existing[j])
