@@ -102,3 +102,27 @@ func TestAnAccountsKeyPairsAreSharedByItsProjects(t *testing.T) {
 		assert.NoError(t, elsewhere.DeleteKeyPair(w.ctx, key.Name))
 	})
 }
+
+func TestAWriteThatWaitsForADeleteHoldsNoLock(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.balancerSpec(target("a", 1))
+		spec.StaticIP = w.SeedPublicIP(stackit.PublicIPSpec{}).IP
+		require.NoError(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec)))
+		other := w.SeedPublicIP(stackit.PublicIPSpec{})
+		w.Inject(fake.Fault{Op: fake.OpDeletePublicIP, Effect: fake.Delay(20 * time.Second)})
+
+		spec.SourceRanges = prefixes("192.0.2.0/24")
+		concurrently(3, func(i int) {
+			time.Sleep(time.Duration(i) * time.Second)
+			switch i {
+			case 0:
+				assert.NoError(t, w.client.DeletePublicIP(w.ctx, other.ID))
+			case 1:
+				assert.NoError(t, errOf(w.client.UpdateLoadBalancer(w.ctx, spec)))
+			case 2:
+				add := func() { assert.NoError(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("b", 2)}))) }
+				assert.Less(t, elapsed(add), 5*time.Second)
+			}
+		})
+	})
+}

@@ -1,8 +1,10 @@
 package stackit_test
 
 import (
+	"context"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -55,9 +57,6 @@ func TestNothingIsAttachedWhileALostDeleteCanStillTakeIt(t *testing.T) {
 		server := w.SeedServer(w.spec("running"))
 		nic := w.SeedNIC(stackit.NICSpec{NetworkID: w.network})
 		ip := w.SeedPublicIP(stackit.PublicIPSpec{})
-		onNIC := w.spec("m")
-		onNIC.NetworkID = ""
-		onNIC.NICIDs = []string{nic.ID}
 		for _, c := range []struct {
 			op          fake.Op
 			delete, use func() error
@@ -65,7 +64,7 @@ func TestNothingIsAttachedWhileALostDeleteCanStillTakeIt(t *testing.T) {
 			{
 				fake.OpDeleteNic,
 				func() error { return w.client.DeleteNIC(w.ctx, nic.ID) },
-				func() error { return errOf(w.client.EnsureServer(w.ctx, onNIC)) },
+				func() error { return errOf(w.client.EnsureServer(w.ctx, w.specOn(nic))) },
 			},
 			{
 				fake.OpDeletePublicIP,
@@ -116,5 +115,84 @@ func TestATeardownAfterARestartWaitsForListsToShowANewNIC(t *testing.T) {
 
 		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID, Pools: []stackit.PoolRef{pool}}))
 		assert.Equal(t, []stackit.Target{target("other", 1)}, w.targets())
+	})
+}
+
+func (w *world) specOn(nic *stackit.NIC) stackit.ServerSpec {
+	spec := w.spec("m")
+	spec.NetworkID = ""
+	spec.NICIDs = []string{nic.ID}
+	return spec
+}
+
+func TestAWriteThatWaitedForADeleteLearnsThatItWasLost(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]func(*world, *stackit.SecurityGroup) error{
+		"a create": func(w *world, group *stackit.SecurityGroup) error {
+			spec := w.spec("m")
+			spec.SecurityGroups = []string{group.ID}
+			return errOf(w.client.EnsureServer(w.ctx, spec))
+		},
+		"an attach": func(w *world, group *stackit.SecurityGroup) error {
+			return errOf(w.client.AttachSecurityGroup(w.ctx, w.SeedServer(w.spec("m")).ID, group.ID))
+		},
+	}, func(t *testing.T, w *world, use func(*world, *stackit.SecurityGroup) error) {
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"})
+		w.Inject(fake.Fault{Op: fake.OpDeleteSecurityGroup, Effect: fake.Delay(time.Hour)})
+		ctx, cancel := context.WithTimeout(w.ctx, time.Second)
+		defer cancel()
+		go func() { assert.Error(t, w.client.DeleteSecurityGroup(ctx, group.ID)) }()
+		synctest.Wait()
+		assert.ErrorIs(t, use(w, group), stackit.ErrNotReady)
+	})
+}
+
+func TestALostDeleteCountsForANameAndAnAddress(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "other"})
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"})
+		ip := w.SeedPublicIP(stackit.PublicIPSpec{})
+		lift := w.Inject(fake.Fault{WritesOnly: true, Effect: fake.ConnReset()})
+		require.Error(t, w.client.DeleteSecurityGroup(w.ctx, group.ID))
+		require.Error(t, w.client.DeletePublicIP(w.ctx, ip.ID))
+		lift()
+
+		ensureWith := func(name string) error {
+			spec := w.spec(name)
+			spec.SecurityGroups = []string{name}
+			return errOf(w.client.EnsureServer(w.ctx, spec))
+		}
+		balancer := w.balancerSpec()
+		balancer.StaticIP = ip.IP
+		assert.ErrorIs(t, ensureWith("nodes"), stackit.ErrNotReady)
+		assert.ErrorIs(t, errOf(w.client.EnsureLoadBalancer(w.ctx, balancer)), stackit.ErrNotReady)
+		assert.NoError(t, ensureWith("other"))
+		time.Sleep(2 * time.Minute)
+		assert.NoError(t, ensureWith("nodes"))
+	})
+}
+
+func TestADeleteStaysLostIfItsRepeatIsRefused(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		nic := w.SeedNIC(stackit.NICSpec{NetworkID: w.network})
+		w.Inject(fake.Fault{Op: fake.OpDeleteNic, Count: 1, Effect: fake.LandLate(time.Minute)})
+		w.Inject(fake.Fault{Op: fake.OpDeleteNic, Effect: fake.APIError(http.StatusConflict, "")})
+		require.Error(t, w.client.DeleteNIC(w.ctx, nic.ID))
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.specOn(nic))), stackit.ErrNotReady)
+
+		w.Inject(fake.Fault{Op: fake.OpDeleteNetwork, Count: 1, Effect: fake.LandLate(time.Minute)})
+		w.Inject(fake.Fault{Op: fake.OpDeleteNetwork, Effect: fake.APIError(http.StatusConflict, "")})
+		require.Error(t, w.client.DeleteNetwork(w.ctx, w.network))
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, w.spec("m"))), stackit.ErrNotReady)
+	})
+}
+
+func TestADeleteThatWasNeverSentIsNotLost(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		nic := w.SeedNIC(stackit.NICSpec{NetworkID: w.network})
+		lift := w.Inject(fake.Fault{Op: fake.OpGetProjectNIC, Effect: fake.ConnReset()})
+		require.Error(t, w.client.DeleteNIC(w.ctx, nic.ID))
+		require.Empty(t, w.Writes())
+		lift()
+		w.ensure(w.specOn(nic), stackit.Created)
 	})
 }

@@ -56,9 +56,13 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 	defer unlock()
 	defer c.Scope.BeginDelete(id)()
 
-	var deleteErr error
+	wasLost := false
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
-		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
+		var readErr error
+		read := sync.OnceValues(func() (r R, _ error) {
+			r, readErr = c.getCurrent(ctx, known)
+			return r, readErr
+		})
 		if c.Scope.ReadLagLeft(id) > 0 || c.Scope.HasLost() && c.store.Recall == nil {
 			// A read can end the doubt about a new resource, so that a 404 for the delete needs no
 			// second look. And if a create's response was lost, this may be its resource, which
@@ -77,10 +81,14 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 		if err := c.requireUnclaimed(ctx, id, read); err != nil {
 			return err
 		}
-		deleteErr = c.store.Delete(ctx, try, id, read)
-		return c.ignoreIfDeleting(ctx, id, deleteErr)
+		err := c.store.Delete(ctx, try, id, read)
+		// If the store's read has failed, it has sent no delete.
+		if transport.MayHaveApplied(err) && !errors.Is(err, readErr) {
+			wasLost = true
+		}
+		return c.ignoreIfDeleting(ctx, id, err)
 	})
-	if transport.MayHaveApplied(deleteErr) {
+	if wasLost && c.IgnoreNotFound(err) != nil {
 		c.engine.memory.lostDeletes.Set(c.Scope.Ref(id), time.Now())
 	}
 	if err != nil {

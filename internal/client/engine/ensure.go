@@ -187,9 +187,6 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 			return r, wasFound, err
 		}
 	}
-	if err := c.engine.requireNoLostDelete(spec.Uses); err != nil {
-		return r, wasFound, err
-	}
 	c.engine.keep(spec.Uses...)
 	entry := lookUp.BeginCreate(spec.Uses)
 	if entry == nil {
@@ -199,7 +196,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 	}
 	c.forgetDeletion(spec.Name)
 	start := time.Now()
-	if err := entry.AwaitDeletes(ctx); err != nil {
+	if err := c.engine.awaitDeletes(ctx, &entry.Claim, spec.Uses); err != nil {
 		entry.Refused(false)
 		return r, wasFound, err
 	}

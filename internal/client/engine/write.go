@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -34,35 +35,76 @@ type Write func(context.Context, *transport.Try) error
 // Modify retries a write under the lock of the resource with the given ID. Meanwhile the
 // resources that the write refers to cannot be deleted.
 func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref, write Write) error {
-	ctx, unlock, err := c.Lock(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if err := c.engine.requireNoLostDelete(append(c.Scope.ByID(id), uses...)); err != nil {
+	// A key that cannot get a token must claim nothing.
+	start := time.Now()
+	if err := c.engine.pipeline.AwaitToken(ctx, c.store.Kind); err != nil {
 		return err
 	}
 	c.engine.keep(uses...)
 	claim, release := c.engine.memory.ledger.Claim(uses)
 	defer release()
-	start := time.Now()
-	if err := claim.AwaitDeletes(ctx); err != nil {
+	// This precedes the lock, or a delete that hangs would hold up every write to the resource.
+	if err := c.engine.awaitDeletes(ctx, claim, uses); err != nil {
 		return err
 	}
-	ctx = transport.WithTimeSpent(ctx, time.Since(start))
+	ctx, unlock, err := c.Lock(transport.WithTimeSpent(ctx, time.Since(start)), id)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := c.engine.requireNoLostDelete(c.Scope.Ref(id)); err != nil {
+		return err
+	}
 	return c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
 		return c.engine.recheckReferences(try, uses, func() error { return write(ctx, try) })
 	})
 }
 
-// requireNoLostDelete returns ErrNotReady while an earlier delete can still take one of the
-// resources, which the cloud may do even once that is attached.
-func (e *Engine) requireNoLostDelete(refs []ledger.Ref) error {
-	for _, ref := range refs {
-		lostAt, _ := e.memory.lostDeletes.Get(ref)
-		if time.Since(lostAt) < e.Timing.CreateMemory {
-			return fmt.Errorf("%w: a delete of %s %s had no response, and may still be carried out", sentinel.ErrNotReady, ref.Kind().Name, ref.ID())
+// awaitDeletes waits for the deletes that came before a claim. It then returns ErrNotReady if
+// a delete without a response can still take something that the claim is for.
+func (e *Engine) awaitDeletes(ctx context.Context, claim *ledger.Claim, uses []ledger.Ref) error {
+	if err := claim.AwaitDeletes(ctx); err != nil {
+		return err
+	}
+	for _, ref := range uses {
+		err := e.requireNoLostDelete(ref)
+		if ref.Alias() != "" {
+			err = e.requireNoLostDeleteOfAlias(ctx, ref)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// requireNoLostDelete returns ErrNotReady while an earlier delete can still take the resource,
+// which the cloud may do even once that is attached.
+func (e *Engine) requireNoLostDelete(ref ledger.Ref) error {
+	lostAt, _ := e.memory.lostDeletes.Get(ref)
+	if time.Since(lostAt) < e.Timing.CreateMemory {
+		return errLostDelete(ref)
+	}
+	return nil
+}
+
+// requireNoLostDeleteOfAlias reads what such deletes of that kind were for, as they know only an ID.
+func (e *Engine) requireNoLostDeleteOfAlias(ctx context.Context, alias ledger.Ref) error {
+	mayStillLand := func(ref ledger.Ref, lostAt time.Time) bool {
+		return e.scope(alias.Kind()).Has(ref) && time.Since(lostAt) < e.Timing.CreateMemory
+	}
+	for _, ref := range e.memory.lostDeletes.KeysFunc(mayStillLand) {
+		now, isAllowed, err := IfAllowed(ctx, func(ctx context.Context) (Summary, error) { return e.readers[ref.Kind()](ctx, ref.ID()) })
+		if err != nil && !errors.Is(err, ref.Kind().NotFound) {
+			return err
+		}
+		if !isAllowed || now.Alias == alias.Alias() {
+			return errLostDelete(ref)
+		}
+	}
+	return nil
+}
+
+func errLostDelete(ref ledger.Ref) error {
+	return fmt.Errorf("%w: a delete of %s %s had no response, and may still be carried out", sentinel.ErrNotReady, ref.Kind().Name, ref.ID())
 }

@@ -86,6 +86,14 @@ func (r Ref) ID() string {
 	return r.name
 }
 
+// Alias returns the alias of the resource, or "" if the Ref is by ID.
+func (r Ref) Alias() string {
+	if r.isAlias {
+		return r.name
+	}
+	return ""
+}
+
 // A Key names a lock, or a piece of work.
 type Key struct {
 	scope scopeID

@@ -73,6 +73,18 @@ func (r *Records[K, V]) Update(key K, change func(*V)) {
 	}
 }
 
+// KeysFunc returns the keys for which match returns true. That is no use of their records.
+func (r *Records[K, V]) KeysFunc(match func(K, V) bool) (keys []K) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, found := range r.byKey {
+		if match(key, found.value) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // Delete drops the value for key.
 func (r *Records[K, V]) Delete(key K) {
 	r.mu.Lock()

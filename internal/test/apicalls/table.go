@@ -5,6 +5,11 @@ import "github.com/stackit-machinery/machinery/fake"
 // withdrawal is for the calls that delete a twin which the client has just made.
 func withdrawal(ops ...fake.Op) group { return when("To withdraw a twin, if the role allows", ops...) }
 
+// afterLostDelete is for the calls whose spec can give a resource by its name or its address.
+func afterLostDelete(op fake.Op) group {
+	return when("After a delete without a response, if the role allows", op)
+}
+
 // Calls that several rows have in common.
 var (
 	serverUpdate     = when("For a name, labels or metadata", fake.OpUpdateServer)
@@ -34,13 +39,13 @@ var sections = []section{
 				methods: []string{"EnsureServer"},
 				reads:   cell{calls(fake.OpListServers)},
 				writes:  cell{calls(fake.OpCreateServer), serverUpdate},
-				atTimes: cell{calls(fake.OpGetServer), serverComparison, nicUpdate, groupAttachment, withdrawal(fake.OpDeleteServer)},
+				atTimes: cell{calls(fake.OpGetServer), serverComparison, nicUpdate, groupAttachment, withdrawal(fake.OpDeleteServer), afterLostDelete(fake.OpGetSecurityGroup)},
 			},
 			{
 				methods: []string{"ProvisionServer"},
 				reads:   cell{calls(fake.OpListServers, fake.OpGetServer, fake.OpListServerNICs)},
 				writes:  cell{calls(fake.OpCreateServer), serverUpdate},
-				atTimes: cell{serverComparison, nicUpdate, groupAttachment, withdrawal(fake.OpDeleteServer)},
+				atTimes: cell{serverComparison, nicUpdate, groupAttachment, withdrawal(fake.OpDeleteServer), afterLostDelete(fake.OpGetSecurityGroup)},
 			},
 			{
 				methods: []string{"DiffServer"},
@@ -330,6 +335,7 @@ var sections = []section{
 				atTimes: cell{
 					calls(fake.OpListServers),
 					when("Before a create", fake.OpListLoadBalancers),
+					afterLostDelete(fake.OpGetPublicIP),
 					placeholderReads,
 				},
 			},
@@ -337,7 +343,7 @@ var sections = []section{
 				methods: []string{"UpdateLoadBalancer"},
 				reads:   cell{calls(fake.OpGetLoadBalancer)},
 				writes:  cell{calls(fake.OpUpdateLoadBalancer)},
-				atTimes: cell{calls(fake.OpListServers), placeholderReads},
+				atTimes: cell{calls(fake.OpListServers), placeholderReads, afterLostDelete(fake.OpGetPublicIP)},
 			},
 			{
 				methods: []string{"GetLoadBalancer", "GetTargets", "WaitLoadBalancerReady", "WaitLoadBalancerDeleted"},

@@ -27,29 +27,40 @@ func backoff(n int) time.Duration {
 // failure. An error is or wraps an [*Error] or a context's error.
 func (p *Pipeline) Do(ctx context.Context, req Request) error {
 	var lastSent error
+	mayHaveApplied := false
 	err := p.retry(ctx, &retryLoop{}, func(try *Try) error {
 		err := try.Send(ctx, req)
 		if !WasWithheld(err) {
 			lastSent = err
 		}
+		mayHaveApplied = mayHaveApplied || MayHaveApplied(err)
 		return err
 	})
 	// If only a repeat was withheld, the request was sent, and may have taken effect.
 	if WasWithheld(err) && lastSent != nil {
-		return withRetryAfter(lastSent, asError(err).RetryAfter)
+		err = withRetryAfter(lastSent, asError(err).RetryAfter)
+	}
+	// The refusal of a repeat says nothing about the attempts before it.
+	if mayHaveApplied {
+		return edited(err, func(e *Error) { e.mayHaveApplied = true })
 	}
 	return err
 }
 
 // withRetryAfter returns an attempt's error, asking the caller to wait at least d.
 func withRetryAfter(err error, d time.Duration) error {
+	return edited(err, func(e *Error) { e.RetryAfter = max(e.RetryAfter, d) })
+}
+
+// edited returns a changed copy of an attempt's error, or any other error as it is.
+func edited(err error, edit func(*Error)) error {
 	failure, ok := err.(*Error) //nolint:errorlint // A copy of a wrapped error would lose its wrapping.
 	if !ok {
 		return err
 	}
-	longer := *failure
-	longer.RetryAfter = max(longer.RetryAfter, d)
-	return &longer
+	changed := *failure
+	edit(&changed)
+	return &changed
 }
 
 // Retry calls f until it succeeds, fails for good, or runs out of attempts or time:
