@@ -118,6 +118,18 @@ func TestATeardownAfterARestartWaitsForListsToShowANewNIC(t *testing.T) {
 	})
 }
 
+func TestATeardownByIDRemovesANICThatAGatewayRefused(t *testing.T) {
+	simulate(t, withListLag(1, 10*time.Second), func(t *testing.T, w *world) {
+		w.Inject(fake.Fault{Op: fake.OpCreateNic, Count: 1, AfterCommit: true, Effect: fake.GatewayText(http.StatusRequestEntityTooLarge)})
+		require.ErrorIs(t, errOf(w.client.EnsureNIC(w.ctx, stackit.NICSpec{NetworkID: w.network, Identity: identity("m")})), stackit.ErrInvalid)
+
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: absentID, Identity: identity("m"), NetworkID: w.network}))
+		for _, nic := range w.NICs() {
+			assert.NotEqual(t, identity("m"), nic.Labels)
+		}
+	})
+}
+
 func (w *world) specOn(nic *stackit.NIC) stackit.ServerSpec {
 	spec := w.spec("m")
 	spec.NetworkID = ""

@@ -115,7 +115,7 @@ func (b *backend) teardownServer(ctx context.Context, drive engine.Driver, t Tea
 }
 
 func (p *teardownPass) run(ctx context.Context) error {
-	p.progress.NeedsAnotherPass = p.ServerID == "" && p.engine.HasDoubtedCreate(p.Identity)
+	p.progress.NeedsAnotherPass = p.engine.HasDoubtedCreate(p.Identity)
 	if err := p.removeServers(ctx); err != nil {
 		return err
 	}
