@@ -79,7 +79,8 @@ func (c *Client) Region() string { return c.region }
 
 var userAgent = sync.OnceValue(func() string {
 	version := "devel"
-	if info, ok := debug.ReadBuildInfo(); ok {
+	info, ok := debug.ReadBuildInfo()
+	if ok {
 		for _, module := range info.Deps {
 			if module.Path == "github.com/stackit-machinery/machinery" {
 				version = module.Version

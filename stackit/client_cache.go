@@ -66,7 +66,8 @@ func (cc *ClientCache) Get(projectID, region string, serviceAccountKey []byte) (
 		region:    check.CleanRegion(region),
 		keyDigest: sha256.Sum256([]byte(trim.Text(string(serviceAccountKey)))),
 	}
-	if client, ok := cc.clients.Get(key); ok {
+	client, ok := cc.clients.Get(key)
+	if ok {
 		return client, nil
 	}
 

@@ -155,7 +155,8 @@ func (e *Error) Unwrap() error { return e.Err }
 // first, or nil for any other error. Resources of equal or unknown age are ordered
 // by ID.
 func (e *Error) AmbiguousIDs() (ids []string) {
-	if ambiguous, ok := errors.AsType[*engine.AmbiguousError](e.Err); ok {
+	ambiguous, ok := errors.AsType[*engine.AmbiguousError](e.Err)
+	if ok {
 		for _, match := range ambiguous.Matches {
 			ids = append(ids, match.ID)
 		}
@@ -177,7 +178,8 @@ func newError(op, resource string, cause error) error {
 		return nil
 	}
 	e := &Error{Op: op, Resource: resource, Err: cause}
-	if reply, ok := errors.AsType[*transport.Error](cause); ok {
+	reply, ok := errors.AsType[*transport.Error](cause)
+	if ok {
 		e.StatusCode = reply.Status
 		e.Message = reply.Message
 		e.RequestID = reply.RequestID

@@ -130,7 +130,8 @@ func (s *nicSearch) list(ctx context.Context, serverID string) (nicList, error) 
 	if s.isForManyServers {
 		serverID = ""
 	}
-	if list, ok := s.lists[serverID]; ok {
+	list, ok := s.lists[serverID]
+	if ok {
 		return list, nil
 	}
 	nics, isOfProject, err := s.nics.ListIfAllowed(ctx, engine.Query{Holder: serverID})
@@ -140,7 +141,7 @@ func (s *nicSearch) list(ctx context.Context, serverID string) (nicList, error) 
 	if s.networks.IgnoreNotFound(err) != nil {
 		return nicList{}, err
 	}
-	list := nicList{all: nics, byServer: map[string][]*NIC{}, isOfProject: isOfProject}
+	list = nicList{all: nics, byServer: map[string][]*NIC{}, isOfProject: isOfProject}
 	for _, nic := range nics {
 		list.byServer[nic.ServerID] = append(list.byServer[nic.ServerID], nic)
 	}

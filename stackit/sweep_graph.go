@@ -103,7 +103,8 @@ func (g *sweepGraph) spare(id, reason string) {
 		return
 	}
 	g.reached[id] = true
-	if item, ok := g.byID[id]; ok {
+	item, ok := g.byID[id]
+	if ok {
 		item.Reason = reason
 		reason = "used by " + item.describe(cmp.Or(item.Name, item.ID))
 	}

@@ -141,10 +141,12 @@ func (p *sweepPlanner) nameOfPart(ctx context.Context, server *Server, id string
 		addNames(p.partNames, nics.all)
 		addNames(p.partNames, volumes)
 	}
-	if c, ok := p.graph.byID[id]; ok {
+	c, ok := p.graph.byID[id]
+	if ok {
 		return c.Name, nil
 	}
-	if name, ok := p.partNames[id]; ok {
+	name, ok := p.partNames[id]
+	if ok {
 		return name, nil
 	}
 	isNIC := slices.ContainsFunc(server.NICs, func(nic NIC) bool { return nic.ID == id })
@@ -154,7 +156,7 @@ func (p *sweepPlanner) nameOfPart(ctx context.Context, server *Server, id string
 	}
 	nics, err := p.listNICs(ctx, NICFilter{ServerID: server.ID})
 	addNames(p.partNames, nics)
-	name, ok := p.partNames[id]
+	name, ok = p.partNames[id]
 	if ok || err != nil {
 		return name, err
 	}

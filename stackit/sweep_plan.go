@@ -118,7 +118,8 @@ func (p *sweepPlanner) findCandidates(ctx context.Context) error {
 }
 
 func (p *sweepPlanner) addToGraph(ctx context.Context, c *sweepCandidate) error {
-	if server, ok := c.resource.(*Server); ok {
+	server, ok := c.resource.(*Server)
+	if ok {
 		nics, isComplete, err := p.search.nicsOf(ctx, server)
 		if err != nil {
 			return err

@@ -113,7 +113,8 @@ func (p *teardownPass) findServers(ctx context.Context) (servers []*Server, err 
 // found by their labels, by ID.
 func (p *teardownPass) listServers(ctx context.Context) (map[string]*Server, error) {
 	track := func(id string) {
-		if _, ok := p.tracked[id]; !ok {
+		_, ok := p.tracked[id]
+		if !ok {
 			p.tracked[id] = serverNotOwned
 		}
 	}

@@ -91,8 +91,10 @@ func (r *registrar) histogram(name, help string, buckets []float64, labels ...st
 // registered, it returns that one instead.
 func register[C prometheus.Collector](r *registrar, collector C) C {
 	err := r.Register(collector)
-	if already, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {
-		if existing, ok := already.ExistingCollector.(C); ok {
+	already, ok := errors.AsType[prometheus.AlreadyRegisteredError](err)
+	if ok {
+		existing, ok := already.ExistingCollector.(C)
+		if ok {
 			return existing
 		}
 	}

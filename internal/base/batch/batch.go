@@ -164,7 +164,8 @@ func (g *Group[K, Q, A]) run(ctx context.Context, key K, r *round[Q, A], admit A
 	if len(calls) == 0 {
 		return
 	}
-	if deadline, ok := latestDeadline(calls); ok {
+	deadline, ok := latestDeadline(calls)
+	if ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()

@@ -38,7 +38,8 @@ func Catch(work func(), done func(panicked error)) {
 
 // Repanic panics if err is a panic that [Catch] has caught. Otherwise it returns err.
 func Repanic(err error) error {
-	if p, ok := errors.AsType[panicError](err); ok {
+	p, ok := errors.AsType[panicError](err)
+	if ok {
 		panic(p.value)
 	}
 	return err

@@ -51,7 +51,8 @@ func CheckSpec(in *check.Input, byName bool, identity, others Set) {
 	for _, key := range slices.Sorted(maps.Keys(Merge(identity, others))) {
 		field := "Labels"
 		identityValue, inIdentity := identity[key]
-		if value, ok := others[key]; !ok {
+		value, ok := others[key]
+		if !ok {
 			field = "Identity"
 		} else if inIdentity && identityValue != value {
 			in.Fail(field, "%s has another value in Identity", check.Quote(key))
@@ -64,7 +65,8 @@ func CheckSpec(in *check.Input, byName bool, identity, others Set) {
 func CheckForBalancer(in *check.Input, field string, set Set) Set {
 	original := make(map[string]string, len(set))
 	for _, key := range slices.Sorted(maps.Keys(set)) {
-		if other, ok := original[balancerKey(key)]; ok {
+		other, ok := original[balancerKey(key)]
+		if ok {
 			in.Fail(field, "keys %s and %s would be one key on a load balancer", check.Quote(other), check.Quote(key))
 		}
 		original[balancerKey(key)] = key

@@ -24,7 +24,8 @@ func Contain(have, want Set) bool {
 // ShareKey reports whether a and b have a key in common, whatever its values.
 func ShareKey(a, b Set) bool {
 	for key := range b {
-		if _, ok := a[key]; ok {
+		_, ok := a[key]
+		if ok {
 			return true
 		}
 	}

@@ -131,7 +131,8 @@ func (s Scope) withName(log *log, name string) []*Create { return log.byName.get
 func (s Scope) update(id string, change func(*log, *Create)) {
 	log := s.ledger.lock()
 	defer log.mu.Unlock()
-	if c, ok := log.byID[s.Ref(id)]; ok {
+	c, ok := log.byID[s.Ref(id)]
+	if ok {
 		change(log, c)
 	}
 }

@@ -27,7 +27,8 @@ func (s Scope) Observe(sent Mark, read ...Summary) {
 		}
 	}
 	for _, r := range read {
-		if c, ok := log.byID[s.Ref(r.ID)]; ok {
+		c, ok := log.byID[s.Ref(r.ID)]
+		if ok {
 			c.resource.Creating = c.resource.Creating && r.Creating
 		} else if len(log.unresolved[s.id]) > 0 {
 			s.recordSighting(log, sent, r)

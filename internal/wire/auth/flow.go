@@ -105,7 +105,8 @@ func followChain(endpoints Endpoints, via http.RoundTripper) (token func() (stri
 	flow, err = sdkauth.DefaultAuth(cfg)
 	if err != nil {
 		// The SDK's text is left out: it quotes values that may be secret.
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		syntax, ok := errors.AsType[*json.SyntaxError](err)
+		if ok {
 			return nil, fmt.Errorf("the credentials file is not valid JSON at byte %d", syntax.Offset)
 		}
 		return nil, errors.New("found no usable workload identity, service account key or token " +
@@ -159,7 +160,8 @@ func fromEnvironment(pathVariable, valueVariable string) (text, source string, e
 	path := trim.Text(os.Getenv(pathVariable))
 	if path != "" {
 		content, err := os.ReadFile(path)
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		failure, ok := errors.AsType[*fs.PathError](err)
+		if ok {
 			// Without the path, which is the key itself if the variables were mixed up.
 			return "", pathVariable, fmt.Errorf("cannot read the file that %s names: %w", pathVariable, failure.Err)
 		}

@@ -26,7 +26,8 @@ func parseKey(text, separate string) (key *clients.ServiceAccountKeyResponse, pr
 		Credentials *clients.ServiceAccountKeyCredentials `json:"credentials"`
 	}
 	if err := json.Unmarshal([]byte(text), &file); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+		if ok {
 			return nil, "", fmt.Errorf("has the wrong JSON type in field %q", wrong.Field)
 		}
 		return nil, "", errors.New("has a credentials.sub that is not a UUID")
@@ -68,7 +69,8 @@ func checkJSONObject(text string) error {
 		return errors.New("is a PEM block; give the service account key's JSON file, which holds or accompanies it")
 	case strings.HasPrefix(text, "{"):
 		err := json.Unmarshal([]byte(text), &struct{}{})
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		syntax, ok := errors.AsType[*json.SyntaxError](err)
+		if ok {
 			return fmt.Errorf("is not valid JSON at byte %d", syntax.Offset)
 		}
 		return nil

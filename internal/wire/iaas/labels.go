@@ -16,7 +16,8 @@ func (l *Labels) UnmarshalJSON(data []byte) error {
 	}
 	*l = make(Labels, len(values))
 	for key, value := range values {
-		if text, ok := value.(string); ok {
+		text, ok := value.(string)
+		if ok {
 			(*l)[key] = text
 		}
 	}

@@ -209,7 +209,8 @@ func decodeOptional[T any](body []byte, out *T) error {
 		return errors.New("it is null")
 	}
 	for _, key := range []string{"error", "message", "msg", "code", "status"} {
-		if _, ok := fields[key]; ok {
+		_, ok := fields[key]
+		if ok {
 			return errors.New("it is an error with the status of a success")
 		}
 	}

@@ -150,7 +150,8 @@ func (p *Pipeline) isWorthWaiting(ctx context.Context, loop *retryLoop, tripped 
 	if errors.Is(tripped.Cause, sentinel.ErrUnauthenticated) {
 		latest = earlier(latest, time.Now().Add(p.options.Speed.Real(maxCredentialWait)))
 	}
-	if deadline, ok := ctx.Deadline(); ok {
+	deadline, ok := ctx.Deadline()
+	if ok {
 		latest = earlier(latest, deadline.Add(-min(probeTime, time.Until(deadline)/2)))
 	}
 	return !tripped.Until.After(latest)

@@ -85,7 +85,8 @@ func (s *tokenSource) resolve(ctx context.Context, lease tokenLease) (tokenLease
 
 func awaitRenewal(ctx context.Context, lease tokenLease) tokenLease {
 	timeout := renewalTimeout
-	if deadline, ok := ctx.Deadline(); ok {
+	deadline, ok := ctx.Deadline()
+	if ok {
 		timeout = min(timeout, time.Until(deadline)/2)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -110,7 +110,8 @@ func RetryAfter(err error) time.Duration { return asError(err).RetryAfter }
 
 // asError returns the Error in err, or an empty one.
 func asError(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
+	e, ok := errors.AsType[*Error](err)
+	if ok {
 		return e
 	}
 	return &Error{}

@@ -169,7 +169,8 @@ func exchangeError(ctx, limited context.Context, err error) *Error {
 		err = context.Cause(limited)
 	}
 	failure := Unusable(err)
-	if op, ok := errors.AsType[*net.OpError](err); ok {
+	op, ok := errors.AsType[*net.OpError](err)
+	if ok {
 		// The local port would make the text differ each time.
 		withoutPort := *op
 		withoutPort.Source = nil

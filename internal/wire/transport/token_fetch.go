@@ -42,7 +42,8 @@ func (p *Pipeline) fetchToken(ctx context.Context) (*accessToken, error) {
 		_, err = p.send(ctx, &retryLoop{}, req)
 		return body, err
 	}))
-	if failure, ok := errors.AsType[*Error](err); ok {
+	failure, ok := errors.AsType[*Error](err)
+	if ok {
 		// Whatever became of the token request, the caller's own was not sent.
 		unsent := *failure
 		unsent.mayHaveApplied = false
