@@ -130,7 +130,10 @@ func TestAGivenBootVolumeIsComparedBeforeAndAfterTheCreate(t *testing.T) {
 		spec.BootVolume = stackit.BootVolume{VolumeID: volume.ID, SizeGB: volume.SizeGB, PerformanceClass: volume.PerformanceClass}
 		edited := spec
 		edit(&edited.BootVolume)
-		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, edited)), stackit.ErrSpecMismatch)
+		err := errOf(w.client.EnsureServer(w.ctx, edited))
+		assert.ErrorIs(t, err, stackit.ErrInvalid)
+		assert.ErrorContains(t, err, "BootVolume.")
+		assert.NotErrorIs(t, err, stackit.ErrSpecMismatch, "that comes with a server")
 		assert.Empty(t, w.Writes())
 
 		w.ensure(spec, stackit.Created)

@@ -3,6 +3,8 @@ package stackit
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
@@ -100,8 +102,9 @@ func (b *backend) readBootDisk(ctx context.Context, server *Server, spec ServerS
 	return remembered, err
 }
 
-// checkGivenBootVolume returns ErrSpecMismatch if the volume that a new server is to boot from is not
+// checkGivenBootVolume returns ErrInvalid if the volume that a new server is to boot from is not
 // as the spec says. Otherwise the create would succeed, and only the next Ensure would tell.
+// It is no ErrSpecMismatch, whose callers count on getting a server.
 func (b *backend) checkGivenBootVolume(ctx context.Context, spec ServerSpec) error {
 	if spec.BootVolume.VolumeID == "" || !spec.BootVolume.hasSizeOrClass() {
 		return nil
@@ -110,7 +113,11 @@ func (b *backend) checkGivenBootVolume(ctx context.Context, spec ServerSpec) err
 	if volume == nil {
 		return err
 	}
-	return bootDiskIn(volume).fields(&Server{}, spec).mismatch(volume)
+	err = bootDiskIn(volume).fields(&Server{}, spec).mismatch(volume)
+	if errors.Is(err, ErrSpecMismatch) {
+		return fmt.Errorf("%w: %s", ErrInvalid, err.Error())
+	}
+	return err
 }
 
 // readVolumeIfAllowed returns nil if the role forbids the read, or if the volume is too new to be read.
