@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -22,6 +23,8 @@ type Fact struct {
 	CreatedAt, ListedAt time.Time
 	// Deleting is also set for a NIC or volume that will go with its server.
 	Deleting bool
+	// Failed is set for a resource that is broken, such as a server in ERROR.
+	Failed bool
 	// Holder is the server of a NIC or volume, or the NIC of a public IP.
 	Holder string
 	// Uses holds the IDs of what the resource needs, or will need once it has
@@ -115,6 +118,8 @@ func (s *server) fillFact(f *Fact) bool {
 	if len(s.metadata) > 0 {
 		f.Settings = fmt.Sprint(s.metadata)
 	}
+	hasCrashed := s.forcedPower.status == s.status && s.forcedPower.power != powerStatus[s.status]
+	f.Failed = s.status == statusError || hasCrashed
 	return s.status != statusDeleted
 }
 
@@ -147,6 +152,7 @@ func (v *volume) fillFact(f *Fact) bool {
 		f.Deleting = s.deleting && v.goesWithServer() && len(v.snapshots) == 0
 	}
 	f.Settings = fmt.Sprint(v.description, v.bootable, v.quotaSize, v.goesWithServer(), v.status == statusDetaching)
+	f.Failed = strings.HasPrefix(v.status, statusError)
 	return v.status != statusDeleted
 }
 
@@ -186,12 +192,14 @@ func (g *affinityGroup) fillFact(f *Fact) bool {
 
 func (n *network) fillFact(f *Fact) bool {
 	f.Settings = fmt.Sprint(n.edits)
+	f.Failed = n.status == "FAILED"
 	return true
 }
 
 func (b *balancer) fillFact(f *Fact) bool {
 	f.Labels = b.spec.Labels
 	f.Settings = fmt.Sprint(b.writes)
+	f.Failed = b.forced.status == balancerError || len(b.forced.problems) > 0 || len(b.infraProblems()) > 0
 	f.Uses = []string{b.network.id}
 	f.Pools = make(map[string][]netip.Addr, len(b.spec.TargetPools))
 	front := b.frontNIC()
