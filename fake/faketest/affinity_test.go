@@ -69,18 +69,20 @@ func TestExploreSeesAffinityGroups(t *testing.T) {
 }
 
 func TestTheIDOfAServersAffinityGroupMayDifferBetweenRuns(t *testing.T) {
-	// It replaces a group whose create it did not see succeed.
+	// It rolls back a group whose create it did not see succeed.
 	s := scenario(newMachine, func(ctx context.Context, c *controller, m *machine, _ bool) (bool, error) {
 		groups, err := callAffinityGroups(ctx, c.config, http.MethodGet, "", "")
 		switch {
 		case err != nil:
 			return false, err
 		case len(groups.Items) == 0:
-			_, err = callAffinityGroups(ctx, c.config, http.MethodPost, "", newAffinityGroup)
-			m.deleteSent = err != nil
-			return false, err
-		case m.deleteSent:
-			_, err = callAffinityGroups(ctx, c.config, http.MethodDelete, "/"+groups.Items[0].ID, "")
+			if _, err := callAffinityGroups(ctx, c.config, http.MethodPost, "", newAffinityGroup); err == nil {
+				return false, nil
+			}
+			groups, err = callAffinityGroups(ctx, c.config, http.MethodGet, "", "")
+			for _, group := range groups.Items {
+				_, err = callAffinityGroups(ctx, c.config, http.MethodDelete, "/"+group.ID, "")
+			}
 			return false, err
 		}
 		spec := m.spec()
@@ -89,5 +91,6 @@ func TestTheIDOfAServersAffinityGroupMayDifferBetweenRuns(t *testing.T) {
 		return true, err
 	}, false)
 	s.Options = &fake.Options{}
+	s.Skip = []string{"overlap"} // Nothing withdraws a second group.
 	faketest.Explore(t, s)
 }

@@ -14,7 +14,11 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-var uuidPattern = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+var (
+	uuidPattern = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	// addressPattern matches every IP address, and some other text.
+	addressPattern = regexp.MustCompile(`\b\d+(\.\d+){3}\b|\b[0-9a-f]{4}(:[0-9a-f]{0,4}){2,7}\b`)
+)
 
 // title names a resource in a way that is the same in every run. A name or a label may hold
 // another resource's ID, which is not.
@@ -63,8 +67,8 @@ type addressIn struct {
 	addr      netip.Addr
 }
 
-func describeProject(project *fake.Project) []string {
-	d := describer{titles: map[string]string{}, refs: map[string]string{}, holders: map[addressIn]string{}}
+func describeProject(project *fake.Project) *describer {
+	d := &describer{titles: map[string]string{}, refs: map[string]string{}, holders: map[addressIn]string{}}
 	for _, f := range truthOf(project) {
 		d.titles[f.ID] = title(f.Kind, f.Name, f.Labels)
 		d.refs[f.ID] = title(f.Kind, f.Name, nil)
@@ -117,7 +121,23 @@ func describeProject(project *fake.Project) []string {
 		d.add(id)
 	}
 	slices.Sort(d.lines)
-	return d.lines
+	return d
+}
+
+// describeState returns the lines of a user's text, with each ID and address named after its resource.
+func (d *describer) describeState(text string) []string {
+	text = uuidPattern.ReplaceAllStringFunc(text, func(id string) string {
+		return "<ID of " + cmp.Or(d.refs[id], "no resource") + ">"
+	})
+	text = addressPattern.ReplaceAllStringFunc(text, func(match string) string {
+		addr, err := netip.ParseAddr(match)
+		holder := d.holders[addressIn{addr: addr}]
+		if err != nil || holder == "" {
+			return match
+		}
+		return "<address of " + holder + ">"
+	})
+	return strings.Split(text, "\n")
 }
 
 func (d *describer) add(id string, details ...string) {

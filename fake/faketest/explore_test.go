@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,8 @@ func addressesOf(server *stackit.Server) (addrs []netip.Addr) {
 var quick = &fake.Options{BootTime: 12 * time.Second, DeleteTime: 8 * time.Second, Latency: 50 * time.Millisecond}
 
 func TestEachKnownBugIsCaughtAndItsTwinPasses(t *testing.T) {
+	// These create in plain HTTP, and so have the bug of createThatTrustsItsLookUp too.
+	createsByHand := []string{"a create sent again blindly", "an ID stored too late"}
 	for name, c := range map[string]struct {
 		seed      func(*testing.T, *fake.Cloud) *machine
 		reconcile reconciler
@@ -59,6 +62,10 @@ func TestEachKnownBugIsCaughtAndItsTwinPasses(t *testing.T) {
 			t.Parallel()
 			twin, buggy := scenario(c.seed, c.reconcile, false), scenario(c.seed, c.reconcile, true)
 			twin.Options, buggy.Options, twin.Lag, buggy.Lag, twin.RandomRuns = quick, quick, c.lag, c.lag, 20
+			if slices.Contains(createsByHand, name) {
+				twin.Skip = []string{"overlap"}
+				buggy.Skip = twin.Skip
+			}
 			t.Run("twin", func(t *testing.T) { faketest.Explore(t, twin) })
 
 			stories := faketest.Stories(t, buggy)
@@ -108,6 +115,8 @@ func TestAScenarioThatCannotBeExploredSaysWhy(t *testing.T) {
 		"needs Seed and Start": {},
 		"must not be negative": edited(func(s *faketest.Scenario[*machine]) { s.Lag = -1 }),
 		`Faults["none"]`:       edited(func(s *faketest.Scenario[*machine]) { s.Faults = map[string]fake.Effect{"none": {}} }),
+		`Events["none"]`:       edited(func(s *faketest.Scenario[*machine]) { s.Events = events{"none": nil} }),
+		`Skip has "typo"`:      edited(func(s *faketest.Scenario[*machine]) { s.Skip = []string{"typo"} }),
 		"check: no": edited(func(s *faketest.Scenario[*machine]) {
 			s.Check = func(*fake.Cloud, *machine) error { return errors.New("no") }
 		}),

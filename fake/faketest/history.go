@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -14,6 +15,9 @@ import (
 type history struct {
 	project *sim.Project
 	remove  func()
+
+	// mu is taken after the cloud's mutex, never before it.
+	mu sync.Mutex
 	// lives holds the resources that have existed, by their title.
 	lives map[string][]*life
 	// records counts the states that have been recorded.
@@ -21,6 +25,12 @@ type history struct {
 	// kept holds a description of each seeded resource and target that has not gone yet, by a key
 	// that is the same in every run.
 	kept map[string]string
+	// steps counts the controller's steps that have ended.
+	steps int
+	// replies holds what the controller has read.
+	replies []reply
+	// wasUsed and isOrphan hold IDs. An orphan was attached to a server that has failed or vanished.
+	wasUsed, isOrphan map[string]bool
 }
 
 // A life is the time from a resource's creation to the start of its deletion.
@@ -30,19 +40,31 @@ type life struct {
 	first, last int
 	// ended is zero while it lasts.
 	began, ended time.Time
+	// step is the number of the step in which it began.
+	step int
+	// wasDestroyed is whether a write deleted it while it was healthy, other than in a rollback.
+	wasDestroyed bool
 }
 
 // withdrawalTime is how long after its create package stackit may withdraw a duplicate.
 const withdrawalTime = 10 * time.Minute
 
 func watchHistory(project *fake.Project) *history {
-	h := &history{project: sim.ProjectOf(project), lives: map[string][]*life{}}
+	h := &history{
+		project:  sim.ProjectOf(project),
+		lives:    map[string][]*life{},
+		wasUsed:  map[string]bool{},
+		isOrphan: map[string]bool{},
+	}
 	h.project.Direct(func() {
 		truth := h.project.Truth()
 		h.kept = present(truth)
 		h.record(truth)
 	})
-	h.remove = h.project.OnWrite(func(w sim.Write) { h.record(w.After) })
+	h.remove = h.project.OnWrite(func(w sim.Write) {
+		h.recordDestruction(w)
+		h.record(w.After)
+	})
 	return h
 }
 
@@ -53,7 +75,27 @@ func (h *history) stop() *history {
 	return h
 }
 
+// recordEvent runs something that happens beside the controller.
+func (h *history) recordEvent(event func()) {
+	var before sim.Truth
+	h.project.Direct(func() { before = h.project.Truth() })
+	event()
+	h.project.Direct(func() {
+		after := h.project.Truth()
+		h.recordOrphans(before, after)
+		h.record(after)
+	})
+}
+
+func (h *history) stepEnded() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.steps++
+}
+
 func (h *history) record(truth sim.Truth) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.records++
 	for _, f := range truth {
 		// What has neither a name nor labels belongs to something that has.
@@ -80,7 +122,7 @@ func (h *history) lifeOf(key, id string) *life {
 			return l
 		}
 	}
-	l := &life{id: id, first: h.records, began: time.Now()}
+	l := &life{id: id, first: h.records, began: time.Now(), step: h.steps}
 	h.lives[key] = append(h.lives[key], l)
 	return l
 }
@@ -128,17 +170,24 @@ func present(truth sim.Truth) map[string]string {
 	return found
 }
 
-// compare describes what this history has, and the clean one has not.
-func (h *history) compare(clean *history) (problems []string) {
+// compare describes what this history has, and that of the reference has not.
+func (h *history) compare(reference outcome) (problems []string) {
 	for _, key := range slices.Sorted(maps.Keys(h.lives)) {
-		most := peak(clean.lives[key])
-		if most > 0 && peak(withoutWithdrawn(h.lives[key])) > most {
-			problems = append(problems, fmt.Sprintf("duplicated: %s: %d existed at once, and %d in the clean run", key, peak(h.lives[key]), most))
+		lives := h.lives[key]
+		expected := reference.history.lives[key]
+		if len(expected) == 0 {
+			continue
+		}
+		if peak(withoutWithdrawn(lives)) > peak(expected) {
+			problems = append(problems, fmt.Sprintf("duplicated: %s: %d existed at once, and %d in %s", key, peak(lives), peak(expected), reference.name))
+		}
+		if h.destroysMore(lives, expected) {
+			problems = append(problems, fmt.Sprintf("destroyed: %s was healthy, and %s did not need to delete it", key, reference.name))
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(clean.kept)) {
+	for _, key := range slices.Sorted(maps.Keys(reference.history.kept)) {
 		if h.kept[key] == "" {
-			problems = append(problems, "lost: "+clean.kept[key]+" was removed, and the clean run never did that")
+			problems = append(problems, fmt.Sprintf("lost: %s was removed, and %s never did that", reference.history.kept[key], reference.name))
 		}
 	}
 	return problems

@@ -4,76 +4,84 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/stackit-machinery/machinery/fake"
 )
 
-// A plan is the faults of one run.
+// A plan is what disturbs one run.
 type plan struct {
 	// name is that of the subtest.
 	name   string
 	faults []fault
 	lags   bool
+	// event names the run's event, if any. Without a fault, it comes once the controller is done.
+	event string
 }
 
-// A request is known by its number among those of its operation. Unlike its place among all, that
+type pointKind int
+
+const (
+	cloudRequest pointKind = iota
+	storeRead
+	storeWrite
+)
+
+// A visit is a request, a [Read] or a [Write].
+type visit struct {
+	kind pointKind
+	// name is the operation of a request.
+	name    string
+	isWrite bool
+	// hasChanged is whether a Read's result differs from the previous one.
+	hasChanged bool
+}
+
+// A point is a visit, known by its number among those of its name. Unlike its place among all, that
 // stays the same if concurrent requests change their order.
-type request struct {
-	op     fake.Op
+type point struct {
+	kind   pointKind
+	name   string
 	number int
 }
 
-// A fault is one failure of one request.
+// A counter numbers visits. Its keys have no number.
+type counter map[point]int
+
+func (c counter) next(v visit) point {
+	p := point{kind: v.kind, name: v.name}
+	c[p]++
+	p.number = c[p]
+	return p
+}
+
+// A fault is one disturbance at one point. The zero value is none.
 type fault struct {
-	request
+	at point
 	mode
 	afterCommit bool
 }
 
-// A mode is a way to fail.
-type mode struct {
-	name   string
-	effect fake.Effect
-	// outcome ends a sentence about the request.
-	outcome string
-	// lasts is whether the repeats of the request fail too.
-	lasts   bool
-	crashes bool
-	// canFollowCommit is whether it can also hit a write that has taken effect.
-	canFollowCommit bool
+// prevents reports whether the fault keeps a write from taking effect.
+func (f fault) prevents() bool {
+	return slices.Contains([]action{fail, crash, lose}, f.action) && !f.afterCommit
 }
 
-var outage = mode{name: "outage", effect: fake.GatewayText(http.StatusServiceUnavailable), outcome: "got 503, and so did its repeats", lasts: true, canFollowCommit: true}
-
-var builtInModes = []mode{
-	{name: "reset", effect: fake.ConnReset(), outcome: "lost its connection", canFollowCommit: true},
-	outage,
-	{name: "crash", effect: fake.ConnReset(), outcome: "was the last before the controller crashed", crashes: true, canFollowCommit: true},
-	{name: "failed-delete", effect: fake.FailDelete(""), outcome: "was accepted, and the deletion ended in ERROR"},
-}
-
-// singleFaults returns a plan for each way in which each request can fail.
-func singleFaults(requests []fake.Call, custom map[string]fake.Effect, lags bool) (plans []plan) {
-	modes := slices.Clone(builtInModes)
-	for _, name := range slices.Sorted(maps.Keys(custom)) {
-		modes = append(modes, mode{name: name, effect: custom[name], outcome: "met the fault " + name})
-	}
-	counts := map[fake.Op]int{}
-	for _, call := range requests {
-		counts[call.Op]++
-		if call.Op == "" {
+// singleFaults returns a plan for each way to disturb each visit.
+func (s Scenario[State]) singleFaults(visits []visit, lags bool) (plans []plan) {
+	counts := counter{}
+	for _, v := range visits {
+		at := counts.next(v)
+		if v.kind == cloudRequest && v.name == "" {
 			continue // The fake does not serve it.
 		}
-		for _, m := range modes {
+		for _, m := range s.modesAt(v) {
+			if lags && !m.meetsLag() {
+				continue
+			}
+			plans = append(plans, fault{at: at, mode: m}.plan(lags))
 			// To a read, before and after are the same.
-			for _, afterCommit := range []bool{false, true} {
-				f := fault{request: request{call.Op, counts[call.Op]}, mode: m, afterCommit: afterCommit}
-				if f.rule().Validate() == nil && (!afterCommit || call.Write && m.canFollowCommit) {
-					plans = append(plans, plan{name: f.name(lags), faults: []fault{f}, lags: lags})
-				}
+			if v.isWrite && m.canFollowCommit {
+				plans = append(plans, fault{at: at, mode: m, afterCommit: true}.plan(lags))
 			}
 		}
 	}
@@ -87,23 +95,26 @@ func randomFaults(singles []plan, seed uint64, n int) (plans []plan) {
 		most   = 5
 	)
 	// Most requests are polls, and most bugs are near a write. So every operation is as likely.
-	byOp := map[fake.Op][]plan{}
+	byName := map[string][]plan{}
 	for _, p := range singles {
 		for _, f := range p.faults {
-			byOp[f.op] = append(byOp[f.op], p)
+			// An event has its own reference. A fault during an overlap can leave twins that nobody may withdraw.
+			if f.action != raiseEvent && f.action != overlap {
+				byName[f.at.name] = append(byName[f.at.name], p)
+			}
 		}
 	}
-	ops := slices.Sorted(maps.Keys(byOp))
-	for i := 0; i < n && len(ops) > 0; i++ {
+	names := slices.Sorted(maps.Keys(byName))
+	for i := 0; i < n && len(names) > 0; i++ {
 		random := rand.New(rand.NewPCG(seed, uint64(i)))
 		p := plan{name: fmt.Sprint("random-", i)}
 		for range fewest + random.IntN(most-fewest+1) {
-			choices := byOp[ops[random.IntN(len(ops))]]
+			choices := byName[names[random.IntN(len(names))]]
 			single := choices[random.IntN(len(choices))]
 			f := single.faults[0]
 			// A request that has failed is sent again, and that can fail too.
-			for slices.ContainsFunc(p.faults, func(other fault) bool { return other.request == f.request }) {
-				f.number++
+			for slices.ContainsFunc(p.faults, func(other fault) bool { return other.at == f.at }) {
+				f.at.number++
 			}
 			p.faults = append(p.faults, f)
 			p.lags = single.lags
@@ -113,33 +124,38 @@ func randomFaults(singles []plan, seed uint64, n int) (plans []plan) {
 	return plans
 }
 
-func (f fault) rule() fake.Fault {
-	return fake.Fault{Op: f.op, Count: 1, AfterCommit: f.afterCommit, Effect: f.effect}
-}
-
-func (f fault) name(lags bool) string {
-	name := fmt.Sprintf("%s-%d_%s", f.op, f.number, f.mode.name)
+// plan returns the plan that has only this fault.
+func (f fault) plan(lags bool) plan {
+	p := plan{name: fmt.Sprintf("%s-%d_%s", f.at.name, f.at.number, f.name), faults: []fault{f}, lags: lags}
 	if f.afterCommit {
-		name += "_after"
+		p.name += "_after"
 	}
 	if lags {
-		name += "_lag"
+		p.name += "_lag"
 	}
-	return name
+	if f.action == raiseEvent {
+		p.event = f.name
+	}
+	return p
 }
 
-// describe returns a sentence for each fault.
+// describe returns a sentence for each disturbance.
 func (p plan) describe() string {
 	var sentences []string
 	if p.lags {
 		sentences = append(sentences, "Lists lagged.")
+	}
+	if p.endsWithEvent() {
+		sentences = append(sentences, "The event "+p.event+" came when the controller was done.")
 	}
 	for _, f := range p.faults {
 		acted := ""
 		if f.afterCommit {
 			acted = "took effect, but "
 		}
-		sentences = append(sentences, fmt.Sprintf("%s number %d %s%s.", f.op, f.number, acted, f.outcome))
+		sentences = append(sentences, fmt.Sprintf("%s number %d %s%s.", f.at.name, f.at.number, acted, f.outcome))
 	}
 	return strings.Join(sentences, "\n")
 }
+
+func (p plan) endsWithEvent() bool { return p.event != "" && len(p.faults) == 0 }

@@ -1,9 +1,11 @@
 package faketest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"runtime"
 	"runtime/debug"
@@ -11,33 +13,41 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
 type startFunc func(context.Context, stackit.Config) (Step, error)
 
-var errCrashed = errors.New("crashed")
+// The ends of a process after which the run goes on.
+var (
+	errCrashed  = errors.New("crashed")
+	errReplaced = errors.New("replaced")
+)
+
+// processKey finds the process in the contexts that it hands out.
+type processKey struct{}
 
 // A process is one life of the controller, and its transport. Once it has ended, each of its
-// goroutines freezes at its next request, until the run is over. An error instead would let the
+// goroutines freezes at its next point, until the run is over. An error instead would let the
 // step go on, and store what a real crash loses.
 type process struct {
-	cloud *fake.Cloud
+	runner *runner
 	// stepCtx ends when the process is released.
 	stepCtx context.Context //nolint:containedctx // It is the lifetime of the frozen goroutines.
 	release context.CancelFunc
 	// lateRequests counts those that were made after the release.
 	lateRequests atomic.Int32
+	// reads holds the last result of each [Read], by its name.
+	reads sync.Map
 
 	once  sync.Once
 	ended chan struct{}
 	err   error
 }
 
-func newProcess(cloud *fake.Cloud) *process {
-	p := &process{cloud: cloud, ended: make(chan struct{})}
-	p.stepCtx, p.release = context.WithCancel(context.Background())
+func newProcess(r *runner) *process {
+	p := &process{runner: r, ended: make(chan struct{})}
+	p.stepCtx, p.release = context.WithCancel(context.WithValue(context.Background(), processKey{}, p))
 	return p
 }
 
@@ -64,8 +74,26 @@ func (p *process) hasEnded() bool {
 	}
 }
 
+// mayGoOn is called before each point and each step. It ends an old controller whose time is up.
+func (p *process) mayGoOn() bool {
+	if p.runner.turns.isOverdue(p) {
+		p.end(errReplaced)
+	}
+	return !p.hasEnded()
+}
+
+// yield is called after each point, and lets the other controller run, if there is one. It
+// reports whether the process is still alive.
+func (p *process) yield() bool {
+	if !p.hasEnded() {
+		p.runner.turns.release(p)
+		p.runner.turns.take(p)
+	}
+	return !p.hasEnded()
+}
+
 // run starts the controller and repeats its step, until the process ends.
-func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
+func (p *process) run() {
 	defer func() {
 		value := recover()
 		if value != nil {
@@ -78,16 +106,19 @@ func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 		<-p.ended
 		cancel()
 	}()
-	config := p.cloud.Config()
+	r := p.runner
+	config := r.cloud.Config()
 	config.Transport = p
 
 	// A controller that cannot start, as when its first request fails, is started again.
 	var step Step
-	for !p.hasEnded() {
+	r.turns.take(p)
+	for p.mayGoOn() {
+		changes := r.changes.Load()
 		var done bool
 		var err error
 		if step == nil {
-			step, err = start(ctx, config)
+			step, err = r.start(ctx, config)
 			if err != nil {
 				step = nil
 				err = fmt.Errorf("in Start: %w", err)
@@ -101,28 +132,48 @@ func (p *process) run(start startFunc, stepEnded func(done bool, err error)) {
 		if p.hasEnded() {
 			return
 		}
-		stepEnded(done, err)
+		r.stepEnded(p, done, err)
 		if done && err == nil {
-			p.end(nil)
-			return
+			r.stepDone(p, changes)
 		}
-		select {
-		case <-time.After(stepPause):
-		case <-p.ended:
-		}
+		p.pause()
+	}
+}
+
+// pause waits for the next step.
+func (p *process) pause() {
+	if p.hasEnded() {
+		return
+	}
+	p.runner.turns.release(p)
+	select {
+	case <-time.After(stepPause):
+		p.runner.turns.take(p)
+	case <-p.ended:
 	}
 }
 
 // RoundTrip implements [http.RoundTripper].
 func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
-	if p.hasEnded() {
+	if !p.mayGoOn() {
 		return nil, p.freeze()
 	}
-	resp, err := p.cloud.RoundTrip(req)
-	if p.hasEnded() {
+	resp, err := p.runner.cloud.RoundTrip(req)
+	if err == nil && req.Method == http.MethodGet && !p.hasEnded() {
+		p.runner.history.recordReply(copyBody(resp))
+	}
+	if !p.yield() {
 		return nil, p.freeze()
 	}
 	return resp, err
+}
+
+// copyBody returns the body of one of the fake's responses, and leaves it to be read.
+func copyBody(resp *http.Response) []byte {
+	body := make([]byte, resp.ContentLength)
+	n, _ := io.ReadFull(resp.Body, body) // A body that is cut off fails again when it is read on.
+	resp.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body[:n]), resp.Body))
+	return body[:n]
 }
 
 // maxLateRequests ends a goroutine that retries for ever, whatever its context says.

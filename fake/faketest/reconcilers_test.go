@@ -20,7 +20,10 @@ import (
 // A machine is the object that a reconciler works on, and outlives it.
 type machine struct {
 	networkID, serverID, nicID string
-	deleteSent                 bool
+	address                    string
+	// team is in the spec, and appliedTeam in the status.
+	team, appliedTeam     string
+	deleteSent, isDeleted bool
 }
 
 var (

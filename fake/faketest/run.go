@@ -2,10 +2,12 @@ package faketest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,41 +21,49 @@ const (
 	stepPause = 10 * time.Second
 	// runLimit exceeds the longest wait of package stackit, even if that is made three times.
 	runLimit = 3 * time.Hour
-	// maxRequests ends a controller that loops without a pause, which would stop virtual time.
-	maxRequests = 20_000
-	// outageLimit exceeds the time for which clients retry.
-	outageLimit = 2 * time.Minute
+	// maxVisits ends a controller that loops without a pause, which would stop virtual time.
+	maxVisits = 20_000
 	// settleTime is for the cloud to finish what it has begun.
 	settleTime = time.Hour
 )
 
 // An outcome is what one run did.
 type outcome struct {
-	// requests are in the order of their arrival.
-	requests   []fake.Call
-	timeline   []entry
-	wasFaulted bool
-	history    *history
-	// final describes each resource and target at the end.
-	final    []string
-	problems []string
+	// name is what a story calls the run, if it is a reference.
+	name string
+	// visits are in the order of their arrival.
+	visits            []visit
+	timeline          []entry
+	wasDisturbed      bool
+	eventChangedCloud bool
+	history           *history
+	// final describes each resource and target at the end, and state the user's state.
+	final, state []string
+	problems     []string
 }
 
 // A runner carries out one plan.
 type runner struct {
 	cloud *fake.Cloud
 	plan  plan
+	start startFunc
+	event func() (happened bool)
 	began time.Time
+	turns turns
+	// ended receives each process that has ended.
+	ended chan *process
+	// changes counts what a step that is under way may have missed.
+	changes atomic.Int32
 
 	mu sync.Mutex
 	outcome
-	counts map[fake.Op]int
+	counts counter
 	// processes holds each life of the controller so far.
 	processes []*process
 	// crashAt is the operation whose fault is to crash the controller.
 	crashAt fake.Op
-	// outages holds when the outage of a request ends, by method and path.
-	outages map[string]time.Time
+	// refusals holds the faults that still last.
+	refusals []refusal
 }
 
 func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
@@ -76,16 +86,22 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 		time.Sleep(settleTime)
 		cloud.ClearCalls()
 
-		r := &runner{cloud: cloud, plan: p, began: time.Now(), counts: map[fake.Op]int{}, outages: map[string]time.Time{}}
+		r := &runner{
+			cloud:  cloud,
+			plan:   p,
+			start:  func(ctx context.Context, config stackit.Config) (Step, error) { return s.Start(ctx, config, state) },
+			event:  func() bool { return s.Events[p.event](cloud, state) },
+			began:  time.Now(),
+			ended:  make(chan *process, len(p.faults)+1), // A fault adds one process at most.
+			counts: counter{},
+		}
 		r.history = watchHistory(cloud.Project)
 		referee := NewReferee(cloud.Project)
 		stopBefore := cloud.BeforeCall(r.beforeCall)
 		stopAfter := cloud.AfterCall(r.afterCall)
 		// Deferred, so that a Check that calls t.Fatal leaves no goroutine behind.
 		defer r.releaseProcesses()
-		isDone := r.converge(max(stepPause, opts.ListLag+opts.ReadLag), func(ctx context.Context, config stackit.Config) (Step, error) {
-			return s.Start(ctx, config, state)
-		})
+		failure := r.converge(max(stepPause, opts.ListLag+opts.ReadLag))
 		// Little time passes for the controller, or a frozen one would wake at its time-outs.
 		time.Sleep(opts.Latency)
 		synctest.Wait()
@@ -96,113 +112,142 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 		r.mu.Lock()
 		result = r.outcome
 		r.mu.Unlock()
-		result.final = describeProject(cloud.Project)
+		description := describeProject(cloud.Project)
+		result.final = description.lines
 		result.history = r.history.stop()
-		if err := referee.Err(); err != nil {
-			result.problems = append(result.problems, err.Error())
+		result.report("", failure)
+		result.report("", referee.Err())
+		if s.Describe != nil {
+			result.state = description.describeState(s.Describe(state))
 		}
-		if isDone && s.Check != nil {
-			if err := s.Check(cloud, state); err != nil {
-				result.problems = append(result.problems, "check: "+err.Error())
-			}
+		if failure == nil && s.Check != nil {
+			result.report("check: ", s.Check(cloud, state))
 		}
 	})
 	return result
 }
 
-// converge runs one process after another, until one is done or none will be.
-func (r *runner) converge(restartTime time.Duration, start startFunc) (isDone bool) {
-	giveUp := time.After(runLimit)
-	for {
-		p := newProcess(r.cloud)
-		r.mu.Lock()
-		r.processes = append(r.processes, p)
-		r.mu.Unlock()
-		go p.run(start, r.stepEnded)
-		select {
-		case <-p.ended:
-		case <-giveUp:
-			p.end(fmt.Errorf("not done after %s", runLimit))
-		}
-		cause := p.cause()
-		if cause != errCrashed { //nolint:errorlint // A user's error may wrap anything.
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			if cause != nil {
-				r.problems = append(r.problems, cause.Error())
-			}
-			return cause == nil
-		}
-		time.Sleep(restartTime)
-		r.note("the controller starts again")
+func (o *outcome) report(prefix string, err error) {
+	if err != nil {
+		o.problems = append(o.problems, prefix+err.Error())
 	}
+}
+
+// converge runs the controller, and starts it again after each crash. It returns nil once it is done.
+func (r *runner) converge(restartTime time.Duration) error {
+	limit := runLimit
+	for _, f := range r.plan.faults {
+		limit += f.lasts
+	}
+	giveUp := time.After(limit)
+	defer r.endProcesses()
+	r.launch(r.addProcess())
+	for {
+		select {
+		case <-giveUp:
+			return fmt.Errorf("not done after %s", runLimit)
+		case p := <-r.ended:
+			switch {
+			case errors.Is(p.cause(), errReplaced):
+				r.note("the old controller stops")
+				r.changes.Add(1)
+				r.turns.end()
+			case errors.Is(p.cause(), errCrashed):
+				time.Sleep(restartTime)
+				r.note("the controller starts again")
+				r.launch(r.addProcess())
+			default:
+				return p.cause()
+			}
+		}
+	}
+}
+
+func (r *runner) addProcess() *process {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := newProcess(r)
+	r.processes = append(r.processes, p)
+	return p
+}
+
+func (r *runner) launch(p *process) {
+	go p.run()
+	go func() {
+		<-p.ended
+		r.ended <- p
+	}()
+}
+
+func (r *runner) allProcesses() []*process {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.processes)
+}
+
+func (r *runner) newestProcess() *process {
+	processes := r.allProcesses()
+	return processes[len(processes)-1]
+}
+
+func (r *runner) endProcesses() {
+	for _, p := range r.allProcesses() {
+		p.end(context.Canceled)
+	}
+	r.turns.end()
 }
 
 // releaseProcesses lets the frozen goroutines end. One life goes at a time, as they share the state.
 func (r *runner) releaseProcesses() {
-	for _, p := range r.processes {
+	for _, p := range r.allProcesses() {
 		p.release()
 		synctest.Wait()
 	}
 	time.Sleep(settleTime) // Time stops when the run returns, and some may be asleep.
 }
 
-// beforeCall injects the fault, if any, that the plan has for a request that has just arrived.
-func (r *runner) beforeCall(call fake.Call) {
+func (r *runner) stepEnded(p *process, done bool, err error) {
+	if err != nil {
+		r.note(r.label(p) + "the step fails: " + err.Error())
+	} else if done {
+		r.note(r.label(p) + "the step is done")
+	}
+	r.history.stepEnded()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.requests = append(r.requests, call)
-	if len(r.requests) > maxRequests {
-		r.processes[len(r.processes)-1].end(fmt.Errorf("not done after %d requests", maxRequests))
-	}
-	r.counts[call.Op]++
-	key := call.Method + " " + call.Path
-	i := slices.IndexFunc(r.plan.faults, func(f fault) bool { return f.request == request{call.Op, r.counts[call.Op]} })
-	if i < 0 {
-		if time.Now().Before(r.outages[key]) {
-			r.cloud.Inject(fault{request: request{op: call.Op}, mode: outage}.rule())
-		}
+	r.refusals = nil
+}
+
+// stepDone ends a process whose step is done, unless that step may have missed something.
+// changes is the count from when the step began.
+func (r *runner) stepDone(p *process, changes int32) {
+	old, _ := r.turns.state()
+	if p == old {
+		p.end(errReplaced)
 		return
 	}
-	f := r.plan.faults[i]
-	r.cloud.Inject(f.rule())
-	r.wasFaulted = true
-	if f.lasts {
-		r.outages[key] = time.Now().Add(outageLimit)
+	if r.plan.endsWithEvent() && r.changes.Load() == 0 {
+		r.raiseEvent()
 	}
-	if f.crashes {
-		r.crashAt = f.op
+	if old == nil && changes == r.changes.Load() {
+		p.end(nil)
 	}
 }
 
-func (r *runner) afterCall(call fake.Call) {
+// label begins a line of the timeline that is about p.
+func (r *runner) label(p *process) string {
+	old, _ := r.turns.state()
+	if old != nil && p == old {
+		return "old: "
+	}
+	return ""
+}
+
+func (r *runner) note(text string) { r.log(entry{text: text}, time.Now()) }
+
+func (r *runner) log(e entry, at time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e := entry{at: call.Time.Sub(r.began), text: call.String(), isFault: call.Faulted}
-	if call.Write {
-		e.write = call.Op
-	}
+	e.at = at.Sub(r.began)
 	r.timeline = append(r.timeline, e)
-	if call.Faulted && call.Op == r.crashAt {
-		r.crashAt = ""
-		clear(r.outages)
-		r.processes[len(r.processes)-1].end(errCrashed)
-	}
-}
-
-func (r *runner) stepEnded(done bool, err error) {
-	if err != nil {
-		r.note("the step fails: " + err.Error())
-	} else if done {
-		r.note("the step is done")
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	clear(r.outages)
-}
-
-func (r *runner) note(text string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.timeline = append(r.timeline, entry{at: time.Since(r.began), text: text})
 }

@@ -19,40 +19,6 @@ type entry struct {
 	isFault bool
 }
 
-// compare adds to the problems how the run differs from the clean one, and reports whether it has any.
-func (o *outcome) compare(clean outcome) (hasProblems bool) {
-	o.problems = append(o.problems, o.history.compare(clean.history)...)
-	extra := without(o.final, clean.final)
-	missing := without(clean.final, o.final)
-	for _, line := range extra {
-		// One subject with other details is one resource that differs.
-		subject, _, _ := strings.Cut(line, ": ")
-		i := slices.IndexFunc(missing, func(other string) bool { return other == subject || strings.HasPrefix(other, subject+": ") })
-		if i < 0 {
-			o.problems = append(o.problems, "leaked: "+line)
-			continue
-		}
-		o.problems = append(o.problems, fmt.Sprintf("differs: %s\n  and after the clean run: %s", line, missing[i]))
-		missing = slices.Delete(missing, i, i+1)
-	}
-	for _, line := range missing {
-		o.problems = append(o.problems, "missing: "+line)
-	}
-	return len(o.problems) > 0
-}
-
-// without returns the lines of a that are left once each line of b has taken one away.
-func without(a, b []string) []string {
-	a = slices.Clone(a)
-	for _, line := range b {
-		i := slices.Index(a, line)
-		if i >= 0 {
-			a = slices.Delete(a, i, i+1)
-		}
-	}
-	return a
-}
-
 const (
 	maxProblems = 10
 	// A story shows this many entries before and after a fault, and at the end of the run.
