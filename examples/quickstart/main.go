@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -15,10 +16,16 @@ type machine struct{ name, machineType, imageID, networkID, address string }
 
 // create can be repeated after any failure, and makes one server.
 func create(ctx context.Context, client *stackit.Client, m *machine) error {
+	identity := stackit.Labels{"kubernetes.io/machine": m.name}
 	server, _, err := client.ProvisionServer(ctx, stackit.ServerSpec{
-		Name: m.name, Identity: stackit.Labels{"kubernetes.io/machine": m.name},
-		MachineType: m.machineType, ImageID: m.imageID, NetworkID: m.networkID,
+		Name: m.name, Identity: identity, MachineType: m.machineType, ImageID: m.imageID, NetworkID: m.networkID,
 	})
+	if errors.Is(err, stackit.ErrServerFailed) {
+		failed, findErr := client.FindServer(ctx, identity)
+		if findErr == nil && failed.Err() != nil && failed.LaunchedAt.IsZero() { // it never ran, so it holds no data
+			err = errors.Join(err, client.DeleteServer(ctx, failed.ID))
+		}
+	}
 	if err != nil {
 		return err // requeue if stackit.IsRetryable(err)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/fake/faketest"
@@ -19,5 +20,13 @@ func TestCreateSurvivesEveryFault(t *testing.T) {
 			client, err := stackit.New(config)
 			return func(ctx context.Context) (done bool, err error) { return true, create(ctx, client, m) }, err
 		},
+		// The rest is optional.
+		Describe: func(m *machine) string { return m.address },
+		Events: map[string]faketest.Event[*machine]{
+			"vanishes":   faketest.ServerVanishes[*machine]("worker-1"),
+			"boot-fails": faketest.BootFails[*machine]("worker-1"),
+		},
+		Lag:        time.Minute,
+		RandomRuns: 10,
 	})
 }
