@@ -91,7 +91,7 @@ func describeProject(project *fake.Project) *describer {
 		}
 	}
 	for _, v := range project.Volumes() {
-		d.add(v.ID, v.Status, fmt.Sprint(v.SizeGB, " GB"), d.refer("of", v.ServerID))
+		d.add(v.ID, v.Status, fmt.Sprint(v.SizeGB, " GB"), v.Zone, v.PerformanceClass, d.refer("of", v.ServerID))
 	}
 	for _, n := range project.Networks() {
 		var sizes []string // The cloud may choose the range.

@@ -67,14 +67,8 @@ func (h *history) isRollback(f sim.Fact, l *life) bool {
 }
 
 // destroysMore reports whether the controller has destroyed more of the resources that it had been
-// given than have ended in the reference.
-func (h *history) destroysMore(lives, reference []*life) bool {
-	allowed := 0
-	for _, l := range reference {
-		if !l.ended.IsZero() {
-			allowed++
-		}
-	}
+// given than is allowed.
+func (h *history) destroysMore(lives []*life, allowed int) bool {
 	destroyed := slices.DeleteFunc(slices.Clone(lives), func(l *life) bool { return !l.wasDestroyed })
 	if len(destroyed) <= allowed {
 		return false

@@ -143,6 +143,8 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 
 	plans := s.plans(t, clean)
 	failures := 0
+	// skipped counts the runs of each event in which it has not happened.
+	skipped := map[string]int{}
 	for i, p := range plans {
 		if failures == maxFailures {
 			t.Logf("Stopped after %d failures, with %d of %d runs left.", failures, len(plans)-i, len(plans))
@@ -153,6 +155,7 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 			got := s.run(t, p)
 			switch {
 			case p.event != "" && !got.wasDisturbed:
+				skipped[p.event]++
 				t.Skip("The event did not happen in this run.")
 			case got.compare(references[p.event], clean):
 				failures++
@@ -161,6 +164,12 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 				t.Skip("This run did not make that request.")
 			}
 		})
+	}
+	for _, event := range slices.Sorted(maps.Keys(s.Events)) {
+		runs := slices.DeleteFunc(slices.Clone(plans), func(p plan) bool { return p.event != event })
+		if skipped[event] == len(runs) && !references[event].wasDisturbed {
+			fail(t, "faketest: the event "+event+" has happened in no run, so it tests nothing")
+		}
 	}
 }
 

@@ -25,6 +25,8 @@ type history struct {
 	// kept holds a description of each seeded resource and target that has not gone yet, by a key
 	// that is the same in every run.
 	kept map[string]string
+	// latest describes what the last state had, by the same keys.
+	latest map[string]string
 	// steps counts the controller's steps that have ended.
 	steps int
 	// replies holds what the controller has read.
@@ -111,8 +113,19 @@ func (h *history) record(truth sim.Truth) {
 			}
 		}
 	}
-	now := present(truth)
-	maps.DeleteFunc(h.kept, func(key, _ string) bool { return now[key] == "" })
+	h.latest = present(truth)
+	maps.DeleteFunc(h.kept, func(key, _ string) bool { return h.latest[key] == "" })
+}
+
+// countDeleted returns how many of the resources have gone. A life also ends with a new name or label.
+func (h *history) countDeleted(lives []*life) (deleted int) {
+	for _, l := range lives {
+		// A load balancer's successor has the same ID.
+		if l.wasDestroyed || h.latest[l.id] == "" {
+			deleted++
+		}
+	}
+	return deleted
 }
 
 // lifeOf returns the life that a resource had in the previous state, or begins one.
@@ -181,7 +194,7 @@ func (h *history) compare(reference outcome) (problems []string) {
 		if peak(withoutWithdrawn(lives)) > peak(expected) {
 			problems = append(problems, fmt.Sprintf("duplicated: %s: %d existed at once, and %d in %s", key, peak(lives), peak(expected), reference.name))
 		}
-		if h.destroysMore(lives, expected) {
+		if h.destroysMore(lives, reference.history.countDeleted(expected)) {
 			problems = append(problems, fmt.Sprintf("destroyed: %s was healthy, and %s did not need to delete it", key, reference.name))
 		}
 	}

@@ -299,3 +299,30 @@ func TestReadAndWriteOnlyCallThroughOutsideARun(t *testing.T) {
 	require.ErrorIs(t, err, errOwn)
 	assert.Equal(t, 7, got)
 }
+
+func TestANewLabelDoesNotExcuseADestruction(t *testing.T) {
+	s := scenario(newMachine, func(ctx context.Context, c *controller, m *machine, _ bool) (bool, error) {
+		spec := m.spec()
+		server, _, err := c.ProvisionServer(ctx, spec)
+		if err != nil {
+			return false, err
+		}
+		if _, err := c.GetNetwork(ctx, spec.NetworkID); err != nil {
+			return false, c.TeardownServer(ctx, stackit.Teardown{ServerID: server.ID})
+		}
+		spec.Labels = stackit.Labels{"ready": "true"}
+		_, _, err = c.EnsureServer(ctx, spec)
+		return true, err
+	}, true)
+	s.Options = quick
+	s.Skip = only("outage")
+	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "destroyed: server m")
+}
+
+func TestAnEventThatNeverHappensIsReported(t *testing.T) {
+	s := scenario(newMachine, waitForTheStoredID, false)
+	s.Options = quick
+	s.Skip = only()
+	s.Events = events{"typo": faketest.ServerVanishes[*machine]("n")}
+	assert.Equal(t, []string{"faketest: the event typo has happened in no run, so it tests nothing"}, faketest.Stories(t, s))
+}

@@ -42,7 +42,9 @@ type Kind struct {
 // A Span is a range of durations.
 type Span struct{ From, To time.Duration }
 
-func seconds(from, to time.Duration) Span { return Span{from * time.Second, to * time.Second} }
+func seconds(from, to int) Span {
+	return Span{From: time.Duration(from) * time.Second, To: time.Duration(to) * time.Second}
+}
 
 // The kinds.
 var (
