@@ -9,7 +9,7 @@ import (
 // compare adds to the problems how the run differs from the reference, and reports whether it has any.
 // A run whose event has changed the cloud may instead end as the clean run did, by repairing that.
 func (o *outcome) compare(reference, clean outcome) (hasProblems bool) {
-	o.problems = append(o.problems, o.history.compare(reference)...)
+	o.problems = append(o.problems, o.history.compare(reference, o.overlapped)...)
 	isRepaired := o.eventChangedCloud && len(o.differences(clean)) == 0
 	if !isRepaired {
 		o.problems = append(o.problems, o.differences(reference)...)

@@ -215,6 +215,8 @@ func (d *describer) addRule(groupID string, rule stackit.Rule) {
 }
 
 func (d *describer) addBalancer(lb *stackit.LoadBalancer) {
+	front := addressIn{addr: lb.ExternalIP}
+	d.holders[front] = cmp.Or(d.holders[front], d.refs[lb.Name])
 	var ranges []string
 	for _, prefix := range lb.SourceRanges {
 		ranges = append(ranges, d.rangeOf(prefix))

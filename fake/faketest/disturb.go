@@ -33,6 +33,7 @@ func (r *runner) arrive(v visit) fault {
 	if i >= 0 {
 		f = r.plan.faults[i]
 		r.wasDisturbed = r.wasDisturbed || f.action != raiseEvent
+		r.overlapped = r.overlapped || f.action == overlap
 	}
 	r.mu.Unlock()
 
@@ -97,11 +98,7 @@ func (r *runner) beforeCall(call fake.Call) {
 
 func (r *runner) afterCall(call fake.Call) {
 	_, caller := r.turns.state()
-	e := entry{text: r.label(caller) + call.String(), isFault: call.Faulted}
-	if call.Write {
-		e.write = call.Op
-	}
-	r.log(e, call.Time)
+	r.log(entry{text: r.label(caller) + call.String(), isWrite: call.Write, isFault: call.Faulted}, call.Time)
 	r.mu.Lock()
 	crashes := call.Faulted && r.crashAt != "" && call.Op == r.crashAt
 	r.mu.Unlock()

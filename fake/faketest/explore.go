@@ -76,7 +76,8 @@ const maxFailures = 3
 //   - rate-limit: every request gets 429 with a Retry-After of five minutes, for as long.
 //   - overlap: Start is called again with the same state, and the old controller goes on for two
 //     minutes, or until it is done. The two take turns, which change only after a request and
-//     between steps, so steps need no lock on the state.
+//     between steps, so steps need no lock on the state. It is not tried if the Options make
+//     lists lag.
 //
 // A write gets the first three both before and after the cloud acts. [Read] and [Write] add points
 // and faults of the controller's own. Each run must be done within three hours, and meet these
@@ -86,7 +87,7 @@ const maxFailures = 3
 //     labels, statuses, main settings and connections. IDs and addresses may differ, and user data
 //     counts only as present or absent.
 //   - It never had more resources of one name and labels than the clean run had. A duplicate that
-//     is deleted within ten minutes, while the other stays, does not count.
+//     is deleted within ten minutes does not count, if the other stays or two controllers made them.
 //   - It never lost a seeded resource or target that the clean run kept throughout.
 //   - The controller deleted no more healthy resources than in the clean run, even if it replaced
 //     them. That counts what a read had shown it as ready, before there was a twin. It does not count

@@ -154,14 +154,16 @@ func peak(lives []*life) (most int) {
 	return most
 }
 
-// withoutWithdrawn leaves out each resource that was deleted in time, while another stayed.
-func withoutWithdrawn(lives []*life) []*life {
+// withoutWithdrawn leaves out each resource that was deleted in time, while another stayed. In an
+// overlap none need stay, as the two makers of twins may both withdraw at once.
+func withoutWithdrawn(lives []*life, overlapped bool) []*life {
 	return slices.DeleteFunc(slices.Clone(lives), func(l *life) bool {
 		// A teardown deletes duplicates too, but the last of them within a step.
 		stays := func(other *life) bool {
 			return other.first <= l.last && (other.ended.IsZero() || other.ended.Sub(l.ended) > stepPause)
 		}
-		return !l.ended.IsZero() && l.ended.Sub(l.began) <= withdrawalTime && slices.ContainsFunc(lives, stays)
+		wentInTime := !l.ended.IsZero() && l.ended.Sub(l.began) <= withdrawalTime
+		return wentInTime && (overlapped || slices.ContainsFunc(lives, stays))
 	})
 }
 
@@ -184,14 +186,14 @@ func present(truth sim.Truth) map[string]string {
 }
 
 // compare describes what this history has, and that of the reference has not.
-func (h *history) compare(reference outcome) (problems []string) {
+func (h *history) compare(reference outcome, overlapped bool) (problems []string) {
 	for _, key := range slices.Sorted(maps.Keys(h.lives)) {
 		lives := h.lives[key]
 		expected := reference.history.lives[key]
 		if len(expected) == 0 {
 			continue
 		}
-		if peak(withoutWithdrawn(lives)) > peak(expected) {
+		if peak(withoutWithdrawn(lives, overlapped)) > peak(expected) {
 			problems = append(problems, fmt.Sprintf("duplicated: %s: %d existed at once, and %d in %s", key, peak(lives), peak(expected), reference.name))
 		}
 		if h.destroysMore(lives, reference.history.countDeleted(expected)) {

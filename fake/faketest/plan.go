@@ -78,6 +78,9 @@ func (s Scenario[State]) singleFaults(visits []visit, lags bool) (plans []plan) 
 			if lags && !m.meetsLag() {
 				continue
 			}
+			if m.action == overlap && s.options().ListLag > 0 {
+				continue // Two controllers cannot avoid a duplicate then.
+			}
 			plans = append(plans, fault{at: at, mode: m}.plan(lags))
 			// To a read, before and after are the same.
 			if v.isWrite && m.canFollowCommit {

@@ -36,6 +36,7 @@ type outcome struct {
 	timeline          []entry
 	wasDisturbed      bool
 	eventChangedCloud bool
+	overlapped        bool
 	history           *history
 	// final describes each resource and target at the end, and state the user's state.
 	final, state []string

@@ -6,16 +6,13 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/stackit-machinery/machinery/fake"
 )
 
 // An entry is one line of a run's timeline.
 type entry struct {
-	at   time.Duration
-	text string
-	// write is the operation of a write.
-	write   fake.Op
+	at      time.Duration
+	text    string
+	isWrite bool
 	isFault bool
 }
 
@@ -25,8 +22,8 @@ const (
 	entriesBefore = 3
 	entriesAfter  = 6
 	entriesAtEnd  = 3
-	// maxRepeats is how many other writes it shows that have the operation of a failed one.
-	maxRepeats = 4
+	// maxLaterWrites is how many other writes it shows of those that follow a fault.
+	maxLaterWrites = 4
 )
 
 // story tells what went wrong in the named test.
@@ -65,16 +62,16 @@ func collapse(timeline []entry) (collapsed []entry) {
 	return collapsed
 }
 
-// excerpt formats the entries around each fault, the repeats of a failed write, and the end.
+// excerpt formats the entries around each fault, the next writes, and the end.
 func excerpt(timeline []entry) (lines []string) {
-	repeats := 0
+	laterWrites := 0
 	skipped := false
 	for i, e := range timeline {
 		near := timeline[max(0, i-entriesAfter):min(len(timeline), i+entriesBefore+1)]
 		isShown := i >= len(timeline)-entriesAtEnd || slices.ContainsFunc(near, func(e entry) bool { return e.isFault })
-		if !isShown && e.write != "" && slices.ContainsFunc(timeline[:i], func(f entry) bool { return f.isFault && f.write == e.write }) {
-			repeats++
-			isShown = repeats <= maxRepeats
+		if !isShown && e.isWrite && slices.ContainsFunc(timeline[:i], func(e entry) bool { return e.isFault }) {
+			laterWrites++
+			isShown = laterWrites <= maxLaterWrites
 		}
 		if !isShown {
 			if !skipped {

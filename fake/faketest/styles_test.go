@@ -125,3 +125,58 @@ func TestAStepThatHangsIsCaught(t *testing.T) {
 		return true, nil
 	}))
 }
+
+func TestTwoControllersDoNotFailWhatUsesTheClientWell(t *testing.T) {
+	steps := map[string]func(context.Context, *controller, *machine) (bool, error){
+		"provision": func(ctx context.Context, c *controller, m *machine) (bool, error) {
+			_, _, err := c.ProvisionServer(ctx, m.spec())
+			return true, err
+		},
+		"provision with a deadline": func(ctx context.Context, c *controller, m *machine) (bool, error) {
+			ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+			defer cancel()
+			_, _, err := c.ProvisionServer(ctx, m.spec())
+			m.deleteSent = err != nil
+			return true, err
+		},
+		"store each ID": func(ctx context.Context, c *controller, m *machine) (bool, error) {
+			spec := m.spec()
+			spec.ID = m.serverID
+			server, _, err := c.EnsureServer(ctx, spec)
+			if err != nil {
+				return false, err
+			}
+			m.serverID = server.ID
+			return server.Ready(), nil
+		},
+		"ensure and wait": func(ctx context.Context, c *controller, m *machine) (bool, error) {
+			server, _, err := c.EnsureServer(ctx, m.spec())
+			if err != nil {
+				return false, err
+			}
+			_, err = c.WaitServerActive(ctx, server.ID)
+			return true, err
+		},
+		"a public IP": func(ctx context.Context, c *controller, _ *machine) (bool, error) {
+			_, _, err := c.EnsurePublicIP(ctx, stackit.PublicIPSpec{Identity: identity})
+			return true, err
+		},
+	}
+	clouds := map[string]fake.Options{
+		"instant":   {},
+		"quick":     *quick,
+		"realistic": fake.Realistic(),
+		"list lag":  {ListLag: time.Minute},
+		"read lag":  {ReadLag: 10 * time.Second, BootTime: 30 * time.Second},
+	}
+	for style, step := range steps {
+		for cloud, opts := range clouds {
+			t.Run(style+"/"+cloud, func(t *testing.T) {
+				s := quickly(newMachine, step)
+				s.Options = &opts
+				s.Skip = only("overlap")
+				faketest.Explore(t, s)
+			})
+		}
+	}
+}
