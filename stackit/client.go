@@ -58,6 +58,7 @@ func newClient(config Config, shared *sharedState) (*Client, error) {
 		MaxInFlight:       config.MaxInFlight,
 		RequestsPerSecond: config.RequestsPerSecond,
 		Speed:             config.speed,
+		Jitter:            config.jitter,
 		Gate:              &shared.gate,
 		Project:           config.ProjectID + "/" + config.Region,
 		Key:               config.ServiceAccountKey,

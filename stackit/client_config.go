@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/stackit-machinery/machinery/internal/base/jitter"
 	"github.com/stackit-machinery/machinery/internal/base/speed"
 	"github.com/stackit-machinery/machinery/internal/base/trim"
 	"github.com/stackit-machinery/machinery/internal/client/check"
@@ -94,9 +95,14 @@ type Config struct {
 
 	// speed is set only by the fake.
 	speed speed.Factor
+	// jitter is set only by package faketest.
+	jitter *jitter.Source
 }
 
-func init() { speed.SetOnConfig = func(config any, f speed.Factor) { config.(*Config).speed = f } }
+func init() {
+	speed.SetOnConfig = func(config any, f speed.Factor) { config.(*Config).speed = f }
+	jitter.SetOnConfig = func(config any, s *jitter.Source) { config.(*Config).jitter = s }
+}
 
 // Endpoints are the URLs that a [Client] calls. An empty field means STACKIT's own.
 type Endpoints struct {

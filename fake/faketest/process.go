@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/base/jitter"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -32,6 +33,8 @@ type processKey struct{}
 // step go on, and store what a real crash loses.
 type process struct {
 	runner *runner
+	// number counts the processes of the run, from zero.
+	number int
 	// stepCtx ends when the process is released.
 	stepCtx context.Context //nolint:containedctx // It is the lifetime of the frozen goroutines.
 	release context.CancelFunc
@@ -45,8 +48,8 @@ type process struct {
 	err   error
 }
 
-func newProcess(r *runner) *process {
-	p := &process{runner: r, ended: make(chan struct{})}
+func newProcess(r *runner, number int) *process {
+	p := &process{runner: r, number: number, ended: make(chan struct{})}
 	p.stepCtx, p.release = context.WithCancel(context.WithValue(context.Background(), processKey{}, p))
 	return p
 }
@@ -109,6 +112,7 @@ func (p *process) run() {
 	r := p.runner
 	config := r.cloud.Config()
 	config.Transport = p
+	jitter.SetOnConfig(&config, jitter.Seeded(r.seed, uint64(p.number)))
 
 	// A controller that cannot start, as when its first request fails, is started again.
 	var step Step

@@ -47,6 +47,7 @@ type outcome struct {
 type runner struct {
 	cloud *fake.Cloud
 	plan  plan
+	seed  uint64
 	start startFunc
 	event func() (happened bool)
 	began time.Time
@@ -90,6 +91,7 @@ func (s Scenario[State]) run(t *testing.T, p plan) (result outcome) {
 		r := &runner{
 			cloud:  cloud,
 			plan:   p,
+			seed:   opts.Seed,
 			start:  func(ctx context.Context, config stackit.Config) (Step, error) { return s.Start(ctx, config, state) },
 			event:  func() bool { return s.Events[p.event](cloud, state) },
 			began:  time.Now(),
@@ -167,7 +169,7 @@ func (r *runner) converge(restartTime time.Duration) error {
 func (r *runner) addProcess() *process {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p := newProcess(r)
+	p := newProcess(r, len(r.processes))
 	r.processes = append(r.processes, p)
 	return p
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/fake/faketest"
@@ -178,5 +179,27 @@ func TestTwoControllersDoNotFailWhatUsesTheClientWell(t *testing.T) {
 				faketest.Explore(t, s)
 			})
 		}
+	}
+}
+
+func TestTheRunsOfASequentialControllerRepeatExactly(t *testing.T) {
+	explore := func() (runs [][]fake.Call) {
+		s := quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+			_, _, err := c.ProvisionServer(ctx, m.spec())
+			return true, err
+		})
+		s.Faults = map[string]fake.Effect{"throttled": fake.RateLimit(0)}
+		s.Check = func(cloud *fake.Cloud, _ *machine) error {
+			runs = append(runs, cloud.Calls())
+			return nil
+		}
+		faketest.Explore(t, s)
+		return runs
+	}
+	first := explore()
+	second := explore()
+	require.Len(t, second, len(first))
+	for i := range first {
+		require.Equal(t, first[i], second[i], "run %d", i)
 	}
 }

@@ -11,7 +11,6 @@
 package breaker
 
 import (
-	"math/rand/v2"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/speed"
@@ -99,11 +98,11 @@ func (b *Breaker) probeTime(isPreferred bool) time.Time {
 	return at
 }
 
-func (b *Breaker) scheduleProbe(f speed.Factor) {
+func (b *Breaker) scheduleProbe(p *Panel) {
 	delay := min(LongestDelay, b.policy.FirstDelay<<min(b.probes, 16))
-	jitter := rand.N(delay / 20)
-	b.nextProbe = time.Now().Add(f.Real(delay - jitter))
-	b.headStart = f.Real(delay / 20)
+	jitter := p.Jitter.Below(delay / 20)
+	b.nextProbe = time.Now().Add(p.speed.Real(delay - jitter))
+	b.headStart = p.speed.Real(delay / 20)
 }
 
 func (b *Breaker) probeNow() {
@@ -116,7 +115,7 @@ func (b *Breaker) wakeWaiters() {
 	b.changed = make(chan struct{})
 }
 
-func (b *Breaker) trip(f speed.Factor) {
+func (b *Breaker) trip(p *Panel) {
 	if b.isTripped {
 		return
 	}
@@ -125,10 +124,10 @@ func (b *Breaker) trip(f speed.Factor) {
 	b.changed = make(chan struct{})
 	b.probes = 0
 	b.probesSucceeded = 0
-	b.scheduleProbe(f)
+	b.scheduleProbe(p)
 }
 
-func (b *Breaker) failed(subject string, cause error, f speed.Factor) {
+func (b *Breaker) failed(subject string, cause error, p *Panel) {
 	if b.failures == 0 {
 		b.firstSubject = subject
 	}
@@ -136,18 +135,18 @@ func (b *Breaker) failed(subject string, cause error, f speed.Factor) {
 	b.hasTwoSubjects = b.hasTwoSubjects || subject != b.firstSubject
 	b.cause = cause
 	b.probesSucceeded = 0
-	b.tripIfFailing(f)
+	b.tripIfFailing(p)
 }
 
-func (b *Breaker) tripIfFailing(f speed.Factor) {
+func (b *Breaker) tripIfFailing(p *Panel) {
 	if b.isTripped || !b.isFailing() {
 		return
 	}
-	b.trip(f)
+	b.trip(p)
 	for _, other := range b.linked {
 		if !other.isTripped {
 			other.cause = b.cause
-			other.trip(f)
+			other.trip(p)
 			other.probeNow()
 		}
 	}

@@ -7,12 +7,15 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/stackit-machinery/machinery/internal/base/jitter"
 	"github.com/stackit-machinery/machinery/internal/base/speed"
 )
 
 // A Panel admits requests to Breakers. It is safe for concurrent use.
 type Panel struct {
-	speed speed.Factor
+	// Jitter, if set before the first use, spreads the probes.
+	Jitter *jitter.Source
+	speed  speed.Factor
 
 	mu       sync.Mutex
 	suspects *simplelru.LRU[suspectKey, suspect]
@@ -67,7 +70,7 @@ func (p *Panel) Admit(checks ...Check) (*Permit, *TrippedError) {
 	var longest *TrippedError
 	passes := make([]pass, len(checks))
 	for i, check := range checks {
-		check.Breaker.tripIfFailing(p.speed) // It may have reached MinRequests since its last failure.
+		check.Breaker.tripIfFailing(p) // It may have reached MinRequests since its last failure.
 		passes[i] = pass{Check: check, kind: p.passFor(check), epoch: check.Breaker.epoch}
 		if passes[i].kind != noPass {
 			continue
@@ -127,7 +130,7 @@ func (p *Panel) take(granted *pass) {
 	switch granted.kind {
 	case probePass:
 		b.probes++
-		b.scheduleProbe(p.speed)
+		b.scheduleProbe(p)
 		granted.probe = b.probes
 	case trialPass:
 		b.trials.used++
@@ -160,7 +163,7 @@ func (p *Panel) Hold(b *Breaker, d time.Duration, cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	b.cause = cause
-	b.trip(p.speed)
+	b.trip(p)
 	until := time.Now().Add(p.speed.Real(d))
 	if until.After(b.heldUntil) {
 		b.heldUntil = until

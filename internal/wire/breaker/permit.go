@@ -71,7 +71,7 @@ func (p *Permit) Failed(cause error, breakers ...*Breaker) {
 			p.panel.suspectAfterFailure(pass.Check, cause)
 		}
 		if pass.isCurrent() {
-			pass.Breaker.failed(pass.Subject, cause, p.panel.speed)
+			pass.Breaker.failed(pass.Subject, cause, p.panel)
 		}
 	})
 }

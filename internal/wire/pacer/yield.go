@@ -1,10 +1,10 @@
 package pacer
 
 import (
-	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/base/jitter"
 	"github.com/stackit-machinery/machinery/internal/base/speed"
 )
 
@@ -14,7 +14,9 @@ import (
 //
 // It is safe for concurrent use.
 type Yield struct {
-	speed speed.Factor
+	// Jitter, if set before the first use, spreads the pauses.
+	Jitter *jitter.Source
+	speed  speed.Factor
 
 	mu        sync.Mutex
 	length    time.Duration
@@ -68,7 +70,7 @@ func (y *Yield) Refused(gap time.Duration) {
 	y.length = min(max(gap, pauseGrowth*y.length), limit)
 	y.refusedAt = time.Now()
 	if y.length > gap {
-		jittered := y.length/2 + rand.N(y.length)
+		jittered := y.length/2 + y.Jitter.Below(y.length)
 		y.resumeAt = time.Now().Add(y.speed.Real(jittered))
 	}
 }

@@ -119,8 +119,12 @@ const maxRemembered = 10_000
 
 func (g *Gate) init(o Options) {
 	g.panel = breaker.NewPanel(o.Speed)
+	g.panel.Jitter = o.Jitter
 	g.pacer = pacer.New(o.RequestsPerSecond, o.Speed)
 	g.yields = map[Service]*pacer.Yield{IaaS: pacer.NewYield(o.Speed), LoadBalancer: pacer.NewYield(o.Speed)}
+	for _, yield := range g.yields {
+		yield.Jitter = o.Jitter
+	}
 	g.slots = newSlotPool(o.MaxInFlight)
 	g.reading = semaphore.NewWeighted(1)
 	g.decoding = semaphore.NewWeighted(1)

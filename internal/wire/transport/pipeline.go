@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/base/jitter"
 	"github.com/stackit-machinery/machinery/internal/base/speed"
 	"github.com/stackit-machinery/machinery/internal/wire/auth"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
@@ -87,6 +88,8 @@ type Options struct {
 	// Speed shortens the back-off, and the pauses of the breakers and the pacer. RetryTimeout
 	// must already follow it.
 	Speed speed.Factor
+	// Jitter spreads the same pauses. It may be nil.
+	Jitter *jitter.Source
 	// Gate is shared with other Pipelines. If it is nil, the Pipeline has its own.
 	Gate *Gate
 	// Project and Key say whose requests these are. The Gate keeps apart the trouble of

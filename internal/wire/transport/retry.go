@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
@@ -18,9 +17,9 @@ const (
 )
 
 // backoff returns the jittered pause after the given number of earlier pauses.
-func backoff(n int) time.Duration {
+func (p *Pipeline) backoff(n int) time.Duration {
 	d := min(maxDelay, firstDelay<<min(n, 16))
-	return d/2 + rand.N(d/2)
+	return d/2 + p.options.Jitter.Below(d/2)
 }
 
 // Do sends a request that is safe to repeat, and retries it after a transient
@@ -134,7 +133,7 @@ func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) erro
 		case failure.tokenRejected && !tokenRenewed:
 			tokenRenewed = true
 		case try.again || Transient(sendErr):
-			delay := p.options.Speed.Real(max(backoff(loop.retries), failure.RetryAfter))
+			delay := p.options.Speed.Real(max(p.backoff(loop.retries), failure.RetryAfter))
 			loop.deadline = p.lastStart(ctx, loop)
 			if err := loop.pause(ctx, delay, err); err != nil {
 				return p.withPause(loop, err)
