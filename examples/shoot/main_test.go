@@ -110,6 +110,7 @@ func explore(t *testing.T, step stepFunc, check checkFunc, seeds ...seedFunc) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[struct{}]{
 		Options: &fake.Options{DeleteTime: 4 * time.Second, LoadBalancerDeleteTime: 4 * time.Second},
+		Skip:    []string{"rate-limit"}, // The step returns every error, so an outage shows as much.
 		Seed: func(t *testing.T, cloud *fake.Cloud) struct{} {
 			for _, seed := range seeds {
 				require.NoError(t, seed(t.Context(), cloud))

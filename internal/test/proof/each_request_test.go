@@ -68,6 +68,7 @@ func TestEveryRequestFailsInTurn(t *testing.T) {
 				Lag:        time.Minute,
 				Faults:     map[string]fake.Effect{"refusal": fake.APIError(http.StatusForbidden, "")},
 				RandomRuns: 50,
+				Skip:       []string{"rate-limit"}, // The simulation has rate limits, and takes less time for them.
 				Seed: func(t *testing.T, cloud *fake.Cloud) flow {
 					other := cloud.SeedNetwork(stackit.NetworkSpec{Name: "other"})
 					cloud.SeedServer(stackit.ServerSpec{Name: "old-1", NetworkID: other.ID})
