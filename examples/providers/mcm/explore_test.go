@@ -7,6 +7,9 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/status"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stackit-machinery/machinery/examples/providers/mcm"
 	"github.com/stackit-machinery/machinery/fake"
@@ -20,6 +23,42 @@ type objects struct {
 	machine *v1alpha1.Machine
 }
 
+// reconcile does what MCM does: it creates until it has stored an ID, and then asks for the status.
+// It replaces a machine whose server is gone.
+func (o objects) reconcile(ctx context.Context, d *mcm.Driver) (done bool, _ error) {
+	m, err := faketest.Read(ctx, "GetMachine", func() (*v1alpha1.Machine, error) { return o.machine.DeepCopy(), nil })
+	if err != nil {
+		return false, err
+	}
+	if m.DeletionTimestamp != nil {
+		_, err := d.DeleteMachine(ctx, &driver.DeleteMachineRequest{Machine: m, MachineClass: o.class, Secret: o.secret})
+		if err != nil {
+			return false, err
+		}
+		return true, o.storeID(ctx, "")
+	}
+	if m.Spec.ProviderID == "" {
+		created, err := d.CreateMachine(ctx, &driver.CreateMachineRequest{Machine: m, MachineClass: o.class, Secret: o.secret})
+		if err != nil {
+			return false, err
+		}
+		return false, o.storeID(ctx, created.ProviderID)
+	}
+	_, err = d.GetMachineStatus(ctx, &driver.GetMachineStatusRequest{Machine: m, MachineClass: o.class, Secret: o.secret})
+	failure, _ := status.FromError(err)
+	if err != nil && failure.Code() == codes.NotFound {
+		return false, o.storeID(ctx, "")
+	}
+	return true, err
+}
+
+func (o objects) storeID(ctx context.Context, providerID string) error {
+	return faketest.Write(ctx, "UpdateMachine", func() error {
+		o.machine.Spec.ProviderID = providerID
+		return nil
+	})
+}
+
 func TestCreateSurvivesEveryFault(t *testing.T) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[objects]{
@@ -30,18 +69,16 @@ func TestCreateSurvivesEveryFault(t *testing.T) {
 		},
 		Start: func(_ context.Context, config stackit.Config, o objects) (faketest.Step, error) {
 			d := mcm.NewDriver(&stackit.ClientCache{Base: config})
-			// MCM creates until it has stored an ID, and then asks for the status.
-			return func(ctx context.Context) (bool, error) {
-				if o.machine.Spec.ProviderID != "" {
-					_, err := d.GetMachineStatus(ctx, &driver.GetMachineStatusRequest{Machine: o.machine, MachineClass: o.class, Secret: o.secret})
-					return true, err
-				}
-				created, err := d.CreateMachine(ctx, &driver.CreateMachineRequest{Machine: o.machine, MachineClass: o.class, Secret: o.secret})
-				if err == nil {
-					o.machine.Spec.ProviderID = created.ProviderID
-				}
-				return false, err
-			}, nil
+			return func(ctx context.Context) (bool, error) { return o.reconcile(ctx, d) }, nil
+		},
+		Describe: func(o objects) string { return o.machine.Spec.ProviderID },
+		Events: map[string]faketest.Event[objects]{
+			"vanishes":   faketest.ServerVanishes[objects]("worker-1"),
+			"boot-fails": faketest.BootFails[objects]("worker-1"),
+			"deleted": func(_ *fake.Cloud, o objects) bool {
+				o.machine.DeletionTimestamp = new(metav1.Now())
+				return true
+			},
 		},
 	})
 }

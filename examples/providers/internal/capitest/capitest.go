@@ -32,7 +32,7 @@ const namespace = "default"
 // A Cluster is a provisioned Cluster in an in-memory Kubernetes.
 type Cluster struct {
 	// Kube holds the objects.
-	Kube client.Client
+	Kube client.WithWatch
 	t    testing.TB
 
 	mu sync.Mutex
@@ -61,7 +61,7 @@ func NewCluster(t testing.TB, config stackit.Config, networkID string, userData 
 		}
 		return err
 	}
-	c.Kube = kubefake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&capi.StackitMachine{}).
+	c.Kube = kubefake.NewClientBuilder().WithScheme(scheme).WithStatusSubresource(&capi.StackitMachine{}, &capi.StackitCluster{}).
 		// The default tracker's managed fields would take most of a test's time.
 		WithObjectTracker(clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())).
 		WithObjects(cluster,

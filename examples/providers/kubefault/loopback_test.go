@@ -1,0 +1,3 @@
+package kubefault_test
+
+import _ "github.com/stackit-machinery/machinery/internal/test/loopback"
