@@ -35,6 +35,9 @@ type Options struct {
 	// BootSpread is the upper limit of a random duration that is added to each
 	// server's BootTime.
 	BootSpread time.Duration
+	// NoCapacityTime, if set, is how long a server that no host has room for is
+	// CREATING before it ends in ERROR. By default that takes as long as its boot.
+	NoCapacityTime time.Duration
 	// DeleteTime is how long a server is DELETING.
 	DeleteTime time.Duration
 	// NetworkTime is how long a network takes to be created, and to be deleted.
@@ -89,7 +92,7 @@ type Options struct {
 	Quotas map[Quota]int
 	// ZoneCapacity is how many servers fit into a zone, such as "eu01-1", across
 	// all projects. A create beyond that is accepted, and the server's boot ends in
-	// ERROR. A zone without an entry is unlimited.
+	// ERROR: see NoCapacityTime. A zone without an entry is unlimited.
 	ZoneCapacity map[string]int
 	// PageSize, if set, is the maximum number of load balancers on one page of a
 	// list.
@@ -203,7 +206,7 @@ func (o Options) check() error {
 		"NetworkTime": o.NetworkTime, "VolumeTime": o.VolumeTime, "LoadBalancerTime": o.LoadBalancerTime,
 		"LoadBalancerUpdateTime": o.LoadBalancerUpdateTime, "LoadBalancerDeleteTime": o.LoadBalancerDeleteTime,
 		"Latency": o.Latency, "ListLag": o.ListLag, "ReadLag": o.ReadLag, "ReleaseLag": o.ReleaseLag,
-		"DeletedLag": o.DeletedLag, "TokenLifetime": o.TokenLifetime,
+		"DeletedLag": o.DeletedLag, "TokenLifetime": o.TokenLifetime, "NoCapacityTime": o.NoCapacityTime,
 	}
 	for _, name := range slices.Sorted(maps.Keys(durations)) {
 		if durations[name] < 0 {
@@ -245,7 +248,8 @@ func (o Options) config() sim.Config {
 		NetworkTime: f.Real(o.NetworkTime), VolumeTime: f.Real(o.VolumeTime), BalancerTime: f.Real(o.LoadBalancerTime),
 		BalancerUpdateTime: f.Real(o.LoadBalancerUpdateTime), BalancerDeleteTime: f.Real(o.LoadBalancerDeleteTime),
 		Latency: f.Real(o.Latency), ListLag: f.Real(o.ListLag), ReadLag: f.Real(o.ReadLag), ReleaseLag: f.Real(o.ReleaseLag), DeletedLag: f.Real(o.DeletedLag),
-		UnfilledNICs: o.UnfilledNICs, RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
+		NoCapacityTime: f.Real(o.NoCapacityTime),
+		UnfilledNICs:   o.UnfilledNICs, RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
 		RequestsPerSecond: f.Rate(o.RequestsPerSecond), RequestBurst: o.RequestBurst,
 
 		Images:       slices.Clone(o.Catalogue.ImageIDs),

@@ -125,3 +125,21 @@ func TestTwoWaitsThatAreDueShareAList(t *testing.T) {
 		assert.Len(t, w.readsAfter(fake.OpCreateServer, fake.OpListServers), 7)
 	})
 }
+
+func TestAnEarlyLackOfCapacityIsReportedPromptly(t *testing.T) {
+	for showsAfter, knownAfter := range map[time.Duration]time.Duration{3 * time.Second: 6 * time.Second, 12 * time.Second: 16 * time.Second} {
+		options := fake.Realistic()
+		options.NoCapacityTime = showsAfter
+		simulate(t, options, func(t *testing.T, w *world) {
+			// The usual boot that comes first must not teach the client to look later.
+			spec := w.spec("b")
+			spec.Zone = w.boot("a").Zone
+			w.SetZoneCapacity(spec.Zone, 1)
+			took := elapsed(func() {
+				assert.ErrorIs(t, errOf(w.client.ProvisionServer(w.ctx, spec)), stackit.ErrNoCapacity)
+			})
+			assert.Greater(t, took, showsAfter)
+			assert.Less(t, took, knownAfter)
+		})
+	}
+}

@@ -7,6 +7,7 @@ type Config struct {
 	Seed uint64
 
 	BootTime, BootSpread, DeleteTime time.Duration
+	NoCapacityTime                   time.Duration
 	NetworkTime, VolumeTime          time.Duration
 	BalancerTime                     time.Duration
 	BalancerUpdateTime               time.Duration

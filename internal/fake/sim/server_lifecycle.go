@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -22,7 +23,7 @@ func (p *Project) boot(s *server) {
 	}
 	s.nicsNamedAt = c.now.Add(total * 2 / 5)
 	if !s.placed {
-		c.scheduleStep(&s.resource, total, func() { s.fail(noValidHost) })
+		c.scheduleStep(&s.resource, cmp.Or(c.cfg.NoCapacityTime, total), func() { s.fail(noValidHost) })
 		return
 	}
 	// NICs have been observed to appear 60 s into a 75 s boot.
