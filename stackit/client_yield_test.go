@@ -114,3 +114,107 @@ func TestAWriteThatALongPauseHasHeldReadsAgain(t *testing.T) {
 		assert.Len(t, w.Calls(fake.OpGetProjectNIC), 2)
 	})
 }
+
+func TestWorkResumesSoonAfterAnOutageThatFollowsAPause(t *testing.T) {
+	type history struct {
+		refusedShare float64
+		outage       time.Duration
+	}
+	for name, before := range map[string]history{"a stray 429": {0, time.Minute}, "an overload": {0.5, 5 * time.Minute}} {
+		for seed := range uint64(10) {
+			simulate(t, fake.Options{Seed: seed}, func(t *testing.T, w *world) {
+				w.Inject(fake.Fault{Count: 1, Effect: fake.RateLimit(0)})
+				require.NoError(t, errOf(w.client.ListZones(w.ctx)))
+				if before.refusedShare > 0 {
+					lift := w.othersUseTheLimit(before.refusedShare)
+					w.boot("a")
+					w.boot("b")
+					w.boot("c")
+					lift()
+				}
+				time.AfterFunc(before.outage, w.Inject(fake.Fault{Effect: fake.RateLimit(0)}))
+				took := elapsed(func() { w.boot("d") })
+				assert.LessOrEqual(t, took, before.outage+30*time.Second, "after %s, seed %d", name, seed)
+			})
+		}
+	}
+}
+
+func TestOneProjects429sPauseNoOther(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		cache := w.cacheVia(func(req *http.Request) (*http.Response, error) {
+			if strings.Contains(req.URL.Path, numberedID(0)) {
+				return reply(http.StatusTooManyRequests, "slow down"), nil
+			}
+			return w.RoundTrip(req)
+		})
+		refused := w.tenant(cache, 0, nil)
+		healthy := w.cached(cache, nil)
+		stop := w.keepCalling(3, func(ctx context.Context, _ int) { _, _ = refused.ListNetworks(ctx, stackit.Filter{All: true}) })
+		defer stop()
+		for i := range 30 {
+			time.Sleep(40 * time.Second)
+			took := elapsed(func() { assert.NoError(t, errOf(healthy.ListNetworks(w.ctx, stackit.Filter{All: true}))) })
+			// The first success shows that the limit is not the address's.
+			if i > 1 {
+				assert.LessOrEqual(t, took, 5*time.Second, "call %d", i)
+			}
+		}
+	})
+}
+
+func TestAPauseThatIsOverDoesNotUseUpADeadline(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		id := w.SeedServer(w.spec("a")).ID
+		require.NoError(t, w.SetServerStatus(id, stackit.ServerStatusInactive, ""))
+		lift := w.othersUseTheLimit(1)
+		require.Error(t, errOf(w.client.ListZones(w.ctx)))
+		lift()
+		time.Sleep(time.Minute)
+
+		time.AfterFunc(time.Second, func() { assert.NoError(t, w.SetServerStatus(id, stackit.ServerStatusActive, "")) })
+		ctx, cancel := context.WithTimeout(w.ctx, 12*time.Second)
+		defer cancel()
+		assert.NoError(t, errOf(w.client.WaitServerActive(ctx, id)))
+	})
+}
+
+func TestACallThatDoesNotBlockReturnsInTimeBesideThoseThatDo(t *testing.T) {
+	for seed := range uint64(10) {
+		options := fake.Realistic()
+		options.Seed = seed
+		simulate(t, options, func(t *testing.T, w *world) {
+			w.othersUseTheLimit(0.7)
+			ctx, cancel := context.WithTimeout(w.ctx, 10*time.Minute)
+			defer cancel()
+			concurrently(8, func(i int) {
+				time.Sleep(time.Duration(i) * 20 * time.Second)
+				// Some of the calls are for the same machine.
+				spec := w.spec(fmt.Sprint("m", i%6))
+				if i < 4 {
+					_, _, _ = w.client.ProvisionServer(ctx, spec)
+					return
+				}
+				for ctx.Err() == nil {
+					took := elapsed(func() { _, _, _ = w.client.EnsureServer(ctx, spec) })
+					assert.LessOrEqual(t, took, time.Minute+time.Second, "seed %d, caller %d", seed, i)
+					time.Sleep(20 * time.Second)
+				}
+			})
+		})
+	}
+}
+
+func TestACallDoesNotSitOutAPauseThatLeavesItNoTime(t *testing.T) {
+	simulate(t, fake.Options{Latency: latency}, func(t *testing.T, w *world) {
+		lift := w.othersUseTheLimit(1)
+		failure, _ := errors.AsType[*stackit.Error](errOf(w.client.ListZones(w.ctx)))
+		lift()
+		// The deadline would cut the create short, and so leave its outcome unknown.
+		ctx, cancel := context.WithTimeout(w.ctx, failure.RetryAfter+latency+latency/4)
+		defer cancel()
+		w.ClearCalls()
+		assert.ErrorIs(t, errOf(w.client.EnsureServer(ctx, w.spec("a"))), stackit.ErrRateLimited)
+		assert.Empty(t, w.Calls())
+	})
+}

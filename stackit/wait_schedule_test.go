@@ -143,3 +143,10 @@ func TestAnEarlyLackOfCapacityIsReportedPromptly(t *testing.T) {
 		})
 	}
 }
+
+func TestProvisionServerDoesNotPollWhatItHasJustSeenBooting(t *testing.T) {
+	simulate(t, fake.Options{BootTime: 3 * time.Second}, func(t *testing.T, w *world) {
+		w.boot("a")
+		assert.Len(t, w.Calls(fake.OpListServers), 2, "the look-up, and the poll after 5 s")
+	})
+}

@@ -34,6 +34,7 @@ type Pipeline interface {
 	AwaitToken(ctx context.Context, k *kind.Kind) error
 	IsCongested() bool
 	Pause(*kind.Kind) time.Duration
+	Queue(ctx context.Context, k *kind.Kind, wait func(context.Context) error) error
 }
 
 // An Engine is what the Collections of one client have in common.

@@ -127,6 +127,7 @@ func (c *Collection[R]) recordNewcomer(r R, spec Spec[R], from origin) {
 	if from == wasCreated && !spec.MustStay {
 		n.madeAt = time.Now()
 	}
+	n.isAwaited = from == wasCreated && spec.WillWait
 	_, isRecorded := c.newcomer(s.ID)
 	wasListed := spec.ID == "" || len(spec.Identity) > 0 && n.identity.matches(s) && !c.mayList.IsDenied()
 	if wasListed && !c.store.Kind.NameIsID && !isRecorded && (from == wasCreated || s.Creating) {

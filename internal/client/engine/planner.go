@@ -94,7 +94,7 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 		delay = min(delay, p.interval)
 	}
 	if q.target != nil && delay > 0 {
-		delay = max(delay, p.collection.engine.pipeline.Pause(p.collection.Kind()))
+		delay = max(delay, affordable(ctx, p.collection.engine.pipeline.Pause(p.collection.Kind())))
 	}
 	if p.collection.store.Clone == nil {
 		if err := batch.Sleep(ctx, delay); err != nil {
@@ -136,7 +136,11 @@ func (p *planner[R]) ask(ctx context.Context, q question[R], delay time.Duration
 	// The round may outlive this call.
 	q.query.Labels = maps.Clone(q.query.Labels)
 	q.query.OrLabels = maps.Clone(q.query.OrLabels)
-	found, err := p.rounds.Do(ctx, key, q, admit)
+	var found []R
+	err := p.collection.engine.pipeline.Queue(ctx, p.collection.Kind(), func(ctx context.Context) (err error) {
+		found, err = p.rounds.Do(ctx, key, q, admit)
+		return err
+	})
 	if errors.Is(err, errAskAlone) {
 		return p.askAlone(ctx, q)
 	}
@@ -180,16 +184,20 @@ func (p *planner[R]) pollAlone(ctx context.Context, target *pollTarget) ([]R, er
 // worthWaiting returns how long a poll that could go at once should wait for the next tick. It
 // does so if requests are scarce or, unless it is urgent, if a list for many polls is due soon anyway.
 func (p *planner[R]) worthWaiting(ctx context.Context, target *pollTarget) time.Duration {
-	// Waiting must leave the caller time for the poll itself.
-	affordable := p.interval
-	deadline, ok := ctx.Deadline()
-	if ok {
-		affordable = min(affordable, time.Until(deadline)/2)
-	}
-	if p.isCongested() || p.isBusy() && !target.isUrgent && affordable == p.interval {
-		return affordable
+	delay := affordable(ctx, p.interval)
+	if p.isCongested() || p.isBusy() && !target.isUrgent && delay == p.interval {
+		return delay
 	}
 	return 0
+}
+
+// affordable returns as much of a delay as leaves the caller time for the poll itself.
+func affordable(ctx context.Context, delay time.Duration) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if ok {
+		return min(delay, time.Until(deadline)/2)
+	}
+	return delay
 }
 
 // isBusy reports whether more than a few polls are waiting, or have just been.

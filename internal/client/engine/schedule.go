@@ -16,6 +16,8 @@ type schedule struct {
 	// began is when the cloud began the work or, if that is not known, when the wait did.
 	began      time.Time
 	knowsStart bool
+	// isJustSeen is whether the caller has had the work unfinished in the reply that began it.
+	isJustSeen bool
 	// likely is the span of ages in which the work is expected to end.
 	likely kind.Span
 	// plannedAge is the age at which the last poll was due. Sharing may have moved it earlier.
@@ -68,13 +70,15 @@ func (e *Engine) newSchedule(w work, began time.Time) *schedule {
 	return s
 }
 
-// firstDelay is zero, for a cloud that needs no time at all, unless recent work has shown that this one does.
+// firstDelay is zero, for a cloud that needs no time at all, unless this work or recent work has
+// shown that this one does.
 func (s *schedule) firstDelay(ctx context.Context) time.Duration {
-	shortest, _ := s.history.shortest()
-	if !s.knowsStart || shortest < s.interval || time.Since(s.began) >= s.interval {
+	shortest, hasHistory := s.history.shortest()
+	takesTime := shortest >= s.interval || s.isJustSeen && !hasHistory
+	if !s.knowsStart || !takesTime || time.Since(s.began) >= s.interval {
 		return 0
 	}
-	return s.delay(ctx)
+	return affordable(ctx, s.delay(ctx))
 }
 
 // delayWhileBusy returns the time until the next poll, after one that has found the work unfinished.
@@ -94,11 +98,8 @@ func (s *schedule) delay(ctx context.Context) time.Duration {
 			next = min(next, earlyPolls[i]*s.interval)
 		}
 	}
-	deadline, ok := ctx.Deadline()
-	if ok {
-		// A long gap must not use up the caller's time.
-		next = min(next, age+max(s.interval, time.Until(deadline)/2))
-	}
+	// A long gap must not use up the caller's time.
+	next = min(next, age+max(s.interval, affordable(ctx, next-age)))
 	s.plannedAge = next
 	return next - age
 }

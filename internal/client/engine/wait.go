@@ -27,6 +27,7 @@ func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context
 	}
 	target.expect(c.engine, work{kind: c.store.Kind}, createdAt)
 	n, isNewcomer := c.newcomer(id)
+	target.schedule.isJustSeen = n.isAwaited
 	if isNewcomer {
 		target.identity = &n.identity
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // watches is what the watches of a process have in common. The zero value is ready.
@@ -28,7 +29,7 @@ const idleListsPerInterval = 10
 // Watch returns the resources with the labels after at most the given delay, from a list that
 // also serves the waits for them.
 func (c *Collection[R]) Watch(ctx context.Context, want labels.Set, delay time.Duration) ([]R, error) {
-	listed, err := c.planner.ask(ctx, question[R]{query: Query{Labels: want}}, delay)
+	listed, err := c.planner.ask(transport.WithBlockingCall(ctx), question[R]{query: Query{Labels: want}}, delay)
 	c.keepIfReady(listed...)
 	return listed, err
 }

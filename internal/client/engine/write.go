@@ -20,7 +20,10 @@ func (e *Engine) Lock(ctx context.Context, key ledger.Key) (locked context.Conte
 	if err := e.pipeline.AwaitToken(ctx, key.Kind()); err != nil {
 		return ctx, nil, err
 	}
-	unlock, err = e.memory.ledger.Lock(ctx, key)
+	err = e.pipeline.Queue(ctx, key.Kind(), func(ctx context.Context) (err error) {
+		unlock, err = e.memory.ledger.Lock(ctx, key)
+		return err
+	})
 	return transport.WithTimeSpent(ctx, time.Since(start)), unlock, err
 }
 

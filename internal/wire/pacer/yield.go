@@ -22,8 +22,8 @@ type Yield struct {
 	length    time.Duration
 	refusedAt time.Time
 	resumeAt  time.Time
-	// hasServed is whether a request has been served since the length was zero.
-	hasServed bool
+	// contendedAt is when a request was last served although the pause was long.
+	contendedAt time.Time
 }
 
 // NewYield returns a Yield that does not pause yet.
@@ -39,7 +39,9 @@ const (
 	maxPause  = time.Minute
 	// maxOutagePause applies while nothing is served at all. That may be an outage, whose end must
 	// be noticed within 30 s.
-	maxOutagePause = 18 * time.Second
+	maxOutagePause = 16 * time.Second
+	// contentionMemory is how long a served request shows that the refusals are no outage.
+	contentionMemory = 3 * time.Minute
 )
 
 // A Pause is the present state of a Yield.
@@ -64,7 +66,7 @@ func (y *Yield) Refused(gap time.Duration) {
 	defer y.mu.Unlock()
 	y.forgetIfOld()
 	limit := maxOutagePause
-	if y.hasServed {
+	if time.Since(y.contendedAt) < y.speed.Real(contentionMemory) {
 		limit = maxPause
 	}
 	y.length = min(max(gap, pauseGrowth*y.length), limit)
@@ -79,16 +81,17 @@ func (y *Yield) Refused(gap time.Duration) {
 func (y *Yield) Served() {
 	y.mu.Lock()
 	defer y.mu.Unlock()
+	if y.length > longPause {
+		y.contendedAt = time.Now()
+	}
 	y.length = time.Duration(pauseDecay * float64(y.length))
 	if y.length < minPause {
 		y.length = 0
 	}
-	y.hasServed = y.length > 0
 }
 
 func (y *Yield) forgetIfOld() {
 	if time.Since(y.refusedAt) >= y.speed.Real(memory) {
 		y.length = 0
-		y.hasServed = false
 	}
 }

@@ -88,7 +88,7 @@ func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasH
 		return nil, errStaleRead
 	}
 	start := time.Now()
-	err := p.awaitTurnInTime(ctx, loop, req, t)
+	err := p.awaitTurnInTime(ctx, req, t)
 	if err != nil {
 		t.permit.Return()
 	}
@@ -150,11 +150,16 @@ func (p *Pipeline) isWorthWaiting(ctx context.Context, loop *retryLoop, tripped 
 	if errors.Is(tripped.Cause, sentinel.ErrUnauthenticated) {
 		latest = earlier(latest, time.Now().Add(p.options.Speed.Real(maxCredentialWait)))
 	}
+	return !tripped.Until.After(leavingProbeTime(ctx, latest))
+}
+
+// leavingProbeTime moves the end of a wait forward, if the caller would not have probeTime left by then.
+func leavingProbeTime(ctx context.Context, latest time.Time) time.Time {
 	deadline, ok := ctx.Deadline()
-	if ok {
-		latest = earlier(latest, deadline.Add(-min(probeTime, time.Until(deadline)/2)))
+	if !ok {
+		return latest
 	}
-	return !tripped.Until.After(latest)
+	return earlier(latest, deadline.Add(-min(probeTime, time.Until(deadline)/2)))
 }
 
 // awaitTurn gets a turn and a slot at the same moment. It never holds one while it waits for the

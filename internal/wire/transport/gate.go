@@ -34,6 +34,8 @@ type Gate struct {
 
 	// yields are apart, so that the 429s of one API do not stop the other.
 	yields map[Service]*pacer.Yield
+	// served counts the requests that the APIs have served.
+	served atomic.Int64
 	// outages has a breaker for each lane, and tokenOutages for each token endpoint.
 	outages      map[lane]*breaker.Breaker
 	tokenOutages *lru.Cache[string, *breaker.Breaker]
@@ -72,6 +74,7 @@ type tenant struct {
 	credential *credential
 	// failures has a breaker for each lane, whose subjects are routes.
 	failures map[lane]*breaker.Breaker
+	refusals map[Service]*refusalRun
 
 	operations      *lru.Cache[string, *operation]
 	forbiddenTrials *breaker.TrialBudget
@@ -145,6 +148,7 @@ func (g *Gate) join(o Options) *tenant {
 			name:            name,
 			credential:      getOrAdd(g.credentials, digest, func() *credential { return g.newCredential(digest, o) }),
 			failures:        newLaneBreakers(failurePolicy, failureTrials),
+			refusals:        map[Service]*refusalRun{IaaS: {}, LoadBalancer: {}},
 			operations:      newTable[string, *operation](),
 			forbiddenTrials: &breaker.TrialBudget{Size: forbiddenTrials, RegainEvery: 90 * time.Second},
 			largeReply:      semaphore.NewWeighted(1),

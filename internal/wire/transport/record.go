@@ -43,6 +43,8 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 	default:
 		p.gate.pacer.Served(t.turn)
 		p.gate.yields[req.Service].Served()
+		p.gate.served.Add(1)
+		p.tenant.refusals[req.Service].end()
 		b.retryAfters.served()
 		t.permit.Succeeded(b.outage, b.failures, b.rejections, b.rateLimited)
 		if !errors.Is(err, sentinel.ErrForbidden) {
@@ -63,6 +65,12 @@ func (p *Pipeline) recordRateLimit(t *ticket, failure *Error) (isFailure bool) {
 	if failure.RetryAfter > 0 && !t.breakers.retryAfters.refused() {
 		return true
 	}
+	// If other tenants, or the other API, are served while these keep failing, the limit is not the address's.
+	service := t.slot.service
+	run := p.tenant.refusals[service]
+	if run.isItsOwn(gate.served.Load()) {
+		return true
+	}
 	// If other requests are served at this rate while these keep failing, a cut would only slow those.
 	keepsFailing := gate.panel.IsFailing(t.breakers.failures) || gate.panel.IsFailing(t.breakers.outage)
 	if keepsFailing && gate.pacer.IsRateProven() {
@@ -70,9 +78,50 @@ func (p *Pipeline) recordRateLimit(t *ticket, failure *Error) (isFailure bool) {
 	}
 	hasCut := gate.pacer.Refused(t.turn)
 	if hasCut {
-		gate.yields[t.slot.service].Refused(gate.pacer.Gap())
+		run.addCut(gate.served.Load())
+		gate.yields[service].Refused(gate.pacer.Gap())
 	}
 	return hasCut
+}
+
+// A refusalRun follows the gateway's 429s that one tenant has got from one API since that last served it.
+type refusalRun struct {
+	mu sync.Mutex
+	// cuts counts those that have cut the rate.
+	cuts int
+	// servedBefore is the Gate's count of served requests at the first cut.
+	servedBefore int64
+}
+
+// futileCuts is after how many cuts a tenant's refusals may be taken for its own.
+const futileCuts = 2
+
+func (r *refusalRun) addCut(served int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.cuts == 0 {
+		r.servedBefore = served
+	}
+	r.cuts++
+}
+
+// isItsOwn reports whether cuts have not helped, although other requests were served meanwhile.
+func (r *refusalRun) isItsOwn(served int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cuts >= futileCuts && served > r.servedBefore
+}
+
+func (r *refusalRun) isOpen() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cuts > 0
+}
+
+func (r *refusalRun) end() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cuts = 0
 }
 
 // A retryAfterHistory follows the 429s with a Retry-After that one operation gets.

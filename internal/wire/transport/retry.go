@@ -136,7 +136,7 @@ func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) erro
 			delay := p.options.Speed.Real(max(p.backoff(loop.retries), failure.RetryAfter))
 			loop.deadline = p.lastStart(ctx, loop)
 			if err := loop.pause(ctx, delay, err); err != nil {
-				return p.withPause(loop, err)
+				return p.withPause(loop.service, err)
 			}
 		default:
 			return err

@@ -26,20 +26,23 @@ func (p *Pipeline) pause(service Service) pacer.Pause {
 	return yield.Pause()
 }
 
-// callDeadline returns when a call that does not block must end. Its requests can each wait for
-// RetryTimeout otherwise, which adds up while the process yields.
-func (p *Pipeline) callDeadline(ctx context.Context, loop *retryLoop) (deadline time.Time, ok bool) {
-	return TallyOf(ctx).began().Add(p.options.RetryTimeout), !isBlocking(ctx) && p.pause(loop.service).IsLong
+// endOfCall returns when a call that does not block must end while the process yields. Its requests can
+// each wait for RetryTimeout otherwise, which adds up.
+func (p *Pipeline) endOfCall(ctx context.Context) time.Time {
+	return TallyOf(ctx).began().Add(p.options.RetryTimeout)
 }
 
 // lastStart returns the latest time at which a loop's next attempt is worth waiting for.
 func (p *Pipeline) lastStart(ctx context.Context, loop *retryLoop) time.Time {
-	deadline, ok := p.callDeadline(ctx, loop)
-	if ok {
-		return earlier(loop.deadline, deadline)
+	if isBlocking(ctx) || !p.pause(loop.service).IsLong {
+		return loop.deadline
 	}
-	return loop.deadline
+	return earlier(loop.deadline, p.endOfCall(ctx))
 }
+
+// refusedTenantsDelay lets the other tenants go first after a pause. A tenant that is always refused
+// could otherwise begin the next pause before any of them is served.
+const refusedTenantsDelay = 100 * time.Millisecond
 
 // sitOutPause waits for the end of the pause, if the caller has the time.
 func (p *Pipeline) sitOutPause(ctx context.Context, loop *retryLoop) (wasLong bool, _ error) {
@@ -49,45 +52,63 @@ func (p *Pipeline) sitOutPause(ctx context.Context, loop *retryLoop) (wasLong bo
 		loop.extend(pause.Left)
 		return false, batch.Sleep(ctx, pause.Left)
 	}
-	latest := p.lastStart(ctx, loop)
-	deadline, ok := ctx.Deadline()
-	if ok {
-		latest = earlier(latest, deadline)
+	if p.tenant.refusals[loop.service].isOpen() {
+		pause.Left += p.options.Speed.Real(refusedTenantsDelay)
 	}
+	latest := leavingProbeTime(ctx, p.lastStart(ctx, loop))
 	if time.Until(latest) < pause.Left {
-		return true, p.withheldByPause(loop)
+		return true, p.withheldByPause(loop.service)
 	}
 	return true, batch.Sleep(ctx, pause.Left)
 }
 
 // awaitTurnInTime is awaitTurn, limited by the call's deadline.
-func (p *Pipeline) awaitTurnInTime(ctx context.Context, loop *retryLoop, req Request, t *ticket) error {
-	deadline, ok := p.callDeadline(ctx, loop)
-	if !ok || !p.gate.pacer.IsBusy() {
+func (p *Pipeline) awaitTurnInTime(ctx context.Context, req Request, t *ticket) error {
+	if !p.gate.pacer.IsBusy() {
 		return p.awaitTurn(ctx, req, t)
 	}
-	limited, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	err := p.awaitTurn(limited, req, t)
-	switch {
-	case !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:
-		return err
-	case p.pause(loop.service).IsLong:
-		return p.withheldByPause(loop)
-	}
-	// The yielding has ended meanwhile, so this is the process's own queue.
-	return p.awaitTurn(ctx, req, t)
+	return p.queue(ctx, req.Service, func(ctx context.Context) error { return p.awaitTurn(ctx, req, t) })
 }
 
-func (p *Pipeline) withheldByPause(loop *retryLoop) error {
-	return p.withPause(loop, withheld(sentinel.ErrRateLimited, errPaused.Error()))
+// Queue runs a wait behind other callers of a kind's API. Those may block for as long as the process
+// yields, so the wait of a call that does not block then ends at its deadline, with ErrRateLimited.
+func (p *Pipeline) Queue(ctx context.Context, k *kind.Kind, wait func(context.Context) error) error {
+	return p.queue(ctx, serviceOf(k), wait)
+}
+
+func (p *Pipeline) queue(ctx context.Context, service Service, wait func(context.Context) error) error {
+	if isBlocking(ctx) {
+		return wait(ctx)
+	}
+	limited, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var endIfYielding func()
+	endIfYielding = func() {
+		if p.pause(service).IsLong {
+			cancel(errPaused)
+		} else if limited.Err() == nil {
+			// So far this is the process's own queue.
+			time.AfterFunc(p.options.Speed.Real(time.Second), endIfYielding)
+		}
+	}
+	overdue := time.AfterFunc(time.Until(p.endOfCall(ctx)), endIfYielding)
+	defer overdue.Stop()
+	err := wait(limited)
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(limited), errPaused) {
+		return p.withheldByPause(service)
+	}
+	return err
+}
+
+func (p *Pipeline) withheldByPause(service Service) error {
+	return p.withPause(service, withheld(sentinel.ErrRateLimited, errPaused.Error()))
 }
 
 // withPause asks a caller that the rate limit has stopped to wait for as long as the process yields.
-func (p *Pipeline) withPause(loop *retryLoop, err error) error {
+func (p *Pipeline) withPause(service Service, err error) error {
 	if !errors.Is(err, sentinel.ErrRateLimited) {
 		return err
 	}
-	pause := p.pause(loop.service)
+	pause := p.pause(service)
 	return withRetryAfter(err, cmp.Or(pause.Left, pause.Length))
 }
