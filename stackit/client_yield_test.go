@@ -205,6 +205,45 @@ func TestACallThatDoesNotBlockReturnsInTimeBesideThoseThatDo(t *testing.T) {
 	}
 }
 
+func TestProvisionServerKeepsItsProgressUnderARateLimit(t *testing.T) {
+	type start struct {
+		options fake.Options
+		want    stackit.Change
+	}
+	// provision returns how many reads have fetched the user data.
+	provision := func(t *testing.T, from start, faults ...fake.Fault) (downloads int) {
+		simulate(t, from.options, func(t *testing.T, w *world) {
+			spec := w.spec("a")
+			spec.UserData = make([]byte, 10_000)
+			if from.want == stackit.Updated {
+				w.SeedServer(spec)
+			}
+			spec.AllowedAddresses = prefixes("100.64.0.0/16")
+			for _, fault := range faults {
+				w.Inject(fault)
+			}
+			_, change, err := w.client.ProvisionServer(w.ctx, spec)
+			require.NoError(t, err)
+			assert.Equal(t, from.want, change)
+			for _, call := range w.Calls() {
+				if !call.Write && call.ResponseBytes > len(spec.UserData) {
+					downloads++
+				}
+			}
+		})
+		return downloads
+	}
+	for name, from := range map[string]start{
+		"a boot": {fake.Realistic(), stackit.Created}, "no boot": {fake.Options{}, stackit.Created}, "an adoption": {fake.Realistic(), stackit.Updated},
+	} {
+		for _, op := range []fake.Op{fake.OpCreateServer, fake.OpListServerNICs, fake.OpUpdateNic} {
+			t.Run(fmt.Sprint(name, "/", op), func(t *testing.T) {
+				assert.Equal(t, provision(t, from), provision(t, from, fake.Fault{Op: op, Count: 8, Effect: fake.RateLimit(0)}))
+			})
+		}
+	}
+}
+
 func TestACallDoesNotSitOutAPauseThatLeavesItNoTime(t *testing.T) {
 	simulate(t, fake.Options{Latency: latency}, func(t *testing.T, w *world) {
 		lift := w.othersUseTheLimit(1)

@@ -72,6 +72,14 @@ func (b *backend) provision(ctx context.Context, spec ServerSpec) (server *Serve
 }
 
 func (b *backend) ensureAndWait(ctx context.Context, spec ServerSpec, toEnsure engine.Spec[*Server]) (*Server, Change, error) {
+	// Each step rides out a rate limit by itself. To begin again would download the user data once more.
+	complete := toEnsure.Complete
+	toEnsure.Complete = func(ctx context.Context, s *Server) error {
+		return b.engine.RideOut(ctx, func() error { return complete(ctx, s) })
+	}
+	toEnsure.Reconcile = func(ctx context.Context, s *Server) (bool, error) {
+		return b.rideOutWrites(ctx, func() (bool, error) { return b.reconcileServer(ctx, s, spec) })
+	}
 	var result engine.Ensured[*Server]
 	err := b.engine.RideOut(ctx, func() (err error) {
 		result, err = b.serversWithNICs.Ensure(ctx, toEnsure)
@@ -107,18 +115,26 @@ func (b *backend) waitAndComplete(ctx context.Context, ensured engine.Ensured[*S
 	if err != nil {
 		return nil, false, err
 	}
-	err = b.engine.RideOut(ctx, func() (err error) {
+	wrote, err = b.rideOutWrites(ctx, func() (bool, error) {
 		if isAsSpecified {
-			wrote, err = b.completeNICs(ctx, server, spec, nil, b.nicReaderOfNew)
-		} else {
-			wrote, err = b.reconcileServer(ctx, server, spec)
+			return b.completeNICs(ctx, server, spec, nil, b.nicReaderOfNew)
 		}
-		return err
+		return b.reconcileServer(ctx, server, spec)
 	})
 	if err == nil && !spec.hasItsNICs(server) {
 		err = fmt.Errorf("%w: it is active, but does not show its NIC", ErrNotReady)
 	}
 	return server, wrote, err
+}
+
+// rideOutWrites is [engine.Engine.RideOut] for a step that reports whether it wrote.
+func (b *backend) rideOutWrites(ctx context.Context, step func() (bool, error)) (wrote bool, err error) {
+	err = b.engine.RideOut(ctx, func() error {
+		wroteNow, err := step()
+		wrote = wrote || wroteNow
+		return err
+	})
+	return wrote, err
 }
 
 // secureSuppliedNICs puts the spec's security groups on the NICs that it supplies, because the
