@@ -88,3 +88,15 @@ func TestTimeInAQueueDoesNotCountAgainstConfirmingALoss(t *testing.T) {
 		assert.Equal(t, []string{"m0 ACTIVE deleted"}, log.after(41*time.Second))
 	})
 }
+
+func TestALossWhoseConfirmationIsRefusedNeedsNoSecondTurn(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		id := w.seedFleet(1)[0].ID
+		w.watchOthers(199, stackit.WatchSpec{Labels: clusterA})
+		log := w.watch(stackit.WatchSpec{Labels: clusterA}, 0)
+		log.after(3 * time.Minute)
+		require.NoError(t, w.Remove(id))
+		w.Inject(fake.Fault{Op: fake.OpGetServer, Count: 1, Effect: fake.RateLimit(8 * time.Second)})
+		assert.Contains(t, log.after(115*time.Second), "m0 ACTIVE deleted")
+	})
+}

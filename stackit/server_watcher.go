@@ -92,7 +92,12 @@ func (w *watcher) refresh(ctx context.Context) error {
 	maps.DeleteFunc(unlisted, func(id string, s *watchedServer) bool { return w.hasLeft(s) || w.source.Scope.ReadLagLeft(id) > 0 })
 	err = w.readUnlisted(ctx, slices.Collect(maps.Values(unlisted)))
 	w.queue = slices.DeleteFunc(w.queue, func(s *watchedServer) bool { return !s.isQueued })
-	w.pace.setBusy(w.countBusy())
+	busy := w.countBusy()
+	if IsRetryable(err) {
+		// A server may be lost, and an idle watch's next turn is far off.
+		busy = max(busy, 1)
+	}
+	w.pace.setBusy(busy)
 	return err
 }
 
