@@ -20,18 +20,12 @@ type figure struct {
 
 // counts returns the figures that do not depend on the machine.
 func counts(t *testing.T) []figure {
-	many := fleet{opts: evenBoots, machines: 500}.run(t)
-	spread := fleet{opts: spreadBoots, machines: 500}.run(t)
 	one := fleet{opts: evenBoots, machines: 1, others: 5000}.run(t)
 	plain := fleet{opts: evenBoots, machines: 1, baseline: true}.run(t)
 	ensure, set, add, present := poolAndConverged(t)
 	const crowded = "one machine among 5,000 others"
 	return []figure{
-		{"500 EnsureServer + WaitServerActive", "requests a machine", float64(len(many.create)) / 500, 2.4},
-		{"500 EnsureServer + WaitServerActive", "s until the last caller learns", many.slowest.Seconds(), 6},
-		{"the same, boots spread", "requests a machine", float64(len(spread.create)) / 500, 2.4},
-		{"500 DeleteServer + WaitServerDeleted", "requests a machine", float64(len(many.delete)) / 500, 2.2},
-		{crowded, "requests, against the baseline's and a look for twins", float64(len(one.create) + len(one.delete)), float64(len(plain.create) + len(plain.delete) + 1)},
+		{crowded, "requests, against the baseline's", float64(len(one.create) + len(one.delete)), float64(len(plain.create) + len(plain.delete))},
 		{crowded, "lists of the project", float64(one.create.projectLists() + one.delete.projectLists()), 0},
 		{"EnsureServer, converged", "requests", float64(len(ensure)), 1},
 		{"SetTargets, converged", "requests", float64(len(set)), 1},

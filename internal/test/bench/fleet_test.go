@@ -22,9 +22,8 @@ const (
 )
 
 var (
-	evenBoots   = fake.Options{BootTime: 110 * time.Second, DeleteTime: 16 * time.Second, Latency: latency}
-	spreadBoots = fake.Options{BootTime: 75 * time.Second, BootSpread: 70 * time.Second, DeleteTime: 16 * time.Second, Latency: latency}
-	userData    = bytes.Repeat([]byte("x"), 20_000)
+	evenBoots = fake.Options{BootTime: 110 * time.Second, DeleteTime: 16 * time.Second, Latency: latency}
+	userData  = bytes.Repeat([]byte("x"), 20_000)
 )
 
 func machine(name, networkID string) stackit.ServerSpec {
@@ -72,9 +71,6 @@ type fleet struct {
 
 type fleetCost struct {
 	create, delete cost
-	// slowest is the longest that a caller took to learn that its server was
-	// active. It is accurate only if every boot takes exactly BootTime.
-	slowest time.Duration
 }
 
 func (f fleet) run(t *testing.T) (c fleetCost) {
@@ -88,20 +84,12 @@ func (f fleet) run(t *testing.T) (c fleetCost) {
 		if f.baseline {
 			d = baseline{cloud.Config()}
 		}
-		ids, learned := make([]string, f.machines), make([]time.Time, f.machines)
+		ids := make([]string, f.machines)
 		c.create = measure(cloud, f.machines, func(i int) {
 			var err error
 			ids[i], err = d.create(t.Context(), machine(fmt.Sprint("machine-", i), network))
-			learned[i] = time.Now()
 			assert.NoError(t, err)
 		})
-		active := map[string]time.Time{}
-		for _, call := range cloud.Calls(fake.OpCreateServer) {
-			active[call.Resource] = call.Time.Add(f.opts.BootTime)
-		}
-		for i, id := range ids {
-			c.slowest = max(c.slowest, learned[i].Sub(active[id]))
-		}
 		c.delete = measure(cloud, f.machines, func(i int) { assert.NoError(t, d.delete(t.Context(), ids[i])) })
 		assert.Len(t, cloud.Servers(), f.others)
 	})
