@@ -18,53 +18,82 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// An mcmFleet calls the reference driver as MCM does.
-type mcmFleet struct {
-	*world
-	driver   *mcm.Driver
-	class    *v1alpha1.MachineClass
-	secret   *corev1.Secret
-	machines []v1alpha1.Machine
-	// readyAt is when each create returned, by provider ID.
-	readyAt map[string]time.Time
+// A machine is what a controller stores of one.
+type machine struct {
+	name, serverID string
+	// isMigrated is whether it was made through OpenStack.
+	isMigrated bool
+	// readyAt is when the reference driver's create returned.
+	readyAt time.Time
 }
 
-func newMCMFleet(w *world) *mcmFleet {
-	config := w.cloud.Config()
-	f := &mcmFleet{
-		world: w, driver: mcm.NewDriver(&stackit.ClientCache{Base: config}), readyAt: map[string]time.Time{},
+func newMachines(n int) []*machine {
+	machines := make([]*machine, n)
+	for i := range machines {
+		machines[i] = &machine{name: name(i)}
+	}
+	return machines
+}
+
+func (m *machine) labels() stackit.Labels {
+	return stackit.Labels{machineLabel: m.name, classLabel: "workers"}
+}
+
+// A provider is one process that MCM calls.
+type provider interface {
+	create(*machine) error
+	delete(*machine) error
+}
+
+type newProvider func(*world, project) provider
+
+// A referenceDriver calls the reference driver as MCM does.
+type referenceDriver struct {
+	*world
+	projectID string
+	driver    *mcm.Driver
+	class     *v1alpha1.MachineClass
+	secret    *corev1.Secret
+}
+
+func reference(w *world, p project) provider {
+	config := p.Config()
+	return &referenceDriver{
+		world: w, projectID: config.ProjectID, driver: mcm.NewDriver(&stackit.ClientCache{Base: config}),
 		class: &v1alpha1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: "workers"}, Provider: "stackit", ProviderSpec: runtime.RawExtension{
 			Raw: fmt.Appendf(nil, `{"region": "eu01", "availabilityZone": "eu01-1", "machineType": %q, "imageId": %q,
-				"networking": {"networkId": %q}, "allowedAddresses": [%q]}`, fake.MachineType, fake.ImageID, w.networkID, podRange),
+				"networking": {"networkId": %q}, "allowedAddresses": [%q]}`, fake.MachineType, fake.ImageID, p.networkID, podRange),
 		}},
 		secret: &corev1.Secret{Data: map[string][]byte{
 			"project-id": []byte(config.ProjectID), "serviceaccount.json": config.ServiceAccountKey, "userData": userData,
 		}},
 	}
-	for i := range w.machines {
-		f.machines = append(f.machines, v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name(i)}})
-	}
-	return f
 }
 
-func (f *mcmFleet) create(i int) time.Duration {
-	m := &f.machines[i]
-	_, err := f.driver.GetMachineStatus(f.Context(), &driver.GetMachineStatusRequest{Machine: m, MachineClass: f.class, Secret: f.secret})
-	assert.ErrorContains(f, err, "NotFound")
-	created, err := f.driver.CreateMachine(f.Context(), &driver.CreateMachineRequest{Machine: m, MachineClass: f.class, Secret: f.secret})
-	if assert.NoError(f, err) && assert.NotEmpty(f, created.Addresses) {
-		m.Spec.ProviderID = created.ProviderID
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.readyAt[created.ProviderID] = time.Now()
+func (d *referenceDriver) create(m *machine) error {
+	obj := &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: m.name}}
+	_, err := d.driver.GetMachineStatus(d.Context(), &driver.GetMachineStatusRequest{Machine: obj, MachineClass: d.class, Secret: d.secret})
+	assert.ErrorContains(d, err, "NotFound")
+	created, err := d.driver.CreateMachine(d.Context(), &driver.CreateMachineRequest{Machine: obj, MachineClass: d.class, Secret: d.secret})
+	if err != nil {
+		return err
 	}
-	return 0
+	assert.NotEmpty(d, created.Addresses)
+	id, err := stackit.ParseProviderID(created.ProviderID)
+	m.serverID = id.ServerID()
+	m.readyAt = time.Now()
+	return err
 }
 
-func (f *mcmFleet) delete(i int) time.Duration {
-	_, err := f.driver.DeleteMachine(f.Context(), &driver.DeleteMachineRequest{Machine: &f.machines[i], MachineClass: f.class, Secret: f.secret})
-	assert.NoError(f, err)
-	return 0
+func (d *referenceDriver) delete(m *machine) error {
+	obj := &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: m.name}}
+	obj.Spec.ProviderID = stackit.GardenerProviderID(d.projectID, m.serverID)
+	if m.isMigrated {
+		obj.Spec.ProviderID = "openstack:///" + m.serverID
+		obj.Annotations = map[string]string{"stackit.cloud/migrated-machine": "true"}
+	}
+	_, err := d.driver.DeleteMachine(d.Context(), &driver.DeleteMachineRequest{Machine: obj, MachineClass: d.class, Secret: d.secret})
+	return err
 }
 
 // A life is the cost of a fleet's creation and deletion.
@@ -77,67 +106,64 @@ type life struct {
 // longAfter is long enough for a client to forget what it has created.
 const longAfter = 2 * time.Hour
 
-// slowest returns the longest time from a server's launch to its time in readyAt.
-func (w *world) slowest(readyAt func(*stackit.Server) (time.Time, bool)) (longest time.Duration) {
-	for _, server := range w.cloud.Servers() {
-		if at, ok := readyAt(server); ok {
-			longest = max(longest, at.Sub(server.LaunchedAt))
-		}
+// slowest returns the longest time from a server's launch until its machine was ready.
+func (p project) slowest(machines []*machine) (longest time.Duration) {
+	launchedAt := map[string]time.Time{}
+	for _, server := range p.Servers() {
+		launchedAt[server.Name] = server.LaunchedAt
+	}
+	for _, m := range machines {
+		longest = max(longest, m.readyAt.Sub(launchedAt[m.name]))
 	}
 	return longest
 }
 
-func runMCM(t *testing.T, l load, role ...fake.Op) (result life) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newMCMFleet(newWorld(t, l, fake.Realistic()))
-		if len(role) > 0 {
-			f.cloud.AllowOnly(role...)
-		}
-		result.create = f.measure(func() { f.work(f.create) })
-		result.slowest = f.slowest(func(s *stackit.Server) (time.Time, bool) {
-			at, ok := f.readyAt[stackit.GardenerProviderID(f.cloud.Config().ProjectID, s.ID)]
-			return at, ok
+// measureEach returns the cost of one call for each machine, on the load's workers.
+func (w *world) measureEach(machines []*machine, call func(*machine) error) cost {
+	return w.measure(func() {
+		w.work(func(i int) time.Duration {
+			assert.NoError(w, call(machines[i]))
+			return 0
 		})
-		assert.Len(t, f.cloud.Servers(), l.machines+l.others)
+	})
+}
+
+func runMCM(t *testing.T, l load, start newProvider, role ...fake.Op) (result life) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, l, fake.Realistic())
+		if len(role) > 0 {
+			w.cloud.AllowOnly(role...)
+		}
+		p := start(w, w.home)
+		machines := newMachines(l.machines)
+		result.create = w.measureEach(machines, p.create)
+		result.slowest = w.home.slowest(machines)
+		assert.Len(t, w.cloud.Servers(), l.machines+l.others)
 		time.Sleep(longAfter)
-		result.delete = f.measure(func() { f.work(f.delete) })
-		assert.Len(t, f.cloud.Servers(), l.others)
+		result.delete = w.measureEach(machines, p.delete)
+		assert.Len(t, w.cloud.Servers(), l.others)
 	})
 	return result
 }
 
-// runModel runs one of the model's ways to create, and one to delete.
-func runModel(t *testing.T, l load, create, remove func(model, int) time.Duration) (result life) {
+// runMigrated deletes machines that were made through OpenStack.
+func runMigrated(t *testing.T, l load, start newProvider) (result cost) {
 	synctest.Test(t, func(t *testing.T) {
-		m := model{newWorld(t, l, fake.Realistic()), make([]string, l.machines)}
-		result.create = m.measure(func() { m.work(func(i int) time.Duration { return create(m, i) }) })
-		result.delete = m.measure(func() { m.work(func(i int) time.Duration { return remove(m, i) }) })
-	})
-	return result
-}
-
-// runMigrated deletes machines that were made through OpenStack, with the driver or the model.
-func runMigrated(t *testing.T, l load, byModel bool) (result cost) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newMCMFleet(newWorld(t, l, fake.Realistic()))
-		m, volumes := model{f.world, make([]string, l.machines)}, len(f.cloud.Volumes())
-		for i := range f.machines {
-			m.ids[i] = f.cloud.SeedServer(stackit.ServerSpec{
-				Name: name(i), UserData: userData,
-				NICIDs:     []string{f.cloud.SeedNIC(stackit.NICSpec{Name: name(i), NetworkID: f.networkID}).ID},
-				BootVolume: stackit.BootVolume{VolumeID: f.cloud.SeedVolume(stackit.VolumeSpec{Name: name(i), ImageID: fake.ImageID}).ID},
+		w := newWorld(t, l, fake.Realistic())
+		volumes := len(w.cloud.Volumes())
+		machines := newMachines(l.machines)
+		for _, m := range machines {
+			m.isMigrated = true
+			m.serverID = w.cloud.SeedServer(stackit.ServerSpec{
+				Name: m.name, UserData: userData,
+				NICIDs:     []string{w.cloud.SeedNIC(stackit.NICSpec{Name: m.name, NetworkID: w.home.networkID}).ID},
+				BootVolume: stackit.BootVolume{VolumeID: w.cloud.SeedVolume(stackit.VolumeSpec{Name: m.name, ImageID: fake.ImageID}).ID},
 			}).ID
-			f.machines[i].Spec.ProviderID = "openstack:///" + m.ids[i]
-			f.machines[i].Annotations = map[string]string{"stackit.cloud/migrated-machine": "true"}
 		}
-		step := f.delete
-		if byModel {
-			step = m.mcmDeleteMigrated
-		}
-		result = f.measure(func() { f.work(step) })
+		result = w.measureEach(machines, start(w, w.home).delete)
 		time.Sleep(time.Minute)
-		assert.Len(t, f.cloud.Servers(), l.others)
-		assert.Len(t, f.cloud.Volumes(), volumes)
+		assert.Len(t, w.cloud.Servers(), l.others)
+		assert.Len(t, w.cloud.Volumes(), volumes)
 	})
 	return result
 }

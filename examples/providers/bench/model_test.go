@@ -3,20 +3,37 @@ package bench
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/stretchr/testify/assert"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// A model makes the calls that STACKIT's providers make for a machine, in plain HTTP.
+// A model makes the calls that STACKIT's providers make for a machine, in plain HTTP. A 429 ends
+// its call, and the controller begins that again.
 type model struct {
 	*world
-	ids []string
+	config    stackit.Config
+	networkID string
+	// repeatsRefused makes it the plain loop, which sends a refused request again after about a second.
+	repeatsRefused bool
+}
+
+func newModel(w *world, p project) *model {
+	return &model{world: w, config: p.Config(), networkID: p.networkID}
+}
+
+func modelled(w *world, p project) provider { return newModel(w, p) }
+
+func plainLoop(w *world, p project) provider {
+	m := newModel(w, p)
+	m.repeatsRefused = true
+	return m
 }
 
 const (
@@ -24,98 +41,149 @@ const (
 	capiRequeue = 15 * time.Second
 )
 
+var (
+	errRefused  = errors.New("rate limited")
+	errNotFound = errors.New("not found")
+)
+
 type modelReply struct {
 	ID, Status string
 	Items      []struct{ ID, Name string }
 }
 
-// call returns false for 404.
-func (m model) call(method, path string, body map[string]any) (reply modelReply, found bool) {
+func (m *model) call(method, path string, body map[string]any) (reply modelReply, err error) {
 	var payload []byte
 	if body != nil {
-		var err error
 		payload, err = json.Marshal(body)
-		assert.NoError(m, err)
+		if err != nil {
+			return reply, err
+		}
 	}
-	config := m.cloud.Config()
-	target := config.Endpoints.IaaS + "/v2/projects/" + config.ProjectID + "/regions/" + config.Region + path
+	for {
+		reply, err = m.send(method, path, payload)
+		if !m.repeatsRefused || !errors.Is(err, errRefused) {
+			return reply, err
+		}
+		time.Sleep(time.Second/2 + rand.N(time.Second))
+	}
+}
+
+func (m *model) send(method, path string, payload []byte) (reply modelReply, err error) {
+	target := m.config.Endpoints.IaaS + "/v2/projects/" + m.config.ProjectID + "/regions/" + m.config.Region + path
 	req, err := http.NewRequestWithContext(m.Context(), method, target, bytes.NewReader(payload))
-	assert.NoError(m, err)
+	if err != nil {
+		return reply, err
+	}
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := m.cloud.RoundTrip(req)
-	if !assert.NoError(m, err) {
-		return reply, false
+	if err != nil {
+		return reply, err
 	}
-	defer func() { assert.NoError(m, resp.Body.Close()) }()
-	if resp.StatusCode == http.StatusNotFound {
-		return reply, false
+	defer func() { err = errors.Join(err, resp.Body.Close()) }()
+	switch {
+	case resp.StatusCode == http.StatusTooManyRequests:
+		return reply, errRefused
+	case resp.StatusCode == http.StatusNotFound:
+		return reply, errNotFound
+	case resp.StatusCode >= http.StatusMultipleChoices:
+		return reply, fmt.Errorf("%s %s: %s", method, path, resp.Status)
+	case method == http.MethodGet || method == http.MethodPost:
+		err = json.NewDecoder(resp.Body).Decode(&reply)
 	}
-	if assert.Less(m, resp.StatusCode, 300, path) && (method == http.MethodGet || method == http.MethodPost) {
-		assert.NoError(m, json.NewDecoder(resp.Body).Decode(&reply))
-	}
-	return reply, true
+	return reply, err
 }
 
-func (m model) get(path string) (modelReply, bool) { return m.call(http.MethodGet, path, nil) }
+func (m *model) get(path string) (modelReply, error) { return m.call(http.MethodGet, path, nil) }
 
-func (m model) findAndCreate(i int) {
-	m.get("/servers?label_selector=" + url.QueryEscape(machineLabel+"="+name(i)))
-	created, _ := m.call(http.MethodPost, "/servers", map[string]any{
-		"name": name(i), "labels": stackit.Labels{machineLabel: name(i), classLabel: "workers"}, "machineType": fake.MachineType,
+func (m *model) findOrCreate(mc *machine) error {
+	found, err := m.get("/servers?label_selector=" + url.QueryEscape(machineLabel+"="+mc.name))
+	if err != nil {
+		return err
+	}
+	if len(found.Items) > 0 {
+		mc.serverID = found.Items[0].ID
+		return nil
+	}
+	created, err := m.call(http.MethodPost, "/servers", map[string]any{
+		"name": mc.name, "labels": mc.labels(), "machineType": fake.MachineType,
 		"imageId": fake.ImageID, "networking": map[string]string{"networkId": m.networkID}, "userData": userData,
 	})
-	m.ids[i] = created.ID
+	mc.serverID = created.ID
+	return err
 }
 
-func (m model) isActive(i int) bool {
-	server, _ := m.get("/servers/" + m.ids[i])
-	return server.Status == string(stackit.ServerStatusActive)
+func (m *model) isActive(mc *machine) (bool, error) {
+	server, err := m.get("/servers/" + mc.serverID)
+	return server.Status == string(stackit.ServerStatusActive), err
 }
 
-func (m model) mcmCreate(i int) time.Duration {
-	for m.findAndCreate(i); !m.isActive(i); {
+func (m *model) create(mc *machine) error {
+	if err := m.findOrCreate(mc); err != nil {
+		return err
+	}
+	for {
+		isActive, err := m.isActive(mc)
+		if err != nil {
+			return err
+		}
+		if isActive {
+			break
+		}
 		time.Sleep(mcmPoll)
 	}
-	nics, _ := m.get("/servers/" + m.ids[i] + "/nics")
-	m.call(http.MethodPatch, "/networks/"+m.networkID+"/nics/"+nics.Items[0].ID, map[string]any{"allowedAddresses": []string{podRange}})
-	return 0
+	nics, err := m.get("/servers/" + mc.serverID + "/nics")
+	if err != nil {
+		return err
+	}
+	_, err = m.call(http.MethodPatch, "/networks/"+m.networkID+"/nics/"+nics.Items[0].ID, map[string]any{"allowedAddresses": []string{podRange}})
+	return err
 }
 
-func (m model) mcmDelete(i int) time.Duration {
-	for m.capiDelete(i); ; time.Sleep(mcmPoll) {
-		if _, found := m.get("/servers/" + m.ids[i]); !found {
-			return 0
+func (m *model) delete(mc *machine) error {
+	err := m.capiDelete(mc)
+	for err == nil {
+		_, err = m.get("/servers/" + mc.serverID)
+		if err == nil {
+			time.Sleep(mcmPoll)
 		}
 	}
+	if !errors.Is(err, errNotFound) {
+		return err
+	}
+	if !mc.isMigrated {
+		return nil
+	}
+	return errors.Join(m.deleteNamesakes("/networks/"+m.networkID+"/nics", mc), m.deleteNamesakes("/volumes", mc))
 }
 
-func (m model) mcmDeleteMigrated(i int) time.Duration {
-	m.mcmDelete(i)
-	for _, path := range []string{"/networks/" + m.networkID + "/nics", "/volumes"} {
-		listed, _ := m.get(path)
-		for _, item := range listed.Items {
-			if item.Name == name(i) {
-				m.call(http.MethodDelete, path+"/"+item.ID, nil)
-			}
+func (m *model) deleteNamesakes(path string, mc *machine) error {
+	listed, err := m.get(path)
+	for _, item := range listed.Items {
+		if item.Name == mc.name {
+			_, err = m.call(http.MethodDelete, path+"/"+item.ID, nil)
 		}
 	}
-	return 0
+	return err
 }
 
-func (m model) capiCreate(i int) time.Duration {
-	if m.ids[i] == "" {
-		m.findAndCreate(i)
-		return capiRequeue
+// capiCreate is one reconcile.
+func (m *model) capiCreate(mc *machine) (again time.Duration, _ error) {
+	if mc.serverID == "" {
+		return capiRequeue, m.findOrCreate(mc)
 	}
-	active := m.isActive(i)
-	if m.get("/servers/" + m.ids[i] + "/nics"); !active {
-		return capiRequeue
+	isActive, err := m.isActive(mc)
+	if err != nil {
+		return 0, err
 	}
-	return 0
+	_, err = m.get("/servers/" + mc.serverID + "/nics")
+	if isActive {
+		return 0, err
+	}
+	return capiRequeue, err
 }
 
 // capiDelete does not wait for the server to go.
-func (m model) capiDelete(i int) time.Duration {
-	m.call(http.MethodDelete, "/servers/"+m.ids[i], nil)
-	return 0
+func (m *model) capiDelete(mc *machine) error {
+	_, err := m.call(http.MethodDelete, "/servers/"+mc.serverID, nil)
+	return err
 }

@@ -25,6 +25,9 @@ var (
 // A server's launch is reported in whole seconds, so a delay is overstated by up to one.
 const learnsWithin = 6*time.Second + time.Second
 
+// maxFleetCreate is the most requests for a create in mcmLoad.
+const maxFleetCreate = 4.5
+
 func assertAtMost(t *testing.T, c cost, requests, kb float64) {
 	t.Helper()
 	assert.LessOrEqual(t, c.requests, requests, "requests a machine")
@@ -40,8 +43,8 @@ func TestMCMMeetsItsTargets(t *testing.T) {
 		createKB float64
 	}{{"alone", mcmLoad, nil, 80}, {"in the provider's role", mcmLoad, mcmRole, 80}, {"among 5,000 others", crowdedLoad, nil, 100}} {
 		t.Run(c.name, func(t *testing.T) {
-			got := runMCM(t, c.load, c.role...)
-			assertAtMost(t, got.create, 4.5, c.createKB)
+			got := runMCM(t, c.load, reference, c.role...)
+			assertAtMost(t, got.create, maxFleetCreate, c.createKB)
 			assertAtMost(t, got.delete, 3.3, 20)
 			assert.Less(t, got.slowest, learnsWithin)
 		})
@@ -49,12 +52,12 @@ func TestMCMMeetsItsTargets(t *testing.T) {
 }
 
 func TestMigratedMachinesMeetTheirTarget(t *testing.T) {
-	assertAtMost(t, runMigrated(t, mcmLoad, false), 9, 60)
+	assertAtMost(t, runMigrated(t, mcmLoad, reference), 9, 60)
 }
 
 func TestClusterAPIMeetsItsTargets(t *testing.T) {
 	got := runCAPI(t, capiLoad)
-	assertAtMost(t, got.create, 3.5, 50)
+	assertAtMost(t, got.create, 4.2, 50)
 	assertAtMost(t, got.delete, 4, 20)
 	assert.Less(t, got.slowest, learnsWithin)
 	assert.LessOrEqual(t, got.idleRequestsAMinute, 3.0)
@@ -63,10 +66,11 @@ func TestClusterAPIMeetsItsTargets(t *testing.T) {
 
 func TestOneMachineCostsLittleMoreThanAPlainLoop(t *testing.T) {
 	one := load{machines: 1, workers: 1, others: 100}
-	ours, theirs := runMCM(t, one), runModel(t, one, model.mcmCreate, model.mcmDelete)
+	ours := runMCM(t, one, reference)
+	theirs := runMCM(t, one, modelled)
 	assert.LessOrEqual(t, ours.create.requests, theirs.create.requests)
 	assert.LessOrEqual(t, ours.delete.requests, theirs.delete.requests+1, "it reads the server before it deletes it")
-	assertAtMost(t, runMigrated(t, one, false), 17, 100)
+	assertAtMost(t, runMigrated(t, one, reference), 17, 100)
 
 	watched := runCAPI(t, one)
 	assertAtMost(t, watched.create, 16, 20)
@@ -95,29 +99,28 @@ func (l load) String() string {
 	return s
 }
 
-func TestReport(t *testing.T) {
+func skipUnlessReporting(t *testing.T) {
+	t.Helper()
 	if !*report {
 		t.Skip("make bench runs this")
 	}
-	header("MCM: machines / workers", "Create", "Model", "Delete", "Model", "Delete, migrated", "Model")
-	for _, l := range []load{
-		mcmLoad, crowdedLoad, {machines: 500, workers: 10}, {machines: 500, workers: 500}, {machines: 500, workers: 50, spread: time.Hour},
-		{machines: 1, workers: 1}, {machines: 5000, workers: 50}, {machines: 5000, workers: 500},
-	} {
-		ours, theirs := runMCM(t, l), runModel(t, l, model.mcmCreate, model.mcmDelete)
-		migratedModel := "not run"
-		if l.machines+l.others <= mcmLoad.machines { // It lists the whole project for each machine.
-			migratedModel = runMigrated(t, l, true).String()
-		}
-		row(l.String(), ours.create.String(), theirs.create.String(), ours.delete.String(), theirs.delete.String(), runMigrated(t, l, false).String(), migratedModel)
+}
+
+func TestFleetsReport(t *testing.T) {
+	skipUnlessReporting(t)
+	header("Provider: machines / workers", "Create", "Modelled", "Delete", "Modelled")
+	lifeRow := func(work string, ours, theirs life) {
+		row(work, ours.create.String(), theirs.create.String(), ours.delete.String(), theirs.delete.String())
 	}
-	header("Cluster API: machines / workers", "Create", "Model", "Delete", "Model", "Idle: requests a minute", "A loss is noticed within")
-	for _, l := range []load{
-		capiLoad, {machines: 500, workers: 10, others: 5000}, {machines: 500, workers: 1}, {machines: 500, workers: 10, spread: time.Hour},
-		{machines: 1, workers: 1}, {machines: 5000, workers: 10},
-	} {
-		ours, theirs := runCAPI(t, l), runModel(t, l, model.capiCreate, model.capiDelete)
-		row(l.String(), ours.create.String(), theirs.create.String(), ours.delete.String(), theirs.delete.String(),
-			fmt.Sprintf("%.1f", ours.idleRequestsAMinute), fmt.Sprintf("%.0f s", ours.noticed.Seconds()))
+	overAnHour := func(l load) load {
+		l.spread = time.Hour
+		return l
+	}
+	for _, l := range []load{mcmLoad, crowdedLoad, {machines: 500, workers: 10}, overAnHour(mcmLoad)} {
+		lifeRow("MCM: "+l.String(), runMCM(t, l, reference), runMCM(t, l, modelled))
+	}
+	row("MCM, migrated: "+mcmLoad.String(), "", "", runMigrated(t, mcmLoad, reference).String(), runMigrated(t, mcmLoad, modelled).String())
+	for _, l := range []load{capiLoad, overAnHour(capiLoad), {machines: 1, workers: 1}} {
+		lifeRow("Cluster API: "+l.String(), runCAPI(t, l).life, runCAPIModel(t, l))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"net/netip"
 	"strings"
 	"sync"
@@ -37,22 +38,44 @@ type cost struct {
 	requests, kb float64
 	// userDataReads counts the reads that asked for user data and got a server.
 	userDataReads int
+	// refused is how many of the requests got a 429.
+	refused float64
 }
 
 // A world is a realistic cloud with a meter.
 type world struct {
 	*testing.T
 	load
-	cloud     *fake.Cloud
-	networkID string
+	cloud *fake.Cloud
+	// home is the cloud's first project.
+	home project
 
 	mu    sync.Mutex
 	total cost
 }
 
+// A project is where one cluster's machines go.
+type project struct {
+	*fake.Project
+	networkID string
+}
+
+func withNetwork(p *fake.Project) project {
+	return project{p, p.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.0.0.0/15")}).ID}
+}
+
+// addProjects returns n new projects, which share the world's source address.
+func (w *world) addProjects(n int) []project {
+	projects := make([]project, n)
+	for i := range projects {
+		projects[i] = withNetwork(w.cloud.AddProject(fmt.Sprintf("00000000-0000-4000-9000-%012d", i), "eu01"))
+	}
+	return projects
+}
+
 func newWorld(t *testing.T, l load, opts fake.Options) *world {
 	w := &world{T: t, load: l, cloud: fake.New(opts)}
-	w.networkID = w.cloud.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.0.0.0/15")}).ID
+	w.home = withNetwork(w.cloud.Project)
 	elsewhere := w.cloud.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.8.0.0/15")}).ID
 	for i := range l.others {
 		other := fmt.Sprint("other-", i)
@@ -62,6 +85,9 @@ func newWorld(t *testing.T, l load, opts fake.Options) *world {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.total.requests++
+		if call.Status == http.StatusTooManyRequests {
+			w.total.refused++
+		}
 		w.total.kb += float64(call.ResponseBytes) / 1000
 		if strings.Contains(call.Path, "details=true") && call.ResponseBytes > len(userData) {
 			w.total.userDataReads++
@@ -82,7 +108,10 @@ func (w *world) measure(work func()) cost {
 	take()
 	work()
 	c := take()
-	return cost{c.requests / float64(w.machines), c.kb / float64(w.machines), c.userDataReads}
+	c.requests /= float64(w.machines)
+	c.refused /= float64(w.machines)
+	c.kb /= float64(w.machines)
+	return c
 }
 
 // arrive calls f for each machine at its time of arrival, each in its own goroutine.
