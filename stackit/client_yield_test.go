@@ -257,3 +257,21 @@ func TestACallDoesNotSitOutAPauseThatLeavesItNoTime(t *testing.T) {
 		assert.Empty(t, w.Calls())
 	})
 }
+
+func TestARefusedWithdrawalReadsTheTwinAgain(t *testing.T) {
+	simulate(t, fake.Options{BootTime: time.Minute, ListLag: 10 * time.Second}, func(t *testing.T, w *world) {
+		older, _, err := w.process().EnsureServer(w.ctx, w.spec("a"))
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		// The older twin goes while the delete of the younger one is being refused.
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.RateLimit(0)})
+		w.AfterCall(func(call fake.Call) {
+			if call.Status == http.StatusTooManyRequests {
+				assert.NoError(t, w.Remove(older.ID))
+			}
+		})
+		w.boot("a")
+		assert.Len(t, w.Calls(fake.OpDeleteServer), 1)
+		assert.Len(t, w.Servers(), 1)
+	})
+}

@@ -81,7 +81,11 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 		if err := c.requireUnclaimed(ctx, id, read); err != nil {
 			return err
 		}
-		err := c.store.Delete(ctx, try, id, read)
+		deleteCtx := ctx
+		if confirm != nil {
+			deleteCtx = transport.WithCheckedDelete(ctx, try)
+		}
+		err := c.store.Delete(deleteCtx, try, id, read)
 		// If the store's read has failed, it has sent no delete.
 		if transport.MayHaveApplied(err) && !errors.Is(err, readErr) {
 			wasLost = true
