@@ -104,7 +104,9 @@ func TestClustersReport(t *testing.T) {
 	idle := runIdleClusters(t, idleClusters)
 	row(fmt.Sprint(idleClusters, " idle clusters in one process"), "Requests a minute / in the busiest second / seconds to notice a loss",
 		fmt.Sprintf("%.0f / %.0f / %.0f", idle.requestsAMinute, idle.busiestSecond, idle.noticed.Seconds()),
-		fmt.Sprintf("%v / %v / %v", maxIdleRequests, maxIdleInOneSecond, maxUnnoticed.Seconds()), "No watch", "No watch")
-	row("500 machines on 50 workers", "Requests for a create", requests(runMCM(t, mcmLoad, reference).create),
-		fmt.Sprint(maxFleetCreate), requests(runMCM(t, mcmLoad, modelled).create), asModel)
+		fmt.Sprintf("%v / %v / %v", maxIdleRequests, maxIdleInOneSecond, maxUnnoticed.Seconds()), "Not modelled", "Not modelled")
+	ours := runMCM(t, mcmLoad, reference).create
+	theirs := runMCM(t, mcmLoad, modelled).create
+	row("500 machines on 50 workers", "Requests for a create",
+		fmt.Sprintf("%.2f", ours.requests), fmt.Sprint(maxFleetCreate), fmt.Sprintf("%.2f", theirs.requests), asModel)
 }
