@@ -29,7 +29,7 @@ type schedule struct {
 
 // earlyPolls are the ages, in poll intervals, of the polls before the likely span. They notice an
 // early failure, and a cloud that is faster than usual.
-var earlyPolls = []time.Duration{1, 3, 8}
+var earlyPolls = []int{1, 3, 8}
 
 const (
 	// latestLikelyStart bounds the gap after the last early poll. It is in poll intervals too.
@@ -93,9 +93,11 @@ func (s *schedule) delay(ctx context.Context) time.Duration {
 	next := age + min(gap, maxGap*s.interval)
 	if age < s.likely.From {
 		next = s.likely.From + s.interval
-		i := slices.IndexFunc(earlyPolls, func(n time.Duration) bool { return n*s.interval > max(age, s.plannedAge) })
+		// A poll that sharing has moved counts as the planned one only if it came close to that.
+		covered := max(age, min(s.plannedAge, age+s.interval/2))
+		i := slices.IndexFunc(earlyPolls, func(n int) bool { return time.Duration(n)*s.interval > covered })
 		if i >= 0 {
-			next = min(next, earlyPolls[i]*s.interval)
+			next = min(next, time.Duration(earlyPolls[i])*s.interval)
 		}
 	}
 	// A long gap must not use up the caller's time.
