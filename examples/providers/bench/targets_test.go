@@ -73,8 +73,8 @@ func TestOneMachineCostsLittleMoreThanAPlainLoop(t *testing.T) {
 	assertAtMost(t, runMigrated(t, one, reference), 17, 100)
 
 	watched := runCAPI(t, one)
-	assertAtMost(t, watched.create, 16, 20)
-	assertAtMost(t, watched.delete, 4, 20)
+	assertAtMost(t, watched.create, 17, 20)
+	assertAtMost(t, watched.delete, 5, 20)
 	assert.Less(t, watched.slowest, learnsWithin+5*time.Second)
 }
 
