@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,6 +43,8 @@ type process struct {
 	lateRequests atomic.Int32
 	// reads holds the last result of each [Read], by its name.
 	reads sync.Map
+	// stepHasPoints is whether the goroutine of a step has itself reached a point.
+	stepHasPoints atomic.Bool
 
 	once  sync.Once
 	ended chan struct{}
@@ -77,18 +80,53 @@ func (p *process) hasEnded() bool {
 	}
 }
 
-// mayGoOn is called before each point and each step. It ends an old controller whose time is up.
+// mayGoOn is called before each point, and reports whether the process is still alive.
 func (p *process) mayGoOn() bool {
+	if !p.stepHasPoints.Load() && isInStep() {
+		p.stepHasPoints.Store(true)
+	}
+	if p.canBeHeld() {
+		p.endIfOverdue()
+	}
+	return !p.hasEnded()
+}
+
+func (p *process) endIfOverdue() {
 	if p.runner.turns.isOverdue(p) {
 		p.end(errReplaced)
 	}
-	return !p.hasEnded()
+}
+
+// canBeHeld reports whether there is an overlap, and the calling goroutine can be held for it. A helper
+// of the step cannot: the step could stop waiting for it at a deadline, and run out of turn. If the step
+// reaches no point itself, the work is done by other goroutines, as with a work queue.
+func (p *process) canBeHeld() bool {
+	old, _ := p.runner.turns.state()
+	return old != nil && (!p.stepHasPoints.Load() || isInStep())
+}
+
+// callStep marks the stack of the step's goroutine for isInStep.
+func (p *process) callStep(step Step) (done bool, err error) { return step(p.stepCtx) }
+
+func isInStep() bool {
+	const maxDepth = 512
+	callers := make([]uintptr, maxDepth)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	for {
+		frame, hasMore := frames.Next()
+		if strings.HasSuffix(frame.Function, "faketest.(*process).callStep") {
+			return true
+		}
+		if !hasMore {
+			return false
+		}
+	}
 }
 
 // yield is called after each point, and lets the other controller run, if there is one. It
 // reports whether the process is still alive.
 func (p *process) yield() bool {
-	if !p.hasEnded() {
+	if !p.hasEnded() && p.canBeHeld() {
 		p.runner.turns.release(p)
 		p.runner.turns.take(p)
 	}
@@ -117,7 +155,7 @@ func (p *process) run() {
 	// A controller that cannot start, as when its first request fails, is started again.
 	var step Step
 	r.turns.take(p)
-	for p.mayGoOn() {
+	for !p.hasEnded() {
 		changes := r.changes.Load()
 		var done bool
 		var err error
@@ -131,7 +169,7 @@ func (p *process) run() {
 			}
 		}
 		if step != nil {
-			done, err = step(p.stepCtx)
+			done, err = p.callStep(step)
 		}
 		if p.hasEnded() {
 			return
@@ -153,6 +191,7 @@ func (p *process) pause() {
 	select {
 	case <-time.After(stepPause):
 		p.runner.turns.take(p)
+		p.endIfOverdue()
 	case <-p.ended:
 	}
 }
