@@ -444,6 +444,7 @@ func TestATwinThatOnlyAListShowsCostsNoServer(t *testing.T) {
 
 func TestAWithdrawalIsSeenThrough(t *testing.T) {
 	simulateEach(t, withListLag(1, 5*time.Second), map[string]fake.Fault{
+		"one 403": {Count: 1, Effect: fake.APIError(http.StatusForbidden, "no")},
 		"ignored": {Count: 1, Effect: fake.IgnoreDelete()},
 		"failed":  {Count: 1, Effect: fake.FailDelete("host")},
 		"outage":  {Count: 8, Effect: fake.GatewayHTML(http.StatusServiceUnavailable)},
@@ -462,7 +463,7 @@ func TestATwinThatTheRoleMayNotDeleteIsReported(t *testing.T) {
 		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Effect: fake.APIError(http.StatusForbidden, "no")})
 		err := untilDone(func() error { return errOf(w.client.ProvisionServer(w.ctx, w.spec("m"))) })
 		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
-		assert.Len(t, w.Calls(fake.OpDeleteServer), 1, fmt.Sprint(err))
+		assert.Len(t, w.Calls(fake.OpDeleteServer), 4, fmt.Sprint(err))
 	})
 }
 

@@ -32,7 +32,8 @@ func (e *Engine) repeatOn(ctx context.Context, passing error, step func() error)
 		if !errors.Is(err, passing) || ctx.Err() != nil {
 			return err
 		}
-		if stopped := batch.Sleep(ctx, max(e.Timing.PollInterval, transport.RetryAfter(err))); stopped != nil {
+		stopped := batch.Sleep(ctx, max(e.Timing.PollInterval, transport.RetryAfter(err)))
+		if stopped != nil {
 			return fmt.Errorf("%w, after: %w", stopped, err)
 		}
 	}

@@ -35,6 +35,8 @@ type newcomer struct {
 	isAwaited bool
 	// isWithdrawn is whether its deletion has been decided.
 	isWithdrawn bool
+	// denials counts the 403s that its withdrawal has met.
+	denials int
 	// twins are those that were last seen beside it.
 	twins []Summary
 }
@@ -62,13 +64,7 @@ func (c *Collection[R]) keepIfReady(resources ...R) {
 
 // twinSince returns when the resource was first seen beside a twin. If it has not been, that is now.
 func (c *Collection[R]) twinSince(id string) time.Time {
-	records := &c.engine.memory.twinSince
-	since, ok := records.Get(c.Scope.Ref(id))
-	if !ok {
-		since = time.Now()
-		records.Set(c.Scope.Ref(id), since)
-	}
-	return since
+	return c.engine.memory.twinSince.GetOrSet(c.Scope.Ref(id), time.Now())
 }
 
 // wasTwin reports whether the resource has been seen beside a twin.
@@ -175,6 +171,18 @@ func (c *Collection[R]) setWithdrawn(id string, isWithdrawn bool) {
 	c.engine.memory.newcomers.Update(c.Scope.Ref(id), func(n *newcomer) { n.isWithdrawn = isWithdrawn })
 }
 
+// maxDenials is after how many 403s the role is taken to forbid a withdrawal. One may be a passing fault.
+const maxDenials = 4
+
+func (c *Collection[R]) countDenial(id string) int {
+	denials := maxDenials
+	c.engine.memory.newcomers.Update(c.Scope.Ref(id), func(n *newcomer) {
+		n.denials++
+		denials = n.denials
+	})
+	return denials
+}
+
 // errNoTwinStays ends a withdrawal that would leave nothing.
 var errNoTwinStays = errors.New("no twin stays")
 
@@ -206,6 +214,8 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 		return nil, ErrRace
 	case d.isInUse() && d.last.Creating:
 		// The API's refusal does not say why, and may end with the creation.
+		return nil, ErrRace
+	case IsDenial(err) && c.countDenial(id) < maxDenials:
 		return nil, ErrRace
 	case d.isInUse() || errors.Is(err, sentinel.ErrInUse) || IsDenial(err):
 		c.engine.keep(c.Scope.Ref(id))
