@@ -615,3 +615,18 @@ func TestOneCallCreatesNothingAfterItsTwinsHaveGone(t *testing.T) {
 		assert.Empty(t, w.Servers())
 	})
 }
+
+func TestATwinThatReadsStillDenyIsNotPassedOver(t *testing.T) {
+	simulate(t, fake.Realistic(), func(t *testing.T, w *world) {
+		w.BeforeCall(func(call fake.Call) {
+			if call.Op == fake.OpCreateServer {
+				w.SeedServer(w.spec("m"))
+				denied := w.SeedServer(w.spec("m"))
+				w.Inject(fake.Fault{Op: fake.OpGetServer, Resource: denied.ID, Effect: fake.APIError(http.StatusNotFound, "")})
+			}
+		})
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.Delay(2 * time.Second)})
+		assert.ErrorIs(t, untilDone(func() error { return errOf(w.client.EnsureServer(w.ctx, w.spec("m"))) }), stackit.ErrAmbiguous)
+		assert.Len(t, w.serverIDs(), 2, "its own has gone")
+	})
+}

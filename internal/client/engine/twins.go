@@ -142,13 +142,13 @@ func (c *Collection[R]) contend(ctx context.Context, own R, n newcomer, twins []
 	}
 
 	// A list can be out of date, and a twin's maker may have withdrawn it since.
-	twins, err = c.rereadStaying(ctx, c.summaries(twins))
+	confirmed, err := c.rereadStaying(ctx, c.summaries(twins))
 	switch {
 	case err != nil:
 		return nil, err
-	case !hasWaited && !slices.ContainsFunc(twins, isOlder):
+	case !hasWaited && !slices.ContainsFunc(confirmed, isOlder):
 		return nil, ErrRace
-	case len(twins) == 0:
+	case len(confirmed) == 0:
 		c.engine.memory.newcomers.Update(c.Scope.Ref(self.ID), func(n *newcomer) { n.twins = nil })
 		return []R{own}, nil
 	}
@@ -226,7 +226,8 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 		return nil, ErrRace
 	}
 	remaining, err = c.rereadStaying(ctx, c.summaries(twins))
-	if len(remaining) == 0 {
+	if len(remaining) == 0 || len(remaining) < len(twins) {
+		// A read by ID can deny a new twin, so only the next list can tell which remain.
 		return nil, cmp.Or(err, ErrRace)
 	}
 	return remaining, nil
