@@ -32,6 +32,9 @@ func (s Scope) recordProgress(r Summary) {
 	switch {
 	case r.Creating:
 		s.ledger.newResources.Set(s.Ref(r.ID), newness{knownAt: cmp.Or(n.knownAt, time.Now()), creatingAt: time.Now()})
+	case n.knownAt.IsZero() && !r.Deleting && time.Since(r.CreatedAt).Abs() < s.lag.Read:
+		// Another process has just made it, and it was finished before this one saw it.
+		s.ledger.newResources.Set(s.Ref(r.ID), newness{knownAt: r.CreatedAt})
 	case !n.creatingAt.IsZero():
 		s.ledger.newResources.Set(s.Ref(r.ID), newness{knownAt: n.knownAt})
 	}
