@@ -142,10 +142,11 @@ func adder(client *stackit.Client, pool stackit.PoolRef, targets ...stackit.Targ
 func poolOwnerStory(a *actor) func() {
 	pools, at := a.seedWritersBalancer()
 	neighbour := a.newWriter()
+	if a.oneIn(2) {
+		// This comes before the random faults, one of which could otherwise let an update through.
+		a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Effect: fake.APIError(403, "")})
+	}
 	return func() {
-		if a.oneIn(2) {
-			a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Effect: fake.APIError(403, "")})
-		}
 		a.inject(fake.Fault{Op: fake.OpUpdateTargetPool, Resource: pools[0].Pool, Count: 2, Probability: 0.5, Effect: fake.LandLate(a.upTo(maxLate))})
 		a.inject(fake.Fault{WritesOnly: true, Resource: a.name, Count: 2, Probability: 0.5, Effect: fake.Delay(a.upTo(maxLate))})
 		owner := func(a *actor) { a.own(pools[0], at(1), at(2)) }

@@ -77,11 +77,19 @@ func partsStory(a *actor) func() {
 		a.together(func(a *actor) {
 			id := ensured(a, (*stackit.Client).EnsureNetwork, stackit.NetworkSpec{Name: a.name, Identity: a.cluster}).ID
 			a.remove(id, (*stackit.Client).DeleteNetwork)
-			a.referee.AllGone(stackit.KindNetwork, a.cluster)
+			a.checkDeleted(stackit.KindNetwork, id)
 		}, func(a *actor) {
 			id := ensured(a, (*stackit.Client).EnsureVolume, stackit.VolumeSpec{Identity: a.cluster, Zone: zone, SizeGB: 1}).ID
 			a.remove(id, (*stackit.Client).DeleteVolume)
-			a.referee.AllGone(stackit.KindVolume, a.cluster)
+			a.checkDeleted(stackit.KindVolume, id)
 		})
+	}
+}
+
+// checkDeleted follows a delete by ID. That leaves a twin which a restart inside the lag has made.
+func (a *actor) checkDeleted(kind stackit.ResourceKind, id string) {
+	a.referee.Gone(id)
+	if a.blindUntil().IsZero() {
+		a.referee.AllGone(kind, a.cluster)
 	}
 }
