@@ -144,7 +144,7 @@ func TestAGivenBootVolumeIsComparedBeforeAndAfterTheCreate(t *testing.T) {
 	})
 }
 
-func TestWhatTheRoleMayNotReadIsAskedForOnce(t *testing.T) {
+func TestWhatTheRoleMayNotReadIsAskedForInOneCallOnly(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		w.group()
 		specs := []stackit.ServerSpec{w.spec("a"), w.spec("b")}
@@ -158,7 +158,7 @@ func TestWhatTheRoleMayNotReadIsAskedForOnce(t *testing.T) {
 			w.provision(specs[0], stackit.Unchanged)
 			w.provision(specs[1], stackit.Unchanged)
 		}
-		assert.Len(t, w.Calls(fake.OpGetVolume, fake.OpListSecurityGroups), 2)
+		assert.Len(t, w.Calls(fake.OpGetVolume, fake.OpListSecurityGroups), 2*4, "each refusal is confirmed")
 		assert.Empty(t, w.Writes())
 
 		allowAll()
@@ -443,12 +443,12 @@ func TestAServerThatHasRunIsComparedInAnyStatus(t *testing.T) {
 	})
 }
 
-func TestOneRefusedReadHidesNoDriftForLong(t *testing.T) {
+func TestARefusalThatEndsHidesNoDriftForLong(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		spec := w.spec("a")
 		w.SeedServer(spec)
 		spec.BootVolume.SizeGB = 50
-		w.Inject(fake.Fault{Op: fake.OpGetVolume, Count: 1, Effect: fake.APIError(403, "")})
+		w.Inject(fake.Fault{Op: fake.OpGetVolume, Count: 4, Effect: fake.APIError(403, "")})
 		w.ensure(spec, stackit.Unchanged)
 		time.Sleep(time.Minute)
 		assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrSpecMismatch)

@@ -208,3 +208,23 @@ func TestADeleteThatWasNeverSentIsNotLost(t *testing.T) {
 		w.ensure(w.specOn(nic), stackit.Created)
 	})
 }
+
+func TestAPassing403HidesNoDrift(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		w.SeedServer(spec)
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"})
+		spec.SecurityGroups = []string{group.Name}
+		w.Inject(fake.Fault{Op: fake.OpListSecurityGroups, Count: 3, Effect: fake.APIError(http.StatusForbidden, "")})
+		w.ensure(spec, stackit.Updated)
+		assert.Contains(t, w.Servers()[0].NICs[0].SecurityGroupIDs, group.ID)
+	})
+}
+
+func TestASweepDoubtsA404ForWhatAnotherProcessHasJustMade(t *testing.T) {
+	simulate(t, fake.Options{ReadLag: 4 * time.Second}, func(t *testing.T, w *world) {
+		require.NoError(t, errOf(w.process().EnsureServer(w.ctx, w.spec("a"))))
+		require.NoError(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: identity("a")})))
+		assert.Empty(t, w.Servers())
+	})
+}

@@ -630,3 +630,22 @@ func TestATwinThatReadsStillDenyIsNotPassedOver(t *testing.T) {
 		assert.Len(t, w.serverIDs(), 2, "its own has gone")
 	})
 }
+
+func TestATwinIsNotReturnedWhileItsLostDeleteCanLand(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		orphan, own := w.makeTwins(w.spec("m"))
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.LandLate(time.Minute)})
+		w.AfterCall(func(call fake.Call) {
+			if call.Op == fake.OpDeleteServer {
+				_ = w.Remove(orphan.ID) // Its maker gives up at the same moment.
+			}
+		})
+		time.Sleep(10 * time.Second)
+		var server *stackit.Server
+		require.NoError(t, untilDone(func() (err error) {
+			server, _, err = w.client.EnsureServer(w.ctx, w.spec("m"))
+			return err
+		}))
+		assert.NotEqual(t, own.ID, server.ID)
+	})
+}

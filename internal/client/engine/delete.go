@@ -89,11 +89,12 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 		// If the store's read has failed, it has sent no delete.
 		if transport.MayHaveApplied(err) && !errors.Is(err, readErr) {
 			wasLost = true
+			c.engine.memory.lostDeletes.Set(c.Scope.Ref(id), time.Now())
 		}
 		return c.ignoreIfDeleting(ctx, id, err)
 	})
-	if wasLost && c.IgnoreNotFound(err) != nil {
-		c.engine.memory.lostDeletes.Set(c.Scope.Ref(id), time.Now())
+	if wasLost && c.IgnoreNotFound(err) == nil {
+		c.engine.memory.lostDeletes.Delete(c.Scope.Ref(id)) // A repeat has done its work.
 	}
 	if err != nil {
 		return c.IgnoreNotFound(err)

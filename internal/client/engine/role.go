@@ -36,6 +36,9 @@ func (c *Collection[R]) ListIfAllowed(ctx context.Context, q Query) ([]R, bool, 
 	return IfAllowed(ctx, func(ctx context.Context) ([]R, error) { return c.ListShared(ctx, q) })
 }
 
+// maxDenials is after how many 403s the role is taken to forbid a request. Fewer may be a passing fault.
+const maxDenials = 4
+
 // A Permission remembers that the role has forbidden one kind of request. The zero value is ready.
 type Permission struct {
 	mu       sync.Mutex
@@ -44,7 +47,7 @@ type Permission struct {
 	pause time.Duration
 }
 
-// One refusal may be a passing fault, so the pause begins short, and doubles.
+// A role can be mended, so the pause begins short, and doubles.
 const (
 	firstDenialPause = 30 * time.Second
 	maxDenialPause   = time.Hour
@@ -55,6 +58,16 @@ func (p *Permission) IsDenied() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return time.Since(p.deniedAt) < p.pause
+}
+
+// attempts returns how many refusals in a row are needed to believe them.
+func (p *Permission) attempts() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.pause > 0 {
+		return 1
+	}
+	return maxDenials
 }
 
 // Record takes note of the answer to a request.
@@ -70,12 +83,17 @@ func (p *Permission) Record(isAllowed bool) {
 }
 
 // IfStillAllowed is [IfAllowed] for a request that every repeat of a call would make. After a
-// refusal it does not ask again for a while.
+// confirmed refusal it does not ask again for a while.
 func IfStillAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
 	if p.IsDenied() {
 		return result, false, nil
 	}
-	result, isAllowed, err = IfAllowed(ctx, request)
+	for range p.attempts() {
+		result, isAllowed, err = IfAllowed(ctx, request)
+		if isAllowed {
+			break
+		}
+	}
 	if err == nil {
 		p.Record(isAllowed)
 	}

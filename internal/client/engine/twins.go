@@ -171,9 +171,6 @@ func (c *Collection[R]) setWithdrawn(id string, isWithdrawn bool) {
 	c.engine.memory.newcomers.Update(c.Scope.Ref(id), func(n *newcomer) { n.isWithdrawn = isWithdrawn })
 }
 
-// maxDenials is after how many 403s the role is taken to forbid a withdrawal. One may be a passing fault.
-const maxDenials = 4
-
 func (c *Collection[R]) countDenial(id string) int {
 	denials := maxDenials
 	c.engine.memory.newcomers.Update(c.Scope.Ref(id), func(n *newcomer) {
@@ -200,6 +197,8 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 			return err
 		case !n.isWithdrawn:
 			return fmt.Errorf("%w: another call has returned it", sentinel.ErrInUse)
+		case c.engine.requireNoLostDelete(c.Scope.Ref(id)) != nil:
+			// An earlier delete may still take it, so it must not be returned.
 		case len(staying) == 0 && c.store.Failure(now) == nil:
 			return errNoTwinStays
 		}

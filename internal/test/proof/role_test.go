@@ -102,7 +102,7 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		assert.Empty(t, describe(cloud))
 		assert.Len(t, cloud.Calls(fake.OpGetVolume), machines)
 		assert.Len(t, cloud.Calls(fake.OpListNics), 1)
-		assert.Len(t, cloud.Calls(fake.OpListNetworks), 1)
+		assert.Len(t, cloud.Calls(fake.OpListNetworks), 4)
 		assert.Len(t, cloud.Calls(fake.OpUpdateLoadBalancer), 4, "the refusal is confirmed, and then remembered")
 		doneWithout := []fake.Op{fake.OpGetVolume, fake.OpListNics, fake.OpListNetworks, fake.OpUpdateLoadBalancer}
 		for _, call := range cloud.Calls() {
