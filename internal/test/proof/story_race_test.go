@@ -43,7 +43,8 @@ func raceStory(a *actor) func() {
 	if r.isSwept {
 		scripts = append(scripts, func(a *actor) {
 			a.pause(window + 30*time.Second)
-			_ = a.once(a.removal(kind)) // It takes what it sees.
+			// It takes what it sees. The rivals may go on creating, so it must not wait until they stop.
+			_ = a.within(5*time.Minute, a.removal(kind))
 		})
 	}
 	return func() {
