@@ -192,14 +192,14 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 	confirm := func(ctx context.Context, now R) error {
 		staying, err := c.rereadStaying(ctx, c.summaries(twins))
 		n, _ := c.newcomer(id)
+		// What an earlier delete may still take must not be returned.
+		mayStillGo := c.engine.requireNoLostDelete(c.Scope.Ref(id)) != nil
 		switch {
 		case err != nil:
 			return err
 		case !n.isWithdrawn:
 			return fmt.Errorf("%w: another call has returned it", sentinel.ErrInUse)
-		case c.engine.requireNoLostDelete(c.Scope.Ref(id)) != nil:
-			// An earlier delete may still take it, so it must not be returned.
-		case len(staying) == 0 && c.store.Failure(now) == nil:
+		case len(staying) == 0 && c.store.Failure(now) == nil && !mayStillGo:
 			return errNoTwinStays
 		}
 		c.engine.memory.withdrawnAt.Set(c.Scope.Ref(id), time.Now())
