@@ -193,7 +193,7 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 		staying, err := c.rereadStaying(ctx, c.summaries(twins))
 		n, _ := c.newcomer(id)
 		// What an earlier delete may still take must not be returned.
-		mayStillGo := c.engine.requireNoLostDelete(c.Scope.Ref(id)) != nil
+		mayStillGo := c.engine.hasLostDelete(c.Scope.Ref(id))
 		switch {
 		case err != nil:
 			return err

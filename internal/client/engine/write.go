@@ -84,11 +84,15 @@ func (e *Engine) awaitDeletes(ctx context.Context, claim *ledger.Claim, uses []l
 // requireNoLostDelete returns ErrNotReady while an earlier delete can still take the resource,
 // which the cloud may do even once that is attached.
 func (e *Engine) requireNoLostDelete(ref ledger.Ref) error {
-	lostAt, _ := e.memory.lostDeletes.Get(ref)
-	if time.Since(lostAt) < e.Timing.CreateMemory {
+	if e.hasLostDelete(ref) {
 		return errLostDelete(ref)
 	}
 	return nil
+}
+
+func (e *Engine) hasLostDelete(ref ledger.Ref) bool {
+	lostAt, _ := e.memory.lostDeletes.Get(ref)
+	return time.Since(lostAt) < e.Timing.CreateMemory
 }
 
 // requireNoLostDeleteOfAlias reads what such deletes of that kind were for, as they know only an ID.
