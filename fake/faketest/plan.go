@@ -115,6 +115,8 @@ func randomFaults(singles []plan, seed uint64, n int) (plans []plan) {
 			choices := byName[names[random.IntN(len(names))]]
 			single := choices[random.IntN(len(choices))]
 			f := single.faults[0]
+			// During a longer refusal, a step that an earlier crash has left waiting would wake at its deadline.
+			f.lasts = min(f.lasts, outageLimit)
 			// A request that has failed is sent again, and that can fail too.
 			for slices.ContainsFunc(p.faults, func(other fault) bool { return other.at == f.at }) {
 				f.at.number++
