@@ -26,12 +26,19 @@ func (e *Engine) UntilSettled(ctx context.Context, step func() error) error {
 	return e.repeatOn(ctx, ErrRace, step)
 }
 
+// repeatOn names the last such error if the time runs out, also during a step.
 func (e *Engine) repeatOn(ctx context.Context, passing error, step func() error) error {
+	var last error
 	for {
 		err := step()
-		if !errors.Is(err, passing) || ctx.Err() != nil {
+		isPassing := errors.Is(err, passing)
+		if !isPassing && last != nil && errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("%w, after: %w", err, last)
+		}
+		if !isPassing || ctx.Err() != nil {
 			return err
 		}
+		last = err
 		stopped := batch.Sleep(ctx, max(e.Timing.PollInterval, transport.RetryAfter(err)))
 		if stopped != nil {
 			return fmt.Errorf("%w, after: %w", stopped, err)
