@@ -23,7 +23,7 @@ func (p *teardownPass) removeServers(ctx context.Context) error {
 	for _, server := range servers {
 		d := p.servers.NewDeletion(server, engine.DeleteOptions[*Server]{Began: p.began})
 		// Another caller's attempts count too, but that caller may have had other pools.
-		if d.IsDue() || !p.untargeted[server.ID] {
+		if d.WillSend() || !p.untargeted[server.ID] {
 			isReady, err := p.recordParts(ctx, server)
 			if err != nil {
 				return err

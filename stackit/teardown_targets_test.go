@@ -75,3 +75,15 @@ func TestOneNetworksNICsAreNotAllOfABootingServers(t *testing.T) {
 		assert.Equal(t, []stackit.Target{target("x", 1)}, w.targets())
 	})
 }
+
+func TestATeardownLooksAtItsPoolsOnlyBeforeEachDelete(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		server := w.SeedServer(w.spec("a"))
+		w.SeedLoadBalancer(w.balancerSpec(target("b", 1)))
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Effect: fake.IgnoreDelete()})
+		err := w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID, Pools: []stackit.PoolRef{pool}})
+		require.ErrorIs(t, err, stackit.ErrFailed)
+		assert.Len(t, w.Calls(fake.OpDeleteServer), 3)
+		assert.Len(t, w.Calls(fake.OpGetLoadBalancer), 3, "giving up needs no look")
+	})
+}

@@ -196,6 +196,9 @@ func (d *Deletion) IsDue() bool {
 	return time.Since(cmp.Or(a.deletingSince, a.sentAt)) >= timing.Scale(d.kind.DeleteTime)
 }
 
+// WillSend reports whether Advance would send a delete, rather than wait or give up.
+func (d *Deletion) WillSend() bool { return d.IsDue() && d.attempts.count < maxDeleteAttempts }
+
 // A deletionKey names the lock on a resource's attempts.
 type deletionKey string
 
