@@ -275,3 +275,19 @@ func TestARefusedWithdrawalReadsTheTwinAgain(t *testing.T) {
 		assert.Len(t, w.Servers(), 1)
 	})
 }
+
+func TestThePauseShrinksWithSpeed(t *testing.T) {
+	const speed = 100
+	simulate(t, fake.Options{Speed: speed}, func(t *testing.T, w *world) {
+		id := w.SeedServer(w.spec("a")).ID
+		require.NoError(t, w.SetServerStatus(id, stackit.ServerStatusInactive, ""))
+		w.othersUseTheLimit(0.5)
+		assert.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, id)), context.DeadlineExceeded)
+		calls := w.Calls()
+		require.Greater(t, len(calls), 20)
+		assert.Less(t, len(calls), 150, "it yields")
+		for i := 1; i < len(calls); i++ {
+			assert.LessOrEqual(t, speed*calls[i].Time.Sub(calls[i-1].Time), 3*time.Minute, "a pause, and a poll that it has stretched")
+		}
+	})
+}

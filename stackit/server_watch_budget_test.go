@@ -100,3 +100,14 @@ func TestALossWhoseConfirmationIsRefusedNeedsNoSecondTurn(t *testing.T) {
 		assert.Contains(t, log.after(115*time.Second), "m0 ACTIVE deleted")
 	})
 }
+
+func TestTheBudgetGrowsWithSpeed(t *testing.T) {
+	const speed = 100
+	simulate(t, fake.Options{Speed: speed}, func(t *testing.T, w *world) {
+		w.watchOthers(100, stackit.WatchSpec{Labels: clusterA})
+		time.Sleep(3*time.Minute/speed + time.Microsecond)
+		w.ClearCalls()
+		time.Sleep(time.Minute / speed)
+		assert.Len(t, w.Calls(), 120)
+	})
+}

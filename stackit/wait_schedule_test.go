@@ -150,3 +150,23 @@ func TestProvisionServerDoesNotPollWhatItHasJustSeenBooting(t *testing.T) {
 		assert.Len(t, w.Calls(fake.OpListServers), 2, "the look-up, and the poll after 5 s")
 	})
 }
+
+func TestTheScheduleShrinksWithSpeed(t *testing.T) {
+	const speed = 100
+	simulate(t, fake.Options{Speed: speed, BootTime: 93 * time.Second}, func(t *testing.T, w *world) {
+		took := elapsed(func() { w.boot("a") })
+		assert.InDelta(t, 95, (speed * took).Seconds(), 1)
+		assert.Len(t, w.Calls(fake.OpListServers), 1+7, "the look-up, and the polls as in life")
+	})
+}
+
+func TestALongPollIntervalStillSeesABootWithinOne(t *testing.T) {
+	for _, interval := range []time.Duration{20 * time.Second, time.Minute} {
+		for boot := 75 * time.Second; boot <= 145*time.Second; boot += 10 * time.Second {
+			simulate(t, fake.Options{BootTime: boot}, func(t *testing.T, w *world) {
+				w.reconfigure(func(c *stackit.Config) { c.PollInterval = interval })
+				assert.LessOrEqual(t, elapsed(func() { w.boot("a") }), boot+interval+time.Second, "a boot of %s, polled every %s", boot, interval)
+			})
+		}
+	}
+}
