@@ -59,6 +59,7 @@ var (
 	// message lists their names and IDs, and [Error.AmbiguousIDs] returns the IDs. A
 	// teardown also returns it, without IDs, if it cannot tell whose a server is. While one of
 	// the resources is under two minutes old, its maker may withdraw it, so the error is retryable.
+	// An outage or a rate limit prolongs that time.
 	ErrAmbiguous = sentinel.ErrAmbiguous
 	// ErrSpecMismatch means that a resource differs from its spec in fields that
 	// cannot be changed in place. Nothing was written. The call also returns the

@@ -20,10 +20,10 @@ func (c *Collection[R]) newAmbiguousError(resources []R) error {
 	e := &AmbiguousError{Matches: c.summaries(resources)}
 	slices.SortFunc(e.Matches, compareAges)
 	for _, match := range e.Matches {
-		age := time.Since(c.twinSince(match.ID))
+		age := c.timeToActSince(c.twinSince(match.ID))
 		if !match.CreatedAt.IsZero() {
 			// The API drops the fraction of a second, which under Speed can exceed raceTime.
-			age = max(age, time.Since(match.CreatedAt)-time.Second)
+			age = max(age, c.timeToActSince(match.CreatedAt)-time.Second)
 		}
 		e.mayBeRace = e.mayBeRace || age < c.engine.Timing.raceTime
 	}

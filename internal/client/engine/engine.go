@@ -34,6 +34,7 @@ type Pipeline interface {
 	AwaitToken(ctx context.Context, k *kind.Kind) error
 	IsCongested() bool
 	Pause(*kind.Kind) time.Duration
+	UptimeSince(*kind.Kind, time.Time) time.Duration
 	Queue(ctx context.Context, k *kind.Kind, wait func(context.Context) error) error
 }
 

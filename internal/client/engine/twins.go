@@ -101,11 +101,21 @@ func (c *Collection[R]) settle(ctx context.Context, identity Query, found []R) (
 		switch {
 		case n.isWithdrawn:
 			return c.withdraw(ctx, r, twins)
-		case isSameIdentity && time.Since(n.madeAt) < c.engine.Timing.withdrawalTime && len(twins) > 0:
+		case isSameIdentity && len(twins) > 0 && c.mayWithdraw(n):
 			return c.contend(ctx, r, n, twins)
 		}
 	}
 	return found, nil
+}
+
+// mayWithdraw reports whether this process has made the resource, and only just.
+func (c *Collection[R]) mayWithdraw(n newcomer) bool {
+	return !n.madeAt.IsZero() && c.timeToActSince(n.madeAt) < c.engine.Timing.withdrawalTime
+}
+
+// timeToActSince leaves out overloads and outages. What stops this process stops the other makers too.
+func (c *Collection[R]) timeToActSince(t time.Time) time.Duration {
+	return c.engine.pipeline.UptimeSince(c.store.Kind, t)
 }
 
 // addKnownTwins reads the twins that were seen before and are missing now, as they are from a
@@ -190,7 +200,7 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 		c.twinSince(twin.ID) // A stored ID may lead to it.
 	}
 	confirm := func(ctx context.Context, now R) error {
-		staying, err := c.rereadStaying(ctx, c.summaries(twins))
+		hasStayingTwin, err := c.anyStays(ctx, twins)
 		n, _ := c.newcomer(id)
 		// What an earlier delete may still take must not be returned.
 		mayStillGo := c.engine.hasLostDelete(c.Scope.Ref(id))
@@ -199,7 +209,7 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 			return err
 		case !n.isWithdrawn:
 			return fmt.Errorf("%w: another call has returned it", sentinel.ErrInUse)
-		case len(staying) == 0 && c.store.Failure(now) == nil && !mayStillGo:
+		case !hasStayingTwin && c.store.Failure(now) == nil && !mayStillGo:
 			return errNoTwinStays
 		}
 		c.engine.memory.withdrawnAt.Set(c.Scope.Ref(id), time.Now())
@@ -244,6 +254,17 @@ func (c *Collection[R]) rereadStaying(ctx context.Context, resources []Summary) 
 		}
 	}
 	return staying, nil
+}
+
+// anyStays is rereadStaying for a caller who needs only one.
+func (c *Collection[R]) anyStays(ctx context.Context, resources []R) (bool, error) {
+	for _, known := range c.summaries(resources) {
+		staying, err := c.rereadStaying(ctx, []Summary{known})
+		if len(staying) > 0 || err != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // compareAges gives the order on which all processes agree, oldest first. The API reports whole

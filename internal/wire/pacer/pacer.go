@@ -34,8 +34,8 @@ func New(maxRate float64, f speed.Factor) *Pacer {
 }
 
 const (
-	// memory is how long after the last refusal the limit is forgotten.
-	memory = 5 * time.Minute
+	// Memory is how long after the last refusal the limit is forgotten.
+	Memory = 5 * time.Minute
 	// maxHeadStart bounds how far the age of its work moves a request ahead in the queue. Without
 	// it, the polls of old waits could take every turn for as long as they last.
 	maxHeadStart = 15 * time.Second
@@ -115,7 +115,7 @@ func (p *Pacer) isBusy() bool { return len(p.queue) > 0 || p.delay() > 0 }
 
 // delay returns how long it is until the next turn.
 func (p *Pacer) delay() time.Duration {
-	if time.Since(p.cutAt) >= p.speed.Real(memory) {
+	if time.Since(p.cutAt) >= p.speed.Real(Memory) {
 		p.estimate.forget()
 	}
 	return time.Until(p.lastStart.Add(p.speed.Real(p.estimate.gap())))

@@ -50,7 +50,7 @@ func TestNothingWaitsBeforeARefusalOrLongAfterIt(t *testing.T) {
 		assert.True(t, p.Refused(first))
 		assert.False(t, p.Refused(second), "it was sent at the old rate")
 		assert.True(t, p.IsBusy())
-		time.Sleep(memory)
+		time.Sleep(Memory)
 		assertFree()
 	})
 }

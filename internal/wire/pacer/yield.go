@@ -91,7 +91,7 @@ func (y *Yield) Served() {
 }
 
 func (y *Yield) forgetIfOld() {
-	if time.Since(y.refusedAt) >= y.speed.Real(memory) {
+	if time.Since(y.refusedAt) >= y.speed.Real(Memory) {
 		y.length = 0
 	}
 }

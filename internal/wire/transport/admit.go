@@ -29,7 +29,7 @@ type breakers struct {
 
 var (
 	// errStaleRead makes Retry start over at once, without counting an attempt.
-	errStaleRead = errors.New("the write was held back, so what was read before it is out of date")
+	errStaleRead = errors.New("a request was held back, so what was read before it is out of date")
 
 	errPermitExpired = errors.New("what admitted the request has changed while it waited")
 	errNoSlot        = errors.New("no slot is free")
@@ -43,6 +43,9 @@ func (p *Pipeline) untilAdmitted(ctx context.Context, loop *retryLoop, start fun
 		err := start(wasHeld)
 		pending, isPending := errors.AsType[*fetchPendingError](err)
 		tripped, isTripped := errors.AsType[*breaker.TrippedError](err)
+		if isTripped {
+			p.recordTrip(loop.service, tripped)
+		}
 		waitingSince := time.Now()
 		switch {
 		case errors.Is(err, errPermitExpired):

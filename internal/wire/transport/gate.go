@@ -73,8 +73,9 @@ type tenant struct {
 	name       string
 	credential *credential
 	// failures has a breaker for each lane, whose subjects are routes.
-	failures map[lane]*breaker.Breaker
-	refusals map[Service]*refusalRun
+	failures  map[lane]*breaker.Breaker
+	refusals  map[Service]*refusalRun
+	downtimes map[Service]*downtime
 
 	operations      *lru.Cache[string, *operation]
 	forbiddenTrials *breaker.TrialBudget
@@ -149,6 +150,7 @@ func (g *Gate) join(o Options) *tenant {
 			credential:      getOrAdd(g.credentials, digest, func() *credential { return g.newCredential(digest, o) }),
 			failures:        newLaneBreakers(failurePolicy, failureTrials),
 			refusals:        map[Service]*refusalRun{IaaS: {}, LoadBalancer: {}},
+			downtimes:       map[Service]*downtime{IaaS: {}, LoadBalancer: {}},
 			operations:      newTable[string, *operation](),
 			forbiddenTrials: &breaker.TrialBudget{Size: forbiddenTrials, RegainEvery: 90 * time.Second},
 			largeReply:      semaphore.NewWeighted(1),

@@ -132,6 +132,9 @@ func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) er
 		if p.isNeedless(req) {
 			return nil
 		}
+		if wasHeld {
+			TallyOf(ctx).addHold()
+		}
 		t, err := p.admit(ctx, loop, req, wasHeld)
 		if err != nil {
 			return err

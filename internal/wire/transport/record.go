@@ -44,6 +44,7 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 		p.gate.pacer.Served(t.turn)
 		p.gate.yields[req.Service].Served()
 		p.gate.served.Add(1)
+		TallyOf(ctx).addServed()
 		p.tenant.refusals[req.Service].end()
 		b.retryAfters.served()
 		t.permit.Succeeded(b.outage, b.failures, b.rejections, b.rateLimited)
@@ -60,13 +61,14 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 // counts towards an outage, which it does unless the request was sent before the last cut.
 func (p *Pipeline) recordRateLimit(t *ticket, failure *Error) (isFailure bool) {
 	gate := p.gate
+	service := t.slot.service
+	p.recordOverload(service)
 	// A Retry-After holds only its own tenant. If it keeps coming between successes, though, it
 	// is about the rate, which all tenants share.
 	if failure.RetryAfter > 0 && !t.breakers.retryAfters.refused() {
 		return true
 	}
 	// If other tenants, or the other API, are served while these keep failing, the limit is not the address's.
-	service := t.slot.service
 	run := p.tenant.refusals[service]
 	if run.isItsOwn(gate.served.Load()) {
 		return true

@@ -80,13 +80,20 @@ type Try struct {
 	loop     *retryLoop
 	// sendErr is the error of the last Send.
 	sendErr error
-	again   bool
-	stopped bool
+	// hasStaleRead reports whether one of the function's reads was held back after another was served.
+	hasStaleRead func() bool
+	again        bool
+	stopped      bool
 }
 
 // Send sends req once. An error is or wraps an [*Error] or a context's error, or
 // means that req was not sent and must be returned.
 func (t *Try) Send(ctx context.Context, req Request) error {
+	// Other writes go ahead. They can be undone, and in an overload several reads seldom pass in a row.
+	if t.loop.needsFreshRead && req.Method == http.MethodDelete && t.hasStaleRead() {
+		t.sendErr = errStaleRead
+		return t.sendErr
+	}
 	t.sendErr = t.pipeline.attempt(ctx, t.loop, req)
 	return t.sendErr
 }
@@ -119,7 +126,7 @@ func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) erro
 	defer loop.returnReserved()
 	tokenRenewed := false
 	for {
-		try := &Try{pipeline: p, loop: loop}
+		try := &Try{pipeline: p, loop: loop, hasStaleRead: TallyOf(ctx).watchForStaleRead()}
 		err := f(try)
 		if err == nil || try.stopped {
 			return err

@@ -24,6 +24,9 @@ type Tally struct {
 	shares []*Tally
 	// beganAt is when the work began: for shared work, that of its oldest caller.
 	beganAt time.Time
+	// served counts the requests that have succeeded, and servedBeforeHold those that had when a
+	// breaker or a long pause last held one back.
+	served, servedBeforeHold int
 }
 
 type tallyKey struct{}
@@ -63,15 +66,45 @@ func (t *Tally) Totals() Totals {
 }
 
 func (t *Tally) add(d Totals) {
-	if t == nil || d == (Totals{}) {
+	if d == (Totals{}) {
+		return
+	}
+	t.update(func(t *Tally) {
+		t.totals.Attempts += d.Attempts
+		t.totals.Retries += d.Retries
+		t.totals.Throttled += d.Throttled
+	})
+}
+
+// update runs f under the lock, in the Tally and in those that share it.
+func (t *Tally) update(f func(*Tally)) {
+	if t == nil {
 		return
 	}
 	t.mu.Lock()
-	t.totals.Attempts += d.Attempts
-	t.totals.Retries += d.Retries
-	t.totals.Throttled += d.Throttled
+	f(t)
 	t.mu.Unlock()
 	for _, share := range t.shares {
-		share.add(d)
+		share.update(f)
+	}
+}
+
+func (t *Tally) addServed() { t.update(func(t *Tally) { t.served++ }) }
+
+func (t *Tally) addHold() { t.update(func(t *Tally) { t.servedBeforeHold = t.served }) }
+
+// watchForStaleRead returns a function that reports whether, from now on, a request was served and a
+// later one held back.
+func (t *Tally) watchForStaleRead() (isStale func() bool) {
+	if t == nil {
+		return func() bool { return false }
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	servedEarlier := t.served
+	return func() bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.servedBeforeHold > servedEarlier
 	}
 }

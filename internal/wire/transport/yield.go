@@ -52,6 +52,7 @@ func (p *Pipeline) sitOutPause(ctx context.Context, loop *retryLoop) (wasLong bo
 		loop.extend(pause.Left)
 		return false, batch.Sleep(ctx, pause.Left)
 	}
+	p.recordOverload(loop.service)
 	if p.tenant.refusals[loop.service].isOpen() {
 		pause.Left += p.options.Speed.Real(refusedTenantsDelay)
 	}
