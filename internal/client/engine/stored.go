@@ -16,33 +16,43 @@ func (c *Collection[R]) findStored(ctx context.Context, spec Spec[R]) (none R, _
 	if err != nil {
 		return none, err
 	}
-	if c.indexOf(found, spec.ID) < 0 {
-		stored, err := c.get(ctx, spec.ID)
-		hasLost := c.isNotFound(err) && c.wasTwin(spec.ID) && len(c.staying(found)) > 0
-		switch {
-		case hasLost:
-		case err != nil:
-			return none, err
-		case !c.hasIdentity(stored, q):
-			return stored, nil
-		default:
-			found = append(found, stored)
-		}
+	if c.indexOf(found, spec.ID) >= 0 {
+		return c.settleStored(ctx, spec.ID, q, found)
 	}
-	remaining, err := c.settle(ctx, q, found)
+	stored, err := c.get(ctx, spec.ID)
+	hasLost := c.isNotFound(err) && c.wasTwin(spec.ID) && len(c.staying(found)) > 0
+	switch {
+	case hasLost:
+		return c.settleStored(ctx, spec.ID, q, found)
+	case err != nil:
+		return none, err
+	case c.hasIdentity(stored, q):
+		return c.settleStored(ctx, spec.ID, q, append(found, stored))
+	}
+	return stored, nil
+}
+
+// settleStored takes the resources with an identity. It returns the one with the given ID, or the
+// twin that has won against that. It never returns a successor, which was made after a deletion.
+func (c *Collection[R]) settleStored(ctx context.Context, id string, identity Query, found []R) (none R, _ error) {
+	remaining, err := c.settle(ctx, identity, found)
 	if err != nil {
 		return none, err
 	}
-	i := c.indexOf(remaining, spec.ID)
-	if i >= 0 && c.store.Summarize(remaining[i]).Deleting && !c.wasTwin(spec.ID) {
-		// Somebody has deleted it, and any other is a successor.
+	i := c.indexOf(remaining, id)
+	wasDeletedByOthers := i >= 0 && c.store.Summarize(remaining[i]).Deleting && !c.wasTwin(id)
+	if wasDeletedByOthers {
 		return remaining[i], nil
 	}
-	r, _, err := c.onlyOne(remaining, false)
-	if err == nil && c.store.Summarize(r).ID != spec.ID && !c.wasTwin(c.store.Summarize(r).ID) {
+	winner, _, err := c.onlyOne(remaining, false)
+	if err != nil {
+		return none, err
+	}
+	winnerID := c.store.Summarize(winner).ID
+	if winnerID != id && !c.wasTwin(winnerID) {
 		return none, c.store.Kind.NotFound
 	}
-	return r, err
+	return winner, nil
 }
 
 // findBeside returns the resources that match, unless they cannot be twins of the one with the given
