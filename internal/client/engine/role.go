@@ -36,8 +36,8 @@ func (c *Collection[R]) ListIfAllowed(ctx context.Context, q Query) ([]R, bool, 
 	return IfAllowed(ctx, func(ctx context.Context) ([]R, error) { return c.ListShared(ctx, q) })
 }
 
-// maxDenials is after how many 403s the role is taken to forbid a request. Fewer may be a passing fault.
-const maxDenials = 4
+// RefusalsToBelieve is after how many refusals a request is taken to be forbidden. Fewer may be a passing fault.
+const RefusalsToBelieve = 4
 
 // A Permission remembers that the role has forbidden one kind of request. The zero value is ready.
 type Permission struct {
@@ -67,7 +67,7 @@ func (p *Permission) attempts() int {
 	if p.pause > 0 {
 		return 1
 	}
-	return maxDenials
+	return RefusalsToBelieve
 }
 
 // Record takes note of the answer to a request.

@@ -182,7 +182,7 @@ func (c *Collection[R]) setWithdrawn(id string, isWithdrawn bool) {
 }
 
 func (c *Collection[R]) countDenial(id string) int {
-	denials := maxDenials
+	denials := RefusalsToBelieve
 	c.engine.memory.newcomers.Update(c.Scope.Ref(id), func(n *newcomer) {
 		n.denials++
 		denials = n.denials
@@ -224,7 +224,7 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 	case d.isInUse() && d.last.Creating:
 		// The API's refusal does not say why, and may end with the creation.
 		return nil, ErrRace
-	case IsDenial(err) && c.countDenial(id) < maxDenials:
+	case IsDenial(err) && c.countDenial(id) < RefusalsToBelieve:
 		return nil, ErrRace
 	case d.isInUse() || errors.Is(err, sentinel.ErrInUse) || IsDenial(err):
 		c.engine.keep(c.Scope.Ref(id))

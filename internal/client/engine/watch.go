@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/stackit-machinery/machinery/internal/base/multimap"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
@@ -18,7 +19,7 @@ type watches struct {
 	// idleBudget spaces the lists of the watches that expect no change.
 	idleBudget *rate.Limiter
 	// listeners are by the key of their scope.
-	listeners map[ledger.Key]map[*listener]struct{}
+	listeners multimap.Map[ledger.Key, *listener]
 }
 
 type listener struct{ onWrite func(Summary) }
@@ -53,20 +54,11 @@ func (c *Collection[R]) OnWrite(f func(Summary)) (stop func()) {
 	l := &listener{f}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.listeners == nil {
-		w.listeners = map[ledger.Key]map[*listener]struct{}{}
-	}
-	if w.listeners[key] == nil {
-		w.listeners[key] = map[*listener]struct{}{}
-	}
-	w.listeners[key][l] = struct{}{}
+	w.listeners.Add(key, l)
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		delete(w.listeners[key], l)
-		if len(w.listeners[key]) == 0 {
-			delete(w.listeners, key)
-		}
+		w.listeners.Remove(key, l)
 	}
 }
 

@@ -59,9 +59,9 @@ func (l *Ledger) Claim(uses []Ref) (claim *Claim, release func()) {
 
 func (log *log) claim(c *Claim) {
 	for _, ref := range c.uses {
-		log.claims.add(ref, c)
+		log.claims.Add(ref, c)
 		if ref.isAlias {
-			log.claims.add(anyAlias(ref.scope), c)
+			log.claims.Add(anyAlias(ref.scope), c)
 		}
 		for running := range log.deletes[ref.scope] {
 			// A delete knows only an ID, which may be that of any alias.
@@ -74,8 +74,8 @@ func (log *log) claim(c *Claim) {
 
 func (log *log) release(c *Claim) {
 	for _, ref := range c.uses {
-		log.claims.remove(ref, c)
-		log.claims.remove(anyAlias(ref.scope), c)
+		log.claims.Remove(ref, c)
+		log.claims.Remove(anyAlias(ref.scope), c)
 	}
 }
 
@@ -97,11 +97,11 @@ func (s Scope) BeginDelete(id string) (end func()) {
 	log := s.ledger.lock()
 	defer log.mu.Unlock()
 	running := &runningDelete{id, make(chan struct{})}
-	log.deletes.add(s.id, running)
+	log.deletes.Add(s.id, running)
 	return func() {
 		log := s.ledger.lock()
 		defer log.mu.Unlock()
-		log.deletes.remove(s.id, running)
+		log.deletes.Remove(s.id, running)
 		close(running.ended)
 	}
 }

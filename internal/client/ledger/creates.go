@@ -75,8 +75,8 @@ func (log *log) begin(c *Create) {
 	log.latest++
 	c.number = log.latest
 	log.byLabel.Add(c, c.resource.Labels)
-	log.byName.add(c.scope.nameKey(c.resource.Name), c)
-	log.unresolved.add(c.scope.id, c)
+	log.byName.Add(c.scope.nameKey(c.resource.Name), c)
+	log.unresolved.Add(c.scope.id, c)
 	log.outdateLookUps(c)
 }
 
@@ -102,15 +102,15 @@ func (log *log) resolve(c *Create, made Summary) {
 	c.resource.Description = made.Description
 	c.resource.CreatedAt = made.CreatedAt
 	c.resource.Creating = made.Creating
-	log.unresolved.remove(c.scope.id, c)
+	log.unresolved.Remove(c.scope.id, c)
 	log.byID[c.scope.Ref(made.ID)] = c
 	c.scope.markNew(made.ID)
 }
 
 func (log *log) drop(c *Create) {
 	log.byLabel.Remove(c, c.resource.Labels)
-	log.byName.remove(c.scope.nameKey(c.resource.Name), c)
-	log.unresolved.remove(c.scope.id, c)
+	log.byName.Remove(c.scope.nameKey(c.resource.Name), c)
+	log.unresolved.Remove(c.scope.id, c)
 	log.release(&c.Claim)
 	ref := c.scope.Ref(c.resource.ID)
 	if log.byID[ref] == c {
@@ -125,7 +125,7 @@ func (s Scope) withLabels(log *log, parent string, set labels.Set) []*Create {
 	})
 }
 
-func (s Scope) withName(log *log, name string) []*Create { return log.byName.get(s.nameKey(name)) }
+func (s Scope) withName(log *log, name string) []*Create { return log.byName.Get(s.nameKey(name)) }
 
 // update calls change with the create of a resource, if that is remembered.
 func (s Scope) update(id string, change func(*log, *Create)) {
@@ -158,12 +158,12 @@ func (s Scope) MarkDeleting(id string) {
 func (s Scope) RecordUpdate(r Summary) {
 	s.update(r.ID, func(log *log, c *Create) {
 		log.byLabel.Remove(c, c.resource.Labels)
-		log.byName.remove(s.nameKey(c.resource.Name), c)
+		log.byName.Remove(s.nameKey(c.resource.Name), c)
 		c.resource.Name = r.Name
 		c.resource.Alias = r.Alias
 		c.resource.Description = r.Description
 		c.resource.Labels = maps.Clone(r.Labels)
 		log.byLabel.Add(c, c.resource.Labels)
-		log.byName.add(s.nameKey(c.resource.Name), c)
+		log.byName.Add(s.nameKey(c.resource.Name), c)
 	})
 }

@@ -1,11 +1,10 @@
 package ledger
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/stackit-machinery/machinery/internal/base/multimap"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 )
 
@@ -19,16 +18,16 @@ type log struct {
 
 	byLabel labels.Index[*Create]
 	byID    map[Ref]*Create
-	byName  multimap[Key, *Create]
+	byName  multimap.Map[Key, *Create]
 	// unresolved holds the creates whose resource is not known.
-	unresolved multimap[scopeID, *Create]
+	unresolved multimap.Map[scopeID, *Create]
 	// ended holds the creates that are no longer in flight, oldest first.
 	ended []*Create
 	// lookUps holds the planned create of each LookUp that is under way.
-	lookUps multimap[Key, *Create]
+	lookUps multimap.Map[Key, *Create]
 
-	claims  multimap[Ref, *Claim]
-	deletes multimap[scopeID, *runningDelete]
+	claims  multimap.Map[Ref, *Claim]
+	deletes multimap.Map[scopeID, *runningDelete]
 }
 
 // lock locks the log, and drops what has expired. The caller must unlock log.mu.
@@ -47,25 +46,3 @@ func (l *Ledger) lock() *log {
 	}
 	return log
 }
-
-// A multimap holds a set of values for each key. The zero value is ready.
-type multimap[K, V comparable] map[K]map[V]struct{}
-
-func (m *multimap[K, V]) add(key K, value V) {
-	if *m == nil {
-		*m = multimap[K, V]{}
-	}
-	if (*m)[key] == nil {
-		(*m)[key] = map[V]struct{}{}
-	}
-	(*m)[key][value] = struct{}{}
-}
-
-func (m *multimap[K, V]) remove(key K, value V) {
-	delete((*m)[key], value)
-	if len((*m)[key]) == 0 {
-		delete(*m, key)
-	}
-}
-
-func (m *multimap[K, V]) get(key K) []V { return slices.Collect(maps.Keys((*m)[key])) }

@@ -42,7 +42,7 @@ func (s Scope) BeginLookUp(identity labels.Set, resource Summary) *LookUp {
 	}
 	resource.Labels = maps.Clone(resource.Labels)
 	planned := &Create{scope: s, identity: maps.Clone(identity), resource: resource}
-	log.lookUps.add(key, planned)
+	log.lookUps.Add(key, planned)
 	return &LookUp{planned, key}
 }
 
@@ -53,7 +53,7 @@ func (l *LookUp) BeginCreate(uses []Ref) *Create {
 	c := l.planned
 	log := c.scope.ledger.lock()
 	defer log.mu.Unlock()
-	log.lookUps.remove(l.key, c)
+	log.lookUps.Remove(l.key, c)
 	if c.isOutdated {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (l *LookUp) BeginCreate(uses []Ref) *Create {
 func (l *LookUp) End() {
 	log := l.planned.scope.ledger.lock()
 	defer log.mu.Unlock()
-	log.lookUps.remove(l.key, l.planned)
+	log.lookUps.Remove(l.key, l.planned)
 }
 
 // outdateLookUps marks those that would find the create's resource.

@@ -126,7 +126,7 @@ func (s Scope) HasDoubted(set labels.Set, within time.Duration) bool {
 func (s Scope) HasLost() bool {
 	log := s.ledger.lock()
 	defer log.mu.Unlock()
-	return slices.ContainsFunc(log.unresolved.get(s.id), (*Create).isLost)
+	return slices.ContainsFunc(log.unresolved.Get(s.id), (*Create).isLost)
 }
 
 // A Recent is a resource that this process has recently created. Its labels must not be changed.

@@ -15,9 +15,6 @@ import (
 // A pool can be written in two ways. Its own endpoint has no version, so the last write wins. An
 // update of the whole balancer has one, but the role or the API may refuse it.
 
-// refusalsToBelieve is how often in a row an update must be refused. Fewer may be a passing fault.
-const refusalsToBelieve = 4
-
 // A permission is a tenant's to update one balancer, or all of them.
 type permission struct {
 	engine.Permission
@@ -84,7 +81,7 @@ func (e *Editor) updateIfAllowed(ctx context.Context, try *transport.Try, edited
 		own.refusals = 0
 	}
 	own.refusals++
-	if own.refusals < refusalsToBelieve {
+	if own.refusals < engine.RefusalsToBelieve {
 		try.Again()
 		return nil, fmt.Errorf("%w: the update was refused, which may pass: %v", sentinel.ErrUnavailable, err) //nolint:errorlint // It must be retryable.
 	}

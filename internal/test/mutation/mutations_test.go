@@ -40,14 +40,14 @@ var mutations = []mutation{
 	{"an attached NIC is deleted", "stackit/nic_store.go", `case nic.ServerID != "":`, "case false:"},
 	{"an attached public IP is deleted", "stackit/publicip.go", `if ip.NICID != "" {`, `if ip.NICID == "never" {`},
 	{"a create does not wait for deletes", ledger + "claims.go", "range c.earlierDeletes {", "range c.earlierDeletes[:0] {"},
-	{"a create claims nothing", ledger + "claims.go", "log.claims.add(ref, c)", ""},
+	{"a create claims nothing", ledger + "claims.go", "log.claims.Add(ref, c)", ""},
 
 	// Targets.
 	{"a teardown empties a pool", pools + "edit.go", "if len(s.targets) == 0 || len(e.Remove) < len(s.targets) {", "if true {"},
 	{"a target is removed unconfirmed", pools + "round.go", "c.Question.Confirm != nil {", "false {"},
 	{"pools are written without a lock", pools + "editor.go", "return unlock, err", "if err == nil { unlock() }; return func() {}, err"},
 	{"versioned writes are not", pools + "round.go", "needsVersion && r.mayUpdate(name) {", "false {"},
-	{"one refusal is believed", pools + "versioned.go", "const refusalsToBelieve = 4", "const refusalsToBelieve = 1"},
+	{"one refusal is believed", pools + "versioned.go", "if own.refusals < engine.RefusalsToBelieve {", "if false {"},
 	{"a refused update has no fallback", pools + "round.go", "if !errors.Is(err, errRefused) {", "if true {"},
 	{"a set leaves the version open", pools + "late.go", "(keptVersion || h.unseen.otherPoolsDifferIn(balancer)) &&", "false &&"},
 	{"a late set is not remembered", pools + "round.go", `r.recordLateWrite(name, "", pool)`, ""},
