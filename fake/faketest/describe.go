@@ -25,13 +25,17 @@ var (
 func title(kind, name string, labels map[string]string) string {
 	text := strings.TrimSpace(kind + " " + name)
 	if len(labels) > 0 {
-		var pairs []string
-		for _, key := range slices.Sorted(maps.Keys(labels)) {
-			pairs = append(pairs, key+"="+labels[key])
-		}
-		text += " {" + strings.Join(pairs, ",") + "}"
+		text += " {" + strings.Join(pairs(labels), ",") + "}"
 	}
 	return uuidPattern.ReplaceAllString(text, "<ID>")
+}
+
+// pairs returns key=value for each entry, in order.
+func pairs[V any](entries map[string]V) (texts []string) {
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		texts = append(texts, key+"="+uuidPattern.ReplaceAllString(fmt.Sprint(entries[key]), "<ID>"))
+	}
+	return texts
 }
 
 func truthOf(project *fake.Project) (truth sim.Truth) {
@@ -80,7 +84,7 @@ func describeProject(project *fake.Project) *describer {
 		spec, _ := project.ServerSpec(s.ID) // It has just been listed.
 		d.add(s.ID, string(s.Status), s.MachineType, s.Zone, optional("image", spec.ImageID), optional("key pair", spec.KeyPairName),
 			flag("user data", len(spec.UserData) > 0), flag("config drive", spec.ConfigDrive), d.affinityGroup(spec.AffinityGroupID),
-			listed("metadata", slices.Collect(maps.Keys(spec.Metadata))), listed("service account", spec.ServiceAccountMails))
+			listed("metadata", pairs(spec.Metadata)), listed("service account", spec.ServiceAccountMails))
 	}
 	for _, n := range project.NICs() {
 		d.add(n.ID, d.refer("in", n.NetworkID), d.refer("of", n.ServerID), d.refer("with", n.SecurityGroupIDs...), listed("allows", n.AllowedAddresses))
