@@ -32,7 +32,7 @@ func (r *runner) arrive(v visit) fault {
 	i := slices.IndexFunc(r.plan.faults, func(f fault) bool { return f.at == at })
 	if i >= 0 {
 		f = r.plan.faults[i]
-		r.wasDisturbed = r.wasDisturbed || f.action != raiseEvent
+		r.wasDisturbed = true
 		r.overlapped = r.overlapped || f.action == overlap
 	}
 	r.mu.Unlock()
@@ -62,7 +62,7 @@ func (r *runner) raiseEvent() {
 	r.log(entry{text: "event: " + r.plan.event, isFault: true}, time.Now())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.wasDisturbed = true
+	r.eventHappened = true
 	r.eventChangedCloud = !slices.Equal(before, after)
 }
 

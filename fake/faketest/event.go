@@ -9,8 +9,8 @@ import (
 // as deleted, or tampers with the cloud. If it cannot happen yet, or any more, it must change nothing
 // and return false.
 //
-// It is called once in a run, on the goroutine of a request that is about to be handled. A step
-// that began before it does not count as done.
+// It is called once in a run, on the goroutine of a request that is about to be handled, or while
+// no controller runs. A step that began before it does not count as done.
 type Event[State any] func(cloud *fake.Cloud, state State) (happened bool)
 
 // ServerVanishes returns an event in which someone else deletes the server with this name.

@@ -31,9 +31,10 @@ type Scenario[State any] struct {
 	// and a phase. Its lines are compared in any order. An ID or address of the cloud's counts as the
 	// resource that has it. Leave out times, counters and the text of past errors.
 	Describe func(state State) string
-	// Events are changes of the world, by a name for each. Each is tried at every point, and that run
-	// is compared with one in which it comes when the clean run is done. If it has changed the cloud,
-	// the run may also end as the clean one did. Check must accept all of these ends.
+	// Events are changes of the world, by a name for each. Each is tried at every point, and while
+	// the controller is down after a crash at each write. That run is compared with one in which the
+	// event comes when the clean run is done. If it has changed the cloud, the run may also end as the
+	// clean one did. Check must accept all of these ends.
 	Events map[string]Event[State]
 
 	// Options are those of each run's cloud. The default is [fake.Realistic]. Most bugs need
@@ -155,7 +156,7 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 			t.Helper()
 			got := s.run(t, p)
 			switch {
-			case p.event != "" && !got.wasDisturbed:
+			case p.event != "" && !got.eventHappened:
 				skipped[p.event]++
 				t.Skip("The event did not happen in this run.")
 			case got.compare(references[p.event], clean):
@@ -168,7 +169,7 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 	}
 	for _, event := range slices.Sorted(maps.Keys(s.Events)) {
 		runs := slices.DeleteFunc(slices.Clone(plans), func(p plan) bool { return p.event != event })
-		if skipped[event] == len(runs) && !references[event].wasDisturbed {
+		if skipped[event] == len(runs) && !references[event].eventHappened {
 			fail(t, "faketest: the event "+event+" has happened in no run, so it tests nothing")
 		}
 	}

@@ -15,6 +15,7 @@ type plan struct {
 	faults []fault
 	lags   bool
 	// event names the run's event, if any. Without a fault, it comes once the controller is done.
+	// After a crash, it comes before the controller starts again.
 	event string
 }
 
@@ -86,7 +87,22 @@ func (s Scenario[State]) singleFaults(visits []visit, lags bool) (plans []plan) 
 			if v.isWrite && m.canFollowCommit {
 				plans = append(plans, fault{at: at, mode: m, afterCommit: true}.plan(lags))
 			}
+			if v.isWrite && m.action == crash {
+				plans = append(plans, s.eventsAfter(fault{at: at, mode: m, afterCommit: true}.plan(lags))...)
+			}
 		}
+	}
+	return plans
+}
+
+// eventsAfter returns a plan for each event that comes while the controller is down. Its successor
+// then meets a changed world, and a write of which it has no record.
+func (s Scenario[State]) eventsAfter(crash plan) (plans []plan) {
+	for _, event := range slices.Sorted(maps.Keys(s.Events)) {
+		p := crash
+		p.name += "_" + event
+		p.event = event
+		plans = append(plans, p)
 	}
 	return plans
 }
@@ -102,7 +118,7 @@ func randomFaults(singles []plan, seed uint64, n int) (plans []plan) {
 	for _, p := range singles {
 		for _, f := range p.faults {
 			// An event has its own reference. A fault during an overlap can leave twins that nobody may withdraw.
-			if f.action != raiseEvent && f.action != overlap {
+			if p.event == "" && f.action != overlap {
 				byName[f.at.name] = append(byName[f.at.name], p)
 			}
 		}
@@ -160,7 +176,14 @@ func (p plan) describe() string {
 		}
 		sentences = append(sentences, fmt.Sprintf("%s number %d %s%s.", f.at.name, f.at.number, acted, f.outcome))
 	}
+	if p.hasEventAfterCrash() {
+		sentences = append(sentences, "The event "+p.event+" came before it started again.")
+	}
 	return strings.Join(sentences, "\n")
 }
 
 func (p plan) endsWithEvent() bool { return p.event != "" && len(p.faults) == 0 }
+
+func (p plan) hasEventAfterCrash() bool {
+	return p.event != "" && len(p.faults) > 0 && p.faults[0].action == crash
+}

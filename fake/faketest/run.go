@@ -35,6 +35,7 @@ type outcome struct {
 	visits            []visit
 	timeline          []entry
 	wasDisturbed      bool
+	eventHappened     bool
 	eventChangedCloud bool
 	overlapped        bool
 	history           *history
@@ -157,6 +158,9 @@ func (r *runner) converge(restartTime time.Duration) error {
 				r.turns.end()
 			case errors.Is(p.cause(), errCrashed):
 				time.Sleep(restartTime)
+				if r.plan.hasEventAfterCrash() {
+					r.raiseEvent()
+				}
 				r.note("the controller starts again")
 				r.launch(r.addProcess())
 			default:

@@ -86,6 +86,22 @@ func deleteThatNeedsTheID(ctx context.Context, c *controller, m *machine, bug bo
 	return true, nil
 }
 
+// deleteThatTrustsTheStore stores the ID at once, so only a crash can leave a server without one.
+func deleteThatTrustsTheStore(ctx context.Context, c *controller, m *machine, bug bool) (bool, error) {
+	if m.isDeleted && m.serverID == "" && bug {
+		return true, nil
+	}
+	if m.isDeleted {
+		return true, c.TeardownServer(ctx, stackit.Teardown{Identity: identity})
+	}
+	server, _, err := c.EnsureServer(ctx, m.spec())
+	if err != nil {
+		return false, err
+	}
+	m.serverID = server.ID
+	return server.Ready(), nil
+}
+
 // waitForTheStoredID notices a missing server only once that has been ready.
 func waitForTheStoredID(ctx context.Context, c *controller, m *machine, bug bool) (bool, error) {
 	if bug && m.serverID != "" && m.address == "" {

@@ -79,6 +79,10 @@ func TestEachBugOfAChangingWorldIsCaughtAndItsTwinPasses(t *testing.T) {
 			reconcile: deleteThatNeedsTheID, events: deleted,
 			run: "_deleted", problem: "leaked: server m",
 		},
+		"a delete that trusts the store after a crash": {
+			reconcile: deleteThatTrustsTheStore, events: deleted,
+			fault: "crash", run: "CreateServer-1_crash_after_deleted", problem: "leaked: server m",
+		},
 		"a wait for a server that has vanished": {
 			reconcile: waitForTheStoredID, events: vanishes,
 			run: "_vanishes", problem: "not done after",
@@ -325,4 +329,18 @@ func TestAnEventThatNeverHappensIsReported(t *testing.T) {
 	s.Skip = only()
 	s.Events = events{"typo": faketest.ServerVanishes[*machine]("n")}
 	assert.Equal(t, []string{"faketest: the event typo has happened in no run, so it tests nothing"}, faketest.Stories(t, s))
+}
+
+func TestAMetadataValueIsCompared(t *testing.T) {
+	s := quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		spec := m.spec()
+		spec.Metadata = map[string]any{"network": m.networkID, "zones": "known"}
+		if _, err := c.ListZones(ctx); err != nil {
+			spec.Metadata["zones"] = "unknown"
+		}
+		_, _, err := c.ProvisionServer(ctx, spec)
+		return true, err
+	})
+	s.Skip = only("outage")
+	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "metadata network=<ID> and zones=unknown")
 }
