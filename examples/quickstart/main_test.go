@@ -26,6 +26,7 @@ func TestCreateSurvivesEveryFault(t *testing.T) {
 			"vanishes":   faketest.ServerVanishes[*machine]("worker-1"),
 			"boot-fails": faketest.BootFails[*machine]("worker-1"),
 		},
+		Faults:     map[string]fake.Effect{"late": fake.LandLate(5 * time.Second)},
 		Lag:        time.Minute,
 		RandomRuns: 10,
 	})

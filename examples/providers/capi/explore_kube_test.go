@@ -1,6 +1,7 @@
 package capi_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,9 @@ func optionsFor(config stackit.Config) capi.Options {
 type machineSet struct {
 	*capitest.Cluster
 	isScaledDown bool
+	// machineType is set once the template has been edited, and isOutdated until the machine is replaced.
+	machineType string
+	isOutdated  bool
 }
 
 // reconcile reports whether the set is as it should be.
@@ -52,19 +56,30 @@ func (s *machineSet) reconcile(ctx context.Context) (done bool, _ error) {
 		owner := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: capitest.Key("m").Namespace, Name: "m"}}
 		err := s.Kube.Delete(ctx, owner)
 		s.AddMachine("m")
-		return false, err
+		s.isOutdated = false
+		return false, errors.Join(err, s.applyTemplate(ctx))
+	}
+	if !m.DeletionTimestamp.IsZero() {
+		return false, nil
 	}
 	hasFailed := strings.Contains(conditions.GetMessage(m, clusterv1.ReadyCondition), stackit.ErrServerFailed.Error())
-	if hasFailed || conditions.GetReason(m, clusterv1.ReadyCondition) == "Gone" {
+	if s.isOutdated || hasFailed || conditions.GetReason(m, clusterv1.ReadyCondition) == "Gone" {
 		s.DeleteMachine("m")
+		return false, nil
 	}
-	return m.DeletionTimestamp.IsZero() && conditions.IsTrue(m, clusterv1.ReadyCondition), nil
+	return conditions.IsTrue(m, clusterv1.ReadyCondition), nil
+}
+
+func (s *machineSet) applyTemplate(ctx context.Context) error {
+	m := s.Machine("m")
+	m.Spec.MachineType = cmp.Or(s.machineType, m.Spec.MachineType)
+	return s.Kube.Update(ctx, m)
 }
 
 func TestAMachineSurvivesKubernetesAndEvents(t *testing.T) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[*machineSet]{
-		Options: fewPolls, RandomRuns: 20,
+		Options: fewPolls, Lag: 15 * time.Second, Faults: furtherFaults, RandomRuns: 20,
 		Seed: func(t *testing.T, cloud *fake.Cloud) *machineSet { return &machineSet{Cluster: seedMachine(t, cloud)} },
 		Start: func(ctx context.Context, config stackit.Config, set *machineSet) (faketest.Step, error) {
 			r, err := capi.NewMachineReconciler(kubefault.Wrap(ctx, set.Kube), set.Kube, optionsFor(config))
@@ -84,6 +99,12 @@ func TestAMachineSurvivesKubernetesAndEvents(t *testing.T) {
 		Events: map[string]faketest.Event[*machineSet]{
 			"vanishes":   faketest.ServerVanishes[*machineSet]("m"),
 			"boot-fails": faketest.BootFails[*machineSet]("m"),
+			"edited": func(_ *fake.Cloud, set *machineSet) bool {
+				// The edit reaches the present machine too, whose server then no longer matches.
+				set.machineType = "c2i.8"
+				set.isOutdated = true
+				return set.applyTemplate(context.Background()) == nil
+			},
 			"deleted": func(_ *fake.Cloud, set *machineSet) bool {
 				set.isScaledDown = true
 				set.DeleteMachine("m")
@@ -130,7 +151,7 @@ func addAPIServer(cloud *fake.Cloud, c controlPlane) bool {
 func TestAClusterSurvivesKubernetesAndEvents(t *testing.T) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[controlPlane]{
-		Options: fewPolls, RandomRuns: 20,
+		Options: fewPolls, Lag: 15 * time.Second, Faults: furtherFaults, RandomRuns: 20,
 		Seed: seedControlPlane,
 		Start: func(ctx context.Context, config stackit.Config, c controlPlane) (faketest.Step, error) {
 			r, err := capi.NewClusterReconciler(kubefault.Wrap(ctx, c.Kube), c.Kube, optionsFor(config))

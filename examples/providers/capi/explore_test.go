@@ -55,7 +55,7 @@ func TestAMachineComesUpWhateverFails(t *testing.T) {
 func TestAMachineGoesWhateverFails(t *testing.T) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[*capitest.Cluster]{
-		Faults: furtherFaults, RandomRuns: 20,
+		Lag: time.Minute, Faults: furtherFaults, RandomRuns: 20,
 		Seed: func(t *testing.T, cloud *fake.Cloud) *capitest.Cluster {
 			cluster := seedMachine(t, cloud)
 			stop := cluster.Run(&stackit.ClientCache{Base: cloud.Config()}, 1, nil)

@@ -35,7 +35,7 @@ func (o objects) reconcile(ctx context.Context, d *mcm.Driver) (done bool, _ err
 		if err != nil {
 			return false, err
 		}
-		return true, o.storeID(ctx, "")
+		return m.Annotations[replacedAnnotation] == "", o.remove(ctx)
 	}
 	if m.Spec.ProviderID == "" {
 		created, err := d.CreateMachine(ctx, &driver.CreateMachineRequest{Machine: m, MachineClass: o.class, Secret: o.secret})
@@ -52,6 +52,20 @@ func (o objects) reconcile(ctx context.Context, d *mcm.Driver) (done bool, _ err
 	return true, err
 }
 
+// replacedAnnotation marks a Machine that is deleted to make way for one of the edited class.
+const replacedAnnotation = "test/replaced"
+
+// remove ends a Machine's deletion, and adds its successor if it has one.
+func (o objects) remove(ctx context.Context) error {
+	return faketest.Write(ctx, "UpdateMachine", func() error {
+		o.machine.Spec.ProviderID = ""
+		if o.machine.Annotations[replacedAnnotation] != "" {
+			*o.machine = *machine("")
+		}
+		return nil
+	})
+}
+
 func (o objects) storeID(ctx context.Context, providerID string) error {
 	return faketest.Write(ctx, "UpdateMachine", func() error {
 		o.machine.Spec.ProviderID = providerID
@@ -59,10 +73,12 @@ func (o objects) storeID(ctx context.Context, providerID string) error {
 	})
 }
 
+var furtherFaults = map[string]fake.Effect{"late": fake.LandLate(5 * time.Second), "ignored": fake.IgnoreDelete()}
+
 func TestCreateSurvivesEveryFault(t *testing.T) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[objects]{
-		Lag: time.Minute, RandomRuns: 50,
+		Lag: time.Minute, Faults: furtherFaults, RandomRuns: 50,
 		Seed: func(t *testing.T, cloud *fake.Cloud) objects {
 			cloud.AllowOnly(providerRole...)
 			return objects{newFixture(t, cloud), machine("")}
@@ -75,6 +91,12 @@ func TestCreateSurvivesEveryFault(t *testing.T) {
 		Events: map[string]faketest.Event[objects]{
 			"vanishes":   faketest.ServerVanishes[objects]("worker-1"),
 			"boot-fails": faketest.BootFails[objects]("worker-1"),
+			"edited": func(_ *fake.Cloud, o objects) bool {
+				o.setSpec(object{"machineType": "c2i.8"})
+				o.machine.Annotations = map[string]string{replacedAnnotation: "true"}
+				o.machine.DeletionTimestamp = new(metav1.Now())
+				return true
+			},
 			"deleted": func(_ *fake.Cloud, o objects) bool {
 				o.machine.DeletionTimestamp = new(metav1.Now())
 				return true
@@ -96,7 +118,7 @@ func TestDeleteSurvivesEveryFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			faketest.Explore(t, faketest.Scenario[objects]{
-				Faults: map[string]fake.Effect{"ignored": fake.IgnoreDelete()}, RandomRuns: 50,
+				Lag: time.Minute, Faults: furtherFaults, RandomRuns: 50,
 				Seed: func(t *testing.T, cloud *fake.Cloud) objects {
 					f := newFixture(t, cloud)
 					return objects{f, seed(f)}
