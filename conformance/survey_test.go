@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -39,7 +40,9 @@ const private = "private"
 func surveyedCloud(t *testing.T) *fake.Cloud {
 	opts := fake.Realistic()
 	opts.RequireAuth = true
-	cloud, labels := fake.New(opts), stackit.Labels{private: private}
+	cloud := fake.New(opts)
+	sim.ProjectOf(cloud.Project).ReuseKeyPair()
+	labels := stackit.Labels{private: private}
 	network := cloud.SeedNetwork(stackit.NetworkSpec{Name: private, Labels: labels}).ID
 	spec := stackit.ServerSpec{
 		Name: private, Labels: labels, NetworkID: network, UserData: []byte(private), Metadata: map[string]any{private: 1},

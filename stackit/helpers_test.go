@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
@@ -36,6 +37,7 @@ func simulate(t *testing.T, opts fake.Options, test func(*testing.T, *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		cloud := fake.New(opts)
+		sim.ProjectOf(cloud.Project).ReuseKeyPair()
 		network := cloud.SeedNetwork(stackit.NetworkSpec{Prefix: netip.MustParsePrefix("10.0.0.0/16")})
 		w := &world{Cloud: cloud, t: t, ctx: t.Context(), network: network.ID}
 		w.reconfigure(func(*stackit.Config) {})

@@ -42,8 +42,10 @@ type authority struct {
 	// Tokens have serial numbers. issued is the latest, and those up to and
 	// including revoked are invalid.
 	issued, revoked uint64
-	// reusesKeyPair is whether the first key has the key pair that such clouds share.
+	// reusesKeyPair is whether the first keys have the key pairs that such clouds share.
 	reusesKeyPair bool
+	// keysIssued counts revoked keys too, so that no key pair serves twice.
+	keysIssued int
 }
 
 type account struct {
@@ -74,10 +76,16 @@ type keyCredentials struct {
 
 func newKeyPair() (*rsa.PrivateKey, error) { return rsa.GenerateKey(rand.Reader, keyBits) }
 
-var sharedKeyPair = sync.OnceValues(newKeyPair)
+// sharedKeyPairs are for a cloud's first, second and third key. Each is generated on first use.
+var sharedKeyPairs = []func() (*rsa.PrivateKey, error){
+	sync.OnceValues(newKeyPair),
+	sync.OnceValues(newKeyPair),
+	sync.OnceValues(newKeyPair),
+}
 
-// ReuseKeyPair spares the project's cloud the generation of its first key, which would take most
-// of the time of a test that makes hundreds of clouds. It is called outside [Project.Direct].
+// ReuseKeyPair spares the project's cloud the generation of its first keys, which would take most
+// of the time of a test that makes hundreds of clouds. The keys of one cloud still differ from
+// each other. It is called outside [Project.Direct].
 func (p *Project) ReuseKeyPair() {
 	p.cloud.mu.Lock()
 	defer p.cloud.mu.Unlock()
@@ -88,9 +96,10 @@ func (p *Project) ReuseKeyPair() {
 func (c *Cloud) IssueKey(tokenURL string) ([]byte, error) {
 	keyPair := newKeyPair
 	c.mu.Lock()
-	if c.auth.reusesKeyPair && c.auth.accounts == nil {
-		keyPair = sharedKeyPair
+	if c.auth.reusesKeyPair && c.auth.keysIssued < len(sharedKeyPairs) {
+		keyPair = sharedKeyPairs[c.auth.keysIssued]
 	}
+	c.auth.keysIssued++
 	c.mu.Unlock()
 	private, err := keyPair()
 	if err != nil {
