@@ -206,11 +206,11 @@ func ExampleParseProviderID() {
 
 // A controller runs one watch for its fleet, and queues a machine when its server changes.
 func ExampleClient_WatchServers() {
-	cloud := fake.New(fake.Options{})
+	cloud := fake.New(fake.Options{Speed: 1000})
 	fleet := stackit.Labels{"cluster": "prod"}
 	cloud.SeedServer(stackit.ServerSpec{Name: "worker-1", Labels: fleet, NetworkID: cloud.SeedNetwork(stackit.NetworkSpec{}).ID})
 
-	for event, err := range cloud.Client().WatchServers(context.Background(), stackit.WatchSpec{Labels: fleet, Interval: time.Millisecond}) {
+	for event, err := range cloud.Client().WatchServers(context.Background(), stackit.WatchSpec{Labels: fleet}) {
 		if err != nil {
 			log.Print(err) // The watch goes on.
 			continue
