@@ -15,6 +15,12 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
+// pauseOf returns how long one of 200 callers waits before it calls again. Together they call about
+// 40 times a second, at different times, which is 80 times what the client may send in an outage.
+func pauseOf(caller int) time.Duration {
+	return 3*time.Second + time.Duration(caller)*20*time.Millisecond
+}
+
 func TestAnOutageIsProbedNotHammered(t *testing.T) {
 	type outage struct {
 		effect   fake.Effect
@@ -48,7 +54,7 @@ func TestAnOutageIsProbedNotHammered(t *testing.T) {
 					return
 				}
 				assert.True(t, stackit.IsRetryable(err) || errors.Is(err, stackit.ErrUnauthenticated) || errors.Is(err, stackit.ErrForbidden), err)
-				time.Sleep(time.Second)
+				time.Sleep(pauseOf(i))
 			}
 		})
 		during, resumed := 0, time.Hour
