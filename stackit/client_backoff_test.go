@@ -22,6 +22,7 @@ func pauseOf(caller int) time.Duration {
 }
 
 func TestAnOutageIsProbedNotHammered(t *testing.T) {
+	t.Parallel()
 	type outage struct {
 		effect   fake.Effect
 		patience time.Duration
@@ -73,6 +74,7 @@ func TestAnOutageIsProbedNotHammered(t *testing.T) {
 }
 
 func TestARefusedCredentialIsProbedToo(t *testing.T) {
+	t.Parallel()
 	opts := fake.Options{RequireAuth: true, Latency: 50 * time.Millisecond}
 	simulateEach(t, opts, map[string]fake.Fault{
 		"revoked key":       {Op: fake.OpCreateToken, Effect: fake.APIError(400, "invalid_grant")},

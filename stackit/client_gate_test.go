@@ -79,6 +79,7 @@ func hanging(req *http.Request) (*http.Response, error) {
 }
 
 func TestTheClientsOfACacheProbeAnOutageTogether(t *testing.T) {
+	t.Parallel()
 	type outage struct {
 		projects, keys int
 		// The requests whose path has this part get the answer.
@@ -283,6 +284,7 @@ func TestATokenThatOneAPIRefusesStillTakesTheOthersLocks(t *testing.T) {
 
 // Ensure gets its token before it takes a lock, and so before it sends anything.
 func TestAnOutageDoesNotCostATokenForEveryKey(t *testing.T) {
+	t.Parallel()
 	simulateEach(t, withAuth, map[string]badAnswer{"503": always(503, "", ""), "silence": hanging}, func(t *testing.T, w *world, answer badAnswer) {
 		recovery := time.Now().Add(5 * time.Minute)
 		var sent atomic.Int64

@@ -24,6 +24,7 @@ import (
 // applies to a method follows from the requests of its clean run, so a new one needs only an entry
 // in fixture.calls.
 func TestEveryMethod(t *testing.T) {
+	t.Parallel()
 	guarantees := map[string]func(t *testing.T, method string, clean []fake.Call){
 		"is one operation":                    isOneOperation,
 		"writes nothing if it is read-only":   writesNothingIfReadOnly,
