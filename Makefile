@@ -11,12 +11,18 @@ TESTFLAGS ?=
 FUZZTIME  ?= 20s
 
 .DEFAULT_GOAL := help
-.PHONY: help test soak mutate fuzz bench vet lint vulncheck generate tidy check-clean spec conformance-tcp e2e install-check apicheck apibaseline
+.PHONY: help test test-all soak mutate fuzz bench vet lint vulncheck generate tidy check-clean spec conformance-tcp e2e install-check apicheck apibaseline
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-test: ## Run the tests; needs only Go. TESTFLAGS=-race adds the race detector
+# The tests' heaps are so small that by default much of the time goes to collecting them.
+test test-all: export GOGC ?= 400
+
+test: ## Run the tests, with a sample of the longest sweeps; needs only Go
+	go test -short $(TESTFLAGS) ./...
+
+test-all: ## Run the tests with every sweep in full. TESTFLAGS=-race adds the race detector
 	go test $(TESTFLAGS) ./...
 
 SEEDS ?= 0-9999

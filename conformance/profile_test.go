@@ -116,6 +116,9 @@ func TestProfileOfTheDefaultsFlipsNothing(t *testing.T) {
 func TestEachAssumptionIsReadAlone(t *testing.T) {
 	for field, value := range reflect.ValueOf(flipped(t).Assume).Fields() {
 		t.Run(field.Name, func(t *testing.T) {
+			if testing.Short() && field.Index[0]%4 != 0 {
+				t.Skip("each takes a run of the whole suite, so -short tries every fourth")
+			}
 			opts := fake.Options{LoadBalancerUpdateTime: time.Second}
 			reflect.ValueOf(&opts.Assume).Elem().FieldByIndex(field.Index).Set(value)
 			_, loaded := runAndLoad(t, opts)

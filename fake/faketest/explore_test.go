@@ -203,6 +203,9 @@ func TestAFailureSaysHowToRepeatItAlone(t *testing.T) {
 
 // TestFiftyRequests is the scenario whose time docs/faketest.md states.
 func TestFiftyRequests(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the other tests explore smaller scenarios")
+	}
 	s := scenario(newMachine, func(ctx context.Context, c *controller, m *machine, _ bool) (bool, error) {
 		for _, name := range []string{"a", "b", "c"} {
 			spec := m.spec()

@@ -57,6 +57,13 @@ var scenarios = map[string]scenario{
 }
 
 func TestEveryRequestFailsInTurn(t *testing.T) {
+	lag := time.Minute
+	randomRuns := 50
+	if testing.Short() {
+		// Each request still meets each fault, but not a second time with lagging lists.
+		lag = 0
+		randomRuns = 5
+	}
 	for name, s := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -65,9 +72,9 @@ func TestEveryRequestFailsInTurn(t *testing.T) {
 					BootTime: 8 * time.Second, DeleteTime: 4 * time.Second, NetworkTime: time.Second, VolumeTime: time.Second,
 					LoadBalancerTime: time.Minute, LoadBalancerDeleteTime: 4 * time.Second, ReleaseLag: 4 * time.Second,
 				},
-				Lag:        time.Minute,
+				Lag:        lag,
 				Faults:     map[string]fake.Effect{"refusal": fake.APIError(http.StatusForbidden, "")},
-				RandomRuns: 50,
+				RandomRuns: randomRuns,
 				Skip:       []string{"rate-limit"}, // The simulation has rate limits, and takes less time for them.
 				Seed: func(t *testing.T, cloud *fake.Cloud) flow {
 					other := cloud.SeedNetwork(stackit.NetworkSpec{Name: "other"})
