@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// In these tests a step is one reconcile, and each call to Kubernetes can fail too.
+// In these tests a step is one reconcile, and each write to Kubernetes and each cached read can fail too.
 
 // fewPolls keeps a run to a few reconciles.
 var fewPolls = &fake.Options{
@@ -76,19 +77,21 @@ func (s *machineSet) applyTemplate(ctx context.Context) error {
 	return s.Kube.Update(ctx, m)
 }
 
+func startMachineSet(ctx context.Context, config stackit.Config, set *machineSet) (faketest.Step, error) {
+	r, err := capi.NewMachineReconciler(kubefault.Wrap(ctx, set.Kube), set.Kube, optionsFor(config))
+	return func(ctx context.Context) (bool, error) {
+		_, failure := r.Reconcile(ctx, ctrl.Request{NamespacedName: capitest.Key("m")})
+		done, err := set.reconcile(ctx)
+		return done, errors.Join(failure, err)
+	}, err
+}
+
 func TestAMachineSurvivesKubernetesAndEvents(t *testing.T) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[*machineSet]{
 		Options: fewPolls, Lag: 15 * time.Second, Faults: furtherFaults, RandomRuns: 20,
-		Seed: func(t *testing.T, cloud *fake.Cloud) *machineSet { return &machineSet{Cluster: seedMachine(t, cloud)} },
-		Start: func(ctx context.Context, config stackit.Config, set *machineSet) (faketest.Step, error) {
-			r, err := capi.NewMachineReconciler(kubefault.Wrap(ctx, set.Kube), set.Kube, optionsFor(config))
-			return func(ctx context.Context) (bool, error) {
-				_, failure := r.Reconcile(ctx, ctrl.Request{NamespacedName: capitest.Key("m")})
-				done, err := set.reconcile(ctx)
-				return done, errors.Join(failure, err)
-			}, err
-		},
+		Seed:  func(t *testing.T, cloud *fake.Cloud) *machineSet { return &machineSet{Cluster: seedMachine(t, cloud)} },
+		Start: startMachineSet,
 		Describe: func(set *machineSet) string {
 			m := set.Machine("m")
 			if m == nil {
@@ -112,6 +115,40 @@ func TestAMachineSurvivesKubernetesAndEvents(t *testing.T) {
 			},
 		},
 	})
+}
+
+// No fault but a crash meets an event, so each teardown has an exploration of its own.
+func TestAMachineGoesWhateverKubernetesDoes(t *testing.T) {
+	t.Parallel()
+	faketest.Explore(t, faketest.Scenario[*machineSet]{
+		Options: fewPolls, Lag: 15 * time.Second, Faults: furtherFaults, RandomRuns: 20,
+		Seed: func(t *testing.T, cloud *fake.Cloud) *machineSet {
+			set := &machineSet{Cluster: seedMachine(t, cloud)}
+			finish(t, cloud, startMachineSet, set)
+			set.isScaledDown = true
+			set.DeleteMachine("m")
+			return set
+		},
+		Start: startMachineSet,
+		Check: func(cloud *fake.Cloud, _ *machineSet) error {
+			return faketest.CheckNothingLeft(cloud.Project, cloud.Networks()[0].ID)
+		},
+	})
+}
+
+// finish runs a controller, without faults, until it is done.
+func finish[State any](t *testing.T, cloud *fake.Cloud, start func(context.Context, stackit.Config, State) (faketest.Step, error), state State) {
+	step, err := start(t.Context(), cloud.Config(), state)
+	require.NoError(t, err)
+	for range 20 {
+		done, err := step(t.Context())
+		require.NoError(t, err)
+		if done {
+			return
+		}
+		time.Sleep(10 * time.Second)
+	}
+	t.Fatal("The controller is not done.")
 }
 
 // A controlPlane is a Cluster that needs its load balancer.
@@ -148,22 +185,37 @@ func addAPIServer(cloud *fake.Cloud, c controlPlane) bool {
 	return assert.NoError(c.t, c.Kube.Create(c.t.Context(), machine))
 }
 
+func startCluster(ctx context.Context, config stackit.Config, c controlPlane) (faketest.Step, error) {
+	r, err := capi.NewClusterReconciler(kubefault.Wrap(ctx, c.Kube), c.Kube, optionsFor(config))
+	return func(ctx context.Context) (bool, error) {
+		result, err := r.Reconcile(ctx, ctrl.Request{NamespacedName: capitest.Key("prod")})
+		infra := c.infra()
+		if infra == nil {
+			return true, err
+		}
+		return result.IsZero() && infra.DeletionTimestamp.IsZero() && conditions.IsTrue(infra, capi.LoadBalancerReadyCondition), err
+	}, err
+}
+
+// checkPool fails if the balancer does not lead to an API server that has joined.
+func checkPool(cloud *fake.Cloud, _ controlPlane) error {
+	for _, lb := range cloud.LoadBalancers() {
+		for _, server := range cloud.Servers() {
+			if !slices.ContainsFunc(lb.Pools[0].Targets, func(t stackit.Target) bool { return t.IP == server.NICs[0].IPv4 }) {
+				return fmt.Errorf("the server %s is no target", server.Name)
+			}
+		}
+	}
+	return nil
+}
+
 func TestAClusterSurvivesKubernetesAndEvents(t *testing.T) {
 	t.Parallel()
 	faketest.Explore(t, faketest.Scenario[controlPlane]{
 		Options: fewPolls, Lag: 15 * time.Second, Faults: furtherFaults, RandomRuns: 20,
-		Seed: seedControlPlane,
-		Start: func(ctx context.Context, config stackit.Config, c controlPlane) (faketest.Step, error) {
-			r, err := capi.NewClusterReconciler(kubefault.Wrap(ctx, c.Kube), c.Kube, optionsFor(config))
-			return func(ctx context.Context) (bool, error) {
-				result, err := r.Reconcile(ctx, ctrl.Request{NamespacedName: capitest.Key("prod")})
-				infra := c.infra()
-				if infra == nil {
-					return true, err
-				}
-				return result.IsZero() && infra.DeletionTimestamp.IsZero() && conditions.IsTrue(infra, capi.LoadBalancerReadyCondition), err
-			}, err
-		},
+		Seed:  seedControlPlane,
+		Start: startCluster,
+		Check: checkPool,
 		Describe: func(c controlPlane) string {
 			infra := c.infra()
 			if infra == nil {
@@ -176,6 +228,23 @@ func TestAClusterSurvivesKubernetesAndEvents(t *testing.T) {
 			"deleted": func(_ *fake.Cloud, c controlPlane) bool {
 				return assert.NoError(c.t, c.Kube.Delete(c.t.Context(), c.infra()))
 			},
+		},
+	})
+}
+
+func TestAClusterGoesWhateverFails(t *testing.T) {
+	t.Parallel()
+	faketest.Explore(t, faketest.Scenario[controlPlane]{
+		Options: fewPolls, Lag: 15 * time.Second, Faults: furtherFaults, RandomRuns: 20,
+		Seed: func(t *testing.T, cloud *fake.Cloud) controlPlane {
+			c := seedControlPlane(t, cloud)
+			finish(t, cloud, startCluster, c)
+			require.NoError(t, c.Kube.Delete(t.Context(), c.infra()))
+			return c
+		},
+		Start: startCluster,
+		Check: func(cloud *fake.Cloud, _ controlPlane) error {
+			return faketest.CheckNothingLeft(cloud.Project, cloud.Networks()[0].ID)
 		},
 	})
 }

@@ -47,13 +47,28 @@ func (o objects) reconcile(ctx context.Context, d *mcm.Driver) (done bool, _ err
 	_, err = d.GetMachineStatus(ctx, &driver.GetMachineStatusRequest{Machine: m, MachineClass: o.class, Secret: o.secret})
 	failure, _ := status.FromError(err)
 	if err != nil && failure.Code() == codes.NotFound {
-		return false, o.storeID(ctx, "")
+		return false, o.replace(ctx, m)
 	}
 	return true, err
 }
 
-// replacedAnnotation marks a Machine that is deleted to make way for one of the edited class.
+// replacedAnnotation marks a Machine that is deleted to make way for another.
 const replacedAnnotation = "test/replaced"
+
+// replace deletes the Machine to make way for another, unless it has changed since it was read.
+func (o objects) replace(ctx context.Context, read *v1alpha1.Machine) error {
+	return faketest.Write(ctx, "UpdateMachine", func() error {
+		if o.machine.Spec.ProviderID == read.Spec.ProviderID && o.machine.DeletionTimestamp == nil {
+			o.markReplaced()
+		}
+		return nil
+	})
+}
+
+func (o objects) markReplaced() {
+	o.machine.Annotations = map[string]string{replacedAnnotation: "true"}
+	o.machine.DeletionTimestamp = new(metav1.Now())
+}
 
 // remove ends a Machine's deletion, and adds its successor if it has one.
 func (o objects) remove(ctx context.Context) error {
@@ -93,8 +108,7 @@ func TestCreateSurvivesEveryFault(t *testing.T) {
 			"boot-fails": faketest.BootFails[objects]("worker-1"),
 			"edited": func(_ *fake.Cloud, o objects) bool {
 				o.setSpec(object{"machineType": "c2i.8"})
-				o.machine.Annotations = map[string]string{replacedAnnotation: "true"}
-				o.machine.DeletionTimestamp = new(metav1.Now())
+				o.markReplaced()
 				return true
 			},
 			"deleted": func(_ *fake.Cloud, o objects) bool {
