@@ -80,14 +80,7 @@ func describeProject(project *fake.Project) *describer {
 			d.refs[f.ID] = d.titles[f.ID]
 		}
 	}
-	for _, s := range project.Servers() {
-		spec, _ := project.ServerSpec(s.ID) // It has just been listed.
-		d.add(s.ID, string(s.Status), s.MachineType, s.Zone, optional("image", spec.ImageID), optional("key pair", spec.KeyPairName),
-			flag("user data", len(spec.UserData) > 0), flag("config drive", spec.ConfigDrive), d.affinityGroup(spec.AffinityGroupID),
-			listed("metadata", pairs(spec.Metadata)), listed("service account", spec.ServiceAccountMails))
-	}
 	for _, n := range project.NICs() {
-		d.add(n.ID, d.refer("in", n.NetworkID), d.refer("of", n.ServerID), d.refer("with", n.SecurityGroupIDs...), listed("allows", n.AllowedAddresses))
 		d.refs[n.ID] = cmp.Or(d.refs[n.ServerID], d.refs[n.ID])
 		for _, addr := range []netip.Addr{n.IPv4, n.IPv6} {
 			d.holders[addressIn{n.NetworkID, addr}] = d.refs[n.ID]
@@ -117,6 +110,16 @@ func describeProject(project *fake.Project) *describer {
 	for _, lb := range project.LoadBalancers() {
 		d.addBalancer(lb)
 	}
+	// These may name any address, so they come once its holder is known.
+	for _, s := range project.Servers() {
+		spec, _ := project.ServerSpec(s.ID) // It has just been listed.
+		d.add(s.ID, string(s.Status), s.MachineType, s.Zone, optional("image", spec.ImageID), optional("key pair", spec.KeyPairName),
+			flag("user data", len(spec.UserData) > 0), flag("config drive", spec.ConfigDrive), d.affinityGroup(spec.AffinityGroupID),
+			d.nameAddresses(listed("metadata", pairs(s.Metadata))), listed("service account", spec.ServiceAccountMails))
+	}
+	for _, n := range project.NICs() {
+		d.add(n.ID, d.refer("in", n.NetworkID), d.refer("of", n.ServerID), d.refer("with", n.SecurityGroupIDs...), listed("allows", d.rangesOf(n.AllowedAddresses)))
+	}
 	for _, f := range standalone(project) {
 		d.addLine(title(f.Kind, f.Name, f.Labels))
 	}
@@ -133,7 +136,12 @@ func (d *describer) describeState(text string) []string {
 	text = uuidPattern.ReplaceAllStringFunc(text, func(id string) string {
 		return "<ID of " + cmp.Or(d.refs[id], "no resource") + ">"
 	})
-	text = addressPattern.ReplaceAllStringFunc(text, func(match string) string {
+	return strings.Split(d.nameAddresses(text), "\n")
+}
+
+// nameAddresses names each address in a text after its holder.
+func (d *describer) nameAddresses(text string) string {
+	return addressPattern.ReplaceAllStringFunc(text, func(match string) string {
 		addr, err := netip.ParseAddr(match)
 		holder := d.holders[addressIn{addr: addr}]
 		if err != nil || holder == "" {
@@ -141,7 +149,6 @@ func (d *describer) describeState(text string) []string {
 		}
 		return "<address of " + holder + ">"
 	})
-	return strings.Split(text, "\n")
 }
 
 func (d *describer) add(id string, details ...string) {
@@ -180,6 +187,13 @@ func (d *describer) rangeOf(prefix netip.Prefix) string {
 		return holder
 	}
 	return prefix.String()
+}
+
+func (d *describer) rangesOf(prefixes []netip.Prefix) (ranges []string) {
+	for _, prefix := range prefixes {
+		ranges = append(ranges, d.rangeOf(prefix))
+	}
+	return ranges
 }
 
 func optional(word, value string) string { return flag(word+" "+value, value != "") }
@@ -221,11 +235,7 @@ func (d *describer) addRule(groupID string, rule stackit.Rule) {
 func (d *describer) addBalancer(lb *stackit.LoadBalancer) {
 	front := addressIn{addr: lb.ExternalIP}
 	d.holders[front] = cmp.Or(d.holders[front], d.refs[lb.Name])
-	var ranges []string
-	for _, prefix := range lb.SourceRanges {
-		ranges = append(ranges, d.rangeOf(prefix))
-	}
-	d.add(lb.Name, lb.Status, lb.Plan, d.refer("in", lb.NetworkID), listed("listeners", lb.Listeners), listed("open to", ranges),
+	d.add(lb.Name, lb.Status, lb.Plan, d.refer("in", lb.NetworkID), listed("listeners", lb.Listeners), listed("open to", d.rangesOf(lb.SourceRanges)),
 		flag("ephemeral address", lb.EphemeralIP), optional("metrics to", lb.Observability.Metrics.URL), optional("logs to", lb.Observability.Logs.URL))
 	for _, pool := range lb.Pools {
 		subject := title("pool", lb.Name+"/"+pool.Name, nil)

@@ -33,8 +33,8 @@ type Scenario[State any] struct {
 	Describe func(state State) string
 	// Events are changes of the world, by a name for each. Each is tried at every point, and while
 	// the controller is down after a crash at each write. That run is compared with one in which the
-	// event comes when the clean run is done. If it has changed the cloud, the run may also end as the
-	// clean one did. Check must accept all of these ends.
+	// event comes when the clean run is done, or with the clean run if it cannot happen then. If it has
+	// changed the cloud, the run may also end as the clean one did. Check must accept all of these ends.
 	Events map[string]Event[State]
 
 	// Options are those of each run's cloud. The default is [fake.Realistic]. Most bugs need
@@ -127,7 +127,7 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 	}
 	again := s.run(t, plan{})
 	if again.compare(clean, clean) {
-		fail(t, again.story("Two clean runs differ. Keep random values and times out of names, labels and Describe, and all state in State.", t.Name()))
+		fail(t, again.story("Two clean runs differ. Keep random values and times out of names, labels, metadata and Describe, and all state in State.", t.Name()))
 		return
 	}
 	// references holds what the runs with each event are compared with.
@@ -139,7 +139,10 @@ func (s Scenario[State]) explore(t *testing.T, fail func(t *testing.T, story str
 			fail(t, reference.story(p.describe(), t.Name()))
 			return
 		}
-		reference.name = "the run with the event at its end"
+		reference.name = clean.name
+		if reference.eventHappened {
+			reference.name = "the run with the event at its end"
+		}
 		references[event] = reference
 	}
 

@@ -47,6 +47,8 @@ type mode struct {
 	spreads bool
 	// canFollowCommit is whether it can also hit a write that has taken effect.
 	canFollowCommit bool
+	// isOwn is whether the scenario has added it. Its name may then be that of a built-in one.
+	isOwn bool
 }
 
 var (
@@ -94,8 +96,10 @@ var capacityRefusals = map[fake.Op]fake.Effect{
 // meetsLag reports whether the mode is tried again while lists lag. Two controllers cannot avoid a
 // duplicate then, and a built-in refusal would add little to an outage.
 func (m mode) meetsLag() bool {
-	return !slices.Contains([]string{overlapMode.name, rateLimitMode.name, quotaMode.name, capacityMode.name}, m.name)
+	return !m.isBuiltInAmong(overlapMode.name, rateLimitMode.name, quotaMode.name, capacityMode.name)
 }
+
+func (m mode) isBuiltInAmong(names ...string) bool { return !m.isOwn && slices.Contains(names, m.name) }
 
 func (m mode) with(effect fake.Effect) mode {
 	m.effect = effect
@@ -117,9 +121,9 @@ func (s Scenario[State]) modesAt(v visit) (modes []mode) {
 	}
 	modes = append(modes, overlapMode)
 	for _, name := range slices.Sorted(maps.Keys(s.Events)) {
-		modes = append(modes, mode{name: name, outcome: "was under way at the event " + name, action: raiseEvent})
+		modes = append(modes, mode{name: name, outcome: "was under way at the event " + name, action: raiseEvent, isOwn: true})
 	}
-	return slices.DeleteFunc(modes, func(m mode) bool { return slices.Contains(s.Skip, m.name) })
+	return slices.DeleteFunc(modes, func(m mode) bool { return m.isBuiltInAmong(s.Skip...) })
 }
 
 func (s Scenario[State]) requestModes(op fake.Op) []mode {
@@ -129,7 +133,7 @@ func (s Scenario[State]) requestModes(op fake.Op) []mode {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Faults)) {
 		outcome := "met the fault " + name + ", and so did its repeats"
-		modes = append(modes, mode{name: name, outcome: outcome, action: fail, effect: s.Faults[name], lasts: refusalLimit})
+		modes = append(modes, mode{name: name, outcome: outcome, action: fail, effect: s.Faults[name], lasts: refusalLimit, isOwn: true})
 	}
 	return slices.DeleteFunc(modes, func(m mode) bool { return fake.Fault{Op: op, Effect: m.effect}.Validate() != nil })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -343,4 +344,82 @@ func TestAMetadataValueIsCompared(t *testing.T) {
 	})
 	s.Skip = only("outage")
 	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "metadata network=<ID> and zones=unknown")
+}
+
+func TestMetadataIsComparedAsItEnds(t *testing.T) {
+	editing := func(bug bool) faketest.Scenario[*machine] {
+		s := quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+			if m.serverID != "" && m.appliedTeam == m.team {
+				return true, nil
+			}
+			team := m.team
+			spec := m.spec()
+			spec.Metadata = map[string]any{"team": "team-" + team}
+			server, _, err := c.ProvisionServer(ctx, spec)
+			if err != nil {
+				return false, err
+			}
+			m.serverID = server.ID
+			m.appliedTeam = team
+			if bug {
+				m.appliedTeam = m.team
+			}
+			return true, nil
+		})
+		s.Skip = only("crash")
+		s.Events = specEdited
+		return s
+	}
+	assert.Contains(t, strings.Join(faketest.Stories(t, editing(true)), ""), "metadata team=team-blue")
+
+	// After this crash, the successor creates the server from the edited spec.
+	correct := editing(false)
+	start := correct.Start
+	correct.Start = func(ctx context.Context, config stackit.Config, m *machine) (faketest.Step, error) {
+		if err := faketest.Write(ctx, "finalizer", func() error { return nil }); err != nil {
+			return nil, err
+		}
+		return start(ctx, config, m)
+	}
+	faketest.Explore(t, correct)
+}
+
+func TestAnAddressInASettingCountsAsItsHolder(t *testing.T) {
+	s := quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		// A fault changes which of the two gets the first address.
+		vip, _, vipErr := c.EnsureNIC(ctx, stackit.NICSpec{Name: "vip", Identity: stackit.Labels{"role": "vip"}, NetworkID: m.networkID})
+		_, _, err := c.EnsureNIC(ctx, stackit.NICSpec{Name: "spare", Identity: stackit.Labels{"role": "spare"}, NetworkID: m.networkID})
+		if err := errors.Join(vipErr, err); err != nil {
+			return false, err
+		}
+		spec := m.spec()
+		spec.Metadata = map[string]any{"vip": vip.IPv4.String()}
+		spec.AllowedAddresses = []netip.Prefix{netip.PrefixFrom(vip.IPv4, 32)}
+		_, _, err = c.ProvisionServer(ctx, spec)
+		return true, err
+	})
+	s.Skip = only("outage")
+	faketest.Explore(t, s)
+}
+
+func TestSkipLeavesAScenariosOwnFaultsAndEvents(t *testing.T) {
+	s := scenario(newMachine, waitForTheStoredID, true)
+	s.Options = quick
+	s.Skip = only()
+	s.Events = events{"lost": vanishes["vanishes"]}
+	assertCaught(t, s)
+
+	s = scenario(newMachine, takenAsFinal(stackit.ErrRateLimited), true)
+	s.Options = quick
+	s.Skip = only()
+	s.Faults = map[string]fake.Effect{"rate-limit": fake.RateLimit(time.Minute)}
+	assertCaught(t, s)
+}
+
+func TestAnEventThatCannotComeAtTheEndIsHeldToTheCleanRun(t *testing.T) {
+	s := scenario(newMachine, failedBootTakenAsDone, true)
+	s.Options = quick
+	s.Skip = only()
+	s.Events = bootFails
+	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "and after the clean run: ")
 }
