@@ -56,6 +56,7 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 	defer unlock()
 	defer c.Scope.BeginDelete(id)()
 
+	ctx = transport.WithOwnTally(ctx)
 	wasLost := false
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
 		var readErr error

@@ -25,7 +25,7 @@ type Tally struct {
 	// beganAt is when the work began: for shared work, that of its oldest caller.
 	beganAt time.Time
 	// served counts the requests that have succeeded, and servedBeforeHold those that had when a
-	// breaker or a long pause last held one back.
+	// breaker, a long pause or a long Retry-After last held one back.
 	served, servedBeforeHold int
 }
 
@@ -33,6 +33,12 @@ type tallyKey struct{}
 
 // WithTally returns a context whose requests are counted in a new Tally.
 func WithTally(ctx context.Context) context.Context { return withSharedTally(ctx, nil) }
+
+// WithOwnTally returns a context for one of a call's concurrent tasks. Its requests also count in the
+// call's Tally, but what holds back the other tasks does not outdate its reads.
+func WithOwnTally(ctx context.Context) context.Context {
+	return withSharedTally(ctx, []context.Context{ctx})
+}
 
 // withSharedTally is WithTally for requests that are also counted in the Tally of each caller.
 func withSharedTally(ctx context.Context, callers []context.Context) context.Context {
