@@ -1,17 +1,20 @@
 package stackit_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
 
 	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
@@ -88,23 +91,31 @@ func TestARaceStaysRetryableThroughADisturbance(t *testing.T) {
 	})
 }
 
-func TestAWithdrawalStartsOverIfAPauseOutdatesItsFirstRead(t *testing.T) {
-	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
-		spec := stackit.VolumeSpec{Identity: identity("v"), Zone: "eu01-1", SizeGB: 10}
-		older, _, err := w.process().EnsureVolume(w.ctx, spec)
-		require.NoError(t, err)
-		time.Sleep(2 * time.Second)
-		own, _, err := w.client.EnsureVolume(w.ctx, spec)
-		require.NoError(t, err)
-		time.Sleep(30 * time.Second)
+// makeTwinVolumes has another process and then the world's client create one, and waits until lists show both.
+func (w *world) makeTwinVolumes() (spec stackit.VolumeSpec, older, own *stackit.Volume) {
+	spec = stackit.VolumeSpec{Identity: identity("v"), Zone: "eu01-1", SizeGB: 10}
+	older, _, err := w.process().EnsureVolume(w.ctx, spec)
+	require.NoError(w.t, err)
+	time.Sleep(2 * time.Second)
+	own, _, err = w.client.EnsureVolume(w.ctx, spec)
+	require.NoError(w.t, err)
+	time.Sleep(30 * time.Second)
+	return spec, older, own
+}
 
-		// The withdrawal reads its own volume, and then the twin, which is refused until the pause is long.
+func TestAWithdrawalStartsOverIfAWaitOutdatesItsFirstRead(t *testing.T) {
+	simulateEach(t, withListLag(1, 5*time.Second), map[string]fake.Fault{
+		"a long pause":  {Count: 3, Effect: fake.RateLimit(0)},
+		"a Retry-After": {Count: 1, Effect: fake.RateLimit(30 * time.Second)},
+	}, func(t *testing.T, w *world, refusal fake.Fault) {
+		spec, older, own := w.makeTwinVolumes()
+		// The withdrawal reads its own volume, and then the twin, which is refused.
+		refusal.Op = fake.OpGetVolume
+		refusal.Resource = older.ID
 		var once sync.Once
 		w.AfterCall(func(call fake.Call) {
 			if call.Op == fake.OpGetVolume && call.Resource == own.ID {
-				once.Do(func() {
-					w.Inject(fake.Fault{Op: fake.OpGetVolume, Resource: older.ID, Count: 3, Effect: fake.RateLimit(0)})
-				})
+				once.Do(func() { w.Inject(refusal) })
 			}
 		})
 		require.NoError(t, untilDone(func() error { return errOf(w.client.EnsureVolume(w.ctx, spec)) }))
@@ -114,6 +125,30 @@ func TestAWithdrawalStartsOverIfAPauseOutdatesItsFirstRead(t *testing.T) {
 			return read.Resource == own.ID && read.Time.Before(deletedAt) && deletedAt.Sub(read.Time) < 5*time.Second
 		}
 		assert.True(t, slices.ContainsFunc(w.Calls(fake.OpGetVolume), wasFresh), "another process could have attached it since")
+	})
+}
+
+func TestAnEnsureReturnsIfItsWithdrawalKeepsStartingOver(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		// The API lets a volume be read every 10 s. That is no gateway's limit, so the client does not pause.
+		limit := rate.NewLimiter(rate.Every(10*time.Second), 1)
+		w.intercept(func(req *http.Request) (*http.Response, error) {
+			isRead := req.Method == http.MethodGet && strings.Contains(req.URL.Path, "/volumes/")
+			if !isRead || limit.Allow() {
+				return w.RoundTrip(req)
+			}
+			refusal := reply(http.StatusTooManyRequests, `{"code": 429, "msg": "too many requests"}`)
+			refusal.Header.Set("Retry-After", "10")
+			return refusal, nil
+		})
+		spec, _, _ := w.makeTwinVolumes()
+		ctx, cancel := context.WithTimeout(w.ctx, 10*time.Minute)
+		defer cancel()
+		var err error
+		took := elapsed(func() { err = errOf(w.client.EnsureVolume(ctx, spec)) })
+		assert.True(t, stackit.IsRetryable(err), err)
+		assert.Less(t, took, 2*time.Minute, "RetryTimeout, and the reads around it")
+		assert.Empty(t, w.Calls(fake.OpDeleteVolume))
 	})
 }
 

@@ -34,8 +34,8 @@ const (
 	pauseDecay  = 0.8
 	// minPause is where the decay ends.
 	minPause = 10 * time.Millisecond
-	// longPause is the longest gap of the Pacer.
-	longPause = time.Duration(float64(time.Second) / minRate)
+	// LongPause is the longest gap of the Pacer.
+	LongPause = time.Duration(float64(time.Second) / minRate)
 	maxPause  = time.Minute
 	// maxOutagePause applies while nothing is served at all. That may be an outage, whose end must
 	// be noticed within 30 s.
@@ -57,7 +57,7 @@ func (y *Yield) Pause() Pause {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	y.forgetIfOld()
-	return Pause{Length: y.speed.Real(y.length), Left: max(0, time.Until(y.resumeAt)), IsLong: y.length > longPause}
+	return Pause{Length: y.speed.Real(y.length), Left: max(0, time.Until(y.resumeAt)), IsLong: y.length > LongPause}
 }
 
 // Refused begins a longer pause. It takes the [Pacer.Gap].
@@ -81,7 +81,7 @@ func (y *Yield) Refused(gap time.Duration) {
 func (y *Yield) Served() {
 	y.mu.Lock()
 	defer y.mu.Unlock()
-	if y.length > longPause {
+	if y.length > LongPause {
 		y.contendedAt = time.Now()
 	}
 	y.length = time.Duration(pauseDecay * float64(y.length))

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
 	"github.com/stackit-machinery/machinery/internal/wire/breaker"
+	"github.com/stackit-machinery/machinery/internal/wire/pacer"
+	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
 
 const (
@@ -91,7 +93,7 @@ type Try struct {
 func (t *Try) Send(ctx context.Context, req Request) error {
 	// Other writes go ahead. They can be undone, and in an overload several reads seldom pass in a row.
 	if t.loop.needsFreshRead && req.Method == http.MethodDelete && t.hasStaleRead() {
-		t.sendErr = errStaleRead
+		t.sendErr = t.loop.startOverOrGiveUp(ctx)
 		return t.sendErr
 	}
 	t.sendErr = t.pipeline.attempt(ctx, t.loop, req)
@@ -150,12 +152,24 @@ func (p *Pipeline) retry(ctx context.Context, loop *retryLoop, f func(*Try) erro
 			if err := loop.pause(ctx, delay, err); err != nil {
 				return p.withPause(loop.service, err)
 			}
+			if failure.RetryAfter > pacer.LongPause {
+				TallyOf(ctx).addHold()
+			}
 		default:
 			return err
 		}
 		loop.retries++
 		TallyOf(ctx).add(Totals{Retries: 1})
 	}
+}
+
+// startOverOrGiveUp returns the error for a delete whose read is out of date. Starting over counts as no
+// attempt, so only the deadline can end it for a call that does not block.
+func (l *retryLoop) startOverOrGiveUp(ctx context.Context) error {
+	if isBlocking(ctx) || time.Now().Before(l.deadline) {
+		return errStaleRead
+	}
+	return withheld(sentinel.ErrUnavailable, errStaleRead.Error())
 }
 
 // pause waits before the attempt that follows err, or returns the error to give up with.
