@@ -5,18 +5,16 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
 
 // A watchPace says when a watch lists. Only wake may be called by other goroutines than the watch's.
 type watchPace struct {
 	// fixed is the interval that the spec has asked for, or zero.
-	fixed       time.Duration
-	timing      engine.Timing
-	reserveTurn func() *rate.Reservation
-	woken       chan struct{}
+	fixed  time.Duration
+	timing engine.Timing
+	budget *engine.IdleBudget
+	woken  chan struct{}
 
 	// listedAt is when the last refresh ended, whatever its outcome.
 	listedAt time.Time
@@ -24,8 +22,7 @@ type watchPace struct {
 	pollsPerList int
 	// wokenAt is when the watch last learned of a write by this process.
 	wokenAt time.Time
-	// turn is an idle watch's share of the budget, once it has asked for one, and turnAt its time.
-	turn   *rate.Reservation
+	// turnAt is when an idle watch lists, once it has got its turn. It is zero otherwise.
 	turnAt time.Time
 }
 
@@ -37,11 +34,11 @@ const (
 	fleetPolls = 1
 )
 
-func newWatchPace(fixed time.Duration, timing engine.Timing, reserveTurn func() *rate.Reservation) *watchPace {
+func newWatchPace(fixed time.Duration, timing engine.Timing, budget *engine.IdleBudget) *watchPace {
 	return &watchPace{
 		fixed:        fixed,
 		timing:       timing,
-		reserveTurn:  reserveTurn,
+		budget:       budget,
 		woken:        make(chan struct{}, 1),
 		pollsPerList: idlePolls,
 	}
@@ -73,7 +70,7 @@ func (p *watchPace) setBusy(busy int) {
 // restart begins the next interval.
 func (p *watchPace) restart() {
 	p.listedAt = time.Now()
-	p.turn = nil
+	p.turnAt = time.Time{}
 }
 
 func (p *watchPace) interval() time.Duration {
@@ -82,7 +79,7 @@ func (p *watchPace) interval() time.Duration {
 
 // untilDue returns how long it is until the next list is due.
 func (p *watchPace) untilDue() time.Duration {
-	if p.turn != nil {
+	if !p.turnAt.IsZero() {
 		return max(0, time.Until(p.turnAt))
 	}
 	return max(0, time.Until(p.listedAt.Add(p.interval())))
@@ -96,30 +93,28 @@ func (p *watchPace) await(ctx context.Context) error {
 	if lead > p.interval() {
 		lead = 0
 	}
+	// turn is nil until an idle watch is due.
+	var turn <-chan time.Time
+	due := time.After(p.untilDue() - lead)
 	for {
 		select {
 		case <-ctx.Done():
-			p.cancelTurn()
 			return ctx.Err()
 		case <-p.woken:
-			p.cancelTurn()
 			p.wokenAt = time.Now()
 			p.pollsPerList = min(p.pollsPerList, lonePolls)
-		case <-time.After(p.untilDue() - lead):
+			turn = nil
+			due = time.After(p.untilDue() - lead)
+		case <-due:
 			isIdle := p.fixed == 0 && p.pollsPerList == idlePolls && !p.listedAt.IsZero()
-			if !isIdle || p.turn != nil {
+			if !isIdle {
 				return ctx.Err()
 			}
-			due := time.Now().Add(p.untilDue())
-			p.turn = p.reserveTurn()
-			p.turnAt = due.Add(p.turn.Delay())
+			turn = p.budget.Turn()
+		case <-turn:
+			p.budget.Spend()
+			p.turnAt = time.Now().Add(lead)
+			return ctx.Err()
 		}
-	}
-}
-
-func (p *watchPace) cancelTurn() {
-	if p.turn != nil {
-		p.turn.Cancel()
-		p.turn = nil
 	}
 }

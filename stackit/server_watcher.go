@@ -51,7 +51,7 @@ func newWatcher(spec WatchSpec, source *engine.Collection[*Server], timing engin
 		timing:    timing,
 		servers:   map[string]*watchedServer{},
 		deletedAt: map[string]time.Time{},
-		pace:      newWatchPace(timing.Scale(spec.Interval), timing, source.ReserveIdleList),
+		pace:      newWatchPace(timing.Scale(spec.Interval), timing, source.IdleBudget()),
 	}
 	return w, source.OnWrite(func(written engine.Summary) {
 		_, isWatched := w.ids.Load(written.ID)

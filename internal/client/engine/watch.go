@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/stackit-machinery/machinery/internal/base/multimap"
 	"github.com/stackit-machinery/machinery/internal/client/labels"
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
@@ -17,7 +15,7 @@ import (
 type watches struct {
 	mu sync.Mutex
 	// idleBudget spaces the lists of the watches that expect no change.
-	idleBudget *rate.Limiter
+	idleBudget *IdleBudget
 	// listeners are by the key of their scope.
 	listeners multimap.Map[ledger.Key, *listener]
 }
@@ -35,15 +33,28 @@ func (c *Collection[R]) Watch(ctx context.Context, want labels.Set, delay time.D
 	return listed, err
 }
 
-// ReserveIdleList returns the next turn of a watch that expects no change.
-func (c *Collection[R]) ReserveIdleList() *rate.Reservation {
+// An IdleBudget gives evenly spaced turns to the watches that expect no change, in the order in which
+// they began to wait. No turn is booked ahead, so a watch that stops waiting wastes none.
+type IdleBudget struct {
+	gap  time.Duration
+	next *time.Timer
+}
+
+// Turn returns the channel on which a watch gets its turn. It must then call Spend.
+func (b *IdleBudget) Turn() <-chan time.Time { return b.next.C }
+
+// Spend begins the gap before the next turn.
+func (b *IdleBudget) Spend() { b.next.Reset(b.gap) }
+
+// IdleBudget returns the one that all watches of the process share.
+func (c *Collection[R]) IdleBudget() *IdleBudget {
 	w := &c.engine.memory.watches
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.idleBudget == nil {
-		w.idleBudget = rate.NewLimiter(rate.Every(c.engine.Timing.PollInterval/idleListsPerInterval), 1)
+		w.idleBudget = &IdleBudget{gap: c.engine.Timing.PollInterval / idleListsPerInterval, next: time.NewTimer(0)}
 	}
-	return w.idleBudget.Reserve()
+	return w.idleBudget
 }
 
 // OnWrite calls f with what is known of each resource that this process creates, updates or
