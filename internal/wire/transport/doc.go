@@ -27,7 +27,7 @@
 // decides, and writes with Send. Retry calls it again, from the read, if
 //
 //   - it returns the error of its last Send, wrapped or not, and that error is
-//     transient, is a rejected token, or says that a breaker or a pause held the write,
+//     transient, is a rejected token, or says that the client held the write,
 //     or one of a delete's reads, until an earlier read was out of date; or
 //   - it called [Try.Again], for an error that only it knows to be worth a retry.
 //
