@@ -143,18 +143,24 @@ func (s *shoot) replace(i int) {
 // giveUpAfter ends an overload that never would by itself.
 const giveUpAfter = 30 * time.Minute
 
+// handBackAfter is when the reference driver ends a create.
+const handBackAfter = 10 * time.Minute
+
 // reconcile repeats a call after MCM's short pause.
 func (s *shoot) reconcile(call func(*machine) error, m *machine) {
 	began := time.Now()
 	for time.Since(began) < giveUpAfter {
+		calledAt := time.Now()
 		err := call(m)
+		// A call that runs out of time is Unavailable if a rate limit was the cause.
+		isPassing := codeOf(err) == codes.Unavailable || codeOf(err) == codes.DeadlineExceeded
 		switch {
 		case err == nil:
 			return
-		case errors.Is(err, errRefused), codeOf(err) == codes.Unavailable:
-			s.failedCalls.Add(1)
-		case codeOf(err) == codes.DeadlineExceeded:
+		case isPassing && time.Since(calledAt) >= handBackAfter:
 			s.handedBack.Add(1)
+		case isPassing, errors.Is(err, errRefused):
+			s.failedCalls.Add(1)
 		default:
 			assert.NoError(s.t, err)
 			return
