@@ -300,11 +300,15 @@ func TestAStoredIDDoesNotLeadToASuccessor(t *testing.T) {
 
 func TestTheOldestTwinGoesBeforeItBootsIfTheOtherStays(t *testing.T) {
 	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
-		var orphan *stackit.Server
-		time.AfterFunc(2*time.Second, func() { orphan, _, _ = w.process().EnsureServer(w.ctx, w.spec("m")) })
+		made := make(chan *stackit.Server, 1)
+		time.AfterFunc(2*time.Second, func() {
+			orphan, _, _ := w.process().EnsureServer(w.ctx, w.spec("m"))
+			made <- orphan
+		})
 		start := time.Now()
 		server, change, err := w.client.ProvisionServer(w.ctx, w.spec("m"))
 		require.NoError(t, err)
+		orphan := <-made
 		assert.Equal(t, orphan.ID, server.ID)
 		assert.NotEqual(t, stackit.Created, change)
 		assert.Equal(t, []string{orphan.ID}, w.serverIDs())
