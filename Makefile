@@ -52,8 +52,9 @@ vulncheck: $(VULNCHECK) ## Look for known vulnerabilities; needs the Go vulnerab
 
 mocks = $(MOCKGEN) -source stackit/roles.go -package mock -write_package_comment=false -write_command_comment=false
 
-generate: $(MOCKGEN) ## Regenerate stackit/mock, fake/op.go and docs/api-calls.md
+generate: $(MOCKGEN) ## Regenerate stackit/mock, fake/op.go, the model's options and docs/api-calls.md
 	$(mocks) -destination stackit/mock/mock.go
+	go run ./internal/fake/genoptions > internal/fake/sim/options.go
 	go run ./internal/fake/genops > fake/op.go
 	go run ./internal/test/apicalls/gen > docs/api-calls.md
 
@@ -62,6 +63,7 @@ tidy: ## Tidy every go.mod
 
 check-clean: $(MOCKGEN) ## Fail if a generated file or a go.mod is out of date
 	$(mocks) | diff -u stackit/mock/mock.go -
+	go run ./internal/fake/genoptions | diff -u internal/fake/sim/options.go -
 	go run ./internal/fake/genops | diff -u fake/op.go -
 	go run ./internal/test/apicalls/gen | diff -u docs/api-calls.md -
 	for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done

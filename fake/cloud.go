@@ -46,7 +46,9 @@ type Cloud struct {
 // New returns a cloud with one empty project. It panics if opts are invalid.
 func New(opts Options) *Cloud {
 	panicOnError("New", opts.check())
-	c := &Cloud{sim: sim.New(opts.config()), speed: speed.Factor(opts.Speed)}
+	modelOptions, err := opts.inRealTime().forModel()
+	panicOnError("New", err)
+	c := &Cloud{sim: sim.New(modelOptions), speed: speed.Factor(opts.Speed)}
 	c.Project = c.AddProject(defaultProjectID, defaultRegion)
 	if opts.RequireAuth {
 		c.key = sync.OnceValue(c.IssueKey)

@@ -1,16 +1,12 @@
 package fake
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"time"
 
-	"github.com/stackit-machinery/machinery/internal/base/speed"
 	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
+
+// "make generate" copies the types in this file into the model.
 
 // Options configure a [Cloud]. In the zero value everything is instant, nothing
 // is limited, and no authentication is needed.
@@ -195,80 +191,5 @@ func Realistic() Options {
 		LoadBalancerUpdateTime: 15 * time.Second,
 		LoadBalancerDeleteTime: 45 * time.Second,
 		Latency:                50 * time.Millisecond,
-	}
-}
-
-// check returns an error that names every invalid field.
-func (o Options) check() error {
-	var errs []error
-	durations := map[string]time.Duration{
-		"BootTime": o.BootTime, "BootSpread": o.BootSpread, "DeleteTime": o.DeleteTime,
-		"NetworkTime": o.NetworkTime, "VolumeTime": o.VolumeTime, "LoadBalancerTime": o.LoadBalancerTime,
-		"LoadBalancerUpdateTime": o.LoadBalancerUpdateTime, "LoadBalancerDeleteTime": o.LoadBalancerDeleteTime,
-		"Latency": o.Latency, "ListLag": o.ListLag, "ReadLag": o.ReadLag, "ReleaseLag": o.ReleaseLag,
-		"DeletedLag": o.DeletedLag, "TokenLifetime": o.TokenLifetime, "NoCapacityTime": o.NoCapacityTime,
-	}
-	for _, name := range slices.Sorted(maps.Keys(durations)) {
-		if durations[name] < 0 {
-			errs = append(errs, fmt.Errorf("field %s is negative", name))
-		}
-	}
-	rates := map[string]float64{"RequestsPerSecond": o.RequestsPerSecond, "Speed": o.Speed}
-	for _, name := range slices.Sorted(maps.Keys(rates)) {
-		rate := rates[name]
-		if rate < 0 || math.IsNaN(rate) || math.IsInf(rate, 0) {
-			errs = append(errs, fmt.Errorf("field %s is negative or not a finite number", name))
-		}
-	}
-	if o.RequestBurst < 0 {
-		errs = append(errs, errors.New("field RequestBurst is negative"))
-	}
-	if o.PageSize < 0 {
-		errs = append(errs, errors.New("field PageSize is negative"))
-	}
-	s := o.Assume.QuotaStatus
-	if s != 0 && (s < 400 || s > 599) {
-		errs = append(errs, fmt.Errorf("field Assume.QuotaStatus is %d, not an error status", s))
-	}
-	for _, q := range slices.Sorted(maps.Keys(o.Quotas)) {
-		errs = append(errs, sim.Quota(q).Check())
-	}
-	return errors.Join(errs...)
-}
-
-// config returns the model's configuration, which shares no memory with o.
-func (o Options) config() sim.Config {
-	quotas := make(map[sim.Quota]int, len(o.Quotas))
-	for q, limit := range o.Quotas {
-		quotas[sim.Quota(q)] = limit
-	}
-	f := speed.Factor(o.Speed)
-	return sim.Config{
-		Seed: o.Seed, BootTime: f.Real(o.BootTime), BootSpread: f.Real(o.BootSpread), DeleteTime: f.Real(o.DeleteTime),
-		NetworkTime: f.Real(o.NetworkTime), VolumeTime: f.Real(o.VolumeTime), BalancerTime: f.Real(o.LoadBalancerTime),
-		BalancerUpdateTime: f.Real(o.LoadBalancerUpdateTime), BalancerDeleteTime: f.Real(o.LoadBalancerDeleteTime),
-		Latency: f.Real(o.Latency), ListLag: f.Real(o.ListLag), ReadLag: f.Real(o.ReadLag), ReleaseLag: f.Real(o.ReleaseLag), DeletedLag: f.Real(o.DeletedLag),
-		NoCapacityTime: f.Real(o.NoCapacityTime),
-		UnfilledNICs:   o.UnfilledNICs, RequireAuth: o.RequireAuth, TokenLifetime: o.TokenLifetime,
-		RequestsPerSecond: f.Rate(o.RequestsPerSecond), RequestBurst: o.RequestBurst,
-
-		Images:       slices.Clone(o.Catalogue.ImageIDs),
-		MachineTypes: slices.Clone(o.Catalogue.MachineTypes),
-		KeyPairs:     slices.Clone(o.Catalogue.KeyPairs),
-		Quotas:       quotas, ZoneCapacity: maps.Clone(o.ZoneCapacity), PageSize: o.PageSize,
-		BalancerServiceOnDemand: o.LoadBalancerServiceOnDemand,
-
-		RefuseAttachedNICDelete:   o.Assume.RefuseAttachedNICDelete,
-		ApplyGroupsToGivenNICs:    o.Assume.ApplyGroupsToGivenNICs,
-		DuplicateGroupConflicts:   o.Assume.DuplicateGroupConflicts,
-		DuplicateGroupStopsAttach: o.Assume.DuplicateGroupStopsAttach,
-		RefuseWritesWhilePending:  o.Assume.RefuseWritesWhilePending,
-		UnknownTargetsInactive:    o.Assume.UnknownTargetsInactive,
-		QuotaStatus:               o.Assume.QuotaStatus,
-
-		RequireBootVolumeSize:        o.Assume.RequireBootVolumeSize,
-		RequireBootVolumeSource:      o.Assume.RequireBootVolumeSource,
-		RefuseEphemeralAddressUpdate: o.Assume.RefuseEphemeralAddressUpdate,
-		PoolWriteKeepsVersion:        o.Assume.PoolWriteKeepsVersion,
 	}
 }

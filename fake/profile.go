@@ -39,16 +39,13 @@ func LoadProfile(report []byte) (Options, error) {
 }
 
 func (o *Options) setTimings(timings map[string]string) error {
-	fields := map[profile.Timing]*time.Duration{
-		profile.BootTime: &o.BootTime, profile.BootSpread: &o.BootSpread, profile.DeleteTime: &o.DeleteTime,
-		profile.NetworkTime: &o.NetworkTime, profile.VolumeTime: &o.VolumeTime, profile.Latency: &o.Latency,
-		profile.LoadBalancerTime: &o.LoadBalancerTime, profile.LoadBalancerUpdateTime: &o.LoadBalancerUpdateTime,
-		profile.LoadBalancerDeleteTime: &o.LoadBalancerDeleteTime,
-		profile.ListLag:                &o.ListLag, profile.ReadLag: &o.ReadLag, profile.ReleaseLag: &o.ReleaseLag, profile.DeletedLag: &o.DeletedLag,
+	fields := map[string]*time.Duration{}
+	for name, d := range o.durations() {
+		fields[keyOf(name)] = d
 	}
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(timings)) {
-		field := fields[profile.Timing(key)]
+		field := fields[key]
 		d, err := time.ParseDuration(timings[key])
 		switch {
 		case field == nil:
@@ -67,7 +64,7 @@ func (o *Options) setReadings(readings map[string]any) error {
 		"unfilledNICs": &o.UnfilledNICs, "loadBalancerServiceOnDemand": &o.LoadBalancerServiceOnDemand, "pageSize": &o.PageSize,
 	}
 	for field, value := range reflect.ValueOf(&o.Assume).Elem().Fields() {
-		fields[strings.ToLower(field.Name[:1])+field.Name[1:]] = value.Addr().Interface()
+		fields[keyOf(field.Name)] = value.Addr().Interface()
 	}
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(readings)) {
@@ -85,3 +82,6 @@ func (o *Options) setReadings(readings map[string]any) error {
 	}
 	return errors.Join(errs...)
 }
+
+// keyOf returns what a report calls a field.
+func keyOf(field string) string { return strings.ToLower(field[:1]) + field[1:] }

@@ -11,7 +11,7 @@ import (
 func inAffinityGroup(id string) string { return `"affinityGroup":"` + id + `"` }
 
 func TestAffinityGroupMembers(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	a.refuses(400, "policy", "POST /affinity-groups", `{"name":"g","policy":"near"}`)
 	a.refuses(400, "name", "POST /affinity-groups", `{"policy":"soft-affinity"}`)
 	net, group := a.network(), a.create("/affinity-groups", `{"name":"g","policy":"hard-anti-affinity"}`)
@@ -31,7 +31,7 @@ func TestAffinityGroupMembers(t *testing.T) {
 
 func TestOnlyHardAffinityKeepsToOneZone(t *testing.T) {
 	for policy, want := range map[string]string{"hard-affinity": "ERROR", "soft-affinity": "ACTIVE"} {
-		a := newAPI(t, sim.Config{})
+		a := newAPI(t, sim.Options{})
 		net, group := a.network(), inAffinityGroup(a.create("/affinity-groups", `{"name":"g","policy":"`+policy+`"}`))
 		statusIn := func(zone string) string {
 			return a.details(a.server(net, group, `"availabilityZone":"`+zone+`"`)).at("status")

@@ -28,9 +28,9 @@ type api struct {
 	t testing.TB
 }
 
-func newAPI(t testing.TB, cfg sim.Config) api {
+func newAPI(t testing.TB, opts sim.Options) api {
 	t.Helper()
-	c := sim.New(cfg)
+	c := sim.New(opts)
 	_, err := c.AddProject(projectID, "eu01")
 	require.NoError(t, err)
 	return api{c, t}

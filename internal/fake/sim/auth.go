@@ -183,7 +183,7 @@ func (c *Cloud) grantToken(body []byte) (tokenReply, error) {
 	}
 
 	c.auth.issued++
-	lifetime := cmp.Or(c.cfg.TokenLifetime, defaultTokenLifetime)
+	lifetime := cmp.Or(c.opts.TokenLifetime, defaultTokenLifetime)
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, tokenClaims{
 		RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(time.Now().Add(lifetime))},
 		KeyID:            kid, Serial: c.auth.issued,
@@ -224,7 +224,7 @@ func (c *Cloud) authenticate(header string) error {
 			return nil
 		}
 	}
-	if c.cfg.RequireAuth {
+	if c.opts.RequireAuth {
 		return unauthorized("no valid token")
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 
 func TestCloudsShareKeyPairsButNoCloudUsesOneTwice(t *testing.T) {
 	publicKeys := func(count int) (keys []string) {
-		cloud := sim.New(sim.Config{})
+		cloud := sim.New(sim.Options{})
 		project, err := cloud.AddProject("00000000-0000-4000-8000-000000000001", "eu01")
 		require.NoError(t, err)
 		project.ReuseKeyPair()

@@ -113,7 +113,7 @@ func (p *Project) deleteBackup(id string, force bool) error {
 	}
 	if p.cloud.beginDelete(&b.resource) {
 		b.status = statusDeleting
-		p.cloud.scheduleStep(&b.resource, p.cloud.cfg.VolumeTime, func() {
+		p.cloud.scheduleStep(&b.resource, p.cloud.opts.VolumeTime, func() {
 			p.backups.remove(b)
 			p.usage[QuotaBackups]--
 			p.usage[QuotaBackupGigabytes] -= b.size

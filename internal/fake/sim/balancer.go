@@ -69,7 +69,7 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 	p.buildInfra(b)
 	b.id = req.Name
 	p.balancers.add(b)
-	p.storeSpec(b, req, c.cfg.BalancerTime)
+	p.storeSpec(b, req, c.opts.LoadBalancerTime)
 	return p.viewBalancer(b), nil
 }
 
@@ -104,7 +104,7 @@ func (p *Project) writableBalancer(name string) (*balancer, error) {
 		return nil, err
 	}
 	status, _ := p.balancerState(b)
-	if status == balancerTerminating || status == balancerPending && p.cloud.cfg.RefuseWritesWhilePending {
+	if status == balancerTerminating || status == balancerPending && p.cloud.opts.Assume.RefuseWritesWhilePending {
 		return nil, conflict("load balancer %s is in %s", name, status)
 	}
 	return b, nil
@@ -125,7 +125,7 @@ func (p *Project) updateBalancer(name string, req Balancer) (Balancer, error) {
 	if err := b.spec.checkChange(req); err != nil {
 		return Balancer{}, err
 	}
-	if req.Options.EphemeralAddress && p.cloud.cfg.RefuseEphemeralAddressUpdate {
+	if req.Options.EphemeralAddress && p.cloud.opts.Assume.RefuseEphemeralAddressUpdate {
 		return Balancer{}, invalid("a load balancer with an ephemeral address cannot be updated")
 	}
 	b.version++
@@ -134,7 +134,7 @@ func (p *Project) updateBalancer(name string, req Balancer) (Balancer, error) {
 		// The address is static from now on, and will outlive the balancer.
 		p.addPublicIP(p.newResource("", nil), req.ExternalAddress).bind(b.frontNIC())
 	}
-	p.storeSpec(b, req, p.cloud.cfg.BalancerUpdateTime)
+	p.storeSpec(b, req, p.cloud.opts.LoadBalancerUpdateTime)
 	return p.viewBalancer(b), nil
 }
 
@@ -156,10 +156,10 @@ func (p *Project) replacePool(name, poolName string, pool Pool) (Pool, error) {
 	spec := b.spec
 	spec.TargetPools = slices.Clone(spec.TargetPools)
 	spec.TargetPools[i] = pool
-	if !p.cloud.cfg.PoolWriteKeepsVersion {
+	if !p.cloud.opts.Assume.PoolWriteKeepsVersion {
 		b.version++
 	}
-	p.storeSpec(b, spec, p.cloud.cfg.BalancerUpdateTime)
+	p.storeSpec(b, spec, p.cloud.opts.LoadBalancerUpdateTime)
 	return pool, nil
 }
 
@@ -168,7 +168,7 @@ func (p *Project) deleteBalancer(name string) error {
 	b, ok := p.balancers.byID[name]
 	if ok && p.cloud.beginDelete(&b.resource) {
 		b.forced.status = ""
-		p.cloud.scheduleStep(&b.resource, p.cloud.cfg.BalancerDeleteTime, func() {
+		p.cloud.scheduleStep(&b.resource, p.cloud.opts.LoadBalancerDeleteTime, func() {
 			p.removeInfra(b)
 			p.balancers.remove(b)
 		})
@@ -206,7 +206,7 @@ func (b *balancer) targetIPs() []netip.Addr {
 func (p *Project) targetProblems(b *balancer) []BalancerProblem {
 	var problems []BalancerProblem
 	for _, ip := range b.targetIPs() {
-		inactive := p.cloud.cfg.UnknownTargetsInactive
+		inactive := p.cloud.opts.Assume.UnknownTargetsInactive
 		n := b.network.nicAt[ip]
 		if n != nil && n.server != nil {
 			inactive = n.server.status != statusActive

@@ -32,7 +32,7 @@ func (p *Project) listBalancers(pageSize, pageID string) (balancerPage, error) {
 			return balancerPage{}, invalid("pageSize must be from 1 to %d", maxPageSize)
 		}
 	}
-	size = min(size, cmp.Or(c.cfg.PageSize, maxPageSize))
+	size = min(size, cmp.Or(c.opts.PageSize, maxPageSize))
 
 	var after uint64
 	if pageID != "" {

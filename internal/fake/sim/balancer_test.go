@@ -30,7 +30,7 @@ func balancerBody(networkID string, members ...string) string {
 }
 
 func TestBalancerLifecycle(t *testing.T) {
-	a := newAPI(t, sim.Config{BalancerTime: 3 * time.Hour, BalancerUpdateTime: time.Hour, BalancerDeleteTime: time.Hour})
+	a := newAPI(t, sim.Options{LoadBalancerTime: 3 * time.Hour, LoadBalancerUpdateTime: time.Hour, LoadBalancerDeleteTime: time.Hour})
 	net := a.network()
 	empty := a.Dump()
 	status := func() string { return a.ok("GET " + balancerPath).at("status") }
@@ -63,7 +63,7 @@ func TestBalancerLifecycle(t *testing.T) {
 }
 
 func TestBalancerIsValidated(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	crowd := make([]string, 251)
 	for i := range crowd {
@@ -91,7 +91,7 @@ func TestBalancerIsValidated(t *testing.T) {
 }
 
 func TestPoolPutReplacesTheWholePool(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	checked := strings.Replace(pool("10.1.0.10"), "{", `{"activeHealthCheck":{"interval":"3s"},`, 1)
 	a.ok("POST /load-balancers", balancerBody(a.network(), `"targetPools":[`+checked+`]`))
 	assert.JSONEq(t, checked, a.ok("GET "+balancerPath).at("targetPools.0"))
@@ -104,7 +104,7 @@ func TestPoolPutReplacesTheWholePool(t *testing.T) {
 }
 
 func TestBalancerKeepsFieldsItDoesNotKnow(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	a.ok("POST /load-balancers", balancerBody(a.network(), `"x":1,"options":{"x":2},"listeners":[{"port":1,"targetPool":"api","x":3}]`,
 		`"targetPools":[{"name":"api","targetPort":1,"x":4,"activeHealthCheck":{"x":5},"targets":[{"ip":"10.1.0.9","x":6}]}]`))
 	got := a.ok("GET " + balancerPath)
@@ -114,7 +114,7 @@ func TestBalancerKeepsFieldsItDoesNotKnow(t *testing.T) {
 }
 
 func TestWholeUpdateIsVersioned(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net, put := a.network(), "PUT "+balancerPath
 	created := a.ok("POST /load-balancers", balancerBody(net))
 	version := func() string { return `"version":"` + a.ok("GET "+balancerPath).at("version") + `"` }
@@ -133,7 +133,7 @@ func TestWholeUpdateIsVersioned(t *testing.T) {
 }
 
 func TestSendingAnEphemeralAddressMakesItStatic(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	address := a.ok("POST /load-balancers", balancerBody(net)).at("externalAddress")
 	static := `"options":{},"externalAddress":"` + address + `"`
@@ -148,7 +148,7 @@ func TestSendingAnEphemeralAddressMakesItStatic(t *testing.T) {
 }
 
 func TestBalancerTakesItsAddressFromANICButNotFromABalancer(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	nic := a.create("/networks/"+net+"/nics", `{}`)
 	ip := a.ok("POST /public-ips", `{"networkInterface":"`+nic+`"}`)
@@ -161,7 +161,7 @@ func TestBalancerTakesItsAddressFromANICButNotFromABalancer(t *testing.T) {
 }
 
 func TestBalancerAndItsTargets(t *testing.T) {
-	a := newAPI(t, sim.Config{BootTime: time.Hour})
+	a := newAPI(t, sim.Options{BootTime: time.Hour})
 	net := a.network()
 	nic := a.create("/networks/"+net+"/nics", `{"ipv4":"10.1.0.10"}`)
 	server := a.server(net, `"networking":{"nicIds":["`+nic+`"]}`)
@@ -184,7 +184,7 @@ func TestBalancerAndItsTargets(t *testing.T) {
 }
 
 func TestOtherReadingsOfBalancers(t *testing.T) {
-	a := newAPI(t, sim.Config{BalancerTime: time.Hour, RefuseWritesWhilePending: true, UnknownTargetsInactive: true})
+	a := newAPI(t, sim.Options{LoadBalancerTime: time.Hour, Assume: sim.Assumptions{RefuseWritesWhilePending: true, UnknownTargetsInactive: true}})
 	a.ok("POST /load-balancers", balancerBody(a.network()))
 	a.refuses(409, "PENDING", putPool, pool("10.1.0.11"))
 	a.Advance(time.Hour)
@@ -193,7 +193,7 @@ func TestOtherReadingsOfBalancers(t *testing.T) {
 }
 
 func TestBalancerPagesAndQuota(t *testing.T) {
-	a := newAPI(t, sim.Config{PageSize: 2, Quotas: map[sim.Quota]int{sim.QuotaBalancers: 3}})
+	a := newAPI(t, sim.Options{PageSize: 2, Quotas: map[sim.Quota]int{sim.QuotaBalancers: 3}})
 	net := a.network()
 	for _, name := range []string{"a", "b", "c"} {
 		a.ok("POST /load-balancers", balancerBody(net, `"name":"`+name+`"`))

@@ -17,7 +17,7 @@ var regionPattern = regexp.MustCompile(`^[a-z0-9]+$`)
 
 // Cloud is one simulated STACKIT. It is safe for concurrent use.
 type Cloud struct {
-	cfg Config
+	opts Options
 
 	mu sync.Mutex
 	clock
@@ -48,9 +48,9 @@ type Cloud struct {
 	requests      uint64
 }
 
-// New returns a cloud without projects. It retains cfg's maps and slices.
-func New(cfg Config) *Cloud {
-	c := &Cloud{cfg: cfg}
+// New returns a cloud without projects. It retains opts's maps and slices.
+func New(opts Options) *Cloud {
+	c := &Cloud{opts: opts}
 	c.reset()
 	return c
 }
@@ -64,18 +64,18 @@ func (c *Cloud) Reset() {
 }
 
 func (c *Cloud) reset() {
-	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(c.cfg.Seed, n)) }
+	stream := func(n uint64) *rand.Rand { return rand.New(rand.NewPCG(c.opts.Seed, n)) }
 	c.idRand = stream(1)
 	c.bootRand = stream(2)
 	c.nicOrderRand = stream(3)
 	c.faultRand = stream(4)
 	c.clock = clock{}
-	c.bucket = tokenBucket{rate: c.cfg.RequestsPerSecond, size: float64(max(1, c.cfg.RequestBurst))}
+	c.bucket = tokenBucket{rate: c.opts.RequestsPerSecond, size: float64(max(1, c.opts.RequestBurst))}
 	c.publicIPs = newAddrPool(publicRange)
 	c.keyPairs = newTable[*keyPair]("keypair")
 	c.zoneLimit = map[string]int{}
 	c.zoneUse = map[string]int{}
-	maps.Copy(c.zoneLimit, c.cfg.ZoneCapacity)
+	maps.Copy(c.zoneLimit, c.opts.ZoneCapacity)
 	c.faults = nil
 	c.calls = nil
 	c.bodies = bodyLog{}

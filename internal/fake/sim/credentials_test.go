@@ -21,7 +21,7 @@ func observedWith(signal, ref string) string {
 }
 
 func TestCredentials(t *testing.T) {
-	a := newAPI(t, sim.Config{Quotas: map[sim.Quota]int{sim.QuotaCredentials: 1}})
+	a := newAPI(t, sim.Options{Quotas: map[sim.Quota]int{sim.QuotaCredentials: 1}})
 	assert.JSONEq(t, `{}`, a.ok("GET /credentials").body)
 	a.refuses(400, "displayName", "POST /credentials", `{"displayName":"A"}`)
 	ref := a.credentials()
@@ -48,7 +48,7 @@ func TestCredentials(t *testing.T) {
 }
 
 func TestCredentialsEnableTheBalancerService(t *testing.T) {
-	a := newAPI(t, sim.Config{BalancerServiceOnDemand: true})
+	a := newAPI(t, sim.Options{LoadBalancerServiceOnDemand: true})
 	a.refuses(403, "Service not enabled", "GET /credentials")
 	a.ok("GET /credentials/" + a.credentials())
 }

@@ -82,11 +82,11 @@ func (c *Cloud) exchange(req *http.Request, body []byte) (reply, error) {
 // stale when it arrives, or be lost to a timeout.
 func (c *Cloud) serveWithFaults(ctx context.Context, r *request, call *Call) (reply, error) {
 	if !c.withinRateLimit() {
-		return Effect{Kind: RateLimit}.replaceReply(r.route.service, reply{}), sleep(ctx, c.cfg.Latency)
+		return Effect{Kind: RateLimit}.replaceReply(r.route.service, reply{}), sleep(ctx, c.opts.Latency)
 	}
 	hit := c.matchFaults(r)
 	call.Faulted = hit.fired
-	inbound := c.cfg.Latency / 2
+	inbound := c.opts.Latency / 2
 	if err := sleep(ctx, inbound+hit.delayBefore); err != nil {
 		return reply{}, err
 	}
@@ -101,7 +101,7 @@ func (c *Cloud) serveWithFaults(ctx context.Context, r *request, call *Call) (re
 	default:
 		rep = hit.failure.Effect.replaceReply(r.route.service, rep)
 	}
-	return rep, sleep(ctx, c.cfg.Latency-inbound+hit.delayAfter)
+	return rep, sleep(ctx, c.opts.Latency-inbound+hit.delayAfter)
 }
 
 // commit checks access and runs the route's handler, as one atomic step on the
@@ -165,7 +165,7 @@ func (c *Cloud) checkAccess(r *request) error {
 func (c *Cloud) servesBalancers(r *request) bool {
 	p := r.project
 	creates := r.route.method == http.MethodPost
-	return p != nil && (!c.cfg.BalancerServiceOnDemand || creates || len(p.balancers.byID)+len(p.credentials.byID) > 0)
+	return p != nil && (!c.opts.LoadBalancerServiceOnDemand || creates || len(p.balancers.byID)+len(p.credentials.byID) > 0)
 }
 
 // Restrict rejects every operation except ops and the token endpoint.

@@ -31,7 +31,7 @@ func (a api) statuses(n int, line string) []int {
 }
 
 func TestRulesSkipCountAndTakeTurns(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	a.inject(sim.Fault{Op: "ListServers", Skip: 1, Count: 2, Effect: failWith(500)})
 	remove := a.inject(sim.Fault{Op: "ListServers", Skip: 2, Effect: failWith(503)})
 	a.ok("GET /networks")
@@ -41,7 +41,7 @@ func TestRulesSkipCountAndTakeTurns(t *testing.T) {
 }
 
 func TestRulesMatchByResourceAndByWrite(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	hit, spared := a.server(net), a.server(net)
 	a.inject(sim.Fault{Resource: hit, WritesOnly: true, Effect: failWith(500)})
@@ -57,7 +57,7 @@ func TestRulesMatchByResourceAndByWrite(t *testing.T) {
 
 func TestProbabilityFollowsTheSeed(t *testing.T) {
 	run := func(seed uint64) string {
-		a := newAPI(t, sim.Config{Seed: seed})
+		a := newAPI(t, sim.Options{Seed: seed})
 		a.inject(sim.Fault{Probability: 0.25, Effect: failWith(500)})
 		return encode(a.statuses(400, "GET /servers"))
 	}
@@ -69,7 +69,7 @@ func TestProbabilityFollowsTheSeed(t *testing.T) {
 
 func TestDelaysAddUpAroundTheCommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newAPI(t, sim.Config{})
+		a := newAPI(t, sim.Options{})
 		delay := sim.Effect{Kind: sim.Delay, Duration: time.Minute}
 		a.inject(sim.Fault{Effect: delay})
 		a.inject(sim.Fault{Effect: delay})
@@ -81,7 +81,7 @@ func TestDelaysAddUpAroundTheCommit(t *testing.T) {
 }
 
 func TestRetryAfterIsOptionalAndRoundedUp(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	for d, want := range map[time.Duration]string{0: "", 1500 * time.Millisecond: "2", 3 * time.Second: "3"} {
 		a.inject(sim.Fault{Count: 1, Effect: sim.Effect{Kind: sim.RateLimit, Duration: d}})
 		assert.Equal(t, want, a.do("GET /servers").header.Get("Retry-After"))
@@ -89,7 +89,7 @@ func TestRetryAfterIsOptionalAndRoundedUp(t *testing.T) {
 }
 
 func TestCutOffReadGivesHalfOfTheTrueReply(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	a.inject(sim.Fault{Effect: sim.Effect{Kind: sim.CutOff}})
 	got, err := send(a, a.request("GET /servers", ""))
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)

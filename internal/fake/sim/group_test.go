@@ -10,7 +10,7 @@ import (
 )
 
 func TestRulesAreStoredNormalized(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	rules := "/security-groups/" + a.create("/security-groups", `{"name":"g"}`) + "/rules"
 	assert.Equal(t, list("IPv4", "IPv6"), a.ok("GET "+rules).at("items.*.ethertype"))
 	assert.Equal(t, list("egress", "egress"), a.ok("GET "+rules).at("items.*.direction"))
@@ -38,7 +38,7 @@ func TestRulesAreStoredNormalized(t *testing.T) {
 }
 
 func TestDeletingAGroupRemovesRulesThatReferToIt(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	kept, dropped := a.create("/security-groups", `{"name":"a"}`), a.create("/security-groups", `{"name":"b"}`)
 	a.create("/security-groups/"+kept+"/rules", `{"direction":"ingress","remoteSecurityGroupId":"`+dropped+`"}`)
 	a.ok("DELETE /security-groups/" + dropped)
@@ -48,7 +48,7 @@ func TestDeletingAGroupRemovesRulesThatReferToIt(t *testing.T) {
 
 func TestAddingAGroupToAServer(t *testing.T) {
 	for conflicts, status := range map[bool]int{false: 400, true: 409} {
-		a := newAPI(t, sim.Config{BootTime: time.Hour, DuplicateGroupConflicts: conflicts})
+		a := newAPI(t, sim.Options{BootTime: time.Hour, Assume: sim.Assumptions{DuplicateGroupConflicts: conflicts}})
 		group := a.create("/security-groups", `{"name":"g"}`)
 		link := " /servers/" + a.server(a.network()) + "/security-groups/" + group
 
@@ -65,7 +65,7 @@ func TestAddingAGroupToAServer(t *testing.T) {
 }
 
 func TestPublicIPs(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	one, two := a.server(net), a.server(net)
 	ip := a.ok("POST /public-ips", `{}`)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestOnlyAMissingResourceOrProjectIs404(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	elsewhere := "/v2/projects/" + projectID + "/regions/eu02"
 	assert.JSONEq(t, `{"code":404,"msg":"resource not found: server"}`, a.do("GET /servers/"+missingID).body)
 	a.refuses(404, "resource not found: project", "GET "+elsewhere+"/servers")
@@ -32,7 +32,7 @@ func TestOnlyAMissingResourceOrProjectIs404(t *testing.T) {
 }
 
 func TestProjectsAndRegionsAreApart(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	_, err := a.AddProject(projectID, "eu02")
 	require.NoError(t, err)
 	a.gone("/v2/projects/" + projectID + "/regions/eu02/networks/" + a.network())
@@ -40,7 +40,7 @@ func TestProjectsAndRegionsAreApart(t *testing.T) {
 }
 
 func TestRepliesCarryARequestID(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	good, bad := a.do("GET /servers").header, a.do("GET /servers/x").header
 	assert.NotEmpty(t, bad.Get("X-Trace-Id"))
 	assert.NotEmpty(t, bad.Get("X-Request-Id"))
@@ -55,7 +55,7 @@ type closeSpy struct {
 func (c *closeSpy) Close() error { c.closed = true; return nil }
 
 func TestRoundTripOfACancelledRequestOnlyClosesItsBody(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	body := &closeSpy{Reader: strings.NewReader(`{"name":"net"}`)}
@@ -70,7 +70,7 @@ func TestRoundTripOfACancelledRequestOnlyClosesItsBody(t *testing.T) {
 
 func TestTheCloudActsHalfwayThroughTheLatency(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newAPI(t, sim.Config{Latency: 10 * time.Second})
+		a := newAPI(t, sim.Options{Latency: 10 * time.Second})
 		for patience, committed := range map[time.Duration]bool{4 * time.Second: false, 6 * time.Second: true} {
 			a.ClearCalls()
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -87,7 +87,7 @@ func TestTheCloudActsHalfwayThroughTheLatency(t *testing.T) {
 
 func TestConcurrentRequestsWaitSideBySide(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newAPI(t, sim.Config{Latency: time.Second})
+		a := newAPI(t, sim.Options{Latency: time.Second})
 		net := a.network()
 		start := time.Now()
 		var wg sync.WaitGroup
@@ -119,7 +119,7 @@ func TestEffectsLookAlikeInProcessAndOverTCP(t *testing.T) {
 		"cut off":    {effect: sim.Effect{Kind: sim.CutOff}, status: 202, text: `{"id":"`, broken: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			a := newAPI(t, sim.Config{})
+			a := newAPI(t, sim.Options{})
 			server := httptest.NewServer(a)
 			defer server.Close()
 			for _, rt := range []http.RoundTripper{a, server.Client().Transport} {

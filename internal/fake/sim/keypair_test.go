@@ -14,7 +14,7 @@ func keyPairBody(name string) string {
 }
 
 func TestKeyPairs(t *testing.T) {
-	a := newAPI(t, sim.Config{KeyPairs: []string{}})
+	a := newAPI(t, sim.Options{KeyPairs: []string{}})
 	network := a.network()
 	a.refuses(404, "resource not found: keypair", "POST /servers", serverBody(network, `"keypairName":"key"`))
 	assert.Equal(t, "90:01:50:98:3c:d2:4f:b0:d6:96:3f:7d:28:e1:7f:72", a.ok("POST /v2/keypairs", keyPairBody("key")).at("fingerprint"))

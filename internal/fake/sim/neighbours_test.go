@@ -23,7 +23,7 @@ func (a api) assertServed(ops string) {
 }
 
 func TestServesTheCloudControllerManagerAndTheCSIDriver(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	network := a.network()
 	server := a.server(network)
 	a.ClearCalls()
@@ -59,7 +59,7 @@ func TestServesTheCloudControllerManagerAndTheCSIDriver(t *testing.T) {
 }
 
 func TestServesGardenersExtension(t *testing.T) {
-	a := newAPI(t, sim.Config{KeyPairs: []string{}})
+	a := newAPI(t, sim.Options{Catalogue: sim.Catalogue{KeyPairs: []string{}}})
 	network := a.create("/isolated-network", `{"name":"shoot","dhcp":true,"ipv4":{"prefix":"10.1.0.0/24"}}`)
 	a.ok("PATCH /networks/"+network, `{"name":"shoot","dhcp":true,"ipv4":{"nameservers":["192.0.2.53"]}}`)
 	assert.NotEmpty(t, a.ok("GET /networks/"+network).at("ipv4.publicIp"))
@@ -86,7 +86,7 @@ func TestServesGardenersExtension(t *testing.T) {
 }
 
 func TestEgressAddressIsNoPublicIPOfTheProject(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	first := "/networks/" + a.create("/isolated-network", `{"name":"a","dhcp":false,"ipv4":{"prefixLength":24,"nameservers":["192.0.2.53"]}}`)
 	got := a.ok("GET " + first)
 	egress := got.at("ipv4.publicIp")

@@ -97,7 +97,7 @@ func (p *Project) CreateNetwork(req NetworkRequest) (Network, error) {
 	p.networks.add(n)
 	p.usage[QuotaNetworks]++
 	p.addServiceNICs(n)
-	p.cloud.scheduleStep(&n.resource, p.cloud.cfg.NetworkTime, func() { n.status = "CREATED" })
+	p.cloud.scheduleStep(&n.resource, p.cloud.opts.NetworkTime, func() { n.status = "CREATED" })
 	return p.viewNetwork(n), nil
 }
 
@@ -170,7 +170,7 @@ func (p *Project) deleteNetwork(id string) error {
 	}
 	if p.cloud.beginDelete(&n.resource) {
 		n.status = "DELETING"
-		p.cloud.scheduleStep(&n.resource, p.cloud.cfg.NetworkTime, func() {
+		p.cloud.scheduleStep(&n.resource, p.cloud.opts.NetworkTime, func() {
 			for _, service := range n.services {
 				p.nics.remove(service)
 			}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestNetworkLifecycle(t *testing.T) {
-	a := newAPI(t, sim.Config{NetworkTime: time.Hour})
+	a := newAPI(t, sim.Options{NetworkTime: time.Hour})
 	net := a.network()
 	path := "/networks/" + net
 	assert.Equal(t, "CREATING", a.ok("GET "+path).at("status"))
@@ -35,7 +35,7 @@ func TestNetworkLifecycle(t *testing.T) {
 }
 
 func TestNetworkPrefixes(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	for _, tt := range []struct{ member, v4, v6 string }{
 		{`"ipv4":{"prefixLength":24}`, "10.0.0.0/24", ""},
 		{`"dhcp":true`, "10.1.0.0/16", ""},
@@ -53,7 +53,7 @@ func TestNetworkPrefixes(t *testing.T) {
 }
 
 func TestAddressesRunOutAndComeBack(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.create("/networks", `{"name":"tiny","ipv4":{"prefix":"10.0.0.0/29"}}`)
 	nics := "/networks/" + net + "/nics"
 	fixed := a.create(nics, `{"ipv4":"10.0.0.4"}`)
@@ -72,7 +72,7 @@ func TestAddressesRunOutAndComeBack(t *testing.T) {
 }
 
 func TestAllowedAddressesAreReplacedWhole(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	id := a.create("/networks/"+net+"/nics", `{"allowedAddresses":["10.9.0.0/16"]}`)
 	patch := "PATCH /networks/" + net + "/nics/" + id
@@ -90,7 +90,7 @@ func TestDeletingAnAttachedNIC(t *testing.T) {
 		status int
 		nics   string
 	}{false: {204, "0"}, true: {409, "1"}} {
-		a := newAPI(t, sim.Config{RefuseAttachedNICDelete: refused})
+		a := newAPI(t, sim.Options{Assume: sim.Assumptions{RefuseAttachedNICDelete: refused}})
 		net := a.network()
 		id := a.server(net)
 		assert.Equal(t, want.status, a.do("DELETE /networks/"+net+"/nics/"+a.details(id).at("nics.0.nicId")).status)
@@ -99,7 +99,7 @@ func TestDeletingAnAttachedNIC(t *testing.T) {
 }
 
 func TestVolumeLifecycle(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: time.Hour})
+	a := newAPI(t, sim.Options{VolumeTime: time.Hour})
 	net := a.network()
 	a.refuses(400, "availability zone", "POST /volumes", `{}`)
 	id := a.create("/volumes", `{"availabilityZone":"eu01-1","size":5}`)

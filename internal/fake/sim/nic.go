@@ -175,7 +175,7 @@ func (p *Project) deleteNIC(networkID, id string) error {
 		return err
 	case n.kind != "":
 		return invalid("nic %s is the network's %s and cannot be deleted", id, n.kind)
-	case n.server != nil && p.cloud.cfg.RefuseAttachedNICDelete && !p.cloud.direct:
+	case n.server != nil && p.cloud.opts.Assume.RefuseAttachedNICDelete && !p.cloud.direct:
 		return conflict("nic %s is in use by server %s", id, n.server.id)
 	}
 	p.removeNIC(n)

@@ -59,7 +59,7 @@ func (p *Project) reset() {
 	p.balancers = newTable[*balancer]("load balancer")
 	p.limits = map[Quota]int{}
 	p.usage = map[Quota]int{}
-	maps.Copy(p.limits, p.cloud.cfg.Quotas)
+	maps.Copy(p.limits, p.cloud.opts.Quotas)
 	p.affinityGroups = newTable[*affinityGroup]("affinity group")
 	p.deletedAffinityGroups = map[string]bool{}
 	p.requests = nil
@@ -93,7 +93,7 @@ func (p *Project) newResource(name string, labels Labels) resource {
 func (p *Project) newRequestedResource(name string, labels Labels) resource {
 	r := p.newResource(name, labels)
 	r.id = cmp.Or(p.chosenID, r.id)
-	r.listedAt = r.created.Add(p.cloud.effectiveDuration(p.cloud.cfg.ListLag))
+	r.listedAt = r.created.Add(p.cloud.effectiveDuration(p.cloud.opts.ListLag))
 	return r
 }
 

@@ -9,9 +9,6 @@ import (
 	"strings"
 )
 
-// Quota names a limit as the API does.
-type Quota string
-
 // The quotas that the model enforces.
 const (
 	QuotaVCPU      Quota = "vcpu"
@@ -74,7 +71,7 @@ func (p *Project) checkQuota(status int, d quotaDemand) error {
 	for _, q := range iaasQuotas {
 		limit := p.limit(q, noLimit)
 		if d[q] > 0 && p.usage[q]+d[q] > limit {
-			return newAPIError(cmp.Or(p.cloud.cfg.QuotaStatus, status),
+			return newAPIError(cmp.Or(p.cloud.opts.Assume.QuotaStatus, status),
 				"Quota exceeded for %s: requested %d, used %d of %d", q, d[q], p.usage[q], limit)
 		}
 	}

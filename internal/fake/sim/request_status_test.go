@@ -41,7 +41,7 @@ func TestRequestStatusFollowsTheResource(t *testing.T) {
 }
 
 func TestRequestStatusReportsFailure(t *testing.T) {
-	a := newAPI(t, sim.Config{ZoneCapacity: map[string]int{"eu01-1": 0}})
+	a := newAPI(t, sim.Options{ZoneCapacity: map[string]int{"eu01-1": 0}})
 	net := a.network()
 	assert.Equal(t, "SERVER CREATE FAILED", a.progressOf(a.ok("POST /servers", serverBody(net, `"availabilityZone":"eu01-1"`))))
 	assert.Equal(t, "NIC CREATE FAILED", a.progressOf(a.do("POST /networks/"+missingID+"/nics", `{}`)))
@@ -52,7 +52,7 @@ func TestRequestStatusReportsFailure(t *testing.T) {
 }
 
 func TestCascadeDeleteAndSnapshotDeleteEndSeparately(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime})
 	volume := a.volume()
 	one, two := a.snapshot(volume), a.snapshot(volume)
 	_, err := a.Inject(sim.Fault{Effect: sim.Effect{Kind: sim.FailDelete}})
@@ -68,7 +68,7 @@ func TestCascadeDeleteAndSnapshotDeleteEndSeparately(t *testing.T) {
 }
 
 func TestOnlyAProjectsLatestWritesHaveAStatus(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	a.refuses(400, "invalid request id", "GET /requests/"+missingID)
 	a.gone(a.ok("GET /servers").requestPath())
 

@@ -203,7 +203,7 @@ func (p *Project) viewServer(s *server, details bool) Server {
 		v.NICs = mapSlice(p.shuffledNICs(s), viewServerNIC)
 		v.UserData = s.userData
 		v.ServiceAccountMails = s.mails
-		if c.cfg.UnfilledNICs && !s.nicsReady && s.status != statusDeleted {
+		if c.opts.UnfilledNICs && !s.nicsReady && s.status != statusDeleted {
 			v.NICs = s.unfilledNICs(c.now)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 func TestServerHasOneServiceAccount(t *testing.T) {
 	const first, second = "a@sa.example.com", "b@sa.example.com"
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	id := a.server(a.network(), `"serviceAccountMails":`+list(first))
 	path := " /servers/" + id + "/service-accounts"
 	assert.Equal(t, list(first), a.ok("GET"+path).at("items"))

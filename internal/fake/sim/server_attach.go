@@ -61,7 +61,7 @@ func (p *Project) addGroupToServer(serverID, groupID string) error {
 	}
 	isDuplicate := slices.ContainsFunc(nics, g.appliesTo)
 	for _, n := range nics {
-		if g.appliesTo(n) && p.cloud.cfg.DuplicateGroupStopsAttach {
+		if g.appliesTo(n) && p.cloud.opts.Assume.DuplicateGroupStopsAttach {
 			break
 		}
 		n.groups = with(n.groups, g)
@@ -70,7 +70,7 @@ func (p *Project) addGroupToServer(serverID, groupID string) error {
 		return nil
 	}
 	status := http.StatusBadRequest
-	if p.cloud.cfg.DuplicateGroupConflicts {
+	if p.cloud.opts.Assume.DuplicateGroupConflicts {
 		status = http.StatusConflict
 	}
 	return newAPIError(status, "Invalid input for security_groups. Reason: Duplicate items in the list: '%s'.", g.id)

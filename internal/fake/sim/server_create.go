@@ -38,7 +38,7 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 	c := p.cloud
 	s := p.addServer(p.newRequestedResource(req.Name, req.Labels.apply(nil)), req, parts)
 	s.request = asked
-	s.readableAt = c.now.Add(c.effectiveDuration(c.cfg.ReadLag))
+	s.readableAt = c.now.Add(c.effectiveDuration(c.opts.ReadLag))
 	p.place(s)
 	p.boot(s)
 	// Only an instant boot has NICs by now. An ACTIVE server without them would be
@@ -55,9 +55,9 @@ func (p *Project) checkBootForm(req ServerRequest) error {
 	switch {
 	case c.direct || !req.makesBootVolume():
 		return nil
-	case c.cfg.RequireBootVolumeSource && req.BootVolume.Source == nil:
+	case c.opts.Assume.RequireBootVolumeSource && req.BootVolume.Source == nil:
 		return invalid("bootVolume.source is required")
-	case c.cfg.RequireBootVolumeSize && req.BootVolume.Size == nil:
+	case c.opts.Assume.RequireBootVolumeSize && req.BootVolume.Size == nil:
 		return invalid("bootVolume.size is required for a volume made from an image")
 	}
 	return nil
@@ -73,7 +73,7 @@ func (p *Project) checkCatalogue(req ServerRequest) error {
 }
 
 func (p *Project) checkMachineType(name string) error {
-	if !p.cloud.inCatalogue(p.cloud.cfg.MachineTypes, name) {
+	if !p.cloud.inCatalogue(p.cloud.opts.Catalogue.MachineTypes, name) {
 		return invalid("machine type is not valid: %s", name)
 	}
 	return nil

@@ -16,14 +16,14 @@ const (
 // boot schedules a new server's transition to ACTIVE or ERROR.
 func (p *Project) boot(s *server) {
 	c := p.cloud
-	total := c.cfg.BootTime
-	spread := c.effectiveDuration(c.cfg.BootSpread)
+	total := c.opts.BootTime
+	spread := c.effectiveDuration(c.opts.BootSpread)
 	if spread > 0 {
 		total += time.Duration(c.bootRand.Int64N(int64(spread)))
 	}
 	s.nicsNamedAt = c.now.Add(total * 2 / 5)
 	if !s.placed {
-		c.scheduleStep(&s.resource, cmp.Or(c.cfg.NoCapacityTime, total), func() { s.fail(noValidHost) })
+		c.scheduleStep(&s.resource, cmp.Or(c.opts.NoCapacityTime, total), func() { s.fail(noValidHost) })
 		return
 	}
 	// NICs have been observed to appear 60 s into a 75 s boot.
@@ -67,7 +67,7 @@ func (p *Project) setUpNICs(s *server) error {
 		n.attach(s)
 	}
 	for _, n := range s.nics {
-		if !n.deleteWithServer && !p.cloud.cfg.ApplyGroupsToGivenNICs {
+		if !n.deleteWithServer && !p.cloud.opts.Assume.ApplyGroupsToGivenNICs {
 			continue
 		}
 		for _, g := range s.pendingGroups {
@@ -91,7 +91,7 @@ func (p *Project) startServerDelete(id string, end func(*server)) error {
 	}
 	if p.cloud.beginDelete(&s.resource) {
 		s.status = statusDeleting
-		p.cloud.scheduleStep(&s.resource, p.cloud.cfg.DeleteTime, func() { end(s) })
+		p.cloud.scheduleStep(&s.resource, p.cloud.opts.DeleteTime, func() { end(s) })
 	}
 	return nil
 }
@@ -103,8 +103,8 @@ func (p *Project) finishServerDelete(s *server) {
 	s.clearPending()
 	p.addComputeUsage(s, -1)
 	p.unplace(s)
-	c.schedule(c.cfg.ReleaseLag, func() { p.releaseAttachments(s) })
-	c.schedule(c.cfg.DeletedLag, func() { p.servers.remove(s) })
+	c.schedule(c.opts.ReleaseLag, func() { p.releaseAttachments(s) })
+	c.schedule(c.opts.DeletedLag, func() { p.servers.remove(s) })
 }
 
 // releaseAttachments detaches a deleted server's NICs and volumes, and deletes

@@ -41,7 +41,7 @@ func (p *Project) stopServer(id string) error {
 	if err != nil {
 		return err
 	}
-	p.transition(s, statusStopping, p.cloud.cfg.DeleteTime, func() { s.status = statusInactive })
+	p.transition(s, statusStopping, p.cloud.opts.DeleteTime, func() { s.status = statusInactive })
 	return nil
 }
 
@@ -52,7 +52,7 @@ func (p *Project) deallocateServer(id string) error {
 	if err != nil {
 		return err
 	}
-	p.transition(s, statusDeallocating, p.cloud.cfg.DeleteTime, func() {
+	p.transition(s, statusDeallocating, p.cloud.opts.DeleteTime, func() {
 		s.status = statusDeallocated
 		p.unplace(s)
 	})
@@ -65,7 +65,7 @@ func (p *Project) startServer(id string) error {
 		return err
 	}
 	p.place(s)
-	p.transition(s, statusStarting, p.cloud.cfg.BootTime, func() {
+	p.transition(s, statusStarting, p.cloud.opts.BootTime, func() {
 		if s.placed {
 			p.resume(s)
 		} else {
@@ -103,7 +103,7 @@ func (p *Project) rebootServer(id, action string) error {
 	if err != nil {
 		return err
 	}
-	p.transition(s, statusRebooting, p.cloud.cfg.BootTime, func() { p.resume(s) })
+	p.transition(s, statusRebooting, p.cloud.opts.BootTime, func() { p.resume(s) })
 	return nil
 }
 
@@ -132,7 +132,7 @@ func (p *Project) resizeServer(id string, req serverResize) error {
 	p.addComputeUsage(s, 1)
 
 	before := s.status
-	p.transition(s, statusResizing, c.cfg.BootTime, func() { s.status = before })
+	p.transition(s, statusResizing, c.opts.BootTime, func() { s.status = before })
 	s.resizeUnread = true
 	return nil
 }

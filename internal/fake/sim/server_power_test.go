@@ -11,7 +11,7 @@ import (
 )
 
 // slow is a cloud in which a server's transitions last until it is advanced by an hour.
-var slow = sim.Config{BootTime: time.Hour, DeleteTime: time.Hour}
+var slow = sim.Options{BootTime: time.Hour, DeleteTime: time.Hour}
 
 func TestPowerActions(t *testing.T) {
 	a := newAPI(t, slow)
@@ -47,7 +47,7 @@ func TestPowerActions(t *testing.T) {
 }
 
 func TestDeallocatedServerLosesItsHost(t *testing.T) {
-	a := newAPI(t, sim.Config{ZoneCapacity: map[string]int{"eu01-m": 1}})
+	a := newAPI(t, sim.Options{ZoneCapacity: map[string]int{"eu01-m": 1}})
 	net := a.network()
 	first := a.server(net)
 	a.ok("POST /servers/" + first + "/deallocate")
@@ -71,7 +71,7 @@ func TestServerStoppedDuringItsBootGetsItsNICAtStart(t *testing.T) {
 }
 
 func TestServerResize(t *testing.T) {
-	a := newAPI(t, sim.Config{Quotas: map[sim.Quota]int{sim.QuotaVCPU: 4}, MachineTypes: []string{"c2i.2", "c2i.4", "c2i.8"}})
+	a := newAPI(t, sim.Options{Quotas: map[sim.Quota]int{sim.QuotaVCPU: 4}, Catalogue: sim.Catalogue{MachineTypes: []string{"c2i.2", "c2i.4", "c2i.8"}}})
 	id := a.server(a.network())
 	resize := "POST /servers/" + id + "/resize"
 	a.refuses(400, "not a valid name", resize, `{}`)

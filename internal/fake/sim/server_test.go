@@ -13,7 +13,7 @@ import (
 
 func TestServerGetsItsPortLateInItsBoot(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newAPI(t, sim.Config{BootTime: 75 * time.Second, DeleteTime: 16 * time.Second})
+		a := newAPI(t, sim.Options{BootTime: 75 * time.Second, DeleteTime: 16 * time.Second})
 		id := a.server(a.network())
 
 		time.Sleep(59 * time.Second)
@@ -39,7 +39,7 @@ func TestServerGetsItsPortLateInItsBoot(t *testing.T) {
 }
 
 func TestInstantCreateRepliesWithTheFinalState(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.ok("POST /networks", `{"name":"net"}`)
 	assert.Equal(t, 202, net.status)
 	assert.Equal(t, "CREATED", net.at("status"))
@@ -57,7 +57,7 @@ func TestInstantCreateRepliesWithTheFinalState(t *testing.T) {
 func TestSeedDecidesIDsAndBootTimes(t *testing.T) {
 	run := func(seed uint64) (launches string) {
 		synctest.Test(t, func(t *testing.T) {
-			a := newAPI(t, sim.Config{Seed: seed, BootTime: 75 * time.Second, BootSpread: 70 * time.Second})
+			a := newAPI(t, sim.Options{Seed: seed, BootTime: 75 * time.Second, BootSpread: 70 * time.Second})
 			net := a.network()
 			for range 20 {
 				a.server(net)
@@ -79,7 +79,7 @@ func TestSeedDecidesIDsAndBootTimes(t *testing.T) {
 }
 
 func TestServerHidesWhatTheAPIHides(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	a.create("/security-groups", `{"name":"ssh"}`)
 	id := a.server(a.network(), `"userData":"c2VjcmV0","labels":{"a":"b"},"securityGroups":["ssh"],"imageId":null`,
 		`"bootVolume":{"size":50,"performanceClass":"fast","source":{"type":"image","id":"`+imageID+`"}}`)
@@ -96,7 +96,7 @@ func TestServerHidesWhatTheAPIHides(t *testing.T) {
 }
 
 func TestServerCreateIsValidated(t *testing.T) {
-	a := newAPI(t, sim.Config{Images: []string{imageID}, MachineTypes: []string{"c2i.2"}, KeyPairs: []string{}})
+	a := newAPI(t, sim.Options{Catalogue: sim.Catalogue{ImageIDs: []string{imageID}, MachineTypes: []string{"c2i.2"}, KeyPairs: []string{}}})
 	net := a.network()
 	for _, tt := range []struct {
 		member string
@@ -129,7 +129,7 @@ func TestServerCreateIsValidated(t *testing.T) {
 }
 
 func TestDeletedServerTakesOnlyWhatIsItsOwn(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	nic := a.create("/networks/"+net+"/nics", `{}`)
 	data := a.create("/volumes", `{"availabilityZone":"eu01-2"}`)
@@ -155,7 +155,7 @@ func TestDeletedServerTakesOnlyWhatIsItsOwn(t *testing.T) {
 }
 
 func TestServerDeletedWhileBootingLeavesNothing(t *testing.T) {
-	a := newAPI(t, sim.Config{BootTime: time.Hour})
+	a := newAPI(t, sim.Options{BootTime: time.Hour})
 	net := a.network()
 	id := a.server(net, `"bootVolume":{"deleteOnTermination":true}`)
 	a.refuses(409, "in use", "DELETE /networks/"+net)
@@ -168,7 +168,7 @@ func TestServerDeletedWhileBootingLeavesNothing(t *testing.T) {
 }
 
 func TestAnImageIDAloneMakesNoVolume(t *testing.T) {
-	a := newAPI(t, sim.Config{Quotas: map[sim.Quota]int{sim.QuotaVolumes: 0}})
+	a := newAPI(t, sim.Options{Quotas: map[sim.Quota]int{sim.QuotaVolumes: 0}})
 	server := a.details(a.server(a.network()))
 	assert.Empty(t, server.at("bootVolume"))
 	assert.Equal(t, "[]", a.ok("GET /volumes").at("items"))
@@ -176,7 +176,7 @@ func TestAnImageIDAloneMakesNoVolume(t *testing.T) {
 }
 
 func TestLags(t *testing.T) {
-	a := newAPI(t, sim.Config{ListLag: 2 * time.Hour, ReadLag: time.Hour, ReleaseLag: time.Hour, DeletedLag: 2 * time.Hour})
+	a := newAPI(t, sim.Options{ListLag: 2 * time.Hour, ReadLag: time.Hour, ReleaseLag: time.Hour, DeletedLag: 2 * time.Hour})
 	net := a.network()
 	nic := a.create("/networks/"+net+"/nics", `{}`)
 	id := a.server(net, `"networking":{"nicIds":["`+nic+`"]},"bootVolume":{"size":30}`)
@@ -201,7 +201,7 @@ func TestLags(t *testing.T) {
 }
 
 func TestFullZoneAcceptsAServerAndFailsItLater(t *testing.T) {
-	a := newAPI(t, sim.Config{BootTime: time.Hour, ZoneCapacity: map[string]int{"eu01-m": 1}})
+	a := newAPI(t, sim.Options{BootTime: time.Hour, ZoneCapacity: map[string]int{"eu01-m": 1}})
 	net := a.network()
 	first, second := a.server(net), a.server(net)
 	a.server(net, `"availabilityZone":"eu01-1"`)
@@ -216,7 +216,7 @@ func TestFullZoneAcceptsAServerAndFailsItLater(t *testing.T) {
 }
 
 func TestNICsAttachDetachAndVaryInOrder(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	id, nic := a.server(net), a.create("/networks/"+net+"/nics", `{}`)
 	link := " /servers/" + id + "/nics/" + nic
@@ -236,7 +236,7 @@ func TestNICsAttachDetachAndVaryInOrder(t *testing.T) {
 
 func TestGroupsReachGivenNICsOnlyIfAssumed(t *testing.T) {
 	for applied, want := range map[bool]string{false: "0", true: "1"} {
-		a := newAPI(t, sim.Config{ApplyGroupsToGivenNICs: applied})
+		a := newAPI(t, sim.Options{Assume: sim.Assumptions{ApplyGroupsToGivenNICs: applied}})
 		net := a.network()
 		nic, group := a.create("/networks/"+net+"/nics", `{}`), a.create("/security-groups", `{"name":"g"}`)
 		a.server(net, `"networking":{"nicIds":["`+nic+`"]},"securityGroups":["`+group+`"]`)
@@ -245,7 +245,7 @@ func TestGroupsReachGivenNICsOnlyIfAssumed(t *testing.T) {
 }
 
 func TestLabelsMergeAndSelect(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	net := a.network()
 	one := a.server(net, `"labels":{"k8s.io/role":"worker","pool":"a","old":"x"}`)
 	two := a.server(net, `"labels":{"k8s.io/role":"worker","pool":"b"}`)
@@ -284,7 +284,7 @@ func TestQuotas(t *testing.T) {
 		{sim.QuotaRules, 3, "/security-groups", 403},
 	} {
 		t.Run(string(tt.quota), func(t *testing.T) {
-			a := newAPI(t, sim.Config{Quotas: map[sim.Quota]int{tt.quota: tt.limit}})
+			a := newAPI(t, sim.Options{Quotas: map[sim.Quota]int{tt.quota: tt.limit}})
 			net := a.network()
 			path, body := strings.Replace(tt.path, "NET", net, 1), serverBody(net, `"availabilityZone":"eu01-1","size":10`)
 			id := a.create(path, body)
@@ -295,6 +295,6 @@ func TestQuotas(t *testing.T) {
 			a.create(path, body)
 		})
 	}
-	a := newAPI(t, sim.Config{Quotas: map[sim.Quota]int{sim.QuotaPublicIPs: 0}, QuotaStatus: 400})
+	a := newAPI(t, sim.Options{Quotas: map[sim.Quota]int{sim.QuotaPublicIPs: 0}, Assume: sim.Assumptions{QuotaStatus: 400}})
 	a.refuses(400, "Quota exceeded", "POST /public-ips", `{}`)
 }

@@ -73,7 +73,7 @@ func (p *Project) deleteSnapshot(id string) error {
 func (p *Project) startSnapshotDelete(s *snapshot) {
 	if p.cloud.beginDelete(&s.resource) {
 		s.status = statusDeleting
-		p.cloud.scheduleStep(&s.resource, p.cloud.cfg.VolumeTime, func() {
+		p.cloud.scheduleStep(&s.resource, p.cloud.opts.VolumeTime, func() {
 			s.volume.snapshots = without(s.volume.snapshots, s)
 			p.snapshots.remove(s)
 			p.usage[QuotaSnapshots]--

@@ -53,7 +53,7 @@ func (a api) shows(path string, pairs ...string) {
 }
 
 func TestAttachAndDetachTakeTime(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime})
 	network := a.network()
 	server, other, volume := a.server(network), a.server(network), a.volume()
 	link, path := attachment(server, volume), "/volumes/"+volume
@@ -77,7 +77,7 @@ func TestAttachAndDetachTakeTime(t *testing.T) {
 }
 
 func TestAttachRefusals(t *testing.T) {
-	a := newAPI(t, sim.Config{BootTime: 2 * volumeTime})
+	a := newAPI(t, sim.Options{BootTime: 2 * volumeTime})
 	volume := a.volume()
 	server := a.server(a.network(), `"bootVolume":{"size":10}`)
 	a.refuses(409, "CREATING", "PUT "+attachment(server, volume))
@@ -90,7 +90,7 @@ func TestAttachRefusals(t *testing.T) {
 }
 
 func TestDeletedServerReleasesItsVolumes(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime})
 	server := a.server(a.network())
 	marked, markedLater, snapshotted, attaching := a.volume(), a.volume(), a.volume(), a.volume()
 	a.snapshot(snapshotted)
@@ -107,7 +107,7 @@ func TestDeletedServerReleasesItsVolumes(t *testing.T) {
 }
 
 func TestResizeVolume(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime, Quotas: map[sim.Quota]int{sim.QuotaGigabytes: 30}})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime, Quotas: map[sim.Quota]int{sim.QuotaGigabytes: 30}})
 	volume := a.volume()
 	path := "/volumes/" + volume
 	resize := "POST " + path + "/resize"
@@ -133,7 +133,7 @@ func TestResizeVolume(t *testing.T) {
 }
 
 func TestSnapshotHoldsItsVolume(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime, Quotas: map[sim.Quota]int{sim.QuotaSnapshots: 1}})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime, Quotas: map[sim.Quota]int{sim.QuotaSnapshots: 1}})
 	volume := a.create("/volumes", volumeBody(`"size":10`))
 	body := `{"name":"s","volumeId":"` + volume + `"}`
 	a.refuses(409, "CREATING", "POST /snapshots", body)
@@ -157,7 +157,7 @@ func TestSnapshotHoldsItsVolume(t *testing.T) {
 }
 
 func TestBackupOutlivesItsSources(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime, Quotas: map[sim.Quota]int{sim.QuotaBackupGigabytes: 15}})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime, Quotas: map[sim.Quota]int{sim.QuotaBackupGigabytes: 15}})
 	volume := a.volume()
 	snapshot := a.snapshot(volume)
 	backup := a.create("/backups", "{"+source("snapshot", snapshot)+"}")
@@ -185,7 +185,7 @@ func TestBackupOutlivesItsSources(t *testing.T) {
 }
 
 func TestVolumeInheritsFromItsSource(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	volume := a.volume(`"performanceClass":"fast"`, withKey)
 	snapshot, backup := a.snapshot(volume), a.backup("volume", a.volume())
 	for kind, id := range map[string]string{"volume": volume, "snapshot": snapshot} {
@@ -202,7 +202,7 @@ func TestVolumeInheritsFromItsSource(t *testing.T) {
 }
 
 func TestRestoreOfSnapshotKeepsClassAndKey(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	from := source("snapshot", a.snapshot(a.volume(`"performanceClass":"fast"`)))
 	a.refuses(400, "performanceClass", "POST /volumes", volumeBody(from, `"performanceClass":"slow"`))
 	a.refuses(400, "encryptionParameters", "POST /volumes", volumeBody(from, withKey))
@@ -211,7 +211,7 @@ func TestRestoreOfSnapshotKeepsClassAndKey(t *testing.T) {
 }
 
 func TestRestoreOfBackupNeedsItsOwnKey(t *testing.T) {
-	a := newAPI(t, sim.Config{})
+	a := newAPI(t, sim.Options{})
 	encrypted, plain := source("backup", a.backup("volume", a.volume(withKey))), source("backup", a.backup("volume", a.volume()))
 	a.refuses(400, "encryptionParameters", "POST /volumes", volumeBody(encrypted))
 	a.refuses(400, "kekKeyId", "POST /volumes", volumeBody(plain, `"encryptionParameters":{}`))
@@ -221,7 +221,7 @@ func TestRestoreOfBackupNeedsItsOwnKey(t *testing.T) {
 
 // Users' tests may rely on these, so refusing them would need an option.
 func TestClonesAndNewVolumesAreCheckedLeniently(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime})
 	a.volume(`"encryptionParameters":{}`)
 	volume := a.volume()
 	a.ok("DELETE /volumes/" + volume)
@@ -230,7 +230,7 @@ func TestClonesAndNewVolumesAreCheckedLeniently(t *testing.T) {
 }
 
 func TestTruthSeesStorageWrites(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime})
 	p, err := a.AddProject(projectID, "eu01")
 	require.NoError(t, err)
 	server, volume := a.server(a.network()), a.volume()
@@ -243,7 +243,7 @@ func TestTruthSeesStorageWrites(t *testing.T) {
 }
 
 func TestCopyStaysWhileAVolumeIsMadeFromIt(t *testing.T) {
-	a := newAPI(t, sim.Config{VolumeTime: volumeTime})
+	a := newAPI(t, sim.Options{VolumeTime: volumeTime})
 	volume := a.volume()
 	for kind, id := range map[string]string{"snapshot": a.snapshot(volume), "backup": a.backup("volume", volume)} {
 		path, body := "/"+kind+"s/"+id, volumeBody(source(kind, id))

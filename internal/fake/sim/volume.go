@@ -140,7 +140,7 @@ func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
 			c.addReader(v)
 		}
 	}
-	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { v.status = statusAvailable })
+	p.cloud.scheduleStep(&v.resource, p.cloud.opts.VolumeTime, func() { v.status = statusAvailable })
 	return p.viewVolume(v), nil
 }
 
@@ -153,7 +153,7 @@ func (p *Project) checkSource(source *Source) error {
 	}
 	switch source.Type {
 	case SourceImage:
-		if !p.cloud.inCatalogue(p.cloud.cfg.Images, source.ID) {
+		if !p.cloud.inCatalogue(p.cloud.opts.Catalogue.ImageIDs, source.ID) {
 			return notFound("image")
 		}
 	case SourceVolume:
@@ -228,7 +228,7 @@ func (p *Project) passThrough(v *volume, status string, end func()) {
 	v.updated = p.cloud.now
 	v.busy = true
 	v.busyEpoch = v.epoch
-	p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() {
+	p.cloud.scheduleStep(&v.resource, p.cloud.opts.VolumeTime, func() {
 		v.status = statusAvailable
 		v.busy = false
 		end()
@@ -279,7 +279,7 @@ func (p *Project) startVolumeDelete(id string, cascade bool, end func(*volume)) 
 	}
 	if p.cloud.beginDelete(&v.resource) {
 		v.status = statusDeleting
-		p.cloud.scheduleStep(&v.resource, p.cloud.cfg.VolumeTime, func() { end(v) })
+		p.cloud.scheduleStep(&v.resource, p.cloud.opts.VolumeTime, func() { end(v) })
 	}
 	return nil
 }
@@ -289,7 +289,7 @@ func (p *Project) removeVolume(v *volume) {
 	v.status = statusDeleted
 	p.usage[QuotaVolumes]--
 	p.usage[QuotaGigabytes] -= v.quotaSize
-	p.cloud.schedule(p.cloud.cfg.DeletedLag, func() { p.volumes.remove(v) })
+	p.cloud.schedule(p.cloud.opts.DeletedLag, func() { p.volumes.remove(v) })
 }
 
 func (p *Project) viewVolume(v *volume) Volume {

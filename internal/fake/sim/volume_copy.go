@@ -73,7 +73,7 @@ func (c *volumeCopy) checkAvailable(kind string) error {
 func (p *Project) passCopyThrough(c *volumeCopy, status string) {
 	c.status = status
 	c.updated = p.cloud.now
-	p.cloud.scheduleStep(&c.resource, p.cloud.cfg.VolumeTime, func() { c.status = statusAvailable })
+	p.cloud.scheduleStep(&c.resource, p.cloud.opts.VolumeTime, func() { c.status = statusAvailable })
 }
 
 // sourceDisk returns what a new volume inherits, and the defaults if it has no source
