@@ -146,7 +146,7 @@ func TestUserDataStaysOutOfTheDumpAndTheRecord(t *testing.T) {
 	require.NoError(t, err)
 
 	told := fmt.Sprintf("%s %#v", cloud.Dump(), cloud.Calls())
-	assert.Contains(t, told, `"node" status=ACTIVE type=c2i.2 zone=eu01-m ips=10.0.0.3 {machine=node}`)
+	assert.Contains(t, told, `"node" status=ACTIVE type=c2i.2 zone=eu01-m ips=10.0.0.3 image=`+fake.ImageID+` {machine=node}`)
 	assert.NotContains(t, told, string(spec.UserData))
 	assert.NotContains(t, told, base64.StdEncoding.EncodeToString(spec.UserData))
 }

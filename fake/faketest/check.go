@@ -3,6 +3,7 @@ package faketest
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -35,7 +36,7 @@ func CheckNothingLeft(project *fake.Project, except ...string) error {
 	var errs []error
 	except = slices.Clone(except)
 	// A holder comes before what it holds.
-	for _, f := range append(truthOf(project), standalone(project)...) {
+	for _, f := range entriesOf(project) {
 		if slices.Contains(except, f.ID) || f.Holder != "" && slices.Contains(except, f.Holder) {
 			except = append(except, f.ID)
 		} else {
@@ -43,6 +44,11 @@ func CheckNothingLeft(project *fake.Project, except ...string) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+type addressIn struct {
+	networkID string
+	addr      netip.Addr
 }
 
 // CheckNoStaleTargets returns an error for each target whose address no server has in its load

@@ -54,7 +54,7 @@ func TestEachKnownBugIsCaughtAndItsTwinPasses(t *testing.T) {
 		"an error taken for absence":       {runningMachine, errorTakenForAbsence, 0, "GetServer-1_outage", "leaked: server m"},
 		"a finalizer dropped early":        {runningMachine, finalizerDroppedEarly, 0, "DeleteServer-1_failed-delete", "leaked: server m {machine=m}: ERROR"},
 		"a NIC left behind":                {runningMachine, nicLeftBehind, 0, "_crash", "leaked: nic m {machine=m}"},
-		"a target left behind":             {runningMachine, targetLeftBehind, 0, "_crash", "leaked: target m in pool lb/api"},
+		"a target left behind":             {runningMachine, targetLeftBehind, 0, "_crash", "leaked: target m in pool api in load balancer lb"},
 		"progress stored too early":        {runningMachine, progressStoredTooEarly, 0, "DeleteServer-1_outage", "not done after 3h"},
 		"a pool built from a partial view": {runningMachine, poolBuiltFromAPartialView, 0, "GetServer-1_outage", "lost: target 10."},
 	} {

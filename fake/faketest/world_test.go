@@ -343,7 +343,7 @@ func TestAMetadataValueIsCompared(t *testing.T) {
 		return true, err
 	})
 	s.Skip = only("outage")
-	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "metadata network=<ID> and zones=unknown")
+	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), `metadata network="<ID of network nodes>" and zones="unknown"`)
 }
 
 func TestMetadataIsComparedAsItEnds(t *testing.T) {

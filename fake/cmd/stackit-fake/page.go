@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"strings"
 	"unicode"
+
+	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // These limits keep the page small, however large the cloud is.
@@ -47,18 +50,25 @@ type projectSection struct {
 }
 
 func (w *world) servePage(rw http.ResponseWriter, _ *http.Request) {
-	s := w.state()
-	shown := s.Projects[:min(len(s.Projects), maxPageProjects)]
+	w.resetting.RLock()
+	shown := w.projects[:min(len(w.projects), maxPageProjects)]
+	content := page{
+		Style:           template.CSS(pageStyle),
+		Faults:          faultTable(w.faults()),
+		Calls:           callTable(w.calls.list()),
+		Projects:        mapSlice(shown, sectionOf),
+		OmittedProjects: len(w.projects) - len(shown),
+	}
+	w.resetting.RUnlock()
 	rw.Header().Set("Content-Type", "text/html; charset=utf-8")
 	rw.Header().Set("Content-Security-Policy", pagePolicy)
 	// This fails only if the browser has gone.
-	_ = pageTemplate.Execute(rw, page{
-		Style: template.CSS(pageStyle), Faults: faultTable(s.Faults), Calls: callTable(w.calls.list()),
-		Projects: mapSlice(shown, func(p projectState) projectSection {
-			return projectSection{ID: p.ID, Region: p.Region, Tables: resourceTables(p)}
-		}),
-		OmittedProjects: len(s.Projects) - len(shown),
-	})
+	_ = pageTemplate.Execute(rw, content)
+}
+
+func sectionOf(project *fake.Project) projectSection {
+	model := sim.ProjectOf(project)
+	return projectSection{ID: model.ID, Region: model.Region, Tables: resourceTables(project)}
 }
 
 // clip shortens a text, and replaces characters that are invisible or reorder their neighbours.

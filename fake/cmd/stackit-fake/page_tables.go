@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
 )
 
 // A table shows the newest of Total items, newest first. Its cells are plain text.
@@ -44,40 +45,43 @@ func callTable(calls []fake.Call) table {
 	})
 }
 
-// resourceTables returns a table for each kind of which the project has a resource.
-func resourceTables(p projectState) []table {
-	columns := func(own ...string) []string { return slices.Concat([]string{"Name and ID"}, own, []string{"Labels"}) }
-	tables := []table{
-		newTable("Servers", columns("Status", "Type", "Zone", "Addresses"), p.Servers, func(s serverState) []string {
-			return s.row(lines(s.Status, s.ErrorMessage), s.MachineType, s.Zone, linesOf(s.IPs))
-		}),
-		newTable("Load balancers", columns("Status", "Addresses", "Pools"), p.LoadBalancers, func(lb loadBalancerState) []string {
-			pools := mapSlice(lb.Pools, func(p poolState) string { return fmt.Sprintf("%s:%d, targets: %d", p.Name, p.Port, len(p.Targets)) })
-			return lb.row(lines(lb.Status, lines(lb.Problems...)), linesOf(validAddrs(lb.ExternalIP, lb.PrivateIP)), lines(pools...))
-		}),
-		newTable("Networks", columns("Status", "Prefixes"), p.Networks, func(n networkState) []string {
-			return n.row(n.Status, linesOf(n.Prefixes))
-		}),
-		newTable("NICs", columns("Addresses", "Server"), p.NICs, func(n nicState) []string {
-			return n.row(linesOf(n.IPs), n.ServerID)
-		}),
-		newTable("Volumes", columns("Status", "GB", "Zone", "Server"), p.Volumes, func(v volumeState) []string {
-			return v.row(v.Status, strconv.Itoa(v.SizeGB), v.Zone, v.ServerID)
-		}),
-		newTable("Security groups", columns("Rules"), p.SecurityGroups, func(g securityGroupState) []string {
-			return g.row(strconv.Itoa(len(g.Rules)))
-		}),
-		newTable("Public IPs", columns("Address", "NIC"), p.PublicIPs, func(ip publicIPState) []string {
-			return ip.row(ip.IP.String(), ip.NICID)
-		}),
+// resourceTables returns a table for each kind of which the project has a resource of the user's.
+func resourceTables(project *fake.Project) (tables []table) {
+	var entries []sim.Entry
+	model := sim.ProjectOf(project)
+	model.Direct(func() { entries = model.Entries() })
+	var kinds []string
+	byKind := map[string][]sim.Entry{}
+	for _, e := range entries {
+		if e.IsInternal {
+			continue
+		}
+		if byKind[e.Kind] == nil {
+			kinds = append(kinds, e.Kind)
+		}
+		byKind[e.Kind] = append(byKind[e.Kind], e)
 	}
-	return slices.DeleteFunc(tables, func(t table) bool { return t.Total == 0 })
+	for _, kind := range kinds {
+		tables = append(tables, newTable(kind, []string{"Name and ID", "Details", "Labels"}, byKind[kind], entryRow))
+	}
+	return tables
 }
 
-// row returns the cells of a resource: those of its kind, between its name and its labels.
-func (r resourceState) row(own ...string) []string {
-	labels := mapSlice(slices.Sorted(maps.Keys(r.Labels)), func(key string) string { return key + "=" + r.Labels[key] })
-	return slices.Concat([]string{lines(r.Name, r.ID)}, own, []string{lines(labels...)})
+func entryRow(e sim.Entry) []string {
+	details := mapSlice(e.Shown(), func(d sim.Detail) string { return d.Name + ": " + strings.Join(d.Values, ", ") })
+	counts := map[string]int{}
+	countParts(e, counts)
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		details = append(details, fmt.Sprint(kind, "s: ", counts[kind]))
+	}
+	return []string{lines(slices.Compact([]string{e.Name, e.ID})...), lines(details...), lines(sim.Pairs(e.Labels)...)}
+}
+
+func countParts(e sim.Entry, byKind map[string]int) {
+	for _, part := range e.Parts {
+		byKind[part.Kind]++
+		countParts(part, byKind)
+	}
 }
 
 // ifSet returns text, or "" if v is zero.
@@ -92,5 +96,3 @@ func ifSet[T comparable](v T, text string) string {
 func lines(texts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == "" }), "\n")
 }
-
-func linesOf[T fmt.Stringer](values []T) string { return lines(mapSlice(values, T.String)...) }

@@ -133,10 +133,14 @@ type faultState struct {
 func (w *world) state() state {
 	w.resetting.RLock()
 	defer w.resetting.RUnlock()
+	return state{Version: stateVersion, Projects: mapSlice(w.projects, projectStateOf), Faults: w.faults()}
+}
+
+func (w *world) faults() []faultState {
 	var faults []sim.FaultUse
 	model := sim.ProjectOf(w.cloud.Project)
 	model.Direct(func() { faults = model.ActiveFaults() })
-	return state{Version: stateVersion, Projects: mapSlice(w.projects, projectStateOf), Faults: mapSlice(faults, faultStateOf)}
+	return mapSlice(faults, faultStateOf)
 }
 
 func projectStateOf(p *fake.Project) projectState {

@@ -69,3 +69,13 @@ func (p *Project) membersOf(g *affinityGroup) []*server {
 func (p *Project) viewAffinityGroup(g *affinityGroup) AffinityGroup {
 	return AffinityGroup{ID: g.id, Name: g.name, Policy: g.policy, Members: idsOf(p.membersOf(g))}
 }
+
+func (g *affinityGroup) describe(p *Project, e *Entry) {
+	addDetail(e, Compared, "policy", g.policy)
+	addDetail(e, OnlyShown, "members", idsOf(p.membersOf(g))...)
+}
+
+func (g *affinityGroup) fillFact(f *Fact) bool {
+	f.Settings = g.policy
+	return true
+}

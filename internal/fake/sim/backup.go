@@ -125,3 +125,15 @@ func (p *Project) deleteBackup(id string, force bool) error {
 func (p *Project) viewBackup(b *backup) Backup {
 	return Backup{Snapshot: p.viewCopy(&b.volumeCopy), SnapshotID: b.snapshotID, Encrypted: b.encrypted}
 }
+
+func (b *backup) describe(_ *Project, e *Entry) {
+	addDetail(e, Compared, "status", b.status)
+	addDetail(e, Compared, "gigabytes", b.size)
+	addDetail(e, Compared, "volume", b.volumeID)
+	addDetail(e, Compared, "snapshot", b.snapshotID)
+}
+
+func (b *backup) fillFact(f *Fact) bool {
+	f.Settings = b.description
+	return true
+}

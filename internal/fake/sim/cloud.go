@@ -72,7 +72,11 @@ func (c *Cloud) reset() {
 	c.clock = clock{}
 	c.bucket = tokenBucket{rate: c.opts.RequestsPerSecond, size: float64(max(1, c.opts.RequestBurst))}
 	c.publicIPs = newAddrPool(publicRange)
-	c.keyPairs = newTable[*keyPair]("keypair")
+	for _, k := range kinds {
+		if k.scope != InProject {
+			k.clear(&Project{cloud: c})
+		}
+	}
 	c.zoneLimit = map[string]int{}
 	c.zoneUse = map[string]int{}
 	maps.Copy(c.zoneLimit, c.opts.ZoneCapacity)

@@ -141,3 +141,7 @@ func (o BalancerOptions) refersTo(ref string) bool {
 func (p *Project) viewCredentials(c *credentials) Credentials {
 	return Credentials{Ref: c.id, DisplayName: c.name, Username: c.username, Region: p.Region}
 }
+
+func (c *credentials) describe(*Project, *Entry) {}
+
+func (r credentialsReply) createdID() string { return r.Credential.Ref }

@@ -120,3 +120,28 @@ func (p *Project) viewGroup(g *group) Group {
 		Rules: mapSlice(g.rules, p.viewRule), CreatedAt: p.cloud.timestamp(g.created), UpdatedAt: p.cloud.timestamp(g.updated),
 	}
 }
+
+func (g *group) describe(_ *Project, e *Entry) {
+	for _, rule := range g.rules {
+		part := Entry{Kind: "rule"}
+		addDetail(&part, Compared, "direction", rule.Direction)
+		addDetail(&part, Compared, "family", rule.Ethertype)
+		addDetail(&part, Compared, "protocol", jsonOf(rule.Protocol))
+		addDetail(&part, Compared, "ports", jsonOf(rule.PortRange))
+		addDetail(&part, Compared, "icmp", jsonOf(rule.ICMP))
+		addDetail(&part, Compared, "range", rule.IPRange)
+		addDetail(&part, Compared, "group", rule.RemoteSecurityGroupID)
+		e.Parts = append(e.Parts, part)
+	}
+}
+
+func (g *group) fillFact(f *Fact) bool {
+	f.Settings = g.description
+	for _, rule := range g.rules {
+		f.Settings += rule.ID
+		if rule.RemoteSecurityGroupID != "" {
+			f.Uses = append(f.Uses, rule.RemoteSecurityGroupID)
+		}
+	}
+	return true
+}

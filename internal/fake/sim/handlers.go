@@ -130,36 +130,3 @@ func listZones(r *request) (any, error) {
 	}
 	return nil, notFound("region")
 }
-
-// createdID returns the ID of the resource in a create's reply.
-func createdID(result any) string {
-	switch v := result.(type) {
-	case AffinityGroup:
-		return v.ID
-	case Server:
-		return v.ID
-	case Network:
-		return v.ID
-	case NIC:
-		return v.ID
-	case Volume:
-		return v.ID
-	case Snapshot:
-		return v.ID
-	case Backup:
-		return v.ID
-	case KeyPair:
-		return v.Name
-	case credentialsReply:
-		return v.Credential.Ref
-	case Group:
-		return v.ID
-	case Rule:
-		return v.ID
-	case PublicIP:
-		return v.ID
-	case Balancer:
-		return v.Name
-	}
-	return ""
-}

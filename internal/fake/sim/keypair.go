@@ -116,6 +116,8 @@ func (c *Cloud) updateKeyPair(name string, req KeyPairRequest) (KeyPair, error) 
 	return c.viewKeyPair(k), nil
 }
 
+func (p *Project) deleteKeyPair(name string) error { return p.cloud.deleteKeyPair(name) }
+
 // deleteKeyPair succeeds even if servers name the key pair, as they have their own copy of the key.
 func (c *Cloud) deleteKeyPair(name string) error {
 	k, err := c.findKeyPair(name)
@@ -130,4 +132,8 @@ func (c *Cloud) viewKeyPair(k *keyPair) KeyPair {
 		Name: k.name, PublicKey: k.publicKey, Fingerprint: k.fingerprint, Labels: k.labels,
 		CreatedAt: c.timestamp(k.created), UpdatedAt: c.timestamp(k.updated),
 	}
+}
+
+func (k *keyPair) describe(_ *Project, e *Entry) {
+	addDetail(e, OnlyShown, "fingerprint", k.fingerprint)
 }

@@ -14,7 +14,7 @@ func keyPairBody(name string) string {
 }
 
 func TestKeyPairs(t *testing.T) {
-	a := newAPI(t, sim.Options{KeyPairs: []string{}})
+	a := newAPI(t, sim.Options{Catalogue: sim.Catalogue{KeyPairs: []string{}}})
 	network := a.network()
 	a.refuses(404, "resource not found: keypair", "POST /servers", serverBody(network, `"keypairName":"key"`))
 	assert.Equal(t, "90:01:50:98:3c:d2:4f:b0:d6:96:3f:7d:28:e1:7f:72", a.ok("POST /v2/keypairs", keyPairBody("key")).at("fingerprint"))
@@ -28,7 +28,7 @@ func TestKeyPairs(t *testing.T) {
 
 	assert.JSONEq(t, `{"b":"2"}`, a.ok("PATCH /v2/keypairs/key", `{"labels":{"a":null,"b":"2"}}`).at("labels"))
 	assert.Equal(t, list("key"), a.ok("GET /v2/keypairs?label_selector=b%3D2").at("items.*.name"))
-	assert.Contains(t, a.Dump(), "key-pair key ")
+	assert.Contains(t, a.Dump(), "keypair key ")
 	a.ok("DELETE /v2/keypairs/key")
 	a.gone("/v2/keypairs/key")
 	a.refuses(404, "keypair", "DELETE /v2/keypairs/key")

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -193,4 +194,23 @@ func (p *Project) viewNetwork(n *network) Network {
 		view.IPv4.PublicIP = n.egress
 	}
 	return view
+}
+
+func (n *network) describe(_ *Project, e *Entry) {
+	addDetail(e, Compared, "status", n.status)
+	for _, s := range []*subnet{n.v4, n.v6} {
+		if s != nil {
+			// The cloud may choose the range.
+			addDetail(e, OnlyShown, "prefix", s.pool.prefix)
+			addDetail(e, OnlyCompared, "prefix length", s.pool.prefix.Bits())
+			addDetail(e, Compared, "nameservers", s.nameservers...)
+		}
+	}
+	addDetail(e, Compared, "isolated", n.isolated)
+}
+
+func (n *network) fillFact(f *Fact) bool {
+	f.Settings = fmt.Sprint(n.edits)
+	f.Failed = n.status == "FAILED"
+	return true
 }

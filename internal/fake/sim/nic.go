@@ -2,8 +2,10 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 )
 
 // NIC is a network interface on the wire.
@@ -241,4 +243,41 @@ func viewNIC(n *nic) NIC {
 		}
 	}
 	return v
+}
+
+func (n *nic) describe(_ *Project, e *Entry) {
+	e.addAddresses(n.v4, n.v6)
+	addDetail(e, OnlyShown, "type", n.kind)
+	addDetail(e, Compared, "network", n.network.id)
+	addDetail(e, Compared, "server", e.Holder)
+	// A load balancer adds and removes its own group by itself.
+	ownGroups := slices.DeleteFunc(slices.Clone(n.groups), func(g *group) bool { return g.internal })
+	addDetail(e, Compared, "groups", idsOf(ownGroups)...)
+	addDetail(e, Compared, "allows", n.allowed...)
+}
+
+func (p *Project) deleteNICAnywhere(id string) error {
+	return p.deleteNIC(p.nics.byID[id].network.id, id)
+}
+
+func (n *nic) fillFact(f *Fact) bool {
+	f.Uses = []string{n.network.id}
+	for _, g := range n.groups {
+		// A load balancer adds and removes its own group by itself.
+		if !g.internal {
+			f.Uses = append(f.Uses, g.id)
+		}
+	}
+	if n.publicIP != nil {
+		f.Uses = append(f.Uses, n.publicIP.id)
+	}
+	if n.server != nil {
+		f.Holder = n.server.id
+		f.Deleting = n.deleteWithServer && n.server.deleting
+	}
+	f.Settings = n.description
+	if len(n.allowed) > 0 || !n.security {
+		f.Settings = fmt.Sprint(n.description, n.allowed, n.security)
+	}
+	return true
 }

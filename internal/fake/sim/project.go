@@ -46,21 +46,15 @@ type Project struct {
 }
 
 func (p *Project) reset() {
-	p.servers = newTable[*server]("server")
-	p.credentials = newTable[*credentials]("credentials")
-	p.networks = newTable[*network]("network")
-	p.nics = newTable[*nic]("nic")
-	p.volumes = newTable[*volume]("volume")
-	p.snapshots = newTable[*snapshot]("snapshot")
-	p.backups = newTable[*backup]("backup")
+	for _, k := range kinds {
+		if k.scope == InProject {
+			k.clear(p)
+		}
+	}
 	p.copyIDs = map[string]bool{}
-	p.groups = newTable[*group]("security group")
-	p.publicIPs = newTable[*publicIP]("public ip")
-	p.balancers = newTable[*balancer]("load balancer")
 	p.limits = map[Quota]int{}
 	p.usage = map[Quota]int{}
 	maps.Copy(p.limits, p.cloud.opts.Quotas)
-	p.affinityGroups = newTable[*affinityGroup]("affinity group")
 	p.deletedAffinityGroups = map[string]bool{}
 	p.requests = nil
 }
@@ -100,7 +94,7 @@ func (p *Project) newRequestedResource(name string, labels Labels) resource {
 // UseID sets the ID of the one resource that the current call of Direct goes on
 // to create. If id is empty, an ID is generated as usual.
 func (p *Project) UseID(id string) error {
-	if p.servers.has(id) || p.networks.has(id) || p.nics.has(id) || p.volumes.has(id) || p.copyIDs[id] || p.groups.has(id) || p.publicIPs.has(id) {
+	if p.copyIDs[id] || slices.ContainsFunc(kinds, func(k kind) bool { return k.scope == InProject && k.has(p, id) }) {
 		return conflict("ID %s is taken", id)
 	}
 	p.chosenID = id

@@ -136,3 +136,15 @@ func viewPublicIP(ip *publicIP) PublicIP {
 	}
 	return v
 }
+
+func (ip *publicIP) describe(_ *Project, e *Entry) {
+	e.addAddresses(ip.addr)
+	addDetail(e, Compared, "nic", e.Holder)
+}
+
+func (ip *publicIP) fillFact(f *Fact) bool {
+	if ip.nic != nil {
+		f.Holder = ip.nic.id
+	}
+	return true
+}

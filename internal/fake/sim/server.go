@@ -3,8 +3,10 @@ package sim
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -232,4 +234,44 @@ func viewServerNIC(n *nic) ServerNIC {
 		v.PublicIP = n.publicIP.addr
 	}
 	return v
+}
+
+func (s *server) describe(_ *Project, e *Entry) {
+	addDetail(e, Compared, "status", s.status)
+	if s.failure != "" {
+		addDetail(e, OnlyShown, "error", strconv.Quote(s.failure))
+	}
+	if s.power() != powerStatus[s.status] {
+		addDetail(e, Compared, "power", s.power())
+	}
+	addDetail(e, Compared, "type", s.machineType)
+	addDetail(e, Compared, "zone", s.zone)
+	addDetail(e, OnlyShown, "ips", mapSlice(s.visibleNICs(), func(n *nic) netip.Addr { return cmp.Or(n.v4, n.v6) })...)
+	source := s.request.bootSource()
+	if source.Type == SourceImage {
+		addDetail(e, Verbatim, "image", source.ID)
+	}
+	addDetail(e, Compared, "keypair", s.keypair)
+	addDetail(e, OnlyCompared, "user data", len(s.userData) > 0)
+	addDetail(e, OnlyCompared, "config drive", s.configDrive)
+	// The server leaves a group that is deleted, which must not hide that it was made in one.
+	addDetail(e, OnlyCompared, "affinity group", s.request.AffinityGroup)
+	addDetail(e, OnlyCompared, "metadata", Pairs(s.metadata)...)
+	addDetail(e, OnlyCompared, "service account", s.mails...)
+}
+
+func (s *server) fillFact(f *Fact) bool {
+	f.Uses = slices.Concat(idsOf(s.nics), idsOf(s.volumes), idsOf(s.pendingGroups))
+	if s.pendingNetwork != nil {
+		f.Uses = append(f.Uses, s.pendingNetwork.id)
+	}
+	if s.affinityGroup != "" {
+		f.Uses = append(f.Uses, s.affinityGroup)
+	}
+	if len(s.metadata) > 0 {
+		f.Settings = fmt.Sprint(s.metadata)
+	}
+	hasCrashed := s.forcedPower.status == s.status && s.forcedPower.power != powerStatus[s.status]
+	f.Failed = s.status == statusError || hasCrashed
+	return s.status != statusDeleted
 }

@@ -107,3 +107,15 @@ func (p *Project) viewCopy(s *volumeCopy) Snapshot {
 		CreatedAt: p.cloud.timestamp(s.created), UpdatedAt: p.cloud.timestamp(s.updated),
 	}
 }
+
+func (s *snapshot) describe(_ *Project, e *Entry) {
+	addDetail(e, Compared, "status", s.status)
+	addDetail(e, Compared, "gigabytes", s.size)
+	addDetail(e, Compared, "volume", s.volumeID)
+}
+
+func (s *snapshot) fillFact(f *Fact) bool {
+	f.Uses = []string{s.volumeID}
+	f.Settings = s.description
+	return true
+}

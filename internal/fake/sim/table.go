@@ -28,6 +28,9 @@ type resource struct {
 
 func (r *resource) base() *resource { return r }
 
+// fillFact is for a kind of which the referee needs to know no more.
+func (r *resource) fillFact(*Fact) bool { return true }
+
 // cancelSteps cancels the steps that are scheduled for r, a deletion included.
 func (r *resource) cancelSteps() {
 	r.epoch++

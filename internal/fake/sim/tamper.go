@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"errors"
-	"fmt"
 )
 
 var errSetDeleted = errors.New("DELETED cannot be set: remove the resource instead")
@@ -105,41 +104,4 @@ func (p *Project) ExtendNICs(serverID string, groups, allowed []string) error {
 		}
 	}
 	return nil
-}
-
-// Remove deletes the resource of any kind that has this ID, the load balancer or
-// key pair that has this name, or the credentials that have this reference.
-func (p *Project) Remove(id string) error {
-	switch {
-	case p.servers.has(id):
-		return p.deleteServer(id)
-	case p.affinityGroups.has(id):
-		return p.deleteAffinityGroup(id)
-	case p.networks.has(id):
-		return p.deleteNetwork(id)
-	case p.nics.has(id):
-		return p.deleteNIC(p.nics.byID[id].network.id, id)
-	case p.volumes.has(id):
-		return p.deleteVolume(id, true)
-	case p.snapshots.has(id):
-		return p.deleteSnapshot(id)
-	case p.backups.has(id):
-		return p.deleteBackup(id, true)
-	case p.groups.has(id):
-		return p.deleteGroup(id)
-	case p.publicIPs.has(id):
-		return p.deletePublicIP(id)
-	case p.balancers.has(id):
-		return p.deleteBalancer(id)
-	case p.credentials.has(id):
-		return p.deleteCredentials(id)
-	case p.cloud.keyPairs.has(id):
-		return p.cloud.deleteKeyPair(id)
-	}
-	for groupID := range p.groups.byID {
-		if p.deleteRule(groupID, id) == nil {
-			return nil
-		}
-	}
-	return fmt.Errorf("project %s in %s holds no such resource", p.ID, p.Region)
 }

@@ -1,10 +1,7 @@
 package sim
 
 import (
-	"fmt"
 	"net/netip"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -82,138 +79,17 @@ func (p *Project) observeWrite(r *request, call *Call) (done func()) {
 // Truth returns the project's true state.
 func (p *Project) Truth() Truth {
 	t := make(Truth, 0, len(p.servers.byID)+len(p.nics.byID)+len(p.volumes.byID)+len(p.groups.byID))
-	t = appendFacts(t, &p.servers, (*server).fillFact)
-	t = appendFacts(t, &p.nics, (*nic).fillFact)
-	t = appendFacts(t, &p.volumes, (*volume).fillFact)
-	t = appendFacts(t, &p.snapshots, (*snapshot).fillFact)
-	t = appendFacts(t, &p.backups, (*backup).fillFact)
-	t = appendFacts(t, &p.publicIPs, (*publicIP).fillFact)
-	t = appendFacts(t, &p.groups, (*group).fillFact)
-	t = appendFacts(t, &p.affinityGroups, (*affinityGroup).fillFact)
-	t = appendFacts(t, &p.networks, (*network).fillFact)
-	return appendFacts(t, &p.balancers, (*balancer).fillFact)
-}
-
-// appendFacts appends a table's resources. fill adds what is particular to the
-// kind, and reports whether the resource exists.
-func appendFacts[T row](t Truth, from *table[T], fill func(T, *Fact) bool) Truth {
-	for _, v := range userResources(from) {
-		r := v.base()
-		t = append(t, Fact{Kind: from.kind, ID: r.id, Name: r.name, Labels: r.labels, CreatedAt: r.created, ListedAt: r.listedAt, Deleting: r.deleting})
-		if !fill(v, &t[len(t)-1]) {
-			t = t[:len(t)-1]
+	for _, k := range kinds {
+		if k.scope != InProject {
+			continue
 		}
-	}
-	return t
-}
-
-func (s *server) fillFact(f *Fact) bool {
-	f.Uses = slices.Concat(idsOf(s.nics), idsOf(s.volumes), idsOf(s.pendingGroups))
-	if s.pendingNetwork != nil {
-		f.Uses = append(f.Uses, s.pendingNetwork.id)
-	}
-	if s.affinityGroup != "" {
-		f.Uses = append(f.Uses, s.affinityGroup)
-	}
-	if len(s.metadata) > 0 {
-		f.Settings = fmt.Sprint(s.metadata)
-	}
-	hasCrashed := s.forcedPower.status == s.status && s.forcedPower.power != powerStatus[s.status]
-	f.Failed = s.status == statusError || hasCrashed
-	return s.status != statusDeleted
-}
-
-func (n *nic) fillFact(f *Fact) bool {
-	f.Uses = []string{n.network.id}
-	for _, g := range n.groups {
-		// A load balancer adds and removes its own group by itself.
-		if !g.internal {
-			f.Uses = append(f.Uses, g.id)
-		}
-	}
-	if n.publicIP != nil {
-		f.Uses = append(f.Uses, n.publicIP.id)
-	}
-	if n.server != nil {
-		f.Holder = n.server.id
-		f.Deleting = n.deleteWithServer && n.server.deleting
-	}
-	f.Settings = n.description
-	if len(n.allowed) > 0 || !n.security {
-		f.Settings = fmt.Sprint(n.description, n.allowed, n.security)
-	}
-	return true
-}
-
-func (v *volume) fillFact(f *Fact) bool {
-	s := v.server
-	if s != nil {
-		f.Holder = s.id
-		f.Deleting = s.deleting && v.goesWithServer() && len(v.snapshots) == 0
-	}
-	f.Settings = fmt.Sprint(v.description, v.bootable, v.quotaSize, v.goesWithServer(), v.status == statusDetaching)
-	f.Failed = strings.HasPrefix(v.status, statusError)
-	return v.status != statusDeleted
-}
-
-func (s *snapshot) fillFact(f *Fact) bool {
-	f.Uses = []string{s.volumeID}
-	f.Settings = s.description
-	return true
-}
-
-func (b *backup) fillFact(f *Fact) bool {
-	f.Settings = b.description
-	return true
-}
-
-func (ip *publicIP) fillFact(f *Fact) bool {
-	if ip.nic != nil {
-		f.Holder = ip.nic.id
-	}
-	return true
-}
-
-func (g *group) fillFact(f *Fact) bool {
-	f.Settings = g.description
-	for _, rule := range g.rules {
-		f.Settings += rule.ID
-		if rule.RemoteSecurityGroupID != "" {
-			f.Uses = append(f.Uses, rule.RemoteSecurityGroupID)
-		}
-	}
-	return true
-}
-
-func (g *affinityGroup) fillFact(f *Fact) bool {
-	f.Settings = g.policy
-	return true
-}
-
-func (n *network) fillFact(f *Fact) bool {
-	f.Settings = fmt.Sprint(n.edits)
-	f.Failed = n.status == "FAILED"
-	return true
-}
-
-func (b *balancer) fillFact(f *Fact) bool {
-	f.Labels = b.spec.Labels
-	f.Settings = fmt.Sprint(b.writes)
-	f.Failed = b.forced.status == balancerError || len(b.forced.problems) > 0 || len(b.infraProblems()) > 0
-	f.Uses = []string{b.network.id}
-	f.Pools = make(map[string][]netip.Addr, len(b.spec.TargetPools))
-	front := b.frontNIC()
-	if front != nil && front.publicIP != nil {
-		f.Uses = append(f.Uses, front.publicIP.id)
-	}
-	for _, pool := range b.spec.TargetPools {
-		f.Pools[pool.Name] = mapSlice(pool.Targets, func(t Target) netip.Addr { return t.IP })
-		for _, t := range pool.Targets {
-			n := b.network.nicAt[t.IP]
-			if n != nil && n.server != nil {
-				f.Uses = append(f.Uses, n.id, n.server.id)
+		for _, m := range k.all(p) {
+			r := m.base()
+			t = append(t, Fact{Kind: k.name, ID: r.id, Name: r.name, Labels: r.labels, CreatedAt: r.created, ListedAt: r.listedAt, Deleting: r.deleting})
+			if r.internal || !m.fillFact(&t[len(t)-1]) {
+				t = t[:len(t)-1]
 			}
 		}
 	}
-	return true
+	return t
 }

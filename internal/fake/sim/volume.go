@@ -3,7 +3,9 @@ package sim
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -306,4 +308,24 @@ func (p *Project) viewVolume(v *volume) Volume {
 		}
 	}
 	return view
+}
+
+func (v *volume) describe(p *Project, e *Entry) {
+	addDetail(e, Compared, "status", p.viewVolume(v).Status)
+	addDetail(e, Compared, "gigabytes", v.size)
+	addDetail(e, Compared, "zone", v.zone)
+	addDetail(e, Compared, "class", v.class)
+	addDetail(e, Compared, "encrypted", v.encrypted)
+	addDetail(e, Compared, "server", e.Holder)
+}
+
+func (v *volume) fillFact(f *Fact) bool {
+	s := v.server
+	if s != nil {
+		f.Holder = s.id
+		f.Deleting = s.deleting && v.goesWithServer() && len(v.snapshots) == 0
+	}
+	f.Settings = fmt.Sprint(v.description, v.bootable, v.quotaSize, v.goesWithServer(), v.status == statusDetaching)
+	f.Failed = strings.HasPrefix(v.status, statusError)
+	return v.status != statusDeleted
 }
