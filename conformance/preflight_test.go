@@ -38,7 +38,7 @@ func TestPreflightStopsWithOneMessage(t *testing.T) {
 		}, `(?s)-zone to one of eu01-1.*networks: the run needs 8, and 2 of 3 are free.*load balancers: the run needs 2, and 1 of 2`, 0},
 		"vCPUs for any type":  {quota(fake.QuotaVCPUs, 2), `vCPUs.*needs 10, and 0 of 2`, 0},
 		"vCPUs for this type": {quota(fake.QuotaVCPUs, 18), `vCPUs, with 2 for each.*needs 16`, 2},
-		"RAM":                 {quota(fake.QuotaRAMMiB, 50000), `RAM, with 8192 for each`, 2},
+		"RAM":                 {quota(fake.QuotaRAMMiB, 25000), `RAM, with 4096 for each`, 2},
 		"image":               {func(b *Backend, _ *fake.Cloud) { b.ImageID = unusedID() }, `set -image .* 32 GB\n`, 2},
 		"machine type":        {func(b *Backend, _ *fake.Cloud) { b.MachineType = "x9.2" }, `set -machine-type \(now x9.2\)`, 2},
 		"role":                {refusing(fake.OpCreateNetwork, "no"), `a role that may create and delete networks`, 1},

@@ -23,7 +23,7 @@ const timingTolerance = 3 * time.Second
 // can measure without harm.
 var notInAProfile = []string{
 	"Seed", "Speed", "RequestsPerSecond", "RequestBurst", "RequireAuth", "TokenLifetime", "Catalogue", "Quotas", "ZoneCapacity",
-	"NoCapacityTime",
+	"MachineTypeCapacity", "NoCapacityTime",
 }
 
 // flipped returns options that differ from fake.Realistic in all that a profile holds.

@@ -20,7 +20,7 @@ const (
 // The Seed methods use them as defaults.
 const (
 	// ImageID is the ID of an image to boot from.
-	ImageID = "00000000-0000-4000-8000-000000000002"
+	ImageID = sim.DefaultImageID
 	// MachineType is a machine type with two vCPUs.
 	MachineType = "c2i.2"
 )
@@ -48,6 +48,7 @@ func New(opts Options) *Cloud {
 	panicOnError("New", opts.check())
 	modelOptions, err := opts.inRealTime().forModel()
 	panicOnError("New", err)
+	panicOnError("New", modelOptions.Catalogue.Check())
 	c := &Cloud{sim: sim.New(modelOptions), speed: speed.Factor(opts.Speed)}
 	c.Project = c.AddProject(defaultProjectID, defaultRegion)
 	if opts.RequireAuth {
@@ -90,7 +91,13 @@ func (c *Cloud) Advance(d time.Duration) {
 
 // SetZoneCapacity changes an entry of [Options.ZoneCapacity] for servers
 // created from now on. A negative count removes the limit.
-func (c *Cloud) SetZoneCapacity(zone string, servers int) { c.sim.SetZoneCapacity(zone, servers) }
+func (c *Cloud) SetZoneCapacity(zone string, servers int) { c.sim.SetCapacity(zone, "", servers) }
+
+// SetMachineTypeCapacity changes an entry of [Options.MachineTypeCapacity] for servers
+// created from now on. A negative count removes the limit.
+func (c *Cloud) SetMachineTypeCapacity(zone, machineType string, servers int) {
+	c.sim.SetCapacity(zone, machineType, servers)
+}
 
 // Dump describes every resource of every project for a human reader, including
 // those that the cloud created for its own use. The text contains no user data
@@ -98,7 +105,7 @@ func (c *Cloud) SetZoneCapacity(zone string, servers int) { c.sim.SetZoneCapacit
 func (c *Cloud) Dump() string { return c.sim.Dump() }
 
 // Reset deletes all resources, faults and recorded calls, and restores the
-// quotas and zone capacities set in [Options]. It keeps projects, keys, tokens,
+// quotas, capacities and catalogue set in [Options]. It keeps projects, keys, tokens,
 // hooks and [Cloud.AllowOnly] restrictions.
 func (c *Cloud) Reset() { c.sim.Reset() }
 

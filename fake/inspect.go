@@ -98,7 +98,7 @@ func (p *Project) SetLoadBalancerStatus(name, status string, problems ...stackit
 }
 
 // Remove deletes a resource immediately, without going through the API. id is
-// the ID of a resource of any kind, or the name of a load balancer. Whatever
+// the ID of a resource of any kind, or the name of one that has no ID. Whatever
 // the API would delete along with it is deleted too. It returns an error if the
 // resource does not exist, or is a network, volume or security group in use.
 func (p *Project) Remove(id string) error {

@@ -82,7 +82,7 @@ type Options struct {
 	// TokenLifetime is how long an access token is valid. The default is an hour.
 	TokenLifetime time.Duration
 
-	// Catalogue limits the images, machine types and key pairs that exist.
+	// Catalogue replaces or limits the images, machine types and key pairs that exist.
 	Catalogue Catalogue
 	// Quotas are each project's limits. A quota without an entry is unlimited.
 	Quotas map[Quota]int
@@ -90,6 +90,9 @@ type Options struct {
 	// all projects. A create beyond that is accepted, and the server's boot ends in
 	// ERROR: see NoCapacityTime. A zone without an entry is unlimited.
 	ZoneCapacity map[string]int
+	// MachineTypeCapacity is the same for the servers of one machine type, by zone
+	// and then by type. A server needs room under both limits.
+	MachineTypeCapacity map[string]map[string]int
 	// PageSize, if set, is the maximum number of load balancers on one page of a
 	// list.
 	PageSize int
@@ -104,15 +107,55 @@ type Options struct {
 	Assume Assumptions
 }
 
-// Catalogue lists what servers can be created from. A nil list accepts any
-// well-formed value; an empty one accepts none.
+// Catalogue says what servers can be created from. By default the API lists a dozen
+// machine types, such as [MachineType] and n1.14d.g1, and three public images, such as
+// [ImageID]. A create also accepts any other well-formed value.
+//
+// [Project.Remove] takes a machine type or an image away, so that a create with it fails.
 type Catalogue struct {
-	// ImageIDs are the IDs of the images that exist.
-	ImageIDs []string
-	// MachineTypes are the names of the machine types that exist.
+	// MachineSizes, unless nil, are listed in place of the default machine types.
+	MachineSizes []MachineSize
+	// Images, unless nil, are listed in place of the default images.
+	Images []CatalogueImage
+
+	// MachineTypes, unless nil, are the only ones that exist beside MachineSizes.
+	// They are listed too.
 	MachineTypes []string
-	// KeyPairs are the names of the key pairs that exist.
+	// ImageIDs, unless nil, are the only ones that exist beside Images. They are
+	// listed too.
+	ImageIDs []string
+	// KeyPairs, unless nil, are the only names that a server can use beside those
+	// that have been imported. They are not listed.
 	KeyPairs []string
+}
+
+// A MachineSize describes a machine type. A size that is zero follows from the name,
+// as on STACKIT: c2i.4 has 4 vCPUs, and its family 2 GiB for each.
+type MachineSize struct {
+	// Name is required.
+	Name        string
+	Description string
+	VCPUs       int
+	RAMMiB      int
+	DiskGB      int
+	// ExtraSpecs are reported as they are.
+	ExtraSpecs map[string]string
+}
+
+// A CatalogueImage describes an image.
+type CatalogueImage struct {
+	// ID and Name are required.
+	ID     string
+	Name   string
+	Labels map[string]string
+	// Architecture is "x86", the default, or "arm64".
+	Architecture string
+	// MinDiskGB and MinRAMMiB are reported, and not enforced.
+	MinDiskGB int
+	MinRAMMiB int
+	// Private makes it the project's own. The API lists a public image only if it is
+	// asked for all.
+	Private bool
 }
 
 // Assumptions are points on which the real cloud may differ from the fake's
@@ -161,8 +204,7 @@ type Assumptions struct {
 // Quota names a resource limit of a project.
 type Quota string
 
-// The quotas. A machine type has as many vCPUs as the number after its dot, 4
-// for c2i.4, and 4096 MiB for each.
+// The quotas. A server uses the vCPUs and RAM of its [MachineSize].
 const (
 	QuotaVCPUs              = Quota(sim.QuotaVCPU)
 	QuotaRAMMiB             = Quota(sim.QuotaRAM)

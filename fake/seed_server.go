@@ -15,8 +15,7 @@ import (
 // SeedServer adds an ACTIVE server, as described at [Project.SeedNetwork]. The
 // spec needs NetworkID or NICIDs; the rest defaults to the name "server",
 // [MachineType] and [ImageID]. Its security groups and allowed addresses are on
-// all of its NICs. Unlike a server that Ensure makes, it reports its image even
-// if it boots from a new volume.
+// all of its NICs. It looks like one that [stackit.Client.ProvisionServer] has made.
 func (p *Project) SeedServer(spec stackit.ServerSpec) *stackit.Server {
 	return seed(p, "SeedServer", spec.ID, serverOf, func() (sim.Server, error) {
 		req, err := serverRequest(spec)
@@ -37,6 +36,9 @@ func (p *Project) SeedServer(spec stackit.ServerSpec) *stackit.Server {
 	})
 }
 
+// defaultBootVolumeGB is what the client asks for.
+const defaultBootVolumeGB = 20
+
 func serverRequest(spec stackit.ServerSpec) (sim.ServerRequest, error) {
 	boot := spec.BootVolume
 	req := sim.ServerRequest{
@@ -48,21 +50,27 @@ func serverRequest(spec stackit.ServerSpec) (sim.ServerRequest, error) {
 		Volumes: spec.VolumeIDs, Networking: sim.Networking{NetworkID: spec.NetworkID, NICIDs: spec.NICIDs},
 		SecurityGroups: spec.SecurityGroups, KeypairName: spec.KeyPairName, AffinityGroup: spec.AffinityGroupID,
 		ConfigDrive: spec.ConfigDrive, UserData: slices.Clone(spec.UserData),
-		ServiceAccountMails: slices.Clone(spec.ServiceAccountMails), Metadata: sim.MetadataPatch{},
-	}
-	if boot.VolumeID != "" {
-		req.BootVolume.Source = &sim.Source{Type: sim.SourceVolume, ID: boot.VolumeID}
-	} else {
-		req.ImageID = cmp.Or(spec.ImageID, ImageID)
+		ServiceAccountMails: slices.Clone(spec.ServiceAccountMails),
 	}
 	if boot.DeleteWithServer != nil {
 		req.BootVolume.DeleteOnTermination = *boot.DeleteWithServer
 	}
-	if boot.Ephemeral {
+	imageID := cmp.Or(spec.ImageID, ImageID)
+	switch {
+	case boot.Ephemeral:
+		req.ImageID = imageID
 		req.BootVolume = nil
+	case boot.VolumeID != "":
+		req.BootVolume.Source = &sim.Source{Type: sim.SourceVolume, ID: boot.VolumeID}
+	default:
+		req.BootVolume.Source = &sim.Source{Type: sim.SourceImage, ID: imageID}
+		req.BootVolume.Size = new(cmp.Or(boot.SizeGB, defaultBootVolumeGB))
 	}
 	if spec.ProvisionAgent != nil {
 		req.Agent = &sim.Agent{Provisioned: new(*spec.ProvisionAgent)}
+	}
+	if len(spec.Metadata) > 0 {
+		req.Metadata = sim.MetadataPatch{}
 	}
 	for key, value := range spec.Metadata {
 		raw, err := json.Marshal(value)

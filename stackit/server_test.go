@@ -56,7 +56,7 @@ func TestTheBootVolumeGoesOnlyIfItWasMadeForTheServer(t *testing.T) {
 	})
 }
 
-func TestEnsureAdoptsWithOneReadAndKeepsOthersLabels(t *testing.T) {
+func TestEnsureAdoptsWithoutAWriteAndKeepsOthersLabels(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		seed := w.spec("a")
 		seed.Labels["theirs"] = "x"
@@ -64,7 +64,9 @@ func TestEnsureAdoptsWithOneReadAndKeepsOthersLabels(t *testing.T) {
 		spec := w.spec("a")
 		spec.UserData = []byte("another token")
 		assert.Len(t, w.ensure(spec, stackit.Unchanged).NICs, 1)
-		assert.Len(t, w.Calls(), 1)
+		assert.Len(t, w.Calls(), 2, "the list, and once the boot volume for its image")
+		w.ensure(spec, stackit.Unchanged)
+		assert.Len(t, w.Calls(), 3)
 
 		spec.Labels = stackit.Labels{"cluster": "b"}
 		want := stackit.Labels{"kubernetes.io/machine": "a", "cluster": "b", "theirs": "x"}

@@ -370,7 +370,7 @@ func TestMetadataIsComparedAsItEnds(t *testing.T) {
 		s.Events = specEdited
 		return s
 	}
-	assert.Contains(t, strings.Join(faketest.Stories(t, editing(true)), ""), "metadata team=team-blue")
+	assert.Contains(t, strings.Join(faketest.Stories(t, editing(true)), ""), "metadata team=\"team-blue\"")
 
 	// After this crash, the successor creates the server from the edited spec.
 	correct := editing(false)

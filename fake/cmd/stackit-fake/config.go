@@ -20,11 +20,12 @@ type config struct {
 	Seed    uint64
 	Speed   *float64
 
-	Timings      timings
-	Assumptions  fake.Assumptions
-	Catalogue    fake.Catalogue
-	Quotas       quotas
-	ZoneCapacity map[string]int
+	Timings             timings
+	Assumptions         fake.Assumptions
+	Catalogue           fake.Catalogue
+	Quotas              quotas
+	ZoneCapacity        map[string]int
+	MachineTypeCapacity map[string]map[string]int
 
 	UnfilledNICs                bool
 	RequestsPerSecond           float64

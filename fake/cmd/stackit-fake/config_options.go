@@ -75,6 +75,7 @@ func (c config) options(flags overrides) fake.Options {
 	opts.Catalogue = c.Catalogue
 	opts.Quotas = c.Quotas
 	opts.ZoneCapacity = c.ZoneCapacity
+	opts.MachineTypeCapacity = c.MachineTypeCapacity
 	opts.RequestsPerSecond = c.RequestsPerSecond
 	opts.RequestBurst = c.RequestBurst
 	opts.UnfilledNICs = c.UnfilledNICs

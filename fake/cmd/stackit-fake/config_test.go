@@ -120,8 +120,8 @@ func TestTheFileSetsEveryOption(t *testing.T) {
 		value := map[reflect.Kind]string{reflect.Bool: "true", reflect.Int: "400"}[field.Type.Kind()]
 		assumptions = append(assumptions, `"`+keyOf(field)+`":`+value)
 	}
-	opts := optionsOf(t, v1(`"seed":1,"speed":2,"quotas":{},"zoneCapacity":{},"unfilledNICs":true,"requestsPerSecond":1,
-		"requestBurst":1,"pageSize":1,"loadBalancerServiceOnDemand":true,"catalogue":{"imageIDs":[],"machineTypes":[],"keyPairs":[]},
+	opts := optionsOf(t, v1(`"seed":1,"speed":2,"quotas":{},"zoneCapacity":{},"machineTypeCapacity":{},"unfilledNICs":true,"requestsPerSecond":1,
+		"requestBurst":1,"pageSize":1,"loadBalancerServiceOnDemand":true,"catalogue":{"imageIDs":[],"machineTypes":[],"keyPairs":[],"images":[],"machineSizes":[]},
 		"timings":{`+strings.Join(durations, ",")+`},"assumptions":{`+strings.Join(assumptions, ",")+`}`))
 	for _, section := range []any{opts, opts.Assume, opts.Catalogue} {
 		for field, value := range reflect.ValueOf(section).Fields() {

@@ -2,12 +2,12 @@ package sim
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net/netip"
 	"regexp"
 	"slices"
 	"sync"
+	"time"
 )
 
 // publicRange is reserved for benchmarking, so no real host has these addresses.
@@ -32,11 +32,16 @@ type Cloud struct {
 
 	projects  []*Project
 	publicIPs *addrPool
-	zoneLimit map[string]int
-	zoneUse   map[string]int
+	// capacity holds how many servers fit, and placed how many there are.
+	capacity, placed map[hostPool]int
 
-	keyPairs       table[*keyPair]
-	lastKeyPairSeq uint64
+	// All projects share these.
+	keyPairs     table[*keyPair]
+	machineTypes table[*machineType]
+	images       table[*image]
+	// withdrawn holds the machine types and images that have been removed.
+	withdrawn     map[string]bool
+	lastSharedSeq uint64
 
 	bucket        tokenBucket
 	auth          authority
@@ -77,9 +82,9 @@ func (c *Cloud) reset() {
 			k.clear(&Project{cloud: c})
 		}
 	}
-	c.zoneLimit = map[string]int{}
-	c.zoneUse = map[string]int{}
-	maps.Copy(c.zoneLimit, c.opts.ZoneCapacity)
+	c.now = time.Now()
+	c.fillCatalogue()
+	c.resetCapacity()
 	c.faults = nil
 	c.calls = nil
 	c.bodies = bodyLog{}
@@ -119,21 +124,4 @@ func (c *Cloud) project(id, region string) *Project {
 		return nil
 	}
 	return c.projects[i]
-}
-
-// SetZoneCapacity limits the servers in a zone. A negative count removes the
-// limit.
-func (c *Cloud) SetZoneCapacity(zone string, servers int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.zoneLimit[zone] = servers
-}
-
-func (c *Cloud) hasCapacity(zone string) bool {
-	limit, ok := c.zoneLimit[zone]
-	return c.direct || !ok || limit < 0 || c.zoneUse[zone] < limit
-}
-
-func (c *Cloud) inCatalogue(catalogue []string, name string) bool {
-	return c.direct || catalogue == nil || slices.Contains(catalogue, name)
 }

@@ -25,7 +25,7 @@ func TestOnlyAMissingResourceOrProjectIs404(t *testing.T) {
 	a.refuses(403, `"message":"Service not enabled"`, "GET "+elsewhere+"/load-balancers")
 	a.refuses(400, "invalid uuid", "GET /servers/AAAAAAAA-3333-4333-8333-333333333333")
 	a.refuses(400, "invalid uuid", "GET /servers/a%2Fnics")
-	for _, line := range []string{"POST /servers/" + missingID + "/rescue", "PUT /servers", "GET /servers/", "GET /images", "GET /v1/anything"} {
+	for _, line := range []string{"POST /servers/" + missingID + "/rescue", "PUT /servers", "GET /servers/", "POST /images", "GET /machine-types?filter=x", "GET /v1/anything"} {
 		a.refuses(501, "does not implement", line)
 	}
 	a.refuses(501, `"code":12,"message":"the fake does not implement GET `+projectPath+"/plans", "GET /plans")

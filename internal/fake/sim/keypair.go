@@ -62,11 +62,8 @@ func (c *Cloud) createKeyPair(req KeyPairRequest) (KeyPair, error) {
 	if c.keyPairs.has(name) {
 		return KeyPair{}, conflict("keypair %s already exists", name)
 	}
-	c.lastKeyPairSeq++
-	k := &keyPair{publicKey: req.PublicKey, fingerprint: fingerprint, resource: resource{
-		id: name, name: name, labels: req.Labels.apply(nil), seq: c.lastKeyPairSeq,
-		created: c.now, updated: c.now, listedAt: c.now.Add(c.effectiveDuration(c.opts.ListLag)),
-	}}
+	k := &keyPair{resource: c.newSharedResource(name, name, req.Labels.apply(nil)), publicKey: req.PublicKey, fingerprint: fingerprint}
+	k.listedAt = c.now.Add(c.effectiveDuration(c.opts.ListLag))
 	c.keyPairs.add(k)
 	return c.viewKeyPair(k), nil
 }
@@ -96,7 +93,7 @@ func (c *Cloud) findKeyPair(name string) (*keyPair, error) {
 
 // hasKeyPair reports whether a server may name this key pair.
 func (c *Cloud) hasKeyPair(name string) bool {
-	return c.keyPairs.has(name) || c.inCatalogue(c.opts.Catalogue.KeyPairs, name)
+	return accepts(c, &c.keyPairs, c.opts.Catalogue.KeyPairs, name)
 }
 
 func (c *Cloud) getKeyPair(name string) (KeyPair, error) {

@@ -20,6 +20,8 @@ var kinds = []kind{
 	define("load balancer", InProject, func(p *Project) *table[*balancer] { return &p.balancers }, (*Project).deleteBalancer),
 	define("credentials", InProject, func(p *Project) *table[*credentials] { return &p.credentials }, (*Project).deleteCredentials),
 	define("keypair", InAccount, func(p *Project) *table[*keyPair] { return &p.cloud.keyPairs }, (*Project).deleteKeyPair),
+	define("machine type", InCatalogue, func(p *Project) *table[*machineType] { return &p.cloud.machineTypes }, (*Project).removeMachineType),
+	define("image", InCatalogue, func(p *Project) *table[*image] { return &p.cloud.images }, (*Project).removeImage),
 }
 
 // A Scope says whose the resources of a kind are.

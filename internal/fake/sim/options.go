@@ -29,15 +29,37 @@ type Options struct {
 	Catalogue                   Catalogue
 	Quotas                      map[Quota]int
 	ZoneCapacity                map[string]int
+	MachineTypeCapacity         map[string]map[string]int
 	PageSize                    int
 	LoadBalancerServiceOnDemand bool
 	Assume                      Assumptions
 }
 
 type Catalogue struct {
-	ImageIDs     []string
+	MachineSizes []MachineSize
+	Images       []CatalogueImage
 	MachineTypes []string
+	ImageIDs     []string
 	KeyPairs     []string
+}
+
+type MachineSize struct {
+	Name        string
+	Description string
+	VCPUs       int
+	RAMMiB      int
+	DiskGB      int
+	ExtraSpecs  map[string]string
+}
+
+type CatalogueImage struct {
+	ID           string
+	Name         string
+	Labels       map[string]string
+	Architecture string
+	MinDiskGB    int
+	MinRAMMiB    int
+	Private      bool
 }
 
 type Assumptions struct {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 )
 
 // The quotas that the model enforces.
@@ -110,18 +108,4 @@ func (p *Project) balancerQuota() balancerQuota {
 		ProjectID: p.ID, Region: p.Region, Max: p.limit(QuotaBalancers, noBalancerLimit), Used: len(p.balancers.byID),
 		MaxCredentials: p.limit(QuotaCredentials, noBalancerLimit), UsedCredentials: len(p.credentials.byID),
 	}
-}
-
-// ramPerVCPU is in megabytes, for every machine type.
-const ramPerVCPU = 4096
-
-// vCPUs reads a machine type's size from its name: 4 for c2i.4 and for g1a.4d.
-// A name of another form counts as 1.
-func vCPUs(machineType string) int {
-	_, size, _ := strings.Cut(machineType, ".")
-	n, err := strconv.ParseUint(strings.TrimRight(size, "abcdefghijklmnopqrstuvwxyz"), 10, 16)
-	if err != nil || n == 0 {
-		return 1
-	}
-	return int(n)
 }

@@ -139,6 +139,12 @@ var routes = []route{
 	iaas("UpdatePublicIP", "PATCH /public-ips/{id}", http.StatusOK, update((*Project).updatePublicIP)),
 	iaas("DeletePublicIP", "DELETE /public-ips/{id}", http.StatusNoContent, act((*Project).deletePublicIP)),
 
+	iaas("ListMachineTypes", "GET /machine-types", http.StatusOK, listMachineTypes),
+	iaas("GetMachineType", "GET /machine-types/{id}", http.StatusOK, getMachineType),
+	iaas("ListImages", "GET /images", http.StatusOK, listImages),
+	iaas("GetImage", "GET /images/{id}", http.StatusOK, getImage),
+
+	newRoute(iaasAPI, "GetProjectDetails", "GET /v2/projects/{id}", http.StatusOK, getProjectDetails),
 	iaas("ListQuotas", "GET /quotas", http.StatusOK, func(r *request) (any, error) { return r.project.listQuotas(), nil }),
 	newRoute(iaasAPI, "ListAvailabilityZones", "GET /v2/regions/{region}/availability-zones", http.StatusOK, listZones),
 

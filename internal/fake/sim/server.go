@@ -97,12 +97,14 @@ type server struct {
 	readableAt, launched time.Time
 
 	machineType, zone, imageID string
-	keypair, affinityGroup     string
-	agent                      *Agent
-	configDrive                bool
-	metadata                   map[string]json.RawMessage
-	userData                   []byte
-	mails                      []string
+	// size is what it takes from the quota, even once its type is withdrawn.
+	size                   MachineSize
+	keypair, affinityGroup string
+	agent                  *Agent
+	configDrive            bool
+	metadata               map[string]json.RawMessage
+	userData               []byte
+	mails                  []string
 
 	// volumes starts with the boot volume, unless the disk is ephemeral.
 	volumes        []*volume

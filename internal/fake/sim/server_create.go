@@ -31,7 +31,7 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 		req.AvailabilityZone = parts.volumes[0].zone
 	}
 	req.AvailabilityZone = cmp.Or(req.AvailabilityZone, metroZone(p.Region))
-	if err := cmp.Or(p.checkZone(req.AvailabilityZone), p.checkQuota(http.StatusForbidden, req.quotaDemand())); err != nil {
+	if err := cmp.Or(p.checkZone(req.AvailabilityZone), p.checkQuota(http.StatusForbidden, req.quotaDemand(p.cloud.sizeOf(req.MachineType)))); err != nil {
 		return Server{}, err
 	}
 
@@ -70,13 +70,6 @@ func (p *Project) checkCatalogue(req ServerRequest) error {
 		return notFound("keypair")
 	}
 	return p.checkSource(&source)
-}
-
-func (p *Project) checkMachineType(name string) error {
-	if !p.cloud.inCatalogue(p.cloud.opts.Catalogue.MachineTypes, name) {
-		return invalid("machine type is not valid: %s", name)
-	}
-	return nil
 }
 
 func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
@@ -118,9 +111,8 @@ func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
 	return parts, nil
 }
 
-func (r ServerRequest) quotaDemand() quotaDemand {
-	cores := vCPUs(r.MachineType)
-	d := quotaDemand{QuotaVCPU: cores, QuotaRAM: cores * ramPerVCPU}
+func (r ServerRequest) quotaDemand(size MachineSize) quotaDemand {
+	d := quotaDemand{QuotaVCPU: size.VCPUs, QuotaRAM: size.RAMMiB}
 	if r.Networking.NetworkID != "" {
 		d[QuotaNICs] = 1
 	}
@@ -136,7 +128,7 @@ func (r ServerRequest) quotaDemand() quotaDemand {
 func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *server {
 	s := &server{
 		resource: r, status: statusCreating,
-		machineType: req.MachineType, zone: req.AvailabilityZone, imageID: req.ImageID,
+		machineType: req.MachineType, size: p.cloud.sizeOf(req.MachineType), zone: req.AvailabilityZone, imageID: req.ImageID,
 		keypair: req.KeypairName, affinityGroup: req.AffinityGroup, agent: req.Agent, configDrive: req.ConfigDrive,
 		metadata: merge(map[string]json.RawMessage{}, req.Metadata), userData: req.UserData, mails: req.ServiceAccountMails,
 		volumes: parts.volumes, ephemeral: req.BootVolume == nil, deleteBootDisk: req.boot().DeleteOnTermination,
@@ -170,7 +162,6 @@ func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *s
 }
 
 func (p *Project) addComputeUsage(s *server, sign int) {
-	cores := sign * vCPUs(s.machineType)
-	p.usage[QuotaVCPU] += cores
-	p.usage[QuotaRAM] += cores * ramPerVCPU
+	p.usage[QuotaVCPU] += sign * s.size.VCPUs
+	p.usage[QuotaRAM] += sign * s.size.RAMMiB
 }

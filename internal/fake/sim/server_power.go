@@ -122,14 +122,21 @@ func (p *Project) resizeServer(id string, req serverResize) error {
 	if req.MachineType == s.machineType {
 		return invalid("server %s already has machine type %s", id, s.machineType)
 	}
-	more := vCPUs(req.MachineType) - vCPUs(s.machineType)
-	if err := p.checkQuota(http.StatusForbidden, quotaDemand{QuotaVCPU: more, QuotaRAM: more * ramPerVCPU}); err != nil {
+	size := c.sizeOf(req.MachineType)
+	more := quotaDemand{QuotaVCPU: size.VCPUs - s.size.VCPUs, QuotaRAM: size.RAMMiB - s.size.RAMMiB}
+	if err := p.checkQuota(http.StatusForbidden, more); err != nil {
 		return err
 	}
-	// The quota is taken at once, so that two resizes cannot both have the last of it.
+	if !c.hasRoom(hostPool{s.zone, req.MachineType}) {
+		return conflict(noValidHost)
+	}
+	// Quota and room are taken at once, so that two resizes cannot both have the last of them.
 	p.addComputeUsage(s, -1)
+	c.countPlaced(s, -1)
 	s.machineType = req.MachineType
+	s.size = size
 	p.addComputeUsage(s, 1)
+	c.countPlaced(s, 1)
 
 	before := s.status
 	p.transition(s, statusResizing, c.opts.BootTime, func() { s.status = before })

@@ -274,7 +274,7 @@ func TestQuotas(t *testing.T) {
 		status int
 	}{
 		{sim.QuotaVCPU, 3, "/servers", 403},
-		{sim.QuotaRAM, 8192, "/servers", 403},
+		{sim.QuotaRAM, 4096, "/servers", 403},
 		{sim.QuotaVolumes, 1, "/volumes", 413},
 		{sim.QuotaGigabytes, 15, "/volumes", 413},
 		{sim.QuotaPublicIPs, 1, "/public-ips", 429},

@@ -155,9 +155,7 @@ func (p *Project) checkSource(source *Source) error {
 	}
 	switch source.Type {
 	case SourceImage:
-		if !p.cloud.inCatalogue(p.cloud.opts.Catalogue.ImageIDs, source.ID) {
-			return notFound("image")
-		}
+		return p.checkImage(source.ID)
 	case SourceVolume:
 		_, err := p.liveVolume(source.ID)
 		return err

@@ -27,7 +27,7 @@ func counts(t *testing.T) []figure {
 	return []figure{
 		{crowded, "requests, against the baseline's", float64(len(one.create) + len(one.delete)), float64(len(plain.create) + len(plain.delete))},
 		{crowded, "lists of the project", float64(one.create.projectLists() + one.delete.projectLists()), 0},
-		{"EnsureServer, converged", "requests", float64(len(ensure)), 1},
+		{"EnsureServer, converged and repeated", "requests", float64(len(ensure)), 1},
 		{"SetTargets, converged", "requests", float64(len(set)), 1},
 		{"both, converged", "writes", float64(ensure.writes() + set.writes()), 0},
 		{"200 AddTargets on one pool", "writes", float64(add.writes()), 5},
@@ -48,10 +48,12 @@ func poolAndConverged(t *testing.T) (ensure, set, add cost, present int) {
 			Listeners: []stackit.Listener{{Port: 443, Pool: pool.Pool}},
 			Pools:     []stackit.TargetPool{{Name: pool.Pool, Port: 443, Targets: targets}},
 		})
-		ensure = measure(cloud, 1, func(int) {
+		ensureServer := func(int) {
 			_, _, err := client.EnsureServer(ctx, spec)
 			assert.NoError(t, err)
-		})
+		}
+		ensureServer(0) // A client's first call also reads the boot volume.
+		ensure = measure(cloud, 1, ensureServer)
 		set = measure(cloud, 1, func(int) {
 			_, err := client.SetTargets(ctx, pool, stackit.TargetSet{Targets: targets})
 			assert.NoError(t, err)
