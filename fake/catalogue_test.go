@@ -162,7 +162,7 @@ func TestASeededServerLooksLikeACreatedOne(t *testing.T) {
 				spec    stackit.ServerSpec
 			}
 			viewAfter := func(add func(*fake.Cloud, stackit.ServerSpec)) (v view) {
-				synctest.Test(t, func(t *testing.T) {
+				synctest.Test(t, func(*testing.T) {
 					cloud := fake.New(fake.Options{})
 					spec := serverSpec(cloud.SeedNetwork(stackit.NetworkSpec{}).ID)
 					edit(cloud, &spec)
