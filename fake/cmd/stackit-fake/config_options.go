@@ -30,11 +30,9 @@ func (p *profile) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// timings has a key for each duration in [fake.Options].
-type timings map[string]time.Duration
+func timingKeys() []string { return mapSlice(timingFields(), keyOf) }
 
-func (timings) keys() []string { return mapSlice(timingFields(), keyOf) }
-
+// timingFields returns the durations of [fake.Options].
 func timingFields() (fields []reflect.StructField) {
 	for field := range reflect.TypeFor[fake.Options]().Fields() {
 		if field.Type == reflect.TypeFor[time.Duration]() {
@@ -56,33 +54,40 @@ type overrides struct {
 
 // options combines the file with the flags.
 func (c config) options(flags overrides) fake.Options {
-	var opts fake.Options
-	if cmp.Or(flags.profile, c.Profile) == realistic {
-		opts = fake.Realistic()
-	}
-	for _, field := range timingFields() {
-		// No profile has an opinion on lags or token lifetime, so -profile leaves them to the file.
-		overridden := flags.profile != "" && !reflect.ValueOf(fake.Realistic()).FieldByIndex(field.Index).IsZero()
-		d, ok := c.Timings[keyOf(field)]
-		if ok && !overridden {
-			reflect.ValueOf(&opts).Elem().FieldByIndex(field.Index).SetInt(int64(d))
-		}
-	}
-	opts.Seed = *cmp.Or(flags.seed, &c.Seed)
-	opts.Speed = *cmp.Or(flags.speed, c.Speed, new(0.0))
-	opts.RequireAuth = !flags.noAuth
+	opts := c.Options
 	opts.Assume = c.Assumptions
-	opts.Catalogue = c.Catalogue
-	opts.Quotas = c.Quotas
-	opts.ZoneCapacity = c.ZoneCapacity
-	opts.MachineTypeCapacity = c.MachineTypeCapacity
-	opts.RequestsPerSecond = c.RequestsPerSecond
-	opts.RequestBurst = c.RequestBurst
-	opts.UnfilledNICs = c.UnfilledNICs
-	opts.PageSize = c.PageSize
-	opts.LoadBalancerServiceOnDemand = c.LoadBalancerServiceOnDemand
+	opts.Seed = *cmp.Or(flags.seed, &c.Seed)
+	opts.Speed = *cmp.Or(flags.speed, &c.Speed)
+	opts.RequireAuth = !flags.noAuth
+	for _, field := range timingFields() {
+		reflect.ValueOf(&opts).Elem().FieldByIndex(field.Index).SetInt(int64(c.timing(field, flags)))
+	}
 	if flags.report != nil {
-		return withReport(opts, *flags.report)
+		opts.Assume = flags.report.Assume
+		opts.UnfilledNICs = flags.report.UnfilledNICs
+		opts.PageSize = flags.report.PageSize
+		opts.LoadBalancerServiceOnDemand = flags.report.LoadBalancerServiceOnDemand
 	}
 	return opts
+}
+
+// timing returns the value of one of the timingFields.
+func (c config) timing(field reflect.StructField, flags overrides) time.Duration {
+	valueIn := func(opts fake.Options) time.Duration {
+		return time.Duration(reflect.ValueOf(opts).FieldByIndex(field.Index).Int())
+	}
+	isMeasured := field.Name != "TokenLifetime" && field.Name != "NoCapacityTime"
+	if flags.report != nil && isMeasured {
+		return valueIn(*flags.report)
+	}
+	// No profile has an opinion on lags or token lifetime, so -profile leaves them to the file.
+	isOverridden := flags.profile != "" && valueIn(fake.Realistic()) != 0
+	d, isInFile := c.Timings[keyOf(field)]
+	switch {
+	case isInFile && !isOverridden:
+		return d
+	case cmp.Or(flags.profile, c.Profile) == realistic:
+		return valueIn(fake.Realistic())
+	}
+	return 0
 }

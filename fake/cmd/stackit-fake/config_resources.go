@@ -3,100 +3,82 @@ package main
 import (
 	"net/netip"
 
+	"github.com/stackit-machinery/machinery/fake"
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// The types here mirror the specs of package stackit, with names where those have IDs.
+// Each type here embeds a spec of package stackit, so the file can set what is added to that.
+// Where a spec refers to another resource by its ID, the file has its name.
 
 // projectConfig lists its kinds in the order in which they are seeded.
 type projectConfig struct {
-	ID     resourceID `json:"id"`
+	ID     resourceID
 	Region string
-	Quotas quotas
+	Quotas map[fake.Quota]int
 
-	Networks         []networkConfig
-	SecurityGroups   []securityGroupConfig
-	PublicIPs        []publicIPConfig
-	Volumes          []volumeConfig
-	NICs             []nicConfig `json:"nics"`
-	Servers          []serverConfig
-	MigratedMachines []migratedMachineConfig
-	LoadBalancers    []loadBalancerConfig
+	KeyPairs                []stackit.KeyPairSpec
+	LoadBalancerCredentials []credentialConfig
+	Networks                []networkConfig
+	SecurityGroups          []securityGroupConfig
+	PublicIPs               []publicIPConfig
+	Volumes                 []volumeConfig
+	NICs                    []nicConfig
+	Servers                 []serverConfig
+	MigratedMachines        []migratedMachineConfig
+	LoadBalancers           []loadBalancerConfig
+}
+
+type credentialConfig struct {
+	stackit.LoadBalancerCredentialSpec
+	Password string
+	ID       noKey
 }
 
 type networkConfig struct {
-	ID           resourceID `json:"id"`
-	Name         string
-	Labels       stackit.Labels
-	Prefix       netip.Prefix
-	PrefixLength int
-	Nameservers  []netip.Addr
-	Routed       *bool
-	DualStack    bool
-	IPv6Prefix   netip.Prefix `json:"ipv6Prefix"`
+	stackit.NetworkSpec
+	DualStack                bool
+	IPv6Prefix               netip.Prefix
+	Identity, IdentityByName noKey
 }
 
 type securityGroupConfig struct {
-	ID          resourceID `json:"id"`
-	Name        string
-	Labels      stackit.Labels
-	Description string
+	stackit.SecurityGroupSpec
+	Identity, IdentityByName noKey
 }
 
 type publicIPConfig struct {
-	ID resourceID `json:"id"`
+	stackit.PublicIPSpec
 	// Name is only for references in the file: the cloud's public IPs have none.
-	Name   string
-	Labels stackit.Labels
+	Name     string
+	Identity noKey
 }
 
 type volumeConfig struct {
-	ID               resourceID `json:"id"`
-	Name             string
-	Labels           stackit.Labels
-	Zone             string
-	SizeGB           int
-	PerformanceClass string
-	ImageID          resourceID
+	stackit.VolumeSpec
+	Identity, IdentityByName noKey
 }
 
 type nicConfig struct {
-	ID             resourceID `json:"id"`
-	Name           string
-	Labels         stackit.Labels
-	Network        string
-	IP             netip.Addr `json:"ip"`
-	SecurityGroups []string
+	stackit.NICSpec
+	Network                               string
+	SecurityGroups                        []string
+	Identity, NetworkID, SecurityGroupIDs noKey
 }
 
 type serverConfig struct {
-	ID                  resourceID `json:"id"`
-	Name                string
-	Labels              stackit.Labels
-	MachineType         string
-	ImageID             resourceID
-	BootVolume          bootVolumeConfig
-	Volumes             []string
-	Zone                string
-	AffinityGroupID     resourceID
-	Network             string
-	NICs                []string `json:"nics"`
-	SecurityGroups      []string
-	AllowedAddresses    []netip.Prefix
-	UserData            string
-	ConfigDrive         bool
-	KeyPairName         string
-	ServiceAccountMails []string
-	ProvisionAgent      *bool
-	Metadata            map[string]string
+	stackit.ServerSpec
+	BootVolume                             bootVolumeConfig
+	Volumes                                []string
+	Network                                string
+	NICs                                   []string
+	UserData                               string
+	Identity, VolumeIDs, NetworkID, NICIDs noKey
 }
 
 type bootVolumeConfig struct {
-	SizeGB           int
-	PerformanceClass string
-	Volume           string
-	DeleteWithServer *bool
-	Ephemeral        bool
+	stackit.BootVolume
+	Volume   string
+	VolumeID noKey
 }
 
 type migratedMachineConfig struct {
@@ -105,33 +87,25 @@ type migratedMachineConfig struct {
 }
 
 type loadBalancerConfig struct {
-	Name         string
-	Labels       stackit.Labels
-	Network      string
-	PublicIP     string
-	Private      bool
-	Plan         string
-	SourceRanges []netip.Prefix
-	Listeners    []listenerConfig
-	Pools        []poolConfig
+	stackit.LoadBalancerSpec
+	Network       string
+	PublicIP      string
+	Pools         []poolConfig
+	Observability *observabilityConfig
+
+	Identity, IdentityByName, MustExist, ExactPools, NetworkID, StaticIP noKey
 }
 
 type poolConfig struct {
-	Name        string
-	Port        uint16
-	Targets     []targetConfig
-	HealthCheck stackit.HealthCheck
+	stackit.TargetPool
+	Targets []targetConfig
 }
 
 type targetConfig struct {
-	Name   string
+	stackit.Target
 	Server string
-	IP     netip.Addr `json:"ip"`
 }
 
-type listenerConfig struct {
-	Name     string
-	Port     uint16
-	Protocol stackit.ListenerProtocol
-	Pool     string
-}
+type observabilityConfig struct{ Metrics, Logs pushEndpointConfig }
+
+type pushEndpointConfig struct{ URL, Credential string }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -17,6 +18,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/stackit-machinery/machinery/fake"
+	"github.com/stackit-machinery/machinery/internal/fake/sim"
+	"github.com/stackit-machinery/machinery/stackit"
 )
 
 const bare = `{"version":1}`
@@ -53,36 +56,46 @@ func optionsOf(t *testing.T, text string, args ...string) fake.Options {
 
 func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                    ":1:1: not JSON",
-		"[]":                                  ":1:1: want an object",
-		"{}":                                  "version: missing",
-		`{"new":1,"version":2}`:               "version: this program reads version 1, not version 2",
-		`{"version":"1"}`:                     ":1:12: version: want a whole number",
-		"\n\n{\"version\":1,\r\n  }":          ":4:3: not JSON",
-		"// note\n" + bare:                    "JSON has no comments",
-		bare + bare:                           ":1:14: not JSON",
-		v1("\"é\xfc\":1"):                     ":1:16: not UTF-8",
-		v1("\n  \"Seed\":1"):                  ":2:3: Seed: unknown key; want one of version,",
-		v1(`"seed":1,"seed":2`):               ":1:23: seed: duplicate key",
-		v1(`"seed":null`):                     "seed: want a whole number",
-		v1(`"speed":0`):                       "speed: want a number above zero",
-		v1(`"profile":"slow"`):                "profile: want instant or realistic",
-		v1(`"projects":{}`):                   "projects: want an array",
-		v1(`"timings":[]`):                    "timings: want an object",
-		v1(`"timings":{"bootTime":5}`):        "timings.bootTime: want a duration",
-		v1(`"timings":{"listLag":"-1s"}`):     "timings.listLag: want a duration",
-		v1(`"timings":{"speed":"1s"}`):        "timings.speed: unknown key",
-		v1(`"quotas":{"cpus":1}`):             "quotas.cpus: unknown key; want one of vcpu,",
-		v1(`"quotas":{"vcpu":-1}`):            "quotas.vcpu: want a whole number, not negative",
-		v1(`"zoneCapacity":{"eu02-1":1}`):     "zoneCapacity.eu02-1: no project has this zone",
-		v1(`"assumptions":{"quotaStatus":7}`): "assumptions.quotaStatus: want a status",
-		v1(`"catalogue":{"imageIDs":["x"]}`):  "catalogue.imageIDs[0]: want a lower-case UUID",
-		v1(`"projects":[{"id":"x"}]`):         "projects[0].id: want a lower-case UUID",
-		v1(`"projects":[{"region":"EU"}]`):    "projects[0].region: region",
-		v1(`"projects":[{},{}]`):              "projects[1]: same id and region as projects[0]",
+		"":                                       ":1:1: not JSON",
+		"[]":                                     ":1:1: want an object",
+		"{}":                                     "version: missing",
+		`{"new":1,"version":2}`:                  "version: this program reads version 1, not version 2",
+		`{"version":"1"}`:                        ":1:12: version: want a whole number",
+		"\n\n{\"version\":1,\r\n  }":             ":3:13: not JSON",
+		"// note\n" + bare:                       "JSON has no comments",
+		bare + bare:                              ":1:14: not JSON",
+		v1("\"é\xfc\":1"):                        ":1:16: not UTF-8",
+		v1("\n  \"sead\":1"):                     ":2:3: sead: unknown key; want one of version,",
+		v1(`"seed":1,"Seed":2`):                  "Seed: duplicate key",
+		v1(`"bootTime":"1s"`):                    ":1:25: bootTime: belongs in timings",
+		v1(`"requireAuth":true`):                 "requireAuth: unknown key",
+		v1(`"projects":[{"quotas":{"cpus":1}}]`): "projects[0].quotas.cpus: unknown key",
+		v1(`"machineTypeCapacity":{"x":{}}`):     "machineTypeCapacity.x: no project has this zone",
+		v1(`"catalogue":{"images":[{}]}`):        ":1:37: catalogue.images[0]: its ID is not",
+		v1(`"seed":1,"seed":2`):                  ":1:23: seed: duplicate key",
+		v1(`"seed":null`):                        "seed: null is not allowed",
+		v1(`"speed":0`):                          "speed: want a number above zero",
+		v1(`"profile":"slow"`):                   "profile: want instant or realistic",
+		v1(`"projects":{}`):                      "projects: want an array",
+		v1(`"timings":[]`):                       "timings: want an object",
+		v1(`"timings":{"bootTime":5}`):           "timings.bootTime: want a duration",
+		v1(`"timings":{"listLag":"-1s"}`):        "timings.listLag: want a duration",
+		v1(`"timings":{"speed":"1s"}`):           "timings.speed: unknown key",
+		v1(`"quotas":{"cpus":1}`):                "quotas.cpus: unknown key; want one of vcpu,",
+		v1(`"quotas":{"vcpu":-1}`):               "quotas.vcpu: want a number that is not negative",
+		v1(`"zoneCapacity":{"eu02-1":1}`):        "zoneCapacity.eu02-1: no project has this zone",
+		v1(`"assumptions":{"quotaStatus":7}`):    "assumptions.quotaStatus: want a status",
+		v1(`"catalogue":{"imageIDs":["x"]}`):     "catalogue.imageIDs[0]: want a lower-case UUID",
+		v1(`"projects":[{"id":"x"}]`):            "projects[0].id: want a lower-case UUID",
+		v1(`"projects":[{"region":"EU"}]`):       "projects[0].region: region",
+		v1(`"projects":[{},{}]`):                 "projects[1]: same id and region as projects[0]",
 
-		v1(`"projects":[{"networks":[{"prefix":""}]}]`):                                      "networks[0].prefix: want a prefix",
+		v1(`"projects":[{"networks":[{"prefix":"secret"}]}]`):                                "networks[0].prefix: want a prefix",
 		v1(`"projects":[{"networks":[{"name":"n"},{"name":"n"}],"nics":[{"network":"n"}]}]`): "nics[0].network: this project has more than one network",
+		inProject(`"nics":[{"networkID":"x"}]`):                                              "nics[0].networkID: unknown key",
+		inProject(`"servers":[{"userData":"a\u12secret"}]`):                                  "not JSON",
+		inProject(`"servers":[{"userData":secret}]`):                                         "not JSON",
+		inProject(`"loadBalancerCredentials":[{"name":"A B","password":"secret"}]`):          "loadBalancerCredentials[0]: ",
 		inProject(`"nics":[{}]`):                                                             "nics[0]: want a network",
 		inProject(`"volumes":[{"labels":{"a.b":"1","a.b":"2"}}]`):                            `labels["a.b"]: duplicate key`,
 		inProject("\"servers\":[{\n\"network\":\"m\"}]"):                                     `:2:11: projects[0].servers[0].network: this project has no network named "m"`,
@@ -91,7 +104,7 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		inProject(`"servers":[{"network":"n","bootVolume":{"ephemeral":true,"sizeGB":9}}]`):  "bootVolume: ephemeral excludes",
 		inProject(`"servers":[{"network":"n","name":"a b","userData":"§secret"}]`):           `servers[0]: name "a b" is not a host name`,
 		inProject(`"servers":[{"userData":["§secret"]}]`):                                    "servers[0].userData: want a string",
-		inProject(`"servers":[{"userData":"\Zsecret"}]`):                                     "not JSON: invalid character in string escape",
+		inProject(`"servers":[{"userData":"\Zsecret"}]`):                                     "not JSON: invalid escape sequence in string",
 		inProject(`"loadBalancers":[{"name":"l","network":"n","pools":[{"targets":[{}]}]}]`): "pools[0].targets[0]: want either server or ip",
 	} {
 		path := writeConfig(t, text)
@@ -113,7 +126,7 @@ func TestAMistakeIsReportedBeforeListeningOrWriting(t *testing.T) {
 // A field that is added to fake.Options fails here until the file can set it.
 func TestTheFileSetsEveryOption(t *testing.T) {
 	var durations, assumptions []string
-	for _, key := range (timings{}).keys() {
+	for _, key := range timingKeys() {
 		durations = append(durations, `"`+key+`":"1s"`)
 	}
 	for field := range reflect.TypeFor[fake.Assumptions]().Fields() {
@@ -128,6 +141,23 @@ func TestTheFileSetsEveryOption(t *testing.T) {
 			assert.False(t, value.IsZero(), "the file does not set %s", field.Name)
 		}
 	}
+}
+
+func TestTheFileSeedsWhatASpecCanSay(t *testing.T) {
+	cloud := newServed(t, example(t)).world.cloud
+	assert.Equal(t, "admin", cloud.KeyPairs()[0].Name)
+	assert.Contains(t, cloud.Dump(), "isolated=true")
+	lb := cloud.LoadBalancers()[0]
+	assert.Equal(t, 10*time.Minute, lb.Listeners[0].IdleTimeout)
+	assert.Equal(t, cloud.LoadBalancerCredentials()[0].ID, lb.Observability.Metrics.CredentialID)
+}
+
+func TestAFileOfTheFirstReleaseLoads(t *testing.T) {
+	w, err := newWorld("testdata/config-v1.json", overrides{})
+	require.NoError(t, err)
+	assert.Len(t, w.cloud.Servers(), 3)
+	assert.Equal(t, []stackit.Target{{Name: "control-0", IP: netip.MustParseAddr("10.1.0.50")}}, w.cloud.LoadBalancers()[0].Pools[0].Targets)
+	assert.Equal(t, time.Minute, w.config.options(overrides{}).BootTime)
 }
 
 func TestFlagsWinOverTheFileInAnyOrder(t *testing.T) {
@@ -183,7 +213,7 @@ func TestTheFileCanSetEveryQuotaThatTheAPIsReport(t *testing.T) {
 			names = append(names, strings.ToLower(name[:1])+name[1:])
 		}
 	}
-	require.ElementsMatch(t, names, quotas{}.keys())
+	require.ElementsMatch(t, names, sim.Quotas())
 	for _, name := range names {
 		assert.Equal(t, map[fake.Quota]int{fake.Quota(name): 1}, optionsOf(t, v1(`"quotas":{"`+name+`":1}`)).Quotas)
 	}

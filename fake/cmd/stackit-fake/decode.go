@@ -1,173 +1,85 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
-	"encoding"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
-// quotedCharacter is the part of a syntax error that repeats the file, which may be user data.
-var quotedCharacter = regexp.MustCompile(` '.+?'`)
-
-// members returns the members of the document, which must be a well-formed JSON object.
-func (s *source) members() (map[string]json.RawMessage, error) {
-	var members map[string]json.RawMessage
-	err := json.Unmarshal(s.text, &members)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		reason := quotedCharacter.ReplaceAllString(syntax.Error(), "")
-		if strings.Contains(reason, "looking for beginning") {
-			reason += " (JSON has no comments, trailing commas or unquoted words)"
-		}
-		return nil, s.errorAt(max(0, int(syntax.Offset)-1), "", "not JSON: "+reason)
+// decode fills the struct that v points to. A key is the name of a field, in any letter case.
+// An error names the place of the mistake, and never repeats a value.
+func (s *source) decode(v any, options ...json.Options) error {
+	options = append(options,
+		json.MatchCaseInsensitiveNames(true),
+		json.WithUnmarshalers(json.UnmarshalFunc(unmarshalDuration)))
+	err := json.Unmarshal(s.text, v, options...)
+	mistake, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return s.syntaxError(err)
 	}
-	if err != nil {
-		return nil, s.errorf("", "want an object")
-	}
-	return members, nil
-}
-
-// decode fills the struct that v points to. Unlike package json, it says where a mistake is,
-// and refuses null, repeated keys, keys in the wrong case and negative numbers.
-// Its errors never repeat a value.
-func (s *source) decode(v any) error {
-	return decoder{s, json.NewDecoder(bytes.NewReader(s.text))}.value("", reflect.ValueOf(v).Elem())
-}
-
-type decoder struct {
-	*source
-	tokens *json.Decoder
-}
-
-// offset returns where the next token starts.
-func (d decoder) offset() int {
-	return len(d.text) - len(bytes.TrimLeft(d.text[d.tokens.InputOffset():], " \t\r\n,:"))
-}
-
-func (d decoder) value(at place, v reflect.Value) error {
-	d.offsets[at] = d.offset()
-	if v.Kind() == reflect.Pointer {
-		v.Set(reflect.New(v.Type().Elem()))
-		v = v.Elem()
-	}
-	_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
+	at := place(mistake.JSONPointer)
 	switch {
-	case v.Kind() == reflect.Slice:
-		return d.array(at, v)
-	case v.Kind() == reflect.Map, v.Kind() == reflect.Struct && !isText:
-		return d.object(at, v)
+	case errors.Is(err, json.ErrUnknownName):
+		return s.errorAt(mistake.ByteOffset, at, unknownKey(keysOf(mistake.GoType)))
+	case errors.Is(err, errNoKey):
+		return s.errorf(at, "unknown key")
 	}
-	var raw json.RawMessage
-	if d.tokens.Decode(&raw) != nil || !setScalar(v, raw) {
-		return d.errorf(at, "want %s", describe(v.Type()))
-	}
-	return nil
+	return s.errorf(at, "want %s", describe(mistake.GoType))
 }
 
-func (d decoder) array(at place, v reflect.Value) error {
-	token, _ := d.tokens.Token()
-	if token != json.Delim('[') {
-		return d.errorf(at, "want an array")
+func unmarshalDuration(raw []byte, d *time.Duration) (err error) {
+	var text string
+	if err := json.Unmarshal(raw, &text); err != nil {
+		return errors.New("no string")
 	}
-	v.Set(reflect.MakeSlice(v.Type(), 0, 0)) // in a catalogue, empty differs from nil
-	for i := 0; d.tokens.More(); i++ {
-		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
-		if err := d.value(at.index(i), v.Index(i)); err != nil {
-			return err
-		}
+	*d, err = time.ParseDuration(text)
+	if err == nil && *d < 0 {
+		return errors.New("negative")
 	}
-	_, err := d.tokens.Token()
 	return err
 }
 
-func (d decoder) object(at place, v reflect.Value) error {
-	token, _ := d.tokens.Token()
-	if token != json.Delim('{') {
-		return d.errorf(at, "want an object")
-	}
-	if v.Kind() == reflect.Map {
-		v.Set(reflect.MakeMap(v.Type()))
-	}
-	known := knownKeys(v.Type())
-	for d.tokens.More() {
-		start := d.offset()
-		token, err := d.tokens.Token()
-		if err != nil {
-			return err
-		}
-		key, _ := token.(string)
-		member := at.key(key)
-		i := slices.Index(known, key)
-		_, repeated := d.offsets[member]
-		switch {
-		case repeated:
-			err = d.errorAt(start, member, "duplicate key")
-		case known != nil && i < 0:
-			err = d.errorAt(start, member, "unknown key; want one of "+strings.Join(known, ", "))
-		case v.Kind() == reflect.Struct:
-			err = d.value(member, v.Field(i))
-		default:
-			element := reflect.New(v.Type().Elem()).Elem()
-			err = d.value(member, element)
-			v.SetMapIndex(reflect.ValueOf(key).Convert(v.Type().Key()), element)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	_, err := d.tokens.Token()
-	return err
+// noKey hides a field of an embedded struct, which the file sets in another way or not at all.
+type noKey struct{}
+
+var errNoKey = errors.New("no key")
+
+func (*noKey) UnmarshalJSON([]byte) error { return errNoKey }
+
+func unknownKey(known []string) string {
+	return "unknown key; want one of " + strings.Join(known, ", ")
 }
 
-// A keyedMap is a map that takes only certain keys.
-type keyedMap interface{ keys() []string }
-
-// knownKeys returns the keys of a struct, in the order of its fields, or those of a
-// [keyedMap]. It returns nil for any other map.
-func knownKeys(t reflect.Type) (keys []string) {
-	if m, ok := reflect.TypeAssert[keyedMap](reflect.Zero(t)); ok {
-		return m.keys()
-	}
-	if t.Kind() == reflect.Struct {
-		for field := range t.Fields() {
+func keysOf(t reflect.Type) (keys []string) {
+	for _, field := range reflect.VisibleFields(t) {
+		isTiming := t == reflect.TypeFor[config]() && field.Type == reflect.TypeFor[time.Duration]()
+		if !field.Anonymous && !isTiming && field.Type != reflect.TypeFor[noKey]() {
 			keys = append(keys, keyOf(field))
 		}
 	}
 	return keys
 }
 
-// keyOf returns a field's json tag, or else its name with a lower-case first letter.
-func keyOf(field reflect.StructField) string {
-	return cmp.Or(field.Tag.Get("json"), strings.ToLower(field.Name[:1])+field.Name[1:])
+var leadingCapitals = regexp.MustCompile(`^[A-Z]+`)
+
+// keyOf returns how the docs spell a field's key.
+func keyOf(field reflect.StructField) string { return lowerLeadingCapitals(field.Name) }
+
+func lowerLeadingCapitals(name string) string {
+	return leadingCapitals.ReplaceAllStringFunc(name, strings.ToLower)
 }
 
-// setScalar sets v to a JSON value, and reports whether that was valid for v's type.
-func setScalar(v reflect.Value, raw json.RawMessage) bool {
-	if string(raw) == "null" || raw[0] == '-' {
-		return false
-	}
-	d, isDuration := reflect.TypeAssert[*time.Duration](v.Addr())
-	if !isDuration {
-		return json.Unmarshal(raw, v.Addr().Interface()) == nil && (v.Kind() != reflect.Struct || !v.IsZero())
-	}
-	var text string
-	err := json.Unmarshal(raw, &text)
-	if err == nil {
-		*d, err = time.ParseDuration(text)
-	}
-	return err == nil && *d >= 0
-}
-
-// describe says which JSON values are valid for a scalar type.
+// describe says which JSON values are valid for a type.
 func describe(t reflect.Type) string {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
 	switch reflect.Zero(t).Interface().(type) {
 	case time.Duration:
 		return `a duration such as "90s", not negative`
@@ -184,9 +96,16 @@ func describe(t reflect.Type) string {
 	case uint16:
 		return fmt.Sprintf("a whole number from 0 to %d", 1<<16-1)
 	case int, uint64:
-		return "a whole number, not negative, without quotes or a decimal point"
+		return "a whole number, without quotes or a decimal point"
 	case float64:
-		return "a number, not negative, without quotes"
+		return "a number, without quotes"
 	}
-	return "a string"
+	switch t.Kind() {
+	case reflect.Slice:
+		return "an array"
+	case reflect.Map, reflect.Struct:
+		return "an object"
+	default:
+		return "a string"
+	}
 }

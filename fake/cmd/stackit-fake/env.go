@@ -41,6 +41,8 @@ func publish(w *world, url string, set settings, stdout io.WriteCloser) (cleanUp
 	}
 
 	catalogue := w.config.Catalogue
+	imageIDs := mapSlice(catalogue.Images, func(i fake.CatalogueImage) string { return i.ID })
+	machineTypes := mapSlice(catalogue.MachineSizes, func(s fake.MachineSize) string { return s.Name })
 	env := exports([][2]string{
 		{"STACKIT_PROJECT_ID", cfg.ProjectID},
 		{"STACKIT_REGION", cfg.Region},
@@ -51,8 +53,8 @@ func publish(w *world, url string, set settings, stdout io.WriteCloser) (cleanUp
 		// contact the real identity provider.
 		{"STACKIT_IDP_TOKEN_ENDPOINT", tokenURL},
 		{"STACKIT_SERVICE_ACCOUNT_KEY_PATH", keyFile},
-		{"STACKIT_IMAGE_ID", preferred(fake.ImageID, catalogue.ImageIDs)},
-		{"STACKIT_MACHINE_TYPE", preferred(fake.MachineType, catalogue.MachineTypes)},
+		{"STACKIT_IMAGE_ID", preferred(fake.ImageID, append(imageIDs, catalogue.ImageIDs...))},
+		{"STACKIT_MACHINE_TYPE", preferred(fake.MachineType, append(machineTypes, catalogue.MachineTypes...))},
 		{"STACKIT_ZONE", cfg.Region + "-1"},
 		{"STACKIT_FAKE_URL", url},
 		{"STACKIT_FAKE_PID", strconv.Itoa(os.Getpid())},

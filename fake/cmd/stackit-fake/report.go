@@ -32,17 +32,3 @@ func (o *overrides) setProfile(value string) error {
 	o.report = &report
 	return nil
 }
-
-// withReport returns the report's options, with those of opts that no report sets.
-func withReport(opts, report fake.Options) fake.Options {
-	report.Seed = opts.Seed
-	report.Speed = opts.Speed
-	report.RequireAuth = opts.RequireAuth
-	report.TokenLifetime = opts.TokenLifetime
-	report.RequestsPerSecond = opts.RequestsPerSecond
-	report.RequestBurst = opts.RequestBurst
-	report.Catalogue = opts.Catalogue
-	report.Quotas = opts.Quotas
-	report.ZoneCapacity = opts.ZoneCapacity
-	return report
-}

@@ -17,8 +17,8 @@ type seeder struct {
 	// err is the first mistake. No later entry is seeded.
 	err error
 
-	networks, groups, volumes, nics names[string]
-	publicIPs, servers              names[netip.Addr]
+	credentials, networks, groups, volumes, nics names[string]
+	publicIPs, servers                           names[netip.Addr]
 }
 
 // names holds the IDs or addresses of the resources of one kind by name. Names may repeat,
@@ -67,10 +67,13 @@ func seedProject(src *source, at place, project *fake.Project, c projectConfig) 
 	}
 	s := &seeder{
 		src: src, project: project,
-		networks: newNames[string]("network"), groups: newNames[string]("security group"),
+		credentials: newNames[string]("credential"),
+		networks:    newNames[string]("network"), groups: newNames[string]("security group"),
 		volumes: newNames[string]("volume"), nics: newNames[string]("NIC"),
 		publicIPs: newNames[netip.Addr]("public IP"), servers: newNames[netip.Addr]("server"),
 	}
+	seedEach(s, at.key("keyPairs"), c.KeyPairs, s.keyPair)
+	seedEach(s, at.key("loadBalancerCredentials"), c.LoadBalancerCredentials, s.credential)
 	seedEach(s, at.key("networks"), c.Networks, s.network)
 	seedEach(s, at.key("securityGroups"), c.SecurityGroups, s.securityGroup)
 	seedEach(s, at.key("publicIPs"), c.PublicIPs, s.publicIP)
@@ -120,67 +123,60 @@ func (s *seeder) requiredNetwork(at place, name string) string {
 	return s.networks.find(s, at.key("network"), name)
 }
 
-func (s *seeder) network(_ place, c networkConfig) {
-	spec := stackit.NetworkSpec{
-		ID: string(c.ID), Name: c.Name, Labels: c.Labels,
-		Prefix: c.Prefix, PrefixLength: c.PrefixLength, Nameservers: c.Nameservers, Routed: c.Routed,
-	}
-	if c.DualStack || c.IPv6Prefix.IsValid() {
-		s.networks.add(c.Name, s.project.SeedDualStackNetwork(spec, c.IPv6Prefix).ID)
-	} else {
-		s.networks.add(c.Name, s.project.SeedNetwork(spec).ID)
+func (s *seeder) keyPair(_ place, spec stackit.KeyPairSpec) { s.project.SeedKeyPair(spec) }
+
+func (s *seeder) credential(_ place, c credentialConfig) {
+	spec := c.LoadBalancerCredentialSpec
+	spec.Password = c.Password
+	s.credentials.add(c.Name, s.project.SeedLoadBalancerCredential(spec).ID)
+}
+
+func (s *seeder) network(at place, c networkConfig) {
+	isDualStack := c.DualStack || c.IPv6Prefix.IsValid()
+	switch {
+	case isDualStack && c.Isolated:
+		s.fail(at, "an isolated network has no IPv6")
+	case isDualStack:
+		s.networks.add(c.Name, s.project.SeedDualStackNetwork(c.NetworkSpec, c.IPv6Prefix).ID)
+	default:
+		s.networks.add(c.Name, s.project.SeedNetwork(c.NetworkSpec).ID)
 	}
 }
 
 func (s *seeder) securityGroup(_ place, c securityGroupConfig) {
-	spec := stackit.SecurityGroupSpec{ID: string(c.ID), Name: c.Name, Labels: c.Labels, Description: c.Description}
-	s.groups.add(c.Name, s.project.SeedSecurityGroup(spec).ID)
+	s.groups.add(c.Name, s.project.SeedSecurityGroup(c.SecurityGroupSpec).ID)
 }
 
 func (s *seeder) publicIP(_ place, c publicIPConfig) {
-	s.publicIPs.add(c.Name, s.project.SeedPublicIP(stackit.PublicIPSpec{ID: string(c.ID), Labels: c.Labels}).IP)
+	s.publicIPs.add(c.Name, s.project.SeedPublicIP(c.PublicIPSpec).IP)
 }
 
 func (s *seeder) volume(_ place, c volumeConfig) {
-	s.volumes.add(c.Name, s.project.SeedVolume(stackit.VolumeSpec{
-		ID: string(c.ID), Name: c.Name, Labels: c.Labels,
-		Zone: c.Zone, SizeGB: c.SizeGB, PerformanceClass: c.PerformanceClass, ImageID: string(c.ImageID),
-	}).ID)
+	s.volumes.add(c.Name, s.project.SeedVolume(c.VolumeSpec).ID)
 }
 
 func (s *seeder) nic(at place, c nicConfig) {
-	s.nics.add(c.Name, s.project.SeedNIC(stackit.NICSpec{
-		ID: string(c.ID), Name: c.Name, Labels: c.Labels, IP: c.IP,
-		NetworkID:        s.requiredNetwork(at, c.Network),
-		SecurityGroupIDs: s.groups.findAll(s, at.key("securityGroups"), c.SecurityGroups),
-	}).ID)
+	spec := c.NICSpec
+	spec.NetworkID = s.requiredNetwork(at, c.Network)
+	spec.SecurityGroupIDs = s.groups.findAll(s, at.key("securityGroups"), c.SecurityGroups)
+	s.nics.add(c.Name, s.project.SeedNIC(spec).ID)
 }
 
 func (s *seeder) server(at place, c serverConfig) {
 	if (c.Network == "") == (len(c.NICs) == 0) {
 		s.fail(at, "want either network or nics")
 	}
-	boot := c.BootVolume
-	if boot.Ephemeral && boot != (bootVolumeConfig{Ephemeral: true}) {
+	spec := c.ServerSpec
+	spec.BootVolume = c.BootVolume.BootVolume
+	spec.BootVolume.VolumeID = s.volumes.findOptional(s, at.key("bootVolume").key("volume"), c.BootVolume.Volume)
+	if spec.BootVolume.Ephemeral && spec.BootVolume != (stackit.BootVolume{Ephemeral: true}) {
 		s.fail(at.key("bootVolume"), "ephemeral excludes the other keys")
 	}
-	spec := stackit.ServerSpec{
-		ID: string(c.ID), Name: c.Name, Labels: c.Labels, MachineType: c.MachineType, ImageID: string(c.ImageID),
-		Zone: c.Zone, AffinityGroupID: string(c.AffinityGroupID), AllowedAddresses: c.AllowedAddresses,
-		UserData: []byte(c.UserData), ConfigDrive: c.ConfigDrive, KeyPairName: c.KeyPairName,
-		ServiceAccountMails: c.ServiceAccountMails, ProvisionAgent: c.ProvisionAgent, Metadata: map[string]any{},
-		BootVolume: stackit.BootVolume{
-			SizeGB: boot.SizeGB, PerformanceClass: boot.PerformanceClass, DeleteWithServer: boot.DeleteWithServer, Ephemeral: boot.Ephemeral,
-			VolumeID: s.volumes.findOptional(s, at.key("bootVolume").key("volume"), boot.Volume),
-		},
-		VolumeIDs:      s.volumes.findAll(s, at.key("volumes"), c.Volumes),
-		NetworkID:      s.networks.findOptional(s, at.key("network"), c.Network),
-		NICIDs:         s.nics.findAll(s, at.key("nics"), c.NICs),
-		SecurityGroups: s.groups.findAll(s, at.key("securityGroups"), c.SecurityGroups),
-	}
-	for key, value := range c.Metadata {
-		spec.Metadata[key] = value
-	}
+	spec.UserData = []byte(c.UserData)
+	spec.VolumeIDs = s.volumes.findAll(s, at.key("volumes"), c.Volumes)
+	spec.NetworkID = s.networks.findOptional(s, at.key("network"), c.Network)
+	spec.NICIDs = s.nics.findAll(s, at.key("nics"), c.NICs)
+	spec.SecurityGroups = s.groups.findAll(s, at.key("securityGroups"), c.SecurityGroups)
 	server := s.project.SeedServer(spec)
 	for _, nic := range server.NICs {
 		if len(spec.NICIDs) == 0 || nic.ID == spec.NICIDs[0] {
@@ -195,22 +191,27 @@ func (s *seeder) migratedMachine(at place, c migratedMachineConfig) {
 }
 
 func (s *seeder) loadBalancer(at place, c loadBalancerConfig) {
-	spec := stackit.LoadBalancerSpec{
-		Name: c.Name, Labels: c.Labels, Private: c.Private, Plan: c.Plan, SourceRanges: c.SourceRanges,
-		Listeners: mapSlice(c.Listeners, func(l listenerConfig) stackit.Listener {
-			return stackit.Listener{Name: l.Name, Port: l.Port, Protocol: l.Protocol, Pool: l.Pool}
-		}),
-		NetworkID: s.requiredNetwork(at, c.Network),
-		StaticIP:  s.publicIPs.findOptional(s, at.key("publicIP"), c.PublicIP),
-	}
-	for i, pool := range c.Pools {
-		var targets []stackit.Target
-		for j, target := range pool.Targets {
-			targets = append(targets, s.target(at.key("pools").index(i).key("targets").index(j), target))
+	spec := c.LoadBalancerSpec
+	spec.NetworkID = s.requiredNetwork(at, c.Network)
+	spec.StaticIP = s.publicIPs.findOptional(s, at.key("publicIP"), c.PublicIP)
+	for i, given := range c.Pools {
+		pool := given.TargetPool
+		for j, target := range given.Targets {
+			pool.Targets = append(pool.Targets, s.target(at.key("pools").index(i).key("targets").index(j), target))
 		}
-		spec.Pools = append(spec.Pools, stackit.TargetPool{Name: pool.Name, Port: pool.Port, HealthCheck: pool.HealthCheck, Targets: targets})
+		spec.Pools = append(spec.Pools, pool)
+	}
+	if c.Observability != nil {
+		spec.Observability = &stackit.Observability{
+			Metrics: s.pushEndpoint(at.key("observability").key("metrics"), c.Observability.Metrics),
+			Logs:    s.pushEndpoint(at.key("observability").key("logs"), c.Observability.Logs),
+		}
 	}
 	s.project.SeedLoadBalancer(spec)
+}
+
+func (s *seeder) pushEndpoint(at place, c pushEndpointConfig) stackit.PushEndpoint {
+	return stackit.PushEndpoint{URL: c.URL, CredentialID: s.credentials.findOptional(s, at.key("credential"), c.Credential)}
 }
 
 func (s *seeder) target(at place, c targetConfig) stackit.Target {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 
@@ -30,6 +31,9 @@ func newWorld(configFile string, flags overrides) (*world, error) {
 	}
 	w := &world{config: cfg, src: src}
 	if err := catch(func() { w.cloud = fake.New(cfg.options(flags)) }); err != nil {
+		if entry, ok := errors.AsType[*sim.EntryError](err); ok {
+			return nil, src.errorf(place("/catalogue").key(lowerLeadingCapitals(entry.Field)).index(entry.Index), "%v", entry.Err)
+		}
 		return nil, src.errorf("", "%v", err)
 	}
 	if err := w.addProjects(); err != nil {
@@ -52,7 +56,7 @@ func newWorld(configFile string, flags overrides) (*world, error) {
 func (w *world) addProjects() error {
 	defaults := sim.ProjectOf(w.cloud.Project)
 	for i, c := range w.config.Projects {
-		at := place("projects").index(i)
+		at := place("/projects").index(i)
 		var project *fake.Project
 		err := catch(func() {
 			project = w.cloud.AddProject(cmp.Or(string(c.ID), defaults.ID), cmp.Or(c.Region, defaults.Region))
@@ -83,7 +87,7 @@ func (w *world) reset() error {
 	w.cloud.Reset()
 	w.calls.clear()
 	for i, c := range w.config.Projects {
-		if err := seedProject(w.src, place("projects").index(i), w.projects[i], c); err != nil {
+		if err := seedProject(w.src, place("/projects").index(i), w.projects[i], c); err != nil {
 			return err
 		}
 	}

@@ -39,9 +39,15 @@ const (
 	noBalancerLimit = 1_000_000
 )
 
+// Quotas returns the name of each quota that the model enforces.
+func Quotas() []string {
+	all := slices.Concat(iaasQuotas, []Quota{QuotaBalancers, QuotaCredentials})
+	return mapSlice(all, func(q Quota) string { return string(q) })
+}
+
 // Check returns an error unless q is a quota that the model enforces.
 func (q Quota) Check() error {
-	if q != QuotaBalancers && q != QuotaCredentials && !slices.Contains(iaasQuotas, q) {
+	if !slices.Contains(Quotas(), string(q)) {
 		return fmt.Errorf("unknown quota %q", q)
 	}
 	return nil
