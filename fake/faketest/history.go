@@ -46,6 +46,8 @@ type life struct {
 	step int
 	// wasDestroyed is whether a write deleted it while it was healthy, other than in a rollback.
 	wasDestroyed bool
+	// hasFailed is whether it was broken in the last state that had it.
+	hasFailed bool
 }
 
 // withdrawalTime is how long after its create package stackit may withdraw a duplicate.
@@ -103,7 +105,9 @@ func (h *history) record(truth sim.Truth) {
 		// What has neither a name nor labels belongs to something that has.
 		key := title(f.Kind, f.Name, f.Labels)
 		if !f.Deleting && key != f.Kind {
-			h.lifeOf(key, f.ID).last = h.records
+			l := h.lifeOf(key, f.ID)
+			l.last = h.records
+			l.hasFailed = f.Failed
 		}
 	}
 	for _, lives := range h.lives {
@@ -117,11 +121,13 @@ func (h *history) record(truth sim.Truth) {
 	maps.DeleteFunc(h.kept, func(key, _ string) bool { return h.latest[key] == "" })
 }
 
-// countDeleted returns how many of the resources have gone. A life also ends with a new name or label.
+// countDeleted returns how many of the resources have gone, other than after a failure. A life also ends
+// with a new name or label.
 func (h *history) countDeleted(lives []*life) (deleted int) {
 	for _, l := range lives {
 		// A load balancer's successor has the same ID.
-		if l.wasDestroyed || h.latest[l.id] == "" {
+		hasGone := l.wasDestroyed || h.latest[l.id] == ""
+		if hasGone && !l.hasFailed {
 			deleted++
 		}
 	}

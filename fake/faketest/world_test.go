@@ -423,3 +423,26 @@ func TestAnEventThatCannotComeAtTheEndIsHeldToTheCleanRun(t *testing.T) {
 	s.Events = bootFails
 	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "and after the clean run: ")
 }
+
+func TestAFailedServerInTheCleanRunDoesNotExcuseADestruction(t *testing.T) {
+	// After a restart it takes the server in the second zone for a wrong one.
+	s := quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		for _, zone := range []string{"eu01-1", "eu01-2"} {
+			spec := m.spec()
+			spec.Zone = zone
+			_, _, err := c.ProvisionServer(ctx, spec)
+			if err == nil {
+				return true, nil
+			}
+			if err := c.TeardownServer(ctx, stackit.Teardown{Identity: identity}); err != nil {
+				return false, err
+			}
+		}
+		return false, nil
+	})
+	options := *quick
+	options.ZoneCapacity = map[string]int{"eu01-1": 0}
+	s.Options = &options
+	s.Skip = only("crash")
+	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "destroyed: server m")
+}
