@@ -37,7 +37,7 @@ func TestTheDefaultCatalogueIsListedAndLimitsNothing(t *testing.T) {
 	assert.Contains(t, raw(t, cloud, http.MethodGet, "/machine-types", ""), `{"name":"n1.14d.g1","vcpus":14,"ram":57344,"disk":1}`)
 	assert.Contains(t, raw(t, cloud, http.MethodGet, "/machine-types/c2i.2", ""), `"vcpus":2,"ram":4096`)
 	assert.Contains(t, raw(t, cloud, http.MethodGet, "/images?all=true", ""), fake.ImageID)
-	assert.Contains(t, raw(t, cloud, http.MethodGet, "/images", ""), `{"items":[]}`, "the project has none of its own")
+	assert.Contains(t, raw(t, cloud, http.MethodGet, "/images", ""), fake.ImageID, "public images are listed by default")
 	assert.Contains(t, raw(t, cloud, http.MethodGet, "/images/"+otherID, ""), "not found")
 
 	assert.NoError(t, provision(t, cloud, "a", ofType("x9.3")))

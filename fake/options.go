@@ -153,8 +153,7 @@ type CatalogueImage struct {
 	// MinDiskGB and MinRAMMiB are reported, and not enforced.
 	MinDiskGB int
 	MinRAMMiB int
-	// Private makes it the project's own. The API lists a public image only if it is
-	// asked for all.
+	// Private makes it the project's own, with the scope "local" in place of "public".
 	Private bool
 }
 

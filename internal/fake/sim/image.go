@@ -86,14 +86,15 @@ func (p *Project) checkImage(id string) error {
 
 func (p *Project) removeImage(id string) error { return withdraw(p.cloud, &p.cloud.images, id) }
 
-// listImages shows the public images only if the query asks for all.
+// listImages shows public images without "all" too, as STACKIT's Terraform provider relies on. What
+// that parameter adds is not on record.
 func listImages(r *request) (any, error) {
-	wantsAll, flagErr := r.flag("all")
+	_, flagErr := r.flag("all")
 	sel, err := r.selector()
 	if err := cmp.Or(flagErr, err); err != nil {
 		return nil, err
 	}
-	shown := slices.DeleteFunc(r.cloud.images.list(sel, r.cloud.now), func(i *image) bool { return !wantsAll && !i.given.Private })
+	shown := r.cloud.images.list(sel, r.cloud.now)
 	return items(mapSlice(shown, r.cloud.viewImage), nil)
 }
 
