@@ -188,11 +188,11 @@ func typeName(k *kind.Kind) (name string) {
 	return name
 }
 
-// forEachKind runs a test for each kind that is not a part of another. Each run has a
-// world of its own, in which one resource of the kind has been created and is ready.
+// forEachKind runs a test for each kind that the client makes, and that is not a part of another. Each
+// run has a world of its own, in which one resource of the kind has been created and is ready.
 func forEachKind(t *testing.T, test func(t *testing.T, w *world, k *kind.Kind, id string)) {
 	for _, k := range kind.All() {
-		if k.Parent != nil {
+		if k.Parent != nil || k.IsReadOnly {
 			continue
 		}
 		t.Run(k.Name, func(t *testing.T) {

@@ -58,6 +58,9 @@ func (k kind[S, R]) lifecycle(t *scope) {
 
 	h.id = id
 	assert.Equal(t, id, k.fields(ensureUnchanged(t, k.ensureWith(t.client), k.spec(t, h))).id)
+	if k.isServer {
+		t.stopsAndStarts(id)
+	}
 	k.remove(t, id)
 	k.awaitListed(t, stackit.Filter{Labels: h.identity})
 	_ = ensureFails(t, k.ensureWith(t.client), k.spec(t, h), k.errNotFound)

@@ -171,6 +171,22 @@ func serverLeavesParts(t *scope) {
 	t.keyPairNames.Delete(keyPair.Name)
 }
 
+// stopsAndStarts is for an active server that the case is about to delete. It does not wait for the
+// second boot, which would make the whole run longer.
+func (t *scope) stopsAndStarts(id string) {
+	start := func() (stackit.Change, error) { return t.client.StartServer(t.ctx, id) }
+	stop := func() (stackit.Change, error) { return t.client.StopServer(t.ctx, id) }
+
+	t.unchanged(start)
+	t.converges(stackit.Updated, stop, func() bool { return !servers.read(t, id).Ready() })
+	require.NoError(t, t.client.WaitServerStopped(t.ctx, id))
+	assert.Equal(t, stackit.ServerStatusInactive, servers.read(t, id).Status)
+	t.unchanged(stop)
+
+	t.converges(stackit.Updated, start, func() bool { return servers.read(t, id).Status != stackit.ServerStatusInactive })
+	t.fails(errOf(t.client.StopServer(t.ctx, unusedID())), stackit.ErrServerNotFound)
+}
+
 func serverNotReady(t *scope) {
 	t.reserveServers(1)
 	group := groups.ready(t, "group")

@@ -105,6 +105,6 @@ func allCases() []testCase {
 		networks.cases(), nics.cases(), volumes.cases(), groups.cases(), publicIPs.cases(), servers.cases(),
 		networkCases(), serverCases(), nicCases(), volumeCases(), groupCases(), publicIPCases(),
 		balancerCases(), targetCases(), teardownCases(), sweepCases(), namedCases(), projectCases(), faultCases(),
-		allProbes(),
+		catalogueCases(), requestCases(), allProbes(),
 	)
 }

@@ -94,7 +94,7 @@ func TestASurveyOfTheFakeReadsEveryKindAndFindsNothing(t *testing.T) {
 		for _, op := range []fake.Op{
 			fake.OpGetServer, fake.OpListServerNICs, fake.OpGetProjectNIC, fake.OpGetNetwork, fake.OpGetSecurityGroup,
 			fake.OpGetPublicIP, fake.OpGetLoadBalancer, fake.OpListAvailabilityZones, fake.OpListQuotas, fake.OpGetQuota,
-			fake.OpGetKeyPair, fake.OpGetCredentials,
+			fake.OpGetKeyPair, fake.OpGetCredentials, fake.OpGetImage, fake.OpListMachineTypes,
 		} {
 			assert.NotEmpty(t, cloud.Calls(op), op)
 		}

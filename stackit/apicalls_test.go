@@ -20,7 +20,8 @@ func onlyDocumentedCalls(t *testing.T) stackit.Observer {
 		OperationStart: startSpan,
 		AttemptEnd: func(ctx context.Context, a stackit.Attempt) {
 			method, _ := ctx.Value(spanKey{}).(string)
-			if a.Service != "token" && !slices.Contains(apicalls.ByMethod()[method], fake.Op(a.Name)) {
+			isUsersOwn := method == "Do" && a.Name == "Do "+a.Service+" "+a.Method
+			if a.Service != "token" && !isUsersOwn && !slices.Contains(apicalls.ByMethod()[method], fake.Op(a.Name)) {
 				t.Errorf("internal/test/apicalls does not list %s for %s", a.Name, method)
 			}
 		},

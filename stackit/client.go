@@ -34,6 +34,8 @@ type sharedState struct {
 	// bootDisks are by server.
 	bootDisks  ledger.Records[ledger.Ref, bootDisk]
 	groupNames ledger.Records[ledger.Ref, groupName]
+	// powerRequests are by server.
+	powerRequests ledger.Records[ledger.Ref, powerRequest]
 }
 
 // New returns a Client. It sends no request, so a credential that is well formed but

@@ -30,6 +30,8 @@ var (
 	ErrSecurityGroupNotFound = kind.SecurityGroup.NotFound
 	// ErrPublicIPNotFound means that the public IP does not exist.
 	ErrPublicIPNotFound = kind.PublicIP.NotFound
+	// ErrImageNotFound means that the image does not exist, or is not shared with the project.
+	ErrImageNotFound = kind.Image.NotFound
 	// ErrLoadBalancerNotFound means that the load balancer does not exist.
 	ErrLoadBalancerNotFound = kind.LoadBalancer.NotFound
 	// ErrKeyPairNotFound means that the key pair does not exist.
@@ -99,7 +101,7 @@ var (
 	// neither the API's own nor a gateway's refusal.
 	ErrUnavailable = sentinel.ErrUnavailable
 	// ErrOutcomeUnknown means that a create may or may not have arrived. Repeating the
-	// call on the same Client is safe.
+	// call on the same Client is safe, unless it is [Client.Do].
 	ErrOutcomeUnknown = sentinel.ErrOutcomeUnknown
 )
 
@@ -193,9 +195,9 @@ func newError(op, resource string, cause error) error {
 // IsRetryable reports whether the same call may succeed later with nothing
 // changed: for [ErrConflict], [ErrInUse], [ErrNotReady], [ErrRateLimited],
 // [ErrUnavailable], [ErrOutcomeUnknown] and an expired deadline. It is false for
-// nil and for a cancellation.
+// nil, for a cancellation, and for the ErrOutcomeUnknown of [Client.Do].
 func IsRetryable(err error) bool {
-	return !errors.Is(err, context.Canceled) && sentinel.IsAny(err,
+	return !sentinel.IsAny(err, context.Canceled, transport.ErrUnsafeToRepeat) && sentinel.IsAny(err,
 		ErrConflict, ErrInUse, ErrNotReady, ErrRateLimited, ErrUnavailable, ErrOutcomeUnknown, context.DeadlineExceeded)
 }
 

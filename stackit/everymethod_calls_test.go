@@ -120,6 +120,8 @@ type methodCall struct {
 	args []any
 	// after, if set, is a method that another client calls first, with the same arguments.
 	after string
+	// prepare, if set, is called first.
+	prepare func()
 }
 
 func with(args ...any) methodCall { return methodCall{args: args} }
@@ -128,6 +130,14 @@ func (c methodCall) following(method string) methodCall {
 	c.after = method
 	return c
 }
+
+func (c methodCall) preparedBy(prepare func()) methodCall {
+	c.prepare = prepare
+	return c
+}
+
+// stopServerIfUp leaves a server that is still booting as it is.
+func (f *fixture) stopServerIfUp() { _, _ = f.Client().StopServer(f.ctx, f.serverID) }
 
 // calls has an entry for each method that takes a context.
 func (f *fixture) calls() map[string]methodCall {
@@ -147,6 +157,9 @@ func (f *fixture) calls() map[string]methodCall {
 		"DeleteServer":          with(f.serverID),
 		"WaitServerActive":      with(f.serverID),
 		"WaitServerDeleted":     with(f.serverID).following("DeleteServer"),
+		"StartServer":           with(f.serverID).following("StopServer"),
+		"StopServer":            with(f.serverID),
+		"WaitServerStopped":     with(f.serverID).preparedBy(f.stopServerIfUp),
 		"TeardownServer":        with(f.teardown()),
 		"AdvanceServerTeardown": with(f.teardown()),
 
@@ -222,6 +235,11 @@ func (f *fixture) calls() map[string]methodCall {
 		"ListLoadBalancerCredentials":  with(everything),
 		"DeleteLoadBalancerCredential": with(f.credentialID),
 
+		"ListMachineTypes": with(),
+		"GetImage":         with(fake.ImageID),
+		"ListImages":       with(everything),
+		"Do":               with(stackit.Request{Path: "/servers/" + f.serverID}, new(any)),
+
 		"ListZones":    with(),
 		"GetQuotas":    with(),
 		"PlanSweep":    with(sweep),
@@ -265,6 +283,9 @@ func try(t *testing.T, opts fake.Options, method string, test func(*testing.T, t
 		require.True(t, ok, "add %s to fixture.calls", method)
 		if call.after != "" {
 			require.NoError(t, invoke(w.ctx, w.Client(), call.after, call.args))
+		}
+		if call.prepare != nil {
+			call.prepare()
 		}
 		w.ClearCalls()
 		test(t, trial{fixture: f, method: method, args: call.args})

@@ -171,11 +171,15 @@ func (tr trial) isAbout(err error) bool {
 			filter, isFilter := arg.(stackit.NICFilter)
 			_, isPool := arg.(stackit.PoolRef)
 			text, _ := arg.(string)
-			return text == id || isFilter && filter.NetworkID == id || isPool && id == pool.LoadBalancer
+			request, _ := arg.(stackit.Request)
+			return text == id || strings.HasSuffix(request.Path, id) || isFilter && filter.NetworkID == id || isPool && id == pool.LoadBalancer
 		})
 		if errors.Is(err, notFound) {
 			return isNamed || isGiven
 		}
+	}
+	if errors.Is(err, stackit.ErrImageNotFound) {
+		return tr.method == "GetImage"
 	}
 	return errors.Is(err, stackit.ErrTargetPoolNotFound)
 }

@@ -179,6 +179,25 @@ type ProjectInfo interface {
 	GetQuotas(ctx context.Context) (*Quotas, error)
 }
 
+// Catalogue is the part of a [Client] that lists what servers can be made of.
+type Catalogue interface {
+	ListMachineTypes(ctx context.Context) ([]*MachineType, error)
+	GetImage(ctx context.Context, id string) (*Image, error)
+	ListImages(ctx context.Context, filter Filter) ([]*Image, error)
+}
+
+// ServerPower is the part of a [Client] that starts and stops servers.
+type ServerPower interface {
+	StartServer(ctx context.Context, id string) (Change, error)
+	StopServer(ctx context.Context, id string) (Change, error)
+	WaitServerStopped(ctx context.Context, id string) error
+}
+
+// Requester is the part of a [Client] that sends the requests for which it has no method.
+type Requester interface {
+	Do(ctx context.Context, req Request, reply any) error
+}
+
 var _ interface {
 	Servers
 	Provisioner
@@ -202,4 +221,7 @@ var _ interface {
 	KeyPairs
 	LoadBalancerCredentials
 	ProjectInfo
+	Catalogue
+	ServerPower
+	Requester
 } = (*Client)(nil)

@@ -10,7 +10,7 @@ import (
 )
 
 // waitActive returns a server once it is ready, with its NICs. It returns ErrNotReady for one
-// that stays stopped, since nothing here would start it.
+// that stays stopped, since the call would not start it.
 func (b *backend) waitActive(ctx context.Context, id string, needsDetails bool) (*Server, error) {
 	var stoppedSince time.Time
 	return b.waitReadyServer(ctx, id, needsDetails, func(server *Server) error {
@@ -23,7 +23,7 @@ func (b *backend) waitActive(ctx context.Context, id string, needsDetails bool) 
 		if time.Since(stoppedSince) < b.engine.Timing.ReadLag {
 			return nil
 		}
-		return fmt.Errorf("%w: it is stopped, with the status %s, and somebody must start it", ErrNotReady, server.Status)
+		return fmt.Errorf("%w: it is stopped, with the status %s, and needs StartServer", ErrNotReady, server.Status)
 	})
 }
 

@@ -1768,3 +1768,178 @@ func (mr *MockProjectInfoMockRecorder) ListZones(ctx any) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListZones", reflect.TypeOf((*MockProjectInfo)(nil).ListZones), ctx)
 }
+
+// MockCatalogue is a mock of Catalogue interface.
+type MockCatalogue struct {
+	ctrl     *gomock.Controller
+	recorder *MockCatalogueMockRecorder
+	isgomock struct{}
+}
+
+// MockCatalogueMockRecorder is the mock recorder for MockCatalogue.
+type MockCatalogueMockRecorder struct {
+	mock *MockCatalogue
+}
+
+// NewMockCatalogue creates a new mock instance.
+func NewMockCatalogue(ctrl *gomock.Controller) *MockCatalogue {
+	mock := &MockCatalogue{ctrl: ctrl}
+	mock.recorder = &MockCatalogueMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockCatalogue) EXPECT() *MockCatalogueMockRecorder {
+	return m.recorder
+}
+
+// GetImage mocks base method.
+func (m *MockCatalogue) GetImage(ctx context.Context, id string) (*stackit.Image, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "GetImage", ctx, id)
+	ret0, _ := ret[0].(*stackit.Image)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// GetImage indicates an expected call of GetImage.
+func (mr *MockCatalogueMockRecorder) GetImage(ctx, id any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetImage", reflect.TypeOf((*MockCatalogue)(nil).GetImage), ctx, id)
+}
+
+// ListImages mocks base method.
+func (m *MockCatalogue) ListImages(ctx context.Context, filter stackit.Filter) ([]*stackit.Image, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "ListImages", ctx, filter)
+	ret0, _ := ret[0].([]*stackit.Image)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// ListImages indicates an expected call of ListImages.
+func (mr *MockCatalogueMockRecorder) ListImages(ctx, filter any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListImages", reflect.TypeOf((*MockCatalogue)(nil).ListImages), ctx, filter)
+}
+
+// ListMachineTypes mocks base method.
+func (m *MockCatalogue) ListMachineTypes(ctx context.Context) ([]*stackit.MachineType, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "ListMachineTypes", ctx)
+	ret0, _ := ret[0].([]*stackit.MachineType)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// ListMachineTypes indicates an expected call of ListMachineTypes.
+func (mr *MockCatalogueMockRecorder) ListMachineTypes(ctx any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "ListMachineTypes", reflect.TypeOf((*MockCatalogue)(nil).ListMachineTypes), ctx)
+}
+
+// MockServerPower is a mock of ServerPower interface.
+type MockServerPower struct {
+	ctrl     *gomock.Controller
+	recorder *MockServerPowerMockRecorder
+	isgomock struct{}
+}
+
+// MockServerPowerMockRecorder is the mock recorder for MockServerPower.
+type MockServerPowerMockRecorder struct {
+	mock *MockServerPower
+}
+
+// NewMockServerPower creates a new mock instance.
+func NewMockServerPower(ctrl *gomock.Controller) *MockServerPower {
+	mock := &MockServerPower{ctrl: ctrl}
+	mock.recorder = &MockServerPowerMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockServerPower) EXPECT() *MockServerPowerMockRecorder {
+	return m.recorder
+}
+
+// StartServer mocks base method.
+func (m *MockServerPower) StartServer(ctx context.Context, id string) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "StartServer", ctx, id)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// StartServer indicates an expected call of StartServer.
+func (mr *MockServerPowerMockRecorder) StartServer(ctx, id any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "StartServer", reflect.TypeOf((*MockServerPower)(nil).StartServer), ctx, id)
+}
+
+// StopServer mocks base method.
+func (m *MockServerPower) StopServer(ctx context.Context, id string) (stackit.Change, error) {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "StopServer", ctx, id)
+	ret0, _ := ret[0].(stackit.Change)
+	ret1, _ := ret[1].(error)
+	return ret0, ret1
+}
+
+// StopServer indicates an expected call of StopServer.
+func (mr *MockServerPowerMockRecorder) StopServer(ctx, id any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "StopServer", reflect.TypeOf((*MockServerPower)(nil).StopServer), ctx, id)
+}
+
+// WaitServerStopped mocks base method.
+func (m *MockServerPower) WaitServerStopped(ctx context.Context, id string) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "WaitServerStopped", ctx, id)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// WaitServerStopped indicates an expected call of WaitServerStopped.
+func (mr *MockServerPowerMockRecorder) WaitServerStopped(ctx, id any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "WaitServerStopped", reflect.TypeOf((*MockServerPower)(nil).WaitServerStopped), ctx, id)
+}
+
+// MockRequester is a mock of Requester interface.
+type MockRequester struct {
+	ctrl     *gomock.Controller
+	recorder *MockRequesterMockRecorder
+	isgomock struct{}
+}
+
+// MockRequesterMockRecorder is the mock recorder for MockRequester.
+type MockRequesterMockRecorder struct {
+	mock *MockRequester
+}
+
+// NewMockRequester creates a new mock instance.
+func NewMockRequester(ctrl *gomock.Controller) *MockRequester {
+	mock := &MockRequester{ctrl: ctrl}
+	mock.recorder = &MockRequesterMockRecorder{mock}
+	return mock
+}
+
+// EXPECT returns an object that allows the caller to indicate expected use.
+func (m *MockRequester) EXPECT() *MockRequesterMockRecorder {
+	return m.recorder
+}
+
+// Do mocks base method.
+func (m *MockRequester) Do(ctx context.Context, req stackit.Request, reply any) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "Do", ctx, req, reply)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// Do indicates an expected call of Do.
+func (mr *MockRequesterMockRecorder) Do(ctx, req, reply any) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Do", reflect.TypeOf((*MockRequester)(nil).Do), ctx, req, reply)
+}

@@ -56,6 +56,16 @@ var Servers = map[string]Meaning{
 	"DELETED":      Gone,
 }
 
+// These are the statuses of a server in which a start, or a stop, has nothing left to do.
+var (
+	// SwitchingOn end with the server running.
+	SwitchingOn = []string{"CREATING", "STARTING", "REBOOT", "REBOOTING"}
+	// SwitchingOff end in one of SwitchedOff.
+	SwitchingOff = []string{"STOPPING", "DEALLOCATING"}
+	// SwitchedOff are those of a server that has been shut down.
+	SwitchedOff = []string{"INACTIVE", "DEALLOCATED"}
+)
+
 // Power holds the power statuses of a server.
 var Power = map[string]Meaning{
 	"RUNNING": Ready,

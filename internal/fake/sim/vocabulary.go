@@ -29,6 +29,7 @@ var Replies = map[string]Reply{
 	"ListKeyPairs": many[KeyPair]("key pair"), "GetKeyPair": one[KeyPair]("key pair"),
 	"ListCredentials": one[credentialsList]("credentials"), "GetCredentials": one[credentialsReply]("credentials"),
 	"ListLoadBalancers": one[balancerPage]("load balancer"), "GetLoadBalancer": one[Balancer]("load balancer"),
+	"ListImages": many[Image]("image"), "GetImage": one[Image]("image"), "ListMachineTypes": many[MachineType]("machine type"),
 	"ListAvailabilityZones": many[string]("zones"), "ListQuotas": one[quotaList]("quotas"), "GetQuota": one[balancerQuota]("load balancer quota"),
 }
 
@@ -40,6 +41,8 @@ var States = map[string][]string{
 		statusStopping, statusInactive, statusDeallocating, statusDeallocated, statusStarting, statusRebooting, statusResizing,
 	},
 	"server.powerStatus":                 {powerStatus[statusActive], powerStatus[statusInactive], powerStatus[statusError]},
+	"image.status":                       {statusAvailable},
+	"image.scope":                        {"public", "local"},
 	"NIC.status":                         {"ACTIVE", "DOWN"},
 	"NIC.type":                           {"none", "server", "gateway", "metadata"},
 	"network.status":                     {"CREATING", "CREATED", "DELETING"},

@@ -80,6 +80,21 @@ var sections = []section{
 				atTimes: cell{calls(fake.OpListServers), withdrawal(fake.OpDeleteServer)},
 			},
 			{
+				methods: []string{"StartServer"},
+				reads:   cell{calls(fake.OpGetServer)},
+				writes:  cell{calls(fake.OpStartServer)},
+			},
+			{
+				methods: []string{"StopServer"},
+				reads:   cell{calls(fake.OpGetServer)},
+				writes:  cell{calls(fake.OpStopServer)},
+			},
+			{
+				methods: []string{"WaitServerStopped"},
+				reads:   cell{calls(fake.OpGetServer)},
+				atTimes: cell{calls(fake.OpListServers), withdrawal(fake.OpDeleteServer)},
+			},
+			{
 				methods: []string{"WaitServerDeleted"},
 				reads:   cell{calls(fake.OpGetServer)},
 				atTimes: cell{calls(fake.OpListServers)},
@@ -416,7 +431,8 @@ var sections = []section{
 	},
 	{
 		title: "The project",
-		intro: "A sweep does without `GetSecurityGroup` if the role forbids it.",
+		intro: "A sweep does without `GetSecurityGroup` if the role forbids it. `Do` makes the call that it is given,\n" +
+			"whose name in metrics has only the API and the method, as in `Do iaas GET`.",
 		rows: []row{
 			{
 				methods: []string{"ListZones"},
@@ -425,6 +441,22 @@ var sections = []section{
 			{
 				methods: []string{"GetQuotas"},
 				reads:   cell{calls(fake.OpListQuotas), ifAllowed(fake.OpGetQuota)},
+			},
+			{
+				methods: []string{"ListMachineTypes"},
+				reads:   cell{calls(fake.OpListMachineTypes)},
+			},
+			{
+				methods: []string{"GetImage"},
+				reads:   cell{calls(fake.OpGetImage)},
+			},
+			{
+				methods: []string{"ListImages"},
+				reads:   cell{calls(fake.OpListImages)},
+			},
+			{
+				methods: []string{"Do"},
+				atTimes: cell{when(`After "Service not enabled"`, fake.OpListServers)},
 			},
 			{
 				methods: []string{"UpdateLabels"},

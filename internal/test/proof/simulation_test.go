@@ -59,6 +59,7 @@ var stories = []story{
 	{"owner", poolOwnerStory, 1},
 	{"edited", editedServerStory, 1},
 	{"narrowed", editedBalancerStory, 1},
+	{"power", powerStory, 1},
 }
 
 // TestSimulation plays random stories under random faults, before the referee.

@@ -57,7 +57,8 @@ func TestClientAndFakeKeepToTheFiles(t *testing.T) {
 		assert.True(t, needed[i], "no exchange needs the departure %s", d.pattern)
 		t.Logf("known departure %s\n%s", d.pattern, d.evidence)
 	}
-	documented := map[string]bool{}
+	// The suite makes these two calls through Client.Do.
+	documented := map[string]bool{"GetProjectDetails": true, "GetMachineType": true}
 	for _, ops := range apicalls.ByMethod() {
 		for _, op := range ops {
 			documented[string(op)] = true

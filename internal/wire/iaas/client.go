@@ -31,19 +31,22 @@ type Client struct {
 	pipeline  *transport.Pipeline
 	rechecker kind.Rechecker
 
-	rootURL, projectURL, regionURL string
+	// projectURL is that of the project's part in the region.
+	rootURL, wholeProjectURL, projectURL, regionURL string
 }
 
 // New returns a Client for the API at endpoint.
 func New(pipeline *transport.Pipeline, rechecker kind.Rechecker, endpoint, projectID, region string) *Client {
 	root := endpoint + "/v2"
 	inRegion := "/regions/" + url.PathEscape(region)
+	project := root + "/projects/" + url.PathEscape(projectID)
 	return &Client{
-		pipeline:   pipeline,
-		rechecker:  rechecker,
-		rootURL:    root,
-		projectURL: root + "/projects/" + url.PathEscape(projectID) + inRegion,
-		regionURL:  root + inRegion,
+		pipeline:        pipeline,
+		rechecker:       rechecker,
+		rootURL:         root,
+		wholeProjectURL: project,
+		projectURL:      project + inRegion,
+		regionURL:       root + inRegion,
 	}
 }
 

@@ -98,6 +98,22 @@ func (c *Client) UpdateServer(ctx context.Context, id string, update Update) err
 	return sendJSON(ctx, c.do, c.patch("UpdateServer", one(kind.Server, id)), update)
 }
 
+// StartServer sends one start. The API refuses a repeat, so the caller must read again before one.
+func (c *Client) StartServer(ctx context.Context, try *transport.Try, id string) error {
+	return c.serverAction(ctx, try, "StartServer", id, "start")
+}
+
+// StopServer is like [Client.StartServer].
+func (c *Client) StopServer(ctx context.Context, try *transport.Try, id string) error {
+	return c.serverAction(ctx, try, "StopServer", id, "stop")
+}
+
+func (c *Client) serverAction(ctx context.Context, try *transport.Try, name, id, action string) error {
+	req := c.request(name, http.MethodPost, one(kind.Server, id))
+	req.URL += "/" + action
+	return c.once(try)(ctx, req)
+}
+
 // DeleteServer starts a server's deletion.
 func (c *Client) DeleteServer(ctx context.Context, id string) error {
 	return c.delete(ctx, "DeleteServer", one(kind.Server, id))

@@ -27,6 +27,8 @@ type Kind struct {
 	Parent *Kind
 	// InBalancerAPI is set for a kind that the load balancer API serves, and not IaaS.
 	InBalancerAPI bool
+	// IsReadOnly is set for a kind that the client reads, and never makes or deletes.
+	IsReadOnly bool
 	// IsSwept is whether a sweep deletes it. That needs labels, and a project that it belongs to.
 	IsSwept bool
 	// BelongsToAccount is set for a kind that a service account has in all projects and regions.
@@ -71,6 +73,9 @@ var (
 	})
 	PublicIP = define(Kind{
 		Name: "public IP", Path: "public-ips", Nouns: []string{"publicip"}, IsSwept: true,
+	})
+	Image = define(Kind{
+		Name: "image", Path: "images", Nouns: []string{"image"}, IsReadOnly: true,
 	})
 	LoadBalancer = define(Kind{
 		Name: "load balancer", Path: "load-balancers", Nouns: []string{"loadbalancer"}, IsSwept: true, NameIsID: true,

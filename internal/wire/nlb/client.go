@@ -45,6 +45,11 @@ func (c *Client) Retry(ctx context.Context, f func(*transport.Try) error) error 
 	return c.pipeline.Retry(ctx, f)
 }
 
+// SendRaw sends a user's own request to a path within the project's region.
+func (c *Client) SendRaw(ctx context.Context, raw transport.Raw) error {
+	return c.pipeline.SendRaw(ctx, c.rechecker, transport.LoadBalancer, c.projectURL, raw, c.explained)
+}
+
 // request describes a call to a path within the project.
 func (c *Client) request(name, method, path string) transport.Request {
 	return transport.Request{Service: transport.LoadBalancer, Name: name, Method: method, URL: c.projectURL + "/" + path}

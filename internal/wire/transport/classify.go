@@ -113,6 +113,8 @@ func sentinelOf404(req Request, message string) error {
 		return missing
 	case errors.Is(missing, sentinel.ErrProjectUnavailable), errors.Is(missing, sentinel.ErrUnavailable):
 		return missing
+	case req.raw != nil:
+		return req.raw.sentinelOfUnnamed404(req, missing, strings.ToLower(message))
 	case missing == nil && len(req.Subjects) > 0:
 		return req.Subjects[0].NotFound
 	case missing == nil && req.Method == http.MethodGet:

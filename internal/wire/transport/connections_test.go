@@ -290,3 +290,22 @@ func TestAWrappedDefaultTransportIsKept(t *testing.T) {
 	wrapper := &script{}
 	assert.Same(t, wrapper, newPool(wrapper))
 }
+
+func TestAPostWithoutABodyIsNotSentAgainAfterAReset(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := newNetwork(t)
+		requests := network.serveFrames(func(request int64, stream uint32) frame {
+			if request == 1 {
+				return resetStream(stream, protocolError)
+			}
+			return noContent(stream)
+		})
+		action := create
+		action.Body = nil
+		err := sendOnce(t.Context(), network.pipeline(), action)
+		assert.True(t, MayHaveApplied(err), "%v", err)
+		assert.ErrorIs(t, err, errStreamEnded)
+		synctest.Wait()
+		assert.EqualValues(t, 1, requests.Load())
+	})
+}

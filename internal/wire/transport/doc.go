@@ -38,6 +38,8 @@
 // more if the last one's token was rejected, with jittered back-off that honours
 // Retry-After, within [Options.RetryTimeout] and the context's deadline.
 //
+// [Pipeline.SendRaw] chooses between the two for a request that the library's user has written.
+//
 // # The context
 //
 // A request's context can carry three things: a [Tally] that counts its cost, the time that its

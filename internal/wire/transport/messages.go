@@ -65,7 +65,6 @@ var nouns = func() map[string]error {
 		"route":         sentinel.ErrUnavailable,
 		"path":          sentinel.ErrUnavailable,
 		"page":          sentinel.ErrUnavailable,
-		"image":         sentinel.ErrMissingReference,
 		"machinetype":   sentinel.ErrMissingReference,
 		"flavor":        sentinel.ErrMissingReference,
 		"affinitygroup": sentinel.ErrMissingReference,

@@ -60,6 +60,8 @@ type Request struct {
 	Decode func(body []byte) error
 
 	token string
+	// raw is set if the library's user has written the request.
+	raw *Raw
 	// isOnlyForToken marks a request that is never sent: see [Pipeline.AwaitToken].
 	isOnlyForToken bool
 }

@@ -17,7 +17,7 @@ func describeWrite(req Request) string {
 		text += " " + u.RequestURI()
 	}
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(req.Body, &fields) != nil {
+	if req.raw != nil || json.Unmarshal(req.Body, &fields) != nil {
 		return text
 	}
 	for _, path := range req.SecretFields {

@@ -32,6 +32,8 @@ func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	}
 	limited, allowed := withAllowance(ctx, p.limits(ctx).Exchange)
 	defer allowed.stop()
+	limited, stop := withoutResend(limited, req)
+	defer stop()
 	body := newRequestBody(req.Body)
 	httpReq, err := p.build(limited, req, body)
 	if err != nil {
@@ -70,7 +72,7 @@ func (p *Pipeline) exchange(ctx context.Context, req Request) (reply, error) {
 	failure.RequestID = r.requestID
 	failure.TraceID = r.traceID
 	failure.RetryAfter = parseRetryAfter(resp.Header)
-	failure.Message = redact(failure.Message, append([]string{req.token}, req.Secrets...)...)
+	failure.Message = req.redactReply(failure.Message)
 	return r, failure
 }
 
@@ -133,6 +135,9 @@ func decode(req Request, status int, body []byte) *Error {
 	}
 	var err error
 	hasNoContent := status == http.StatusNoContent || status == http.StatusAccepted && isEmpty(body)
+	if req.raw != nil && hasNoContent {
+		return nil
+	}
 	if req.Decode != nil {
 		err = req.Decode(body)
 	} else if !hasNoContent {
