@@ -37,7 +37,7 @@ func (h *history) recordOrphans(before, after sim.Truth) {
 	}
 }
 
-// recordDestruction marks the healthy resources that a write deletes.
+// recordDestruction marks the resources that a write deletes as healthy or not.
 func (h *history) recordDestruction(w sim.Write) {
 	h.recordOrphans(w.Before, w.Before)
 	h.mu.Lock()
@@ -49,12 +49,13 @@ func (h *history) recordDestruction(w sim.Write) {
 	}
 	for _, f := range w.Before {
 		after, exists := w.After.Find(f.ID)
-		if f.Deleting || f.Failed || h.isOrphan[f.ID] || exists && !after.Deleting {
+		if f.Deleting || exists && !after.Deleting {
 			continue
 		}
 		for _, l := range h.lives[title(f.Kind, f.Name, f.Labels)] {
 			if l.id == f.ID && l.last == h.records {
-				l.wasDestroyed = !h.isRollback(f, l)
+				l.hasFailed = f.Failed
+				l.wasDestroyed = !f.Failed && !h.isOrphan[f.ID] && !h.isRollback(f, l)
 			}
 		}
 	}

@@ -46,7 +46,7 @@ type life struct {
 	step int
 	// wasDestroyed is whether a write deleted it while it was healthy, other than in a rollback.
 	wasDestroyed bool
-	// hasFailed is whether it was broken in the last state that had it.
+	// hasFailed is whether it was broken when a write deleted it.
 	hasFailed bool
 }
 
@@ -105,9 +105,7 @@ func (h *history) record(truth sim.Truth) {
 		// What has neither a name nor labels belongs to something that has.
 		key := title(f.Kind, f.Name, f.Labels)
 		if !f.Deleting && key != f.Kind {
-			l := h.lifeOf(key, f.ID)
-			l.last = h.records
-			l.hasFailed = f.Failed
+			h.lifeOf(key, f.ID).last = h.records
 		}
 	}
 	for _, lives := range h.lives {
