@@ -1,0 +1,3 @@
+package main
+
+import _ "github.com/stackit-machinery/machinery/internal/test/loopback"
