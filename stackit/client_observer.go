@@ -45,7 +45,8 @@ type Operation struct {
 type Attempt struct {
 	// Service is "iaas", "loadbalancer" or "token".
 	Service string
-	// Name is the API's name for the call, such as "ListServers".
+	// Name is the API's name for the call, such as "ListServers". For a request of
+	// [Client.Do] it has only the service and the method, such as "Do iaas GET".
 	Name   string
 	Method string
 	// StatusCode is the HTTP status, or zero if there was no reply.

@@ -22,6 +22,7 @@
 //   - Set makes a collection exactly what was given. Add and Remove, Attach and
 //     Detach, and Grow change only what they name.
 //   - Update applies the fields that a spec sets to a resource that exists. Diff only compares them.
+//   - Start and Stop begin to switch a server on or off.
 //   - Delete starts a deletion. Deleting or detaching what is absent succeeds.
 //     Deleting what this Client is creating or changing something with is [ErrInUse].
 //   - Wait blocks until the cloud has finished, retrying transient errors, for
@@ -33,10 +34,13 @@
 // A call that finds the cloud as it should be writes nothing, and reports
 // [Unchanged].
 //
-// There are three exceptions.
+// There are four exceptions.
 // [Client.EnsureAllowedAddresses] is an Add. [Client.UpdateLoadBalancerCredential]
 // always writes, as a password cannot be read back. [Client.SetSecurityGroupRules]
-// keeps a group's default egress rules unless it is told otherwise.
+// keeps a group's default egress rules unless it is told otherwise. [Client.ListImages]
+// returns the newest first.
+//
+// [Client.Do] sends any other request, and has rules of its own.
 //
 // # Errors
 //
