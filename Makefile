@@ -37,7 +37,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 	for package in ./stackit ./internal/wire/iaas; do for target in $$(go test $$package -list '^Fuzz' | grep '^Fuzz'); do \
 		go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; done
 
-bench: ## Print the tables of requests, bytes and speed
+bench: ## Print the tables of requests, bytes and speed, and draw the README's chart
 	@cd examples/providers/bench && go test -run Report -timeout 30m -report
 	@cd internal/test/bench && go test -run Report -timeout 30m -report
 

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -89,17 +90,25 @@ func TestClustersReport(t *testing.T) {
 	// Without a 429, the plain loop makes the model's calls.
 	const asModel = "The same"
 	requests := func(c cost) string { return fmt.Sprintf("%.1f", c.requests) }
+	var bars []chartRow
 	for _, c := range fewAtATime {
 		measure := "Requests for a create"
 		if c.removed > 0 {
 			measure += " and a delete"
 		}
-		row(c.work, measure, requests(c.run(t, reference).cost), fmt.Sprint(c.maxRequests), requests(c.run(t, modelled).cost), asModel)
+		ours := c.run(t, reference).cost
+		theirs := c.run(t, modelled).cost
+		row(c.work, measure, requests(ours), fmt.Sprint(c.maxRequests), requests(theirs), asModel)
+		bars = append(bars, chartRow{c.work, []float64{ours.requests, theirs.requests}})
 	}
 	for _, o := range overloads {
-		row(fmt.Sprintf("%d processes at %d requests a second", o.shoots, o.rate), "Seconds for all / requests a machine / failed calls",
-			o.check(t).String(), fmt.Sprintf("%v / %v / %d", o.maxSeconds, o.maxRequests, o.maxFailedCalls),
-			o.run(t, modelled).String(), o.run(t, plainLoop).String())
+		work := fmt.Sprintf("%d processes at %d requests a second", o.shoots, o.rate)
+		ours := o.check(t)
+		theirs := o.run(t, modelled)
+		plain := o.run(t, plainLoop)
+		row(work, "Seconds for all / requests a machine / failed calls",
+			ours.String(), fmt.Sprintf("%v / %v / %d", o.maxSeconds, o.maxRequests, o.maxFailedCalls), theirs.String(), plain.String())
+		bars = append(bars, chartRow{work, []float64{ours.requests, theirs.requests, plain.requests}})
 	}
 	idle := runIdleClusters(t, idleClusters)
 	row(fmt.Sprint(idleClusters, " idle clusters in one process"), "Requests a minute / in the busiest second / seconds to notice a loss",
@@ -109,4 +118,6 @@ func TestClustersReport(t *testing.T) {
 	theirs := runMCM(t, mcmLoad, modelled).create
 	row("500 machines on 50 workers", "Requests for a create",
 		fmt.Sprintf("%.2f", ours.requests), fmt.Sprint(maxFleetCreate), fmt.Sprintf("%.2f", theirs.requests), asModel)
+	bars = append(bars, chartRow{"500 machines on 50 workers", []float64{ours.requests, theirs.requests}})
+	assert.NoError(t, os.WriteFile(chartFile, []byte(chart(bars)), 0o600))
 }
