@@ -50,6 +50,9 @@ func (w *world) provisionInProcesses(n int, random *rand.Rand) []string {
 			if err == nil {
 				ids[i] = server.ID
 			}
+			if errors.Is(err, stackit.ErrAmbiguous) {
+				return stackit.ErrNotReady // A slow maker may outlast the time in which that is retryable.
+			}
 			return err
 		}))
 	})
@@ -150,6 +153,22 @@ func TestAnEnsureReturnsIfItsWithdrawalKeepsStartingOver(t *testing.T) {
 		assert.Less(t, took, 2*time.Minute, "RetryTimeout, and the reads around it")
 		assert.Empty(t, w.Calls(fake.OpDeleteVolume))
 	})
+}
+
+func TestTwinsOfDeadMakersAreReportedUnderARateLimit(t *testing.T) {
+	for refusedShare, limit := range map[float64]time.Duration{0.02: 3 * time.Minute, 0.5: 20 * time.Minute} {
+		simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+			w.makeTwins(w.spec("m"))
+			time.Sleep(10 * time.Second)
+			w.client = w.process()
+			w.Inject(fake.Fault{Count: 1, Effect: fake.RateLimit(0)})
+			w.othersUseTheLimit(refusedShare)
+			var err error
+			took := elapsed(func() { err = untilDone(func() error { return errOf(w.client.EnsureServer(w.ctx, w.spec("m"))) }) })
+			assert.ErrorIs(t, err, stackit.ErrAmbiguous)
+			assert.Less(t, took, limit, "%v refused", refusedShare)
+		})
+	}
 }
 
 func (w *world) ensureUntilDone(spec stackit.ServerSpec) {

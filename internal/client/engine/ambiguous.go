@@ -20,14 +20,20 @@ func (c *Collection[R]) newAmbiguousError(resources []R) error {
 	e := &AmbiguousError{Matches: c.summaries(resources)}
 	slices.SortFunc(e.Matches, compareAges)
 	for _, match := range e.Matches {
-		age := c.timeToActSince(c.twinSince(match.ID))
+		age := c.raceAge(c.twinSince(match.ID))
 		if !match.CreatedAt.IsZero() {
 			// The API drops the fraction of a second, which under Speed can exceed raceTime.
-			age = max(age, c.timeToActSince(match.CreatedAt)-time.Second)
+			age = max(age, c.raceAge(match.CreatedAt)-time.Second)
 		}
 		e.mayBeRace = e.mayBeRace || age < c.engine.Timing.raceTime
 	}
 	return e
+}
+
+// raceAge waits out an overload only for a while. The makers may be dead, and a controller removes
+// their twins only once the error is final.
+func (c *Collection[R]) raceAge(began time.Time) time.Duration {
+	return max(c.timeToActSince(began), time.Since(began)-c.engine.Timing.withdrawalTime)
 }
 
 func (e *AmbiguousError) Error() string {

@@ -22,8 +22,8 @@ func (p *Pipeline) UptimeSince(k *kind.Kind, t time.Time) time.Duration {
 	return time.Since(t) - min(down, p.options.Speed.Real(maxDowntime))
 }
 
-// recordOverload counts as downtime all the time for which a 429 is remembered. This process may be
-// served meanwhile, while others with less luck still pause.
+// recordOverload counts as downtime a long pause, and the time for which it is remembered. This process
+// may be served meanwhile, while others with less luck still pause.
 func (p *Pipeline) recordOverload(service Service) {
 	p.tenant.downtimes[service].lastsUntil(time.Now().Add(p.options.Speed.Real(pacer.Memory)))
 }

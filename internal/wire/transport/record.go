@@ -62,7 +62,6 @@ func (p *Pipeline) record(ctx context.Context, req Request, t *ticket, r reply, 
 func (p *Pipeline) recordRateLimit(t *ticket, failure *Error) (isFailure bool) {
 	gate := p.gate
 	service := t.slot.service
-	p.recordOverload(service)
 	// A Retry-After holds only its own tenant. If it keeps coming between successes, though, it
 	// is about the rate, which all tenants share.
 	if failure.RetryAfter > 0 && !t.breakers.retryAfters.refused() {
@@ -82,6 +81,9 @@ func (p *Pipeline) recordRateLimit(t *ticket, failure *Error) (isFailure bool) {
 	if hasCut {
 		run.addCut(gate.served.Load())
 		gate.yields[service].Refused(gate.pacer.Gap())
+	}
+	if p.pause(service).IsLong {
+		p.recordOverload(service)
 	}
 	return hasCut
 }
