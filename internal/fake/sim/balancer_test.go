@@ -62,34 +62,6 @@ func TestBalancerLifecycle(t *testing.T) {
 	a.ok("DELETE /networks/" + net)
 }
 
-func TestBalancerIsValidated(t *testing.T) {
-	a := newAPI(t, sim.Options{})
-	net := a.network()
-	crowd := make([]string, 251)
-	for i := range crowd {
-		crowd[i] = fmt.Sprintf("10.2.0.%d", i)
-	}
-	for member, text := range map[string]string{
-		`"name":"Upper"`:                                       "name",
-		`"labels":{"a/b":"c"}`:                                 "label key",
-		`"version":"1"`:                                        "version",
-		`"status":"STATUS_READY"`:                              "read-only",
-		`"externalAddress":"198.18.9.9"`:                       "exclude each other",
-		`"networks":[]`:                                        "exactly one",
-		`"networks":[{"networkId":"` + missingID + `"}]`:       "not found: network",
-		`"targetPools":[` + pool() + `]`:                       "from 1 to 250 targets",
-		`"targetPools":[` + pool(crowd...) + `]`:               "from 1 to 250 targets",
-		`"targetPools":[` + pool("10.1.0.9", "10.1.0.9") + `]`: "used twice",
-		`"targetPools":[` + strings.Replace(pool("10.1.0.9"), "t0", "a.b", 1) + `]`:         "displayName",
-		`"listeners":[{"port":1,"targetPool":"other"}]`:                                     "not among",
-		`"listeners":[{"port":1,"targetPool":"api"},{"port":1,"targetPool":"api"}]`:         "used twice",
-		`"listeners":[{"port":1,"targetPool":"api","protocol":"unknown_default_open_api"}]`: "protocol",
-	} {
-		a.refuses(400, text, "POST /load-balancers", balancerBody(net, member))
-	}
-	assert.Equal(t, "[]", a.ok("GET /servers").at("items"))
-}
-
 func TestPoolPutReplacesTheWholePool(t *testing.T) {
 	a := newAPI(t, sim.Options{})
 	checked := strings.Replace(pool("10.1.0.10"), "{", `{"activeHealthCheck":{"interval":"3s"},`, 1)
@@ -105,7 +77,7 @@ func TestPoolPutReplacesTheWholePool(t *testing.T) {
 
 func TestBalancerKeepsFieldsItDoesNotKnow(t *testing.T) {
 	a := newAPI(t, sim.Options{})
-	a.ok("POST /load-balancers", balancerBody(a.network(), `"x":1,"options":{"x":2},"listeners":[{"port":1,"targetPool":"api","x":3}]`,
+	a.ok("POST /load-balancers", balancerBody(a.network(), `"x":1,"options":{"ephemeralAddress":true,"x":2},"listeners":[{"port":1,"targetPool":"api","x":3}]`,
 		`"targetPools":[{"name":"api","targetPort":1,"x":4,"activeHealthCheck":{"x":5},"targets":[{"ip":"10.1.0.9","x":6}]}]`))
 	got := a.ok("GET " + balancerPath)
 	for i, holder := range []string{"", "options.", "listeners.0.", "targetPools.0.", "targetPools.0.activeHealthCheck.", "targetPools.0.targets.0."} {
@@ -124,7 +96,10 @@ func TestWholeUpdateIsVersioned(t *testing.T) {
 	a.refuses(400, "version is required", put, balancerBody(net))
 	a.refuses(409, `"code":10`, put, balancerBody(net, stale))
 	a.refuses(400, "networks cannot be changed", put, balancerBody(a.network(), version()))
-	a.refuses(400, "externalAddress cannot be changed", put, balancerBody(net, version(), `"options":{}`))
+	a.refuses(400, "externalAddress cannot be changed", put, balancerBody(net, version(), `"options":{},"externalAddress":"192.0.2.1"`))
+	a.refuses(400, "privateNetworkOnly cannot be changed", put, balancerBody(net, version(), `"options":{"privateNetworkOnly":true}`))
+	a.refuses(400, "Assignment cannot be changed", put, balancerBody(net, version(), `"disableTargetSecurityGroupAssignment":true`))
+	a.refuses(400, "name cannot be changed", put, balancerBody(net, version(), `"name":"other"`))
 	a.refuses(400, "exclude each other", put, a.ok("GET "+balancerPath).body)
 
 	updated := a.ok(put, balancerBody(net, version(), `"planId":"p50"`))

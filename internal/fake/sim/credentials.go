@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"regexp"
 )
@@ -127,14 +126,7 @@ func (p *Project) deleteCredentials(ref string) error {
 
 // refersTo reports whether the options name these credentials for metrics or logs.
 func (o BalancerOptions) refersTo(ref string) bool {
-	var sent struct {
-		Observability struct {
-			Metrics, Logs struct{ CredentialsRef string }
-		}
-	}
-	// Observability is stored as it was sent. What does not decode refers to nothing.
-	data, _ := json.Marshal(o)
-	_ = json.Unmarshal(data, &sent)
+	sent, _ := decodeExtra[optionSettings](o.extra) // The write has checked them.
 	return sent.Observability.Metrics.CredentialsRef == ref || sent.Observability.Logs.CredentialsRef == ref
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 	"strings"
@@ -47,6 +48,19 @@ func unmarshalWithExtra[T any](data []byte, known *T, rest *extra) error {
 		delete(*rest, name)
 	}
 	return nil
+}
+
+// decodeExtra returns the members for which T has a field, and refuses one of another type.
+func decodeExtra[T any](members extra) (decoded T, err error) {
+	if len(members) == 0 {
+		return decoded, nil
+	}
+	data, _ := json.Marshal(members) // They were read as JSON.
+	err = json.Unmarshal(data, &decoded)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return decoded, invalid("%s cannot be this %s", wrong.Field, wrong.Value)
+	}
+	return decoded, err
 }
 
 // marshalWithExtra encodes the struct known and the members of rest as one object.
