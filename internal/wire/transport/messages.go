@@ -54,6 +54,7 @@ var phrases = []struct {
 	{text: "duplicate items in the list", status: http.StatusBadRequest, method: http.MethodPut, means: ErrAlreadyAttached},
 	{text: "duplicate items in the list", status: http.StatusConflict, method: http.MethodPut, means: ErrAlreadyAttached},
 	{text: "not found", status: http.StatusBadRequest, method: http.MethodPost, means: sentinel.ErrMissingReference},
+	{text: "volume status must be", status: http.StatusBadRequest, method: http.MethodDelete, means: sentinel.ErrInUse},
 	{text: "in use", status: http.StatusConflict, means: sentinel.ErrInUse},
 }
 
