@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"net/netip"
-	"slices"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -35,7 +34,7 @@ func namedNetwork(t *scope) {
 	want := []netip.Addr{netip.MustParseAddr("192.0.2.54"), spec.Nameservers[0]}
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return t.client.SetNameservers(t.ctx, network.ID, want) },
-		func() bool { return slices.Equal(networks.read(t, network.ID).Nameservers, want) })
+		func() bool { return hasNameservers(networks.read(t, network.ID), want) })
 }
 
 func namedGroup(t *scope) {

@@ -55,14 +55,18 @@ func networkNameservers(t *scope) {
 	spec.Nameservers = []netip.Addr{lower, higher}
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return changeOf(t.client.EnsureNetwork(t.ctx, spec)) },
-		func() bool {
-			now := networks.read(t, network.ID)
-			slices.SortFunc(now.Nameservers, netip.Addr.Compare)
-			return now.Ready() && slices.Equal(now.Nameservers, spec.Nameservers)
-		})
+		func() bool { return hasNameservers(networks.read(t, network.ID), spec.Nameservers) })
 
 	spec.Nameservers = []netip.Addr{higher, lower}
 	ensureUnchanged(t, t.client.EnsureNetwork, spec)
+}
+
+// hasNameservers reports whether a network has settled with these, in any order.
+func hasNameservers(network *stackit.Network, want []netip.Addr) bool {
+	sorted := func(addrs []netip.Addr) []netip.Addr {
+		return slices.SortedFunc(slices.Values(addrs), netip.Addr.Compare)
+	}
+	return network.Ready() && slices.Equal(sorted(network.Nameservers), sorted(want))
 }
 
 func networkInUse(t *scope) {

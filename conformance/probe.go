@@ -69,6 +69,8 @@ func untestedClaims() (cases []testCase) {
 		{"errors/gateway_pages_and_resets", edge, needsFault},
 		{"errors/revoked_key_is_400", edge, "it would revoke the run's own key"},
 		{"servers/boot_volume_survives_by_default", observed, "a killed run would leave a volume without labels"},
+		{"servers/boot_volume_may_outlive_it", assumed, "it happens now and then, so no number of deletes can refute it"},
+		{"balancers/READY_before_its_address", reliedOn, "it happens now and then, so no number of creates can refute it"},
 		{"servers/delete_may_end_in_ERROR", assumed, needsFault},
 		{"servers/resize_shows_RESIZING", reliedOn, "it needs a second machine type"},
 		{"servers/stopping_a_stopped_one_is_409", assumed, "it would stop a server that other cases share"},

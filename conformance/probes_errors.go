@@ -59,7 +59,7 @@ func errorProbes() []testCase {
 			nics.create(t, spec)
 			return t.outcomeWithNote(t.delete("/security-groups/" + spec.SecurityGroupIDs[0]))
 		}),
-		probe("errors/volume_in_use", specified, "409", func(t *scope) string { return suppliedServerAnswers(t).volumeDelete }),
+		probe("errors/volume_in_use", assumed, "409", func(t *scope) string { return suppliedServerAnswers(t).volumeDelete }),
 	}
 }
 

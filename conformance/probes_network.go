@@ -21,6 +21,8 @@ func ruleBody() object {
 func networkProbes() []testCase {
 	return []testCase{
 		probe("networks/create_is_202_then_CREATED", specified, "202, CREATED", networkCreation),
+		probe("networks/right_after_an_update", assumed, "new values", func(t *scope) string { return networkUpdateAnswers(t).meanwhile }),
+		probe("networks/order_of_nameservers", assumed, "kept", func(t *scope) string { return networkUpdateAnswers(t).order }),
 		probe("networks/hold_nics_of_their_own", specified, "gateway, metadata", func(t *scope) string {
 			own := slices.DeleteFunc(t.get(nicsPath(t.sharedNetwork().ID)).ok(t).list("items"), func(nic value) bool {
 				return nic.text("type") != "gateway" && nic.text("type") != "metadata"
@@ -77,6 +79,28 @@ func distinct(items []value, path ...string) string {
 func networkCreation(t *scope) string {
 	created, status := t.createTimed(profile.NetworkTime, "/networks", object{"name": t.named("raw"), "ipv4": object{"prefixLength": 28}})
 	return fmt.Sprint(created.status, ", ", status)
+}
+
+// updateAnswers are about a network that is given other nameservers.
+type updateAnswers struct{ meanwhile, order string }
+
+func networkUpdateAnswers(t *scope) updateAnswers {
+	return fixture(t, "nameservers", func(t *scope) (a updateAnswers) {
+		path := "/networks/" + networks.ready(t, "network").ID
+		// They are in neither ascending nor descending order.
+		sent := []value{{"192.0.2.2"}, {"192.0.2.3"}, {"192.0.2.1"}}
+		isNew := func(network reply) bool { return distinct(network.list("ipv4", "nameservers")) == distinct(sent) }
+		t.patch(path, object{"ipv4": object{"nameservers": []any{sent[0].v, sent[1].v, sent[2].v}}}).ok(t)
+
+		network := t.get(path).ok(t)
+		a.meanwhile = ifElse(network.text("status") == "UPDATING", "UPDATING with ", "") + ifElse(isNew(network), "new values", "old values")
+		t.eventually("the network is updated", func() bool {
+			network = t.get(path).ok(t)
+			return network.text("status") != "UPDATING" && isNew(network)
+		})
+		a.order = ifElse(slices.Equal(network.list("ipv4", "nameservers"), sent), "kept", "changed")
+		return a
+	})
 }
 
 // allowedAfter returns a NIC's allowed addresses after a write over an earlier one.

@@ -1,6 +1,9 @@
 package conformance
 
-import "strings"
+import (
+	"encoding/base64"
+	"strings"
+)
 
 func serverProbes() []testCase {
 	return []testCase{
@@ -15,6 +18,11 @@ func serverProbes() []testCase {
 			body := t.serverBody()
 			body["name"] = t.named(strings.Repeat("x", 64))[:64]
 			return t.outcomeWithNote(t.create("/servers", body))
+		}),
+		probe("servers/user_data_of_65536_bytes", assumed, "accepted", longUserData),
+		probe("servers/nic_of_a_booting_one", assumed, "409", nicOfBootingServer),
+		probe("servers/project_label", assumed, "none", func(t *scope) string {
+			return t.get("/servers/" + t.sharedServer().ID).ok(t).at("labels").presentFields("stackit_project_id")
 		}),
 		probe("servers/default_zone", observed, "metro", func(t *scope) string {
 			t.reserveServers(1)
@@ -83,4 +91,27 @@ func deleteWhileBooting(t *scope) string {
 		return ""
 	}
 	return t.outcomeWithNote(t.delete(path))
+}
+
+// longUserData sends a comment that is one byte longer in base64 than OpenStack allows.
+func longUserData(t *scope) string {
+	t.reserveServers(1)
+	comment := strings.Repeat("#", base64.StdEncoding.DecodedLen(65_536))
+	body := t.serverBody()
+	body["userData"] = []byte(comment)
+	return t.create("/servers", body).outcome() // The message may quote all of it.
+}
+
+// nicOfBootingServer gives one NIC to two servers in quick succession.
+func nicOfBootingServer(t *scope) string {
+	t.reserveServers(2)
+	body := t.labelled(t.serverBody())
+	body["networking"] = object{"nicIds": []string{nics.ready(t, "nic").ID}}
+	first := t.post("/servers", body).ok(t)
+	second := t.create("/servers", body)
+	t.eventually("the first server is listed", func() bool { return t.isListed("/servers", first.id()) })
+	if first.text("status") != "CREATING" {
+		return ""
+	}
+	return t.outcomeWithNote(second)
 }

@@ -22,6 +22,7 @@ func storageProbes() []testCase {
 		probe("volumes/attach_ends_ATTACHED_and_detach_AVAILABLE", reliedOn, "ATTACHED to it, AVAILABLE", func(t *scope) string {
 			return volumeAttachmentAnswers(t).states
 		}),
+		probe("volumes/first_status_of_an_attach", assumed, "ATTACHING", func(t *scope) string { return volumeAttachmentAnswers(t).atFirst }),
 		probe("volumes/detaching_one_that_is_not_attached", assumed, "404", func(t *scope) string { return volumeAttachmentAnswers(t).secondDetach }),
 		probe("volumes/resize_to_the_same_size", assumed, "400", func(t *scope) string {
 			return t.post("/volumes/"+volumes.ready(t, "volume").ID+"/resize", object{"size": 1}).outcome()
@@ -38,7 +39,7 @@ func isolatedRoute(t *scope) string {
 }
 
 // attachmentAnswers are about a volume that is attached to the shared server and detached again.
-type attachmentAnswers struct{ states, secondDetach string }
+type attachmentAnswers struct{ atFirst, states, secondDetach string }
 
 func volumeAttachmentAnswers(t *scope) attachmentAnswers {
 	return fixture(t, "attachment", func(t *scope) (a attachmentAnswers) {
@@ -55,6 +56,8 @@ func volumeAttachmentAnswers(t *scope) attachmentAnswers {
 		}
 
 		t.put(attachment, object{"deleteOnTermination": false}).ok(t)
+		first := leaves("AVAILABLE").text("status")
+		a.atFirst = ifElse(first == "ATTACHED", "", first)
 		attached := leaves("AVAILABLE", "RESERVED", "ATTACHING")
 		t.delete(attachment).ok(t)
 		detached := leaves("ATTACHED", "DETACHING")

@@ -26,6 +26,13 @@ var notInAProfile = []string{
 	"MachineTypeCapacity", "NoCapacityTime",
 }
 
+// notMeasurable gives the reason for each assumption that no probe reads.
+var notMeasurable = map[string]string{
+	"KeepBootVolumes":        "it happens now and then, and one run cannot tell how often",
+	"LateEphemeralAddress":   "it happens now and then, and one run cannot tell how often",
+	"RevokedKeyIsBadRequest": "it would take revoking the run's own key",
+}
+
 // flipped returns options that differ from fake.Realistic in all that a profile holds.
 func flipped(t *testing.T) fake.Options {
 	opts := fake.Options{
@@ -37,6 +44,9 @@ func flipped(t *testing.T) fake.Options {
 		Assume: fake.Assumptions{QuotaStatus: http.StatusConflict},
 	}
 	for field, value := range reflect.ValueOf(&opts.Assume).Elem().Fields() {
+		if notMeasurable[field.Name] != "" {
+			continue
+		}
 		if value.Kind() == reflect.Bool {
 			value.SetBool(true)
 		}
@@ -116,10 +126,14 @@ func TestProfileOfTheDefaultsFlipsNothing(t *testing.T) {
 func TestEachAssumptionIsReadAlone(t *testing.T) {
 	for field, value := range reflect.ValueOf(flipped(t).Assume).Fields() {
 		t.Run(field.Name, func(t *testing.T) {
+			reason := notMeasurable[field.Name]
+			if reason != "" {
+				t.Skip(reason)
+			}
 			if testing.Short() && field.Index[0]%4 != 0 {
 				t.Skip("each takes a run of the whole suite, so -short tries every fourth")
 			}
-			opts := fake.Options{LoadBalancerUpdateTime: time.Second}
+			opts := fake.Options{BootTime: time.Second, NetworkTime: time.Second, VolumeTime: time.Second, LoadBalancerUpdateTime: time.Second}
 			reflect.ValueOf(&opts.Assume).Elem().FieldByIndex(field.Index).Set(value)
 			_, loaded := runAndLoad(t, opts)
 			assert.Equal(t, opts.Assume, loaded.Assume)

@@ -198,6 +198,36 @@ type Assumptions struct {
 	// is written. An update of the whole balancer that was read before that write
 	// is then accepted, and undoes it. By default that update fails with 409.
 	PoolWriteKeepsVersion bool
+	// LateEphemeralAddress makes a new load balancer READY before it reports its
+	// ephemeral address. That follows after a further fifth of LoadBalancerTime.
+	LateEphemeralAddress bool
+	// AcceptNICOfBootingServer accepts a server's create with a NIC that another
+	// server was given and has not set up yet. The later server ends in ERROR, unless
+	// the NIC is free by the time it needs it. By default its create fails with 409.
+	AcceptNICOfBootingServer bool
+	// LimitUserData makes a server's create fail with 400 if its user data is longer
+	// than 65,535 bytes in base64.
+	LimitUserData bool
+	// LabelServersWithProject gives each new server the label stackit_project_id.
+	LabelServersWithProject bool
+	// KeepBootVolumes leaves a deleted server's boot volume AVAILABLE, in spite of
+	// deleteOnTermination.
+	KeepBootVolumes bool
+	// ReserveVolumes makes a volume RESERVED, without a server ID, for the first half
+	// of an attach and while its server is DEALLOCATED. By default it is ATTACHING and
+	// ATTACHED at those times.
+	ReserveVolumes bool
+	// BlockedVolumeDeleteIsInvalid makes deleting a volume that is attached, is busy
+	// or has snapshots fail with 400 instead of 409.
+	BlockedVolumeDeleteIsInvalid bool
+	// LateNetworkUpdates makes a network UPDATING for NetworkTime after an update, with
+	// its old values. By default an update is carried out at once.
+	LateNetworkUpdates bool
+	// ReorderNameservers makes the API report a network's nameservers in reverse order.
+	ReorderNameservers bool
+	// RevokedKeyIsBadRequest makes the token endpoint refuse a key with the error
+	// "Bad Request" and a message, instead of "invalid_grant".
+	RevokedKeyIsBadRequest bool
 }
 
 // Quota names a resource limit of a project.

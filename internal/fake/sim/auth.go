@@ -178,6 +178,9 @@ func (c *Cloud) grantToken(body []byte) (tokenReply, error) {
 		return deny("unsupported_grant_type", errors.New("the fake implements only the key flow"))
 	}
 	kid, err := c.auth.verifyAssertion(form.Get("assertion"))
+	if err != nil && c.opts.Assume.RevokedKeyIsBadRequest {
+		return deny(oauthBadRequest, err)
+	}
 	if err != nil {
 		return deny("invalid_grant", err)
 	}

@@ -31,6 +31,8 @@ type balancer struct {
 	writes int
 	// pendingUntil is when the balancer stops being PENDING.
 	pendingUntil time.Time
+	// addressAt is when replies begin to have the external address.
+	addressAt time.Time
 	// forced, if it has a status, is the state that a test has set.
 	forced struct {
 		status   string
@@ -66,6 +68,9 @@ func (p *Project) CreateBalancer(req Balancer) (Balancer, error) {
 	}
 
 	b := &balancer{resource: p.newResource(req.Name, nil), spec: req, version: 1, network: net}
+	if req.Options.EphemeralAddress && c.opts.Assume.LateEphemeralAddress {
+		b.addressAt = c.now.Add(c.effectiveDuration(c.opts.LoadBalancerTime * 6 / 5))
+	}
 	p.buildInfra(b)
 	b.id = req.Name
 	p.balancers.add(b)
@@ -223,6 +228,9 @@ func (p *Project) viewBalancer(b *balancer) Balancer {
 	v.Version = strconv.Itoa(b.version)
 	v.Region = p.Region
 	v.Status, v.Errors = p.balancerState(b)
+	if p.cloud.now.Before(b.addressAt) {
+		v.ExternalAddress = netip.Addr{}
+	}
 	v.BalancerGroup = &GroupRef{b.backendGroup.id, b.backendGroup.name}
 	v.TargetGroup = &GroupRef{b.targetGroup.id, b.targetGroup.name}
 	n := b.frontNIC()

@@ -34,6 +34,9 @@ func notFound(kind string) error {
 	return newAPIError(http.StatusNotFound, "resource not found: %s", kind)
 }
 
+// oauthBadRequest is the code of a token error that is not in OAuth's form.
+const oauthBadRequest = "Bad Request"
+
 var errInvalidUUID = invalid("invalid uuid")
 
 // service is one of the APIs. Each has its own form of error.
@@ -77,6 +80,9 @@ func (s service) errorReply(err error) reply {
 			Details []struct{} `json:"details"`
 		}{Code: cmp.Or(e.grpcCode, grpcCodes[e.status], grpcUnknown), Message: e.msg, Details: []struct{}{}})
 	case tokenAPI:
+		if e.oauthCode == oauthBadRequest {
+			return jsonReply(e.status, map[string]any{"status": e.status, "error": e.oauthCode, "message": e.msg})
+		}
 		body := struct {
 			Error       string `json:"error"`
 			Description string `json:"error_description,omitempty"`

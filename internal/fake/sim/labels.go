@@ -16,6 +16,12 @@ const (
 	iaasKeyPunctuation = labelPunctuation + "/"
 )
 
+// The labels that the cloud adds by itself.
+const (
+	projectLabel = "stackit_project_id"
+	backupLabel  = "src_backup_id"
+)
+
 // Labels are a resource's labels. The model replaces such a map and never
 // changes one.
 type Labels map[string]string

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"slices"
 	"time"
 )
 
@@ -61,6 +60,8 @@ type network struct {
 	users int
 	// edits counts the updates that were accepted.
 	edits int
+	// updatingUntil is when the latest of them ends.
+	updatingUntil time.Time
 }
 
 // hasRouteOut reports whether a public IP can reach the network.
@@ -138,29 +139,6 @@ func (p *Project) usableNetwork(id string) (*network, error) {
 	return n, err
 }
 
-func (p *Project) updateNetwork(id string, req NetworkRequest) error {
-	n, err := p.networks.get(id)
-	if err := cmp.Or(err, req.check()); err != nil {
-		return err
-	}
-	if err := cmp.Or(n.v4.checkUpdate(req.IPv4, ipv4), n.v6.checkUpdate(req.IPv6, ipv6)); err != nil {
-		return err
-	}
-	n.v4.update(req.IPv4)
-	n.v6.update(req.IPv6)
-	i := slices.IndexFunc(n.services, func(s *nic) bool { return s.kind == "gateway" })
-	if i >= 0 {
-		n.services[i].v4 = n.v4.gatewayAddr()
-		n.services[i].v6 = n.v6.gatewayAddr()
-	}
-	assign(&n.routed, req.Routed)
-	assign(&n.dhcp, req.DHCP)
-	n.routingTable = cmp.Or(req.RoutingTableID, n.routingTable)
-	n.edits++
-	p.networks.edit(n, req.Name, req.Labels, p.cloud.now)
-	return nil
-}
-
 func (p *Project) deleteNetwork(id string) error {
 	n, err := p.networks.get(id)
 	if err != nil {
@@ -189,6 +167,13 @@ func (p *Project) viewNetwork(n *network) Network {
 		IPv4: n.v4.view(), IPv6: n.v6.view(), Routed: n.routed, DHCP: n.dhcp,
 		RoutingTableID: n.routingTable, VPCID: n.vpcID,
 		CreatedAt: p.cloud.timestamp(n.created), UpdatedAt: p.cloud.timestamp(n.updated),
+	}
+	if n.status == "CREATED" && p.cloud.now.Before(n.updatingUntil) {
+		view.Status = "UPDATING"
+	}
+	if p.cloud.opts.Assume.ReorderNameservers && !p.cloud.direct {
+		view.IPv4.reverseNameservers()
+		view.IPv6.reverseNameservers()
 	}
 	if n.hasRouteOut() {
 		view.IPv4.PublicIP = n.egress

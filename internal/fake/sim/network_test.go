@@ -64,7 +64,7 @@ func TestAddressesRunOutAndComeBack(t *testing.T) {
 	for _, want := range []string{"10.0.0.3", "10.0.0.5", "10.0.0.6"} {
 		assert.Equal(t, want, a.ok("POST "+nics, `{}`).at("ipv4"))
 	}
-	a.refuses(409, "no more IP addresses", "POST "+nics, `{}`)
+	a.refuses(409, "No more IP addresses available on network", "POST "+nics, `{}`)
 	assert.Equal(t, "ERROR", a.details(a.server(net)).at("status"))
 
 	a.ok("DELETE " + nics + "/" + fixed)

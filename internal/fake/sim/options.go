@@ -74,6 +74,16 @@ type Assumptions struct {
 	RequireBootVolumeSource      bool
 	RefuseEphemeralAddressUpdate bool
 	PoolWriteKeepsVersion        bool
+	LateEphemeralAddress         bool
+	AcceptNICOfBootingServer     bool
+	LimitUserData                bool
+	LabelServersWithProject      bool
+	KeepBootVolumes              bool
+	ReserveVolumes               bool
+	BlockedVolumeDeleteIsInvalid bool
+	LateNetworkUpdates           bool
+	ReorderNameservers           bool
+	RevokedKeyIsBadRequest       bool
 }
 
 type Quota string

@@ -120,6 +120,8 @@ type server struct {
 	// created. pendingGroups are the security groups that its NICs will start with.
 	pendingNetwork *network
 	pendingGroups  []*group
+	// contestedNICs were another server's at its create. Its boot fails unless they are free by then.
+	contestedNICs []*nic
 
 	// placed is false for a server that found no host, or has given its host up.
 	placed bool

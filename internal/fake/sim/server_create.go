@@ -2,16 +2,21 @@ package sim
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"net/http"
 	"slices"
 )
 
+const maxEncodedUserData = 65_535
+
 // serverParts are the existing resources that a create refers to.
 type serverParts struct {
 	network *network
 	nics    []*nic
-	groups  []*group
+	// contestedNICs were given to another server that has not set them up yet.
+	contestedNICs []*nic
+	groups        []*group
 	// volumes starts with the boot volume, if that exists already.
 	volumes []*volume
 }
@@ -19,7 +24,7 @@ type serverParts struct {
 // CreateServer makes a server. Like the real API it does so on every call,
 // whatever exists already.
 func (p *Project) CreateServer(req ServerRequest) (Server, error) {
-	if err := cmp.Or(req.check(), p.checkBootForm(req), p.checkMachineType(req.MachineType), p.checkCatalogue(req), p.checkAffinityGroup(req.AffinityGroup)); err != nil {
+	if err := cmp.Or(req.check(), p.checkBootForm(req), p.checkUserData(req.UserData), p.checkMachineType(req.MachineType), p.checkCatalogue(req), p.checkAffinityGroup(req.AffinityGroup)); err != nil {
 		return Server{}, err
 	}
 	parts, err := p.findParts(req)
@@ -36,7 +41,11 @@ func (p *Project) CreateServer(req ServerRequest) (Server, error) {
 	}
 
 	c := p.cloud
-	s := p.addServer(p.newRequestedResource(req.Name, req.Labels.apply(nil)), req, parts)
+	labels := req.Labels.apply(nil)
+	if c.opts.Assume.LabelServersWithProject {
+		labels[projectLabel] = p.ID
+	}
+	s := p.addServer(p.newRequestedResource(req.Name, labels), req, parts)
 	s.request = asked
 	s.readableAt = c.now.Add(c.effectiveDuration(c.opts.ReadLag))
 	p.place(s)
@@ -63,6 +72,14 @@ func (p *Project) checkBootForm(req ServerRequest) error {
 	return nil
 }
 
+func (p *Project) checkUserData(data []byte) error {
+	isLimited := p.cloud.opts.Assume.LimitUserData && !p.cloud.direct
+	if isLimited && base64.StdEncoding.EncodedLen(len(data)) > maxEncodedUserData {
+		return invalid("userData is longer than %d bytes in base64", maxEncodedUserData)
+	}
+	return nil
+}
+
 func (p *Project) checkCatalogue(req ServerRequest) error {
 	c := p.cloud
 	source := req.bootSource()
@@ -80,14 +97,19 @@ func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
 			return parts, err
 		}
 	}
-	parts.nics, err = p.nics.getAll(req.Networking.NICIDs)
+	nics, err := p.nics.getAll(req.Networking.NICIDs)
 	if err != nil {
 		return parts, err
 	}
-	for _, n := range parts.nics {
+	for _, n := range nics {
+		if p.canContest(n) {
+			parts.contestedNICs = append(parts.contestedNICs, n)
+			continue
+		}
 		if err := n.checkAttachable(); err != nil {
 			return parts, err
 		}
+		parts.nics = append(parts.nics, n)
 	}
 	for _, ref := range req.SecurityGroups {
 		g, err := p.groupByIDOrName(ref)
@@ -111,6 +133,12 @@ func (p *Project) findParts(req ServerRequest) (parts serverParts, err error) {
 	return parts, nil
 }
 
+// canContest reports whether a create may name a NIC although another server has it.
+func (p *Project) canContest(n *nic) bool {
+	isEarly := n.server != nil && n.server.status == statusCreating && !n.server.nicsReady
+	return isEarly && p.cloud.opts.Assume.AcceptNICOfBootingServer && !p.cloud.direct
+}
+
 func (r ServerRequest) quotaDemand(size MachineSize) quotaDemand {
 	d := quotaDemand{QuotaVCPU: size.VCPUs, QuotaRAM: size.RAMMiB}
 	if r.Networking.NetworkID != "" {
@@ -132,7 +160,7 @@ func (p *Project) addServer(r resource, req ServerRequest, parts serverParts) *s
 		keypair: req.KeypairName, affinityGroup: req.AffinityGroup, agent: req.Agent, configDrive: req.ConfigDrive,
 		metadata: merge(map[string]json.RawMessage{}, req.Metadata), userData: req.UserData, mails: req.ServiceAccountMails,
 		volumes: parts.volumes, ephemeral: req.BootVolume == nil, deleteBootDisk: req.boot().DeleteOnTermination,
-		pendingNetwork: parts.network, pendingGroups: parts.groups,
+		pendingNetwork: parts.network, pendingGroups: parts.groups, contestedNICs: parts.contestedNICs,
 	}
 	if req.makesBootVolume() {
 		boot := &volume{

@@ -30,7 +30,7 @@ func (p *Project) boot(s *server) {
 	running := total / 5
 	c.scheduleStep(&s.resource, total-running, func() {
 		if err := p.setUpNICs(s); err != nil {
-			s.fail("Failed to allocate the network: " + err.Error())
+			s.fail("Failed to allocate the network(s): " + err.Error())
 			return
 		}
 		c.scheduleStep(&s.resource, running, func() {
@@ -52,11 +52,20 @@ func (s *server) clearPending() {
 	}
 	s.pendingNetwork = nil
 	s.pendingGroups = nil
+	s.contestedNICs = nil
 }
 
 // setUpNICs creates the server's NIC if it needs one, and applies its initial
 // security groups.
 func (p *Project) setUpNICs(s *server) error {
+	for _, n := range s.contestedNICs {
+		if n.server != nil || !p.nics.has(n.id) {
+			return conflict("port %s is still in use, or is gone", n.id)
+		}
+	}
+	for _, n := range s.contestedNICs {
+		n.attach(s)
+	}
 	if s.pendingNetwork != nil {
 		n, err := p.addNIC(p.newResource("", nil), s.pendingNetwork, netip.Addr{}, netip.Addr{})
 		if err != nil {

@@ -84,10 +84,10 @@ func (p *Project) startSnapshotDelete(s *snapshot) {
 // deleteSnapshotsOf prepares a volume's deletion. Without cascade it refuses if there are snapshots.
 func (p *Project) deleteSnapshotsOf(v *volume, cascade bool) error {
 	if len(v.snapshots) > 0 && !cascade && !v.deleting {
-		return conflict("volume %s has snapshots", v.id)
+		return p.refuseVolumeDelete("volume %s has snapshots", v.id)
 	}
 	if slices.ContainsFunc(v.snapshots, (*snapshot).isBusy) && !p.cloud.direct {
-		return conflict("volume %s has a snapshot that cannot be deleted yet", v.id)
+		return p.refuseVolumeDelete("volume %s has a snapshot that cannot be deleted yet", v.id)
 	}
 	for _, s := range v.snapshots {
 		// Each delete has a progress of its own, since it can succeed where the volume's fails.

@@ -18,6 +18,13 @@ type Subnet struct {
 	PublicIP netip.Addr `json:"publicIp,omitzero"`
 }
 
+func (s *Subnet) reverseNameservers() {
+	if s != nil {
+		s.Nameservers = slices.Clone(s.Nameservers)
+		slices.Reverse(s.Nameservers)
+	}
+}
+
 // SubnetRequest is one address family in a [NetworkRequest].
 type SubnetRequest struct {
 	Prefix       netip.Prefix         `json:"prefix"`
@@ -189,7 +196,7 @@ func (s *subnet) allocate(f family, want netip.Addr) (netip.Addr, error) {
 	}
 	a, ok := s.pool.take()
 	if !ok {
-		return a, conflict("no more IP addresses available in %s", s.pool.prefix)
+		return a, conflict("No more IP addresses available on network %s", s.pool.prefix)
 	}
 	return a, nil
 }

@@ -21,6 +21,7 @@ const (
 const (
 	statusAttached  = "ATTACHED"
 	statusAttaching = "ATTACHING"
+	statusReserved  = "RESERVED"
 	statusDetaching = "DETACHING"
 	volumeResizing  = "RESIZING"
 )
@@ -107,6 +108,8 @@ type volume struct {
 	server *server
 	// deleteWithServer is for a data volume. A boot volume's setting is kept by its server.
 	deleteWithServer bool
+	// reservedUntil is the middle of its latest attach.
+	reservedUntil time.Time
 	// quotaSize is what counts against the quota. A resize raises it before the size.
 	quotaSize int
 	// busy is set during an operation. That was cancelled if the epoch is no longer busyEpoch.
@@ -130,8 +133,12 @@ func (p *Project) CreateVolume(req VolumeRequest) (Volume, error) {
 	if err := p.checkQuota(http.StatusRequestEntityTooLarge, quotaDemand{QuotaVolumes: 1, QuotaGigabytes: d.size}); err != nil {
 		return Volume{}, err
 	}
+	labels := req.Labels.apply(nil)
+	if req.Source != nil && req.Source.Type == sourceBackup {
+		labels[backupLabel] = req.Source.ID
+	}
 	v := &volume{
-		resource:    p.newRequestedResource(valueOr(req.Name, ""), req.Labels.apply(nil)),
+		resource:    p.newRequestedResource(valueOr(req.Name, ""), labels),
 		description: valueOr(req.Description, ""), status: statusCreating, disk: d, source: req.Source,
 	}
 	p.addVolume(v)
@@ -269,10 +276,10 @@ func (p *Project) startVolumeDelete(id string, cascade bool, end func(*volume)) 
 		return err
 	}
 	if v.server != nil {
-		return conflict("volume %s is in use by server %s", id, v.server.id)
+		return p.refuseVolumeDelete("volume %s is in use by server %s", id, v.server.id)
 	}
 	if v.isBusy() && !p.cloud.direct {
-		return conflict("volume %s is %s and cannot be deleted", id, v.status)
+		return p.refuseVolumeDelete("volume %s is %s and cannot be deleted", id, v.status)
 	}
 	if err := p.deleteSnapshotsOf(v, cascade); err != nil {
 		return err
@@ -282,6 +289,14 @@ func (p *Project) startVolumeDelete(id string, cascade bool, end func(*volume)) 
 		p.cloud.scheduleStep(&v.resource, p.cloud.opts.VolumeTime, func() { end(v) })
 	}
 	return nil
+}
+
+// refuseVolumeDelete returns the error for a delete that a volume's state or snapshots block.
+func (p *Project) refuseVolumeDelete(format string, args ...any) error {
+	if p.cloud.opts.Assume.BlockedVolumeDeleteIsInvalid && !p.cloud.direct {
+		return invalid("Invalid volume: Volume status must be available or error, and it must have no attachments or snapshots.")
+	}
+	return conflict(format, args...)
 }
 
 func (p *Project) removeVolume(v *volume) {
@@ -297,6 +312,10 @@ func (p *Project) viewVolume(v *volume) Volume {
 		ID: v.id, Name: v.name, Description: v.description, Labels: v.labels, Status: v.status,
 		AvailabilityZone: v.zone, Size: v.size, PerformanceClass: v.class, Bootable: v.bootable, Encrypted: v.encrypted, Source: v.source,
 		CreatedAt: p.cloud.timestamp(v.created), UpdatedAt: p.cloud.timestamp(v.updated), ImageConfig: v.imageConfig,
+	}
+	if p.isReserved(v) {
+		view.Status = statusReserved
+		return view
 	}
 	// The CSI driver takes serverId as proof that an attach has finished.
 	if v.server != nil && v.status != statusAttaching {

@@ -45,8 +45,20 @@ func (p *Project) AttachVolume(serverID, volumeID string, deleteOnTermination bo
 	s.volumes = with(s.volumes, v)
 	v.server = s
 	v.deleteWithServer = deleteOnTermination
+	v.reservedUntil = p.cloud.now.Add(p.cloud.opts.VolumeTime / 2)
 	p.passThrough(v, statusAttaching, func() {})
 	return viewAttachment(v), nil
+}
+
+// isReserved reports whether a volume shows as RESERVED, and hides its server.
+func (p *Project) isReserved(v *volume) bool {
+	if !p.cloud.opts.Assume.ReserveVolumes || v.server == nil {
+		return false
+	}
+	if v.status == statusAttaching {
+		return p.cloud.now.Before(v.reservedUntil)
+	}
+	return v.status == statusAvailable && v.server.status == statusDeallocated
 }
 
 func (s *server) diskCount() int {
@@ -66,6 +78,12 @@ func (v *volume) goesWithServer() bool {
 		return v.server.deleteBootDisk
 	}
 	return v.deleteWithServer
+}
+
+// isDeletedWithServer reports whether the cloud will in fact delete the volume with its server.
+func (p *Project) isDeletedWithServer(v *volume) bool {
+	isKept := p.cloud.opts.Assume.KeepBootVolumes && v.isBootDisk() && !v.internal
+	return v.goesWithServer() && len(v.snapshots) == 0 && !isKept
 }
 
 func (p *Project) attachedVolume(serverID, volumeID string) (*volume, error) {
@@ -135,7 +153,7 @@ func (p *Project) detachVolume(serverID, volumeID string) error {
 // marked for deletion with it. A volume that has snapshots stays.
 func (p *Project) releaseVolumes(s *server) {
 	for _, v := range s.volumes {
-		remove := v.goesWithServer() && len(v.snapshots) == 0
+		remove := p.isDeletedWithServer(v)
 		v.server = nil
 		v.deleteWithServer = false
 		switch {

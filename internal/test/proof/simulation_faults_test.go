@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"sync"
@@ -32,6 +33,8 @@ func (d dice) zeroOrUpTo(limit time.Duration) time.Duration { return pick(d, 0, 
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
 func randomOptions(d dice, seed uint64) fake.Options {
+	// These switches have dice of their own, so that adding one leaves the rest of a seed's run as it is.
+	more := dice{rand.New(rand.NewPCG(seed, math.MaxUint64))}
 	return fake.Options{
 		Seed: seed, BootTime: pick(d, 0, d.upTo(20*time.Second), d.upTo(time.Minute)), BootSpread: d.zeroOrUpTo(10 * time.Second),
 		DeleteTime: d.zeroOrUpTo(16 * time.Second), NetworkTime: d.zeroOrUpTo(5 * time.Second), VolumeTime: d.zeroOrUpTo(5 * time.Second),
@@ -42,6 +45,10 @@ func randomOptions(d dice, seed uint64) fake.Options {
 		Assume: fake.Assumptions{
 			RefuseAttachedNICDelete: d.oneIn(4), ApplyGroupsToGivenNICs: d.oneIn(2), DuplicateGroupConflicts: d.oneIn(2),
 			PoolWriteKeepsVersion: seed%2 == 1,
+			LateEphemeralAddress:  more.oneIn(2), AcceptNICOfBootingServer: more.oneIn(2), LimitUserData: more.oneIn(2),
+			LabelServersWithProject: more.oneIn(2), ReserveVolumes: more.oneIn(2), BlockedVolumeDeleteIsInvalid: more.oneIn(2),
+			LateNetworkUpdates: more.oneIn(2), ReorderNameservers: more.oneIn(2), RevokedKeyIsBadRequest: more.oneIn(2),
+			KeepBootVolumes: more.oneIn(4),
 		},
 	}
 }

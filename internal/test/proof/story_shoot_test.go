@@ -101,7 +101,18 @@ func serviceBalancer(a *actor) {
 	spec.Name, spec.Identity, spec.IdentityByName, spec.Labels, spec.ExactPools = a.name, nil, true, a.cluster, true
 	spec.Observability = &stackit.Observability{Metrics: stackit.PushEndpoint{URL: "https://metrics.example", CredentialID: id}}
 	spec.NoTargetSecurityGroup = a.oneIn(2)
-	address := ensured(a, (*stackit.Client).EnsureLoadBalancer, spec).ExternalIP
+	var address netip.Addr
+	a.retry(func(ctx context.Context, c *stackit.Client) error {
+		lb, _, err := c.EnsureLoadBalancer(ctx, spec)
+		if err != nil {
+			return err
+		}
+		address = lb.ExternalIP
+		if !address.IsValid() {
+			return errNotDone
+		}
+		return nil
+	})
 	spec.Pools[0].SessionPersistence, spec.Listeners[0].IdleTimeout = true, time.Hour
 	ensured(a, (*stackit.Client).UpdateLoadBalancer, spec)
 	static := a.oneIn(2)

@@ -22,6 +22,10 @@ var departures = []departure{
 		pattern:  `CreateSecurityGroupRule reply: undeclared status 409`,
 		evidence: `relied on: code of STACKIT's providers takes a 409 to mean that the rule exists.`,
 	},
+	{
+		pattern:  `CreateServer reply: undeclared status 409`,
+		evidence: `assumed: OpenStack answers so for a port that is in use. The probe servers/nic_of_a_booting_one asks.`,
+	},
 }
 
 // departureOf returns the index of the departure that explains v, or -1.

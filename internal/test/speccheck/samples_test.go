@@ -131,29 +131,35 @@ func (s *sampler) sampleBalancers() {
 
 	network := s.newNetwork()
 	// balancer returns a body in which each value that can change depends on n, which is 1 or 2.
-	balancer := func(name string, n int, members, options string) string {
+	balancer := func(name string, n int, tls, members, options string) string {
 		return numbered(n, `{"name": "`+name+`", `+members+`, "labels": {"k": "v#"}, "planId": "`+[]string{"p50", "p250"}[n-1]+`",
-			"networks": [{"networkId": "`+network+`", "role": "ROLE_LISTENERS_AND_TARGETS"}], "targetPools": [`+samplePool("pool#")+`],
+			"networks": [{"networkId": "`+network+`", "role": "ROLE_LISTENERS_AND_TARGETS"}], "targetPools": [`+samplePool("pool#", tls)+`],
 			"listeners": [{"displayName": "l#", "port": 8#, "protocol": "`+[]string{"PROTOCOL_TCP", "PROTOCOL_UDP"}[n-1]+`", "targetPool": "pool#",
 				"serverNameIndicators": [{"name": "s#.example.com"}], "tcp": {"idleTimeout": "#s"}, "udp": {"idleTimeout": "#s"}}],
 			"options": {`+options+`, "accessControl": {"allowedSourceRanges": ["10.#.0.0/16"]}, "observability": {
 				"logs": {"credentialsRef": "`+refs[n-1]+`", "pushUrl": "https://logs#.example.com"},
 				"metrics": {"credentialsRef": "`+refs[n-1]+`", "pushUrl": "https://metrics#.example.com"}}}}`)
 	}
-	create := func(name string, n int, members, options string) result {
-		write := s.send("POST /load-balancers", balancer(name, n, members, options))
+	create := func(name string, n int, tls, members, options string) result {
+		write := s.send("POST /load-balancers", balancer(name, n, tls, members, options))
 		s.add(write, nil, "/load-balancers/"+name, "")
 		return write
 	}
-	create("private", 2, `"disableTargetSecurityGroupAssignment": true`, `"privateNetworkOnly": true, "ephemeralAddress": false`)
-	create("failed", 1, `"externalAddress": "192.0.2.1"`, `"privateNetworkOnly": false`)
-	address := create("lb", 1, `"disableTargetSecurityGroupAssignment": false`, `"ephemeralAddress": true`).text("externalAddress")
+	create("private", 2, tlsOff, `"disableTargetSecurityGroupAssignment": true`, `"privateNetworkOnly": true, "ephemeralAddress": false`)
+	create("failed", 1, tlsWithCA, `"externalAddress": "192.0.2.1"`, `"privateNetworkOnly": false`)
+	address := create("lb", 1, tlsUnchecked, `"disableTargetSecurityGroupAssignment": false`, `"ephemeralAddress": true`).text("externalAddress")
 
 	const lb = "/load-balancers/lb"
-	s.change("PUT "+lb+"/target-pools/pool1", numbered(2, samplePool("pool1")), lb, "targetPools[].")
-	s.send("PUT "+lb+"/target-pools/pool1", numbered(1, samplePool("pool1")))
-	version := s.send("GET " + lb).text("version")
-	s.change("PUT "+lb, balancer("lb", 2, `"version": "`+version+`", "externalAddress": "`+address+`"`, `"ephemeralAddress": false`), lb, "")
+	const pool = "PUT " + lb + "/target-pools/pool1"
+	s.change(pool, numbered(2, samplePool("pool1", tlsWithCA)), lb, "targetPools[].")
+	s.change(pool, numbered(1, samplePool("pool1", tlsOff)), lb, "targetPools[].")
+	s.change(pool, numbered(1, samplePool("pool1", tlsUnchecked)), lb, "targetPools[].")
+	update := func(n int, tls string) {
+		members := `"version": "` + s.send("GET "+lb).text("version") + `", "externalAddress": "` + address + `"`
+		s.change("PUT "+lb, balancer("lb", n, tls, members, `"ephemeralAddress": false`), lb, "")
+	}
+	update(2, tlsWithCA)
+	update(1, tlsOff)
 }
 
 // numbered replaces each # with n, and each ? with whether n is 1.
@@ -161,9 +167,16 @@ func numbered(n int, body string) string {
 	return strings.NewReplacer("#", fmt.Sprint(n), "?", fmt.Sprint(n == 1)).Replace(body)
 }
 
-func samplePool(name string) string {
+// The settings of a health check's TLS exclude each other, so each takes a sample of its own.
+const (
+	tlsUnchecked = `{"customCa": "", "enabled": true, "skipCertificateValidation": true}`
+	tlsWithCA    = `{"customCa": "ca", "enabled": true, "skipCertificateValidation": false}`
+	tlsOff       = `{"customCa": "", "enabled": false, "skipCertificateValidation": false}`
+)
+
+func samplePool(name, tls string) string {
 	return `{"name": "` + name + `", "targetPort": 9#, "targets": [{"displayName": "t#", "ip": "10.200.0.#"}],
 		"sessionPersistence": {"useSourceIpAddress": ?},
 		"activeHealthCheck": {"altPort": 7#, "healthyThreshold": #, "unhealthyThreshold": #, "interval": "#s", "intervalJitter": "#s", "timeout": "#s",
-			"httpHealthChecks": {"okStatuses": ["20#"], "path": "/#", "tls": {"customCa": "ca#", "enabled": ?, "skipCertificateValidation": ?}}}}`
+			"httpHealthChecks": {"okStatuses": ["20#"], "path": "/#", "tls": ` + tls + `}}}`
 }
