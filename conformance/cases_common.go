@@ -27,6 +27,12 @@ func (k kind[S, R]) reserve(t *scope, resources int64) {
 	}
 }
 
+// settledLabels waits until the resource is ready, since a network may show new labels
+// while it is still UPDATING.
+func (k kind[S, R]) settledLabels(t *scope, id string) stackit.Labels {
+	return k.fields(k.await(t, k.read(t, id))).labels
+}
+
 func (k kind[S, R]) lifecycle(t *scope) {
 	if k.isServer {
 		t.reserveBoot()
@@ -47,13 +53,13 @@ func (k kind[S, R]) lifecycle(t *scope) {
 	h.labels = stackit.Labels{"role": "new"}
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return changeOf(k.ensure(t.client, t.ctx, k.spec(t, h))) },
-		func() bool { return k.fields(k.read(t, id)).labels["role"] == "new" })
+		func() bool { return k.settledLabels(t, id)["role"] == "new" })
 	hasLabels(with(h.identity, "kept", "yes"))
 
 	edit := stackit.LabelEdit{Set: stackit.Labels{"added": "yes"}, Remove: []string{"kept"}}
 	t.converges(stackit.Updated,
 		func() (stackit.Change, error) { return t.client.UpdateLabels(t.ctx, k.resourceKind, id, edit) },
-		func() bool { return k.fields(k.read(t, id)).labels["kept"] == "" })
+		func() bool { return k.settledLabels(t, id)["kept"] == "" })
 	hasLabels(with(h.identity, "added", "yes"))
 
 	h.id = id
