@@ -19,8 +19,8 @@ func serverProbes() []testCase {
 			body["name"] = t.named(strings.Repeat("x", 64))[:64]
 			return t.outcomeWithNote(t.create("/servers", body))
 		}),
-		probe("servers/user_data_of_65536_bytes", assumed, "accepted", longUserData),
-		probe("servers/nic_of_a_booting_one", assumed, "409", nicOfBootingServer),
+		probe("servers/user_data_of_65536_bytes", assumed, "accepted", func(t *scope) string { return earlyServerAnswers(t).longUserData }),
+		probe("servers/nic_of_a_booting_one", assumed, "409", func(t *scope) string { return earlyServerAnswers(t).sharedNIC }),
 		probe("servers/project_label", assumed, "none", func(t *scope) string {
 			return t.get("/servers/" + t.sharedServer().ID).ok(t).at("labels").presentFields("stackit_project_id")
 		}),
@@ -58,7 +58,7 @@ func serverProbes() []testCase {
 		probe("servers/no_nic_while_creating", assumed, "no NIC", func(t *scope) string { return plainServerAnswers(t).nicsAtFirst }),
 		probe("servers/no_address_while_creating", assumed, "no address", func(t *scope) string { return plainServerAnswers(t).addressAtFirst }),
 		probe("servers/no_launch_time_while_creating", assumed, "none", func(t *scope) string { return plainServerAnswers(t).launchedAtFirst }),
-		probe("servers/deleting_a_booting_one", assumed, "accepted", deleteWhileBooting),
+		probe("servers/deleting_a_booting_one", assumed, "accepted", func(t *scope) string { return earlyServerAnswers(t).deletion }),
 		probe("servers/boot_ends_active", observed, "ACTIVE", func(t *scope) string {
 			life := plainServerAnswers(t)
 			t.note = "after " + life.bootTime.String()
@@ -83,35 +83,33 @@ func serverProbes() []testCase {
 	}
 }
 
-func deleteWhileBooting(t *scope) string {
-	t.reserveServers(1)
-	path := "/servers/" + t.create("/servers", t.serverBody()).ok(t).id()
-	t.eventually("the server can be read", func() bool { return t.get(path).accepted() })
-	if t.get(path).text("status") != "CREATING" {
-		return ""
-	}
-	return t.outcomeWithNote(t.delete(path))
-}
+// earlyAnswers are about a server that is deleted while it boots. Its probes share it,
+// because each further server makes the run longer.
+type earlyAnswers struct{ longUserData, sharedNIC, deletion string }
 
-// longUserData sends a comment that is one byte longer in base64 than OpenStack allows.
-func longUserData(t *scope) string {
-	t.reserveServers(1)
-	comment := strings.Repeat("#", base64.StdEncoding.DecodedLen(65_536))
-	body := t.serverBody()
-	body["userData"] = []byte(comment)
-	return t.create("/servers", body).outcome() // The message may quote all of it.
-}
+func earlyServerAnswers(t *scope) earlyAnswers {
+	return fixture(t, "early", func(t *scope) (a earlyAnswers) {
+		t.reserveServers(2)
+		body := t.labelled(t.serverBody())
+		body["networking"] = object{"nicIds": []string{nics.ready(t, "nic").ID}}
+		// In base64, this comment is one byte longer than OpenStack allows.
+		body["userData"] = []byte(strings.Repeat("#", base64.StdEncoding.DecodedLen(65_536)))
+		first := t.post("/servers", body)
+		a.longUserData = first.outcome()
+		delete(body, "userData")
+		if !first.accepted() {
+			first = t.post("/servers", body).ok(t)
+		}
 
-// nicOfBootingServer gives one NIC to two servers in quick succession.
-func nicOfBootingServer(t *scope) string {
-	t.reserveServers(2)
-	body := t.labelled(t.serverBody())
-	body["networking"] = object{"nicIds": []string{nics.ready(t, "nic").ID}}
-	first := t.post("/servers", body).ok(t)
-	second := t.create("/servers", body)
-	t.eventually("the first server is listed", func() bool { return t.isListed("/servers", first.id()) })
-	if first.text("status") != "CREATING" {
-		return ""
-	}
-	return t.outcomeWithNote(second)
+		second := t.create("/servers", body)
+		path := "/servers/" + first.id()
+		t.eventually("the server is listed and can be read", func() bool {
+			return t.isListed("/servers", first.id()) && t.get(path).accepted()
+		})
+		if t.get(path).text("status") == "CREATING" {
+			a.sharedNIC = second.outcome()
+			a.deletion = t.delete(path).outcome()
+		}
+		return a
+	})
 }
