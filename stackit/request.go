@@ -53,10 +53,11 @@ const (
 // was refused or never sent. If it may have been carried out, the result is [ErrOutcomeUnknown], for
 // which [IsRetryable] is then false: find out what happened before you send it again.
 //
-// [ErrNotFound] means that a resource which Path names does not exist, for a DELETE too. A 404 about the
-// project is [ErrProjectUnavailable], and one about anything else is [ErrMissingReference]. A bad
-// Request is [ErrInvalid], and is not sent. An answer that does not fit reply is ErrInvalid too, though
-// the request has succeeded.
+// [ErrNotFound] means that what Path names does not exist, for a DELETE too. If Path has two IDs, that may
+// be only the link between them, so the error names no kind. A 404 about the project is
+// [ErrProjectUnavailable], and one about anything else is [ErrMissingReference]. A bad Request is
+// [ErrInvalid], and is not sent. An answer that does not fit reply is ErrInvalid too, though the
+// request has succeeded.
 //
 // No error or log holds either body. The values of Body are removed from the API's message.
 func (c *Client) Do(ctx context.Context, req Request, reply any) (err error) {

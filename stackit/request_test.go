@@ -205,6 +205,43 @@ func TestDoSaysNotFoundOnlyOfWhatItsPathNames(t *testing.T) {
 	}
 }
 
+func TestDoCallsNoResourceAbsentThatExists(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		server := "/servers/" + w.SeedServer(w.spec("a")).ID
+		group := "/security-groups/" + w.SeedSecurityGroup(stackit.SecurityGroupSpec{}).ID
+		nic := "/nics/" + w.SeedNIC(stackit.NICSpec{NetworkID: w.SeedNetwork(stackit.NetworkSpec{}).ID}).ID
+		ip := "/public-ips/" + w.SeedPublicIP(stackit.PublicIPSpec{}).ID
+		for path, untrue := range map[string]error{
+			group + "/rules/" + absentID: stackit.ErrSecurityGroupNotFound,
+			server + group:               stackit.ErrSecurityGroupNotFound,
+			server + nic:                 stackit.ErrNicNotFound,
+			server + ip:                  stackit.ErrPublicIPNotFound,
+		} {
+			err := w.client.Do(w.ctx, stackit.Request{Method: http.MethodDelete, Path: path}, nil)
+			assert.ErrorIs(t, err, stackit.ErrNotFound)
+			assert.NotErrorIs(t, err, untrue)
+		}
+	})
+}
+
+func TestDoIsNotHeldUpByTheRefusalsOfAnotherOperation(t *testing.T) {
+	for _, status := range []int{http.StatusForbidden, http.StatusTooManyRequests} {
+		simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+			w.Inject(fake.Fault{Op: fake.OpGetVolume, Effect: fake.APIError(status, "no")})
+			const refused = 30
+			for i := range refused {
+				require.Error(t, w.client.Do(w.ctx, stackit.Request{Path: fmt.Sprint("/volumes/", i)}, nil))
+			}
+			if status == http.StatusForbidden {
+				assert.Less(t, len(w.Calls()), refused, "the IDs do not make them different operations")
+			}
+			for _, path := range []string{"/volumes", "/machine-types/" + fake.MachineType} {
+				assert.Zero(t, elapsed(func() { assert.NoError(t, w.client.Do(w.ctx, stackit.Request{Path: path}, nil)) }), status)
+			}
+		})
+	}
+}
+
 func TestDoDoubtsA404BelowANewServer(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		id := w.ensure(w.spec("a"), stackit.Created).ID

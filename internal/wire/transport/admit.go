@@ -106,7 +106,7 @@ func (p *Pipeline) breakersOf(req Request) breakers {
 		outage:     p.gate.outages[laneOf(req)],
 		failures:   p.tenant.failures[laneOf(req)],
 		rejections: p.tenant.credential.rejections[req.Service],
-		operation:  p.tenant.operation(req.Name),
+		operation:  p.tenant.operation(req.operationKey()),
 	}
 }
 

@@ -108,8 +108,12 @@ func sentinelOfStatus(req Request, status int, message string) error {
 // subject, for the project, and for anything that the body refers to.
 func sentinelOf404(req Request, message string) error {
 	missing := missingThing(strings.ToLower(message))
+	namesSubject := slices.ContainsFunc(req.Subjects, func(k *kind.Kind) bool { return errors.Is(missing, k.NotFound) })
 	switch {
-	case slices.ContainsFunc(req.Subjects, func(k *kind.Kind) bool { return errors.Is(missing, k.NotFound) }):
+	case namesSubject && req.raw != nil && req.raw.hasSeveralIDs():
+		// Both may exist: "NIC a is not attached to server b". And a "security group rule" is no group.
+		return errSomethingNotFound
+	case namesSubject:
 		return missing
 	case errors.Is(missing, sentinel.ErrProjectUnavailable), errors.Is(missing, sentinel.ErrUnavailable):
 		return missing

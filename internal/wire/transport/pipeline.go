@@ -69,6 +69,14 @@ type Request struct {
 // route tells a request from those for other resources or operations.
 func (r Request) route() string { return r.Method + " " + r.URL }
 
+// operationKey is the same for the requests of one operation of the API, whichever resources they name.
+func (r Request) operationKey() string {
+	if r.raw == nil {
+		return r.Name
+	}
+	return r.Name + " " + r.raw.pathPattern()
+}
+
 // Options configure a Pipeline.
 type Options struct {
 	// Transport exchanges each request, token requests too.

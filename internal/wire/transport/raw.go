@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
@@ -70,7 +71,7 @@ func (p *Pipeline) SendRaw(
 func (raw Raw) request(service Service, baseURL string) Request {
 	req := Request{
 		Service: service,
-		// A name is a metric's label and a key of the breakers, so it holds nothing of the path.
+		// A name is a metric's label, so it holds nothing of the path.
 		Name:   "Do " + string(service) + " " + raw.Method,
 		Method: raw.Method,
 		URL:    strings.Join(append([]string{baseURL}, raw.Segments...), "/"),
@@ -91,6 +92,17 @@ func (raw Raw) request(service Service, baseURL string) Request {
 		}
 	}
 	return req
+}
+
+func (raw Raw) hasSeveralIDs() bool { return len(raw.Segments)/2 > 1 }
+
+// pathPattern returns the path without its IDs, such as "servers/*/reboot".
+func (raw Raw) pathPattern() string {
+	segments := slices.Clone(raw.Segments)
+	for i := 1; i < len(segments); i += 2 {
+		segments[i] = "*"
+	}
+	return strings.Join(segments, "/")
 }
 
 // kindAt returns the kind that a collection holds, or nil if the library does not know it.
