@@ -68,6 +68,8 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 		v1("\n  \"sead\":1"):                     ":2:3: sead: unknown key; want one of version,",
 		v1(`"seed":1,"Seed":2`):                  "Seed: duplicate key",
 		v1(`"bootTime":"1s"`):                    ":1:25: bootTime: belongs in timings",
+		v1(`"boot_time":"1s"`):                   ":1:26: bootTime: belongs in timings",
+		v1(`"zone-capacity":{"x":1}`):            ":1:35: zoneCapacity.x: no project has this zone",
 		v1(`"requireAuth":true`):                 "requireAuth: unknown key",
 		v1(`"projects":[{"quotas":{"cpus":1}}]`): "projects[0].quotas.cpus: unknown key",
 		v1(`"machineTypeCapacity":{"x":{}}`):     "machineTypeCapacity.x: no project has this zone",
@@ -92,6 +94,8 @@ func TestMistakesAreNamedWithTheirPlace(t *testing.T) {
 
 		v1(`"projects":[{"networks":[{"prefix":"secret"}]}]`):                                "networks[0].prefix: want a prefix",
 		v1(`"projects":[{"networks":[{"name":"n"},{"name":"n"}],"nics":[{"network":"n"}]}]`): "nics[0].network: this project has more than one network",
+		v1(`"projects":[{"networks":[{"isolated":true,"routed":true}]}]`):                    "networks[0]: an isolated network",
+		v1(`"projects":[{"networks":[{"isolated":true,"prefix":"fd00::/64"}]}]`):             "networks[0]: an isolated network",
 		inProject(`"nics":[{"networkID":"x"}]`):                                              "nics[0].networkID: unknown key",
 		inProject(`"servers":[{"userData":"a\u12secret"}]`):                                  "not JSON",
 		inProject(`"servers":[{"userData":secret}]`):                                         "not JSON",
@@ -158,6 +162,12 @@ func TestAFileOfTheFirstReleaseLoads(t *testing.T) {
 	assert.Len(t, w.cloud.Servers(), 3)
 	assert.Equal(t, []stackit.Target{{Name: "control-0", IP: netip.MustParseAddr("10.1.0.50")}}, w.cloud.LoadBalancers()[0].Pools[0].Targets)
 	assert.Equal(t, time.Minute, w.config.options(overrides{}).BootTime)
+}
+
+func TestHalfASurrogatePairIsReplacedAsInTheFirstRelease(t *testing.T) {
+	cfg, _, err := loadConfig(writeConfig(t, inProject(`"servers":[{"network":"n","userData":"a\ud83d"}]`)))
+	require.NoError(t, err)
+	assert.Equal(t, "a\ufffd", cfg.Projects[0].Servers[0].UserData)
 }
 
 func TestFlagsWinOverTheFileInAnyOrder(t *testing.T) {

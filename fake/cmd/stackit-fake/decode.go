@@ -12,10 +12,11 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// decode fills the struct that v points to. A key is the name of a field, in any letter case.
-// An error names the place of the mistake, and never repeats a value.
+// decode fills the struct that v points to. A key is the name of a field, in any letter case and with any
+// dashes and underscores. An error names the place of the mistake, and never repeats a value.
 func (s *source) decode(v any, options ...json.Options) error {
 	options = append(options,
+		allowHalfSurrogates,
 		json.MatchCaseInsensitiveNames(true),
 		json.WithUnmarshalers(json.UnmarshalFunc(unmarshalDuration)))
 	err := json.Unmarshal(s.text, v, options...)

@@ -15,6 +15,11 @@ func (p place) key(name string) place { return place(jsontext.Pointer(p).AppendT
 
 func (p place) index(i int) place { return p.key(strconv.Itoa(i)) }
 
+var withoutDelimiters = strings.NewReplacer("-", "", "_", "")
+
+// folded is the same for all the spellings that the decoder takes for one key.
+func (p place) folded() string { return strings.ToLower(withoutDelimiters.Replace(string(p))) }
+
 // String returns a text such as projects[1].servers[0].network.
 func (p place) String() string {
 	var text strings.Builder

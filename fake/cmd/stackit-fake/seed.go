@@ -134,8 +134,10 @@ func (s *seeder) credential(_ place, c credentialConfig) {
 func (s *seeder) network(at place, c networkConfig) {
 	isDualStack := c.DualStack || c.IPv6Prefix.IsValid()
 	switch {
-	case isDualStack && c.Isolated:
+	case c.Isolated && (isDualStack || c.Prefix.Addr().Is6()):
 		s.fail(at, "an isolated network has no IPv6")
+	case c.Isolated && c.Routed != nil:
+		s.fail(at, "an isolated network excludes routed")
 	case isDualStack:
 		s.networks.add(c.Name, s.project.SeedDualStackNetwork(c.NetworkSpec, c.IPv6Prefix).ID)
 	default:

@@ -18,11 +18,15 @@ import (
 // maxConfigBytes stops a wrong path, such as that of a disk image, from filling memory.
 const maxConfigBytes = 16 << 20
 
+// allowHalfSurrogates replaces an escape such as \ud83d that lacks its other half, which version 1 has
+// always accepted. Bytes that are not UTF-8 are refused before.
+var allowHalfSurrogates = jsontext.AllowInvalidUTF8(true)
+
 // A source is the text of a file, which is kept to say where a mistake is.
 type source struct {
 	name string
 	text []byte
-	// offsets holds where in text each value starts, by its place in lower case.
+	// offsets holds where in text each value starts, by its folded place.
 	offsets map[string]int64
 }
 
@@ -50,7 +54,7 @@ func (s *source) index() error {
 	if !utf8.Valid(s.text) {
 		return s.errorAt(int64(bytes.IndexRune(s.text, utf8.RuneError)), "", "not UTF-8; save the file as UTF-8")
 	}
-	tokens := jsontext.NewDecoder(bytes.NewReader(s.text))
+	tokens := jsontext.NewDecoder(bytes.NewReader(s.text), allowHalfSurrogates)
 	for {
 		rest := bytes.TrimLeft(s.text[tokens.InputOffset():], " \t\r\n,:")
 		start := int64(len(s.text) - len(rest))
@@ -67,7 +71,7 @@ func (s *source) index() error {
 		case token.Kind() == '0' && rest[0] == '-':
 			return s.errorAt(start, at, "want a number that is not negative")
 		case !isKey && token.Kind() != ']':
-			s.offsets[strings.ToLower(string(at))] = start
+			s.offsets[at.folded()] = start
 		}
 		if tokens.StackDepth() == 0 {
 			return nil
@@ -97,13 +101,13 @@ func (s *source) syntaxError(err error) error {
 }
 
 func (s *source) has(at place) bool {
-	_, ok := s.offsets[strings.ToLower(string(at))]
+	_, ok := s.offsets[at.folded()]
 	return ok
 }
 
 // errorf returns an error about the value at a place.
 func (s *source) errorf(at place, format string, args ...any) error {
-	return s.errorAt(s.offsets[strings.ToLower(string(at))], at, fmt.Sprintf(format, args...))
+	return s.errorAt(s.offsets[at.folded()], at, fmt.Sprintf(format, args...))
 }
 
 // errorAt returns an error of the form file:line:column: place: reason.
