@@ -55,6 +55,7 @@ func TestACatalogueReplacesTheDefaultOne(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(raw(t, cloud, http.MethodGet, "/images?all=true", ""), `"id"`))
 	assert.Contains(t, raw(t, cloud, http.MethodGet, "/images?label_selector=os=flatcar", ""), `"name":"own"`)
 	assert.NotContains(t, raw(t, cloud, http.MethodGet, "/images?label_selector=os=other", ""), `"name":"own"`)
+	assert.Contains(t, raw(t, cloud, http.MethodGet, "/images/"+otherID, ""), `"owner":"`+cloud.Config().ProjectID)
 	assert.Contains(t, cloud.Dump(), "machine type big vcpus=64")
 
 	assert.NoError(t, provision(t, cloud, "a", ofType("big")), "no list of IDs limits the images")

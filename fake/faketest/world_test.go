@@ -446,3 +446,24 @@ func TestAFailedServerInTheCleanRunDoesNotExcuseADestruction(t *testing.T) {
 	s.Skip = only("crash")
 	assert.Contains(t, strings.Join(faketest.Stories(t, s), ""), "destroyed: server m")
 }
+
+func TestAPushURLIsCompared(t *testing.T) {
+	s := quickly(newMachine, func(ctx context.Context, c *controller, m *machine) (bool, error) {
+		instance := "11111111-1111-4111-8111-111111111111"
+		if _, err := c.ListZones(ctx); err != nil {
+			instance = "22222222-2222-4222-8222-222222222222"
+		}
+		credential, _, err := c.EnsureLoadBalancerCredential(ctx, stackit.LoadBalancerCredentialSpec{Name: "push", Username: "u", Password: "p"})
+		if err != nil {
+			return false, err
+		}
+		_, _, err = c.EnsureLoadBalancer(ctx, stackit.LoadBalancerSpec{
+			Name: "lb", Identity: identity, NetworkID: m.networkID,
+			Listeners: []stackit.Listener{{Port: 443, Pool: "api"}}, Pools: []stackit.TargetPool{{Name: "api", Port: 443}},
+			Observability: &stackit.Observability{Metrics: stackit.PushEndpoint{URL: "https://push.example/instances/" + instance, CredentialID: credential.ID}},
+		})
+		return true, err
+	})
+	s.Skip = only("outage")
+	assertCaught(t, s)
+}

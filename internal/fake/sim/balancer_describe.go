@@ -17,6 +17,10 @@ func (b *balancer) describe(p *Project, e *Entry) {
 	addDetail(e, Compared, "ephemeral", v.Options.EphemeralAddress)
 	addDetail(e, Compared, "sources", valueOr(v.Options.AccessControl, AccessControl{}).AllowedSourceRanges...)
 	addDetail(e, OnlyCompared, "settings", Pairs(v.Options.extra)...)
+	// A push URL has the ID of an instance outside this cloud.
+	settings, _ := decodeExtra[optionSettings](v.Options.extra) // The write has checked them.
+	addDetail(e, Verbatim, "metrics", settings.Observability.Metrics.PushURL)
+	addDetail(e, Verbatim, "logs", settings.Observability.Logs.PushURL)
 	for _, listener := range v.Listeners {
 		e.Parts = append(e.Parts, describeListener(listener))
 	}

@@ -24,6 +24,7 @@ type Image struct {
 	Name        string      `json:"name"`
 	Status      string      `json:"status"`
 	Scope       string      `json:"scope"`
+	Owner       string      `json:"owner"`
 	DiskFormat  string      `json:"diskFormat"`
 	Labels      Labels      `json:"labels,omitempty"`
 	Config      ImageConfig `json:"config"`
@@ -95,14 +96,22 @@ func listImages(r *request) (any, error) {
 		return nil, err
 	}
 	shown := r.cloud.images.list(sel, r.cloud.now)
-	return items(mapSlice(shown, r.cloud.viewImage), nil)
+	return items(mapSlice(shown, r.project.viewImage), nil)
 }
 
-func getImage(r *request) (any, error) { return viewOne(&r.cloud.images, r.id, r.cloud.viewImage) }
+func getImage(r *request) (any, error) { return viewOne(&r.cloud.images, r.id, r.project.viewImage) }
 
-func (c *Cloud) viewImage(i *image) Image {
+// publicImagesOwner is a project that no test has.
+const publicImagesOwner = "00000000-0000-4000-8000-0000000000ff"
+
+func (p *Project) viewImage(i *image) Image {
+	c := p.cloud
+	owner := publicImagesOwner
+	if i.given.Private {
+		owner = p.ID
+	}
 	return Image{
-		ID: i.id, Name: i.name, Status: statusAvailable, Scope: i.scope(), DiskFormat: "qcow2", Labels: i.labels,
+		ID: i.id, Name: i.name, Status: statusAvailable, Scope: i.scope(), Owner: owner, DiskFormat: "qcow2", Labels: i.labels,
 		Config: ImageConfig{Architecture: i.given.Architecture}, MinDiskSize: i.given.MinDiskGB, MinRAM: i.given.MinRAMMiB,
 		CreatedAt: c.timestamp(i.created), UpdatedAt: c.timestamp(i.updated),
 	}
