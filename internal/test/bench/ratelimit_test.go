@@ -94,7 +94,7 @@ func TestRateLimitReport(t *testing.T) {
 	if !*report {
 		t.Skip("make bench runs this")
 	}
-	header("Processes", "Burst", "Time against a told client", "Time against the plain loop", "Refused, %", "The told client's refused, %")
+	header("Processes", "Burst", "Time, relative to that client", "Time, relative to the plain loop", "Refused, %", "Refused for that client, %")
 	for _, part := range []struct {
 		processes int
 		bursts    []int
@@ -113,7 +113,7 @@ func TestRateLimitReport(t *testing.T) {
 		}
 		spread := func(format string, values []float64) string {
 			slices.Sort(values)
-			return fmt.Sprintf(format+"; "+format, values[len(values)/2], values[len(values)-1])
+			return fmt.Sprintf(format+" ("+format+")", values[len(values)/2], values[len(values)-1])
 		}
 		row(fmt.Sprint(part.processes), strings.Trim(strings.ReplaceAll(fmt.Sprint(part.bursts), " ", ", "), "[]"),
 			spread("%.2f", againstTold), spread("%.2f", againstPlain), spread("%.0f", refused), spread("%.0f", toldRefused))
