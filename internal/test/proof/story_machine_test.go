@@ -1,7 +1,9 @@
 package proof
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -97,6 +99,10 @@ func (m machine) ensure(a *actor, spec stackit.ServerSpec, wait bool, made *inst
 		began := time.Now()
 		server, _, err := ensure(ctx, spec)
 		a.checkPresence(began, err)
+		hasFailed := errors.Is(err, stackit.ErrServerFailed) || err == nil && server.Err() != nil
+		if hasFailed && spec.Zone != fullZone && !a.blindUntil().IsZero() {
+			return replaceFailed(ctx, c, spec)
+		}
 		if err != nil {
 			return err
 		}
@@ -106,6 +112,16 @@ func (m machine) ensure(a *actor, spec stackit.ServerSpec, wait bool, made *inst
 		*made = instance{server.ID, addr}
 		return nil
 	}
+}
+
+// replaceFailed does what a controller would. A killed process's create can land after its
+// successor's, find their NIC taken and fail, and yet be the twin that stays.
+func replaceFailed(ctx context.Context, c *stackit.Client, spec stackit.ServerSpec) error {
+	server, err := c.FindServer(ctx, spec.Identity)
+	if err == nil && server.Err() != nil {
+		err = c.TeardownServer(ctx, stackit.Teardown{ServerID: server.ID})
+	}
+	return cmp.Or(err, stackit.ErrNotReady)
 }
 
 // run has up to three callers make the machine at once, lets it serve for a
@@ -132,7 +148,8 @@ func (m machine) run(a *actor) (id string) {
 	}
 	a.together(callers...)
 
-	if addr := made[0].addr; addr.IsValid() {
+	addr := made[0].addr
+	if addr.IsValid() && !a.hasLostItsNIC(made[0]) {
 		defer a.serve(stackit.Target{Name: a.name, IP: addr}, a.pools[:1+a.IntN(2)]...)()
 		if a.oneIn(2) {
 			a.audit(addr)
@@ -140,6 +157,15 @@ func (m machine) run(a *actor) (id string) {
 	}
 	time.Sleep(a.zeroOrUpTo(15 * time.Second))
 	return made[0].id
+}
+
+// hasLostItsNIC reports whether a server has failed without the NIC that it was given, because
+// its twin had that. The address is then no server's.
+func (a *actor) hasLostItsNIC(server instance) bool {
+	isNotHeld := func(nic *stackit.NIC) bool {
+		return nic.NetworkID == a.network && nic.IPv4 == server.addr && nic.ServerID != server.id
+	}
+	return a.opts.Assume.AcceptNICOfBootingServer && !a.blindUntil().IsZero() && slices.ContainsFunc(a.cloud.NICs(), isNotHeld)
 }
 
 // audit checks that the story's own target is not called stale, and the stranger's is.
