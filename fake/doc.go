@@ -17,7 +17,7 @@
 // The fake follows public evidence of how STACKIT behaves, and has not been
 // compared with the real cloud. It runs no machines and carries no traffic. A
 // route that it does not implement returns 501. docs/fake.md in this module
-// lists what is left out, and the evidence for each behaviour.
+// lists what is left out, and docs/fake-behaviour.md the evidence for the rest.
 //
 // It has no idempotency of its own: a create that is sent twice makes a
 // duplicate, and a resource can fail after its request was accepted.
