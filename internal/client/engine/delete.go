@@ -70,7 +70,7 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 			// only a read resolves.
 			_, _ = read()
 		}
-		if c.Scope.ReadLagLeft(id) > 0 && c.IgnoreNotFound(readErr) != nil && !errors.Is(readErr, sentinel.ErrForbidden) {
+		if c.Scope.ReadLagLeft(id) > 0 && c.IgnoreNotFound(readErr) != nil && !IsDenial(readErr) {
 			// No read has shown it yet, so a 404 after the delete would prove nothing.
 			return readErr
 		}
