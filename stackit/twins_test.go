@@ -653,3 +653,18 @@ func TestATwinIsNotReturnedWhileItsLostDeleteCanLand(t *testing.T) {
 		assert.NotEqual(t, own.ID, server.ID)
 	})
 }
+
+func TestTheLastTwinIsNotDeletedAgainAfterALostDelete(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		orphan, own := w.makeTwins(w.spec("m"))
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.ConnReset()})
+		w.AfterCall(func(call fake.Call) {
+			if call.Op == fake.OpDeleteServer {
+				_ = w.Remove(orphan.ID) // Another process may now be given the other.
+			}
+		})
+		time.Sleep(10 * time.Second)
+		w.ensureUntilDone(w.spec("m"))
+		assert.Equal(t, []string{own.ID}, w.serverIDs())
+	})
+}

@@ -202,14 +202,12 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 	confirm := func(ctx context.Context, now R) error {
 		hasStayingTwin, err := c.anyStays(ctx, twins)
 		n, _ := c.newcomer(id)
-		// What an earlier delete may still take must not be returned.
-		mayStillGo := c.engine.hasLostDelete(c.Scope.Ref(id))
 		switch {
 		case err != nil:
 			return err
 		case !n.isWithdrawn:
 			return fmt.Errorf("%w: another call has returned it", sentinel.ErrInUse)
-		case !hasStayingTwin && c.store.Failure(now) == nil && !mayStillGo:
+		case !hasStayingTwin && c.store.Failure(now) == nil:
 			return errNoTwinStays
 		}
 		c.engine.memory.withdrawnAt.Set(c.Scope.Ref(id), time.Now())
@@ -219,7 +217,9 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 	isGone, err := c.engine.Step(ctx, d.Pass)
 	switch {
 	case errors.Is(err, errNoTwinStays):
-		c.setWithdrawn(id, false)
+		// Others may have been given it, so it stays. But an earlier delete may still take it, so it is not returned yet.
+		mayStillGo := c.engine.hasLostDelete(c.Scope.Ref(id))
+		c.setWithdrawn(id, mayStillGo)
 		return nil, ErrRace
 	case d.isInUse() && d.last.Creating:
 		// The API's refusal does not say why, and may end with the creation.
