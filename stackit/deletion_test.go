@@ -125,11 +125,15 @@ func TestConcurrentTeardownsShareTheirAttemptsAndTheirFailure(t *testing.T) {
 }
 
 func TestAnIgnoredDeleteOfANewServerIsNotTakenForDone(t *testing.T) {
-	simulate(t, fake.Options{BootTime: 20 * time.Second, ReadLag: 3 * time.Second}, func(t *testing.T, w *world) {
-		w.ensure(w.spec("a"), stackit.Created)
-		w.Inject(fake.Fault{Op: fake.OpGetServer, Count: 1, Effect: fake.APIError(http.StatusConflict, "")})
-		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.IgnoreDelete()})
-		require.NoError(t, untilDone(func() error { return w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a")}) }))
-		assert.Empty(t, w.Servers())
-	})
+	for _, status := range []int{http.StatusConflict, http.StatusForbidden} {
+		t.Run(http.StatusText(status), func(t *testing.T) {
+			simulate(t, fake.Options{BootTime: 20 * time.Second, ReadLag: 3 * time.Second}, func(t *testing.T, w *world) {
+				w.ensure(w.spec("a"), stackit.Created)
+				w.Inject(fake.Fault{Op: fake.OpGetServer, Count: 1, Effect: fake.APIError(status, "")})
+				w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.IgnoreDelete()})
+				require.NoError(t, untilDone(func() error { return w.client.TeardownServer(w.ctx, stackit.Teardown{Identity: identity("a")}) }))
+				assert.Empty(t, w.Servers())
+			})
+		})
+	}
 }

@@ -70,10 +70,6 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 			// only a read resolves.
 			_, _ = read()
 		}
-		if c.Scope.ReadLagLeft(id) > 0 && c.IgnoreNotFound(readErr) != nil && !IsDenial(readErr) {
-			// No read has shown it yet, so a 404 after the delete would prove nothing.
-			return readErr
-		}
 		if confirm != nil {
 			r, err := read()
 			if err != nil {

@@ -150,7 +150,9 @@ func (s Scope) Forget(id string) {
 // MarkDeleting records that the cloud has accepted a resource's deletion. Its create is kept until
 // a read finds it gone: a list that has never shown it cannot show that either.
 func (s Scope) MarkDeleting(id string) {
-	s.ledger.newResources.Delete(s.Ref(id))
+	if n, _ := s.ledger.newResources.Get(s.Ref(id)); n.wasRead {
+		s.ledger.newResources.Delete(s.Ref(id))
+	}
 	s.update(id, func(_ *log, c *Create) { c.resource.Deleting = true })
 }
 

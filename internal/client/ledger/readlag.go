@@ -11,11 +11,13 @@ type newness struct {
 	knownAt time.Time
 	// creatingAt is when it was last seen, if it was still being created then.
 	creatingAt time.Time
+	// wasRead is whether a read by ID has shown it.
+	wasRead bool
 }
 
 // ReadLagLeft returns for how long from now a 404 for the resource may be false. That is the case
 // for [Lag.Read] after this process has created the resource, or has seen it being created. It
-// ends sooner if a read by ID shows the resource finished, or the cloud accepts its deletion.
+// ends sooner if a read by ID shows the resource finished, or shows it before the cloud accepts its deletion.
 func (s Scope) ReadLagLeft(id string) time.Duration {
 	n, ok := s.ledger.newResources.Get(s.Ref(id))
 	if !ok {
@@ -31,12 +33,15 @@ func (s Scope) recordProgress(r Summary) {
 	n, _ := s.ledger.newResources.Get(s.Ref(r.ID))
 	switch {
 	case r.Creating:
-		s.ledger.newResources.Set(s.Ref(r.ID), newness{knownAt: cmp.Or(n.knownAt, time.Now()), creatingAt: time.Now()})
+		n.knownAt = cmp.Or(n.knownAt, time.Now())
+		n.creatingAt = time.Now()
+		s.ledger.newResources.Set(s.Ref(r.ID), n)
 	case n.knownAt.IsZero() && !r.Deleting && time.Since(r.CreatedAt).Abs() < s.lag.Read:
 		// Another process has just made it, and it was finished before this one saw it.
 		s.ledger.newResources.Set(s.Ref(r.ID), newness{knownAt: r.CreatedAt})
 	case !n.creatingAt.IsZero():
-		s.ledger.newResources.Set(s.Ref(r.ID), newness{knownAt: n.knownAt})
+		n.creatingAt = time.Time{}
+		s.ledger.newResources.Set(s.Ref(r.ID), n)
 	}
 }
 
@@ -47,7 +52,11 @@ func (s Scope) ObserveByID(sent Mark, r Summary) {
 	defer log.mu.Unlock()
 	c, isRemembered := log.byID[s.Ref(r.ID)]
 	mayBePredecessor := isRemembered && c.number > sent
-	if !r.Creating && !mayBePredecessor {
+	switch {
+	case mayBePredecessor:
+	case r.Creating:
+		s.ledger.newResources.Update(s.Ref(r.ID), func(n *newness) { n.wasRead = true })
+	default:
 		s.ledger.newResources.Delete(s.Ref(r.ID))
 	}
 }
