@@ -668,3 +668,20 @@ func TestTheLastTwinIsNotDeletedAgainAfterALostDelete(t *testing.T) {
 		assert.Equal(t, []string{own.ID}, w.serverIDs())
 	})
 }
+
+func TestAWaitForTheTwinThatWonLooksForOthers(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		orphan, _, err := w.process().EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Count: 1, AfterCommit: true, Effect: fake.Delay(6 * time.Second)})
+		winner, _, err := w.client.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		require.Equal(t, orphan.ID, winner.ID)
+
+		w.SeedServer(spec)
+		_, err = w.client.WaitServerActive(w.ctx, winner.ID)
+		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
+	})
+}

@@ -102,6 +102,7 @@ func (c *Collection[R]) Ensure(ctx context.Context, spec Spec[R]) (result Ensure
 		if err != nil {
 			return result, err
 		}
+		c.recordNewcomer(result.Resource, spec, wasFound) // It may be a twin that has won.
 	}
 	if !spec.WillWait {
 		c.keepIfReady(result.Resource)
