@@ -185,6 +185,9 @@ func (a *actor) audit(own netip.Addr) {
 
 // tearDown removes the machine. Nothing of it may appear until reuse is called.
 func (m machine) tearDown(a *actor, id string) (reuse func()) {
+	if !a.blindUntil().IsZero() {
+		id = "" // It may have a twin, which a teardown by ID spares.
+	}
 	t := stackit.Teardown{
 		ServerID: pick(a.dice, id, ""), Name: pick(a.dice, a.name, ""), NetworkID: pick(a.dice, a.network, a.network, ""),
 		Identity: m.spec.Identity, Pools: a.pools,

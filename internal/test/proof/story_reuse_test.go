@@ -37,7 +37,8 @@ func replacementStory(a *actor) func() {
 					return err
 				}
 				server, _, err := c.EnsureServer(ctx, onNIC(spec, nic.ID))
-				if err == nil {
+				// After a restart inside the lag, a server that still boots may have a twin and lose to it.
+				if err == nil && (server.Ready() || a.blindUntil().IsZero()) {
 					a.referee.Keep(server.ID)
 				}
 				return err
