@@ -685,3 +685,24 @@ func TestAWaitForTheTwinThatWonLooksForOthers(t *testing.T) {
 		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
 	})
 }
+
+func TestAStoredIDLeadsToATwinThatNoListHadShown(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		oldest, own := w.makeTwins(spec)
+		time.Sleep(2 * time.Second)
+		third, _, err := w.process().EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		spec.ID = own.ID
+		winner, _, err := w.client.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		require.Equal(t, oldest.ID, winner.ID)
+
+		require.NoError(t, w.Remove(oldest.ID)) // Its maker gives way to the third.
+		time.Sleep(time.Minute)
+		winner, _, err = w.client.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, third.ID, winner.ID)
+	})
+}

@@ -48,11 +48,17 @@ func (c *Collection[R]) settleStored(ctx context.Context, id string, identity Qu
 	if err != nil {
 		return none, err
 	}
-	winnerID := c.store.Summarize(winner).ID
-	if winnerID != id && !c.wasTwin(winnerID) {
+	if c.isSuccessor(c.store.Summarize(winner), id) {
 		return none, c.store.Kind.NotFound
 	}
 	return winner, nil
+}
+
+// isSuccessor reports whether a resource is neither the one with the given ID nor a twin of it. A
+// twin that no list had shown yet is told by its age.
+func (c *Collection[R]) isSuccessor(s Summary, id string) bool {
+	existedInRace := c.wasTwin(id) && !s.CreatedAt.IsZero() && s.CreatedAt.Before(c.twinSince(id))
+	return s.ID != id && !c.wasTwin(s.ID) && !existedInRace
 }
 
 // findBeside returns the resources that match, unless they cannot be twins of the one with the given
