@@ -94,5 +94,6 @@ func seconds(d time.Duration) string {
 	if d == 0 {
 		return ""
 	}
-	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s"
+	// Seconds can give more than the nine decimals that the API takes.
+	return strconv.FormatFloat(float64(d)/float64(time.Second), 'f', -1, 64) + "s"
 }

@@ -69,7 +69,8 @@ func (l Listener) applyTo(base nlb.Listener) nlb.Listener {
 	if l.IdleTimeout == 0 {
 		return base
 	}
-	timeout := strconv.FormatFloat(l.IdleTimeout.Seconds(), 'f', -1, 64) + "s"
+	// Seconds can give more than the nine decimals that the API takes. A single division cannot.
+	timeout := strconv.FormatFloat(float64(l.IdleTimeout.Milliseconds())/1000, 'f', -1, 64) + "s"
 	if l.Protocol == ListenerUDP {
 		udp := base.GetUdp()
 		udp.SetIdleTimeout(timeout)
