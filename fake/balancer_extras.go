@@ -15,6 +15,11 @@ type (
 	listenerExtras struct {
 		TCP idleTimeout `json:"tcp,omitzero"`
 		UDP idleTimeout `json:"udp,omitzero"`
+
+		ServerNames []serverName `json:"serverNameIndicators,omitzero"`
+	}
+	serverName struct {
+		Name string `json:"name"`
 	}
 	idleTimeout struct {
 		Value string `json:"idleTimeout"`

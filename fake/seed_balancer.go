@@ -24,6 +24,9 @@ const placeholderOffset = 10
 // [stackit.PlaceholderTarget]. Unlike Ensure, it takes target names as they are
 // and adds no default health check: a pool has only the health check fields
 // that the spec sets.
+//
+// A spec cannot state the server names that tell TLS listeners on one port apart. The
+// first of them has none, and each later one gets "listener-N.example", where N is its index.
 func (p *Project) SeedLoadBalancer(spec stackit.LoadBalancerSpec) *stackit.LoadBalancer {
 	return seed(p, "SeedLoadBalancer", "", balancerOf, func() (sim.Balancer, error) {
 		network, err := p.sim.Network(spec.NetworkID)
@@ -56,6 +59,7 @@ func balancerRequest(spec stackit.LoadBalancerSpec, placeholder netip.Addr) sim.
 		}),
 		TargetPools: mapSlice(spec.Pools, func(pool stackit.TargetPool) sim.Pool { return poolRequest(pool, placeholder) }),
 	}
+	addServerNames(req.Listeners)
 	for key, value := range allLabels(spec.Identity, spec.Labels) {
 		req.Labels[strings.ReplaceAll(key, "/", ".")] = value
 	}
@@ -66,6 +70,21 @@ func balancerRequest(spec stackit.LoadBalancerSpec, placeholder netip.Addr) sim.
 		req.Options.AccessControl = &sim.AccessControl{AllowedSourceRanges: slices.Clone(spec.SourceRanges)}
 	}
 	return req
+}
+
+// addServerNames gives a server name to each TLS listener that follows another on its port.
+func addServerNames(listeners []sim.Listener) {
+	isTaken := map[uint16]bool{}
+	for i, l := range listeners {
+		if l.Protocol != protocolPrefix+string(stackit.ListenerTLSPassthrough) {
+			continue
+		}
+		if isTaken[l.Port] {
+			name := serverName{fmt.Sprintf("listener-%d.example", i)}
+			listeners[i] = withExtras(l, listenerExtras{ServerNames: []serverName{name}})
+		}
+		isTaken[l.Port] = true
+	}
 }
 
 func poolRequest(pool stackit.TargetPool, placeholder netip.Addr) sim.Pool {

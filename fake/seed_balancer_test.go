@@ -33,3 +33,21 @@ func TestSeededDurationsKeepTheirExactDigits(t *testing.T) {
 	assert.Equal(t, oddTimeout, balancer.Listeners[0].IdleTimeout)
 	assert.Equal(t, oddTimeout, balancer.Pools[0].HealthCheck.Interval)
 }
+
+func TestSeededTLSListenersCanShareAPort(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	spec := balancerSpec(cloud.SeedNetwork(stackit.NetworkSpec{}).ID)
+	spec.Listeners = []stackit.Listener{
+		{Name: "a", Port: 443, Protocol: stackit.ListenerTLSPassthrough, Pool: "api"},
+		{Name: "b", Port: 443, Protocol: stackit.ListenerTLSPassthrough, Pool: "api"},
+		{Name: "c", Port: 443, Protocol: stackit.ListenerTLSPassthrough, Pool: "api"},
+		{Name: "d", Port: 8443, Protocol: stackit.ListenerTLSPassthrough, Pool: "api"},
+	}
+	require.NotPanics(t, func() { cloud.SeedLoadBalancer(spec) })
+
+	spec.Plan = "p50"
+	balancer, change, err := cloud.Client().EnsureLoadBalancer(t.Context(), spec)
+	require.NoError(t, err)
+	assert.Equal(t, stackit.Updated, change)
+	assert.Equal(t, spec.Listeners, balancer.Listeners)
+}
