@@ -83,3 +83,14 @@ func TestNameserversAreWrittenOnceWhereTheyComeLateAndReordered(t *testing.T) {
 		assert.Equal(t, nameservers, cloud.Networks()[0].Nameservers)
 	})
 }
+
+func TestSetStatusHoldsDuringALateNetworkUpdate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := realisticCloud(fake.Assumptions{LateNetworkUpdates: true})
+		id := cloud.SeedNetwork(stackit.NetworkSpec{}).ID
+		_, err := cloud.Client().SetNameservers(t.Context(), id, []netip.Addr{netip.MustParseAddr("192.0.2.1")})
+		require.NoError(t, err)
+		require.NoError(t, cloud.SetNetworkStatus(id, "CREATED"))
+		assert.Equal(t, "CREATED", cloud.Networks()[0].Status)
+	})
+}

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"errors"
+	"time"
 )
 
 var errSetDeleted = errors.New("DELETED cannot be set: remove the resource instead")
@@ -46,13 +47,14 @@ func (p *Project) SetServerPowerStatus(id, power string) error {
 	return nil
 }
 
-// SetNetworkStatus puts a network into a state and cancels its creation or deletion.
+// SetNetworkStatus puts a network into a state and cancels its creation, update or deletion.
 func (p *Project) SetNetworkStatus(id, status string) error {
 	n, err := p.networks.get(id)
 	if err != nil {
 		return err
 	}
 	n.cancelSteps()
+	n.updatingUntil = time.Time{}
 	n.status = status
 	return nil
 }
