@@ -101,10 +101,12 @@ func TestTheClientsOfACacheProbeAnOutageTogether(t *testing.T) {
 	}, func(t *testing.T, w *world, o outage) {
 		recovery := time.Now().Add(5 * time.Minute)
 		var sent atomic.Int64
+		var lastFailure atomic.Pointer[time.Time]
 		cache := w.cacheVia(func(req *http.Request) (*http.Response, error) {
 			if time.Now().Before(recovery) {
 				sent.Add(1)
 				if strings.Contains(req.URL.Path, o.path) {
+					defer func() { lastFailure.Store(new(time.Now())) }()
 					return o.answer(req)
 				}
 			}
@@ -123,7 +125,9 @@ func TestTheClientsOfACacheProbeAnOutageTogether(t *testing.T) {
 		})
 		t.Logf("%d requests in the outage; all were served after %s", sent.Load(), time.Since(recovery))
 		assert.LessOrEqual(t, sent.Load(), int64(150))
-		assert.LessOrEqual(t, time.Since(recovery), 30*time.Second)
+		// A request from the outage's last moment may hang for the whole RequestTimeout. Its caller then sleeps a second.
+		lastCallerIsBack := lastFailure.Load().Sub(recovery) + 2*time.Second
+		assert.LessOrEqual(t, time.Since(recovery), max(30*time.Second, lastCallerIsBack))
 	})
 }
 
