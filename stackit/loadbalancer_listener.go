@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/check"
@@ -69,8 +68,7 @@ func (l Listener) applyTo(base nlb.Listener) nlb.Listener {
 	if l.IdleTimeout == 0 {
 		return base
 	}
-	// Seconds can give more than the nine decimals that the API takes. A single division cannot.
-	timeout := strconv.FormatFloat(float64(l.IdleTimeout.Milliseconds())/1000, 'f', -1, 64) + "s"
+	timeout := nlb.FormatDuration(l.IdleTimeout)
 	if l.Protocol == ListenerUDP {
 		udp := base.GetUdp()
 		udp.SetIdleTimeout(timeout)

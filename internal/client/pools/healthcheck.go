@@ -2,7 +2,6 @@ package pools
 
 import (
 	"cmp"
-	"strconv"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
@@ -34,15 +33,10 @@ func (h HealthCheck) ApplyTo(base *nlb.HealthCheck) *nlb.HealthCheck {
 	if h.Disabled {
 		return nil
 	}
-	w := *cmp.Or(base, &nlb.HealthCheck{IntervalJitter: seconds(h.Interval / 5)})
-	w.Interval = seconds(h.Interval)
-	w.Timeout = seconds(h.Timeout)
+	w := *cmp.Or(base, &nlb.HealthCheck{IntervalJitter: new(nlb.FormatDuration(h.Interval / 5))})
+	w.Interval = new(nlb.FormatDuration(h.Interval))
+	w.Timeout = new(nlb.FormatDuration(h.Timeout))
 	w.HealthyThreshold = new(int32(h.HealthyAfter))
 	w.UnhealthyThreshold = new(int32(h.UnhealthyAfter))
 	return &w
-}
-
-// seconds writes a duration in the only unit that the API accepts.
-func seconds(d time.Duration) *string {
-	return new(strconv.FormatFloat(float64(d.Milliseconds())/1000, 'f', -1, 64) + "s")
 }
