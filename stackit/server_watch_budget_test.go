@@ -61,6 +61,8 @@ func TestAnIdleWatchWakesOnItsProcesssWrites(t *testing.T) {
 	}, func(t *testing.T, w *world, c write) {
 		id := w.seedFleet(1)[0].ID
 		w.watchOthers(150, stackit.WatchSpec{Labels: clusterA})
+		// It starts last, so that its turn is always the same. One that fell into the list lag would hide the create.
+		time.Sleep(10 * time.Second)
 		log := w.watch(stackit.WatchSpec{Labels: clusterA}, 0)
 		log.after(110 * time.Second)
 		require.NoError(t, c.do(w, id))
