@@ -356,3 +356,13 @@ func TestALostUpdateOfOnePoolHoldsUpASetOfAnother(t *testing.T) {
 		assert.Equal(t, []stackit.Target{target("b", 2)}, w.targets())
 	})
 }
+
+func TestRefusedUpdatesLeaveThePoolWriteItsAttempts(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedLoadBalancer(w.balancerSpec(target("a", 1)))
+		w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Count: 4, Effect: fake.APIError(409, "it is PENDING")})
+		w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Effect: fake.APIError(400, "no")})
+		changes(t, stackit.Updated)(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("b", 2)}))
+		assert.Len(t, w.targets(), 2)
+	})
+}

@@ -82,7 +82,8 @@ func (e *Editor) updateIfAllowed(ctx context.Context, try *transport.Try, edited
 	}
 	own.refusals++
 	if own.refusals < engine.RefusalsToBelieve {
-		try.Again()
+		// The write that follows the refusals still needs its attempts, for a balancer that is PENDING.
+		try.AgainUncounted()
 		return nil, fmt.Errorf("%w: the update was refused, which may pass: %v", sentinel.ErrUnavailable, err) //nolint:errorlint // It must be retryable.
 	}
 	// So no update can stop one that is on its way.

@@ -36,7 +36,8 @@
 // not multiply. So does a Send that was withheld, or whose reply was too large,
 // even after Again. Both ways make at most six attempts, and one
 // more if the last one's token was rejected, with jittered back-off that honours
-// Retry-After, within [Options.RetryTimeout] and the context's deadline.
+// Retry-After, within [Options.RetryTimeout] and the context's deadline. An attempt
+// that calls [Try.AgainUncounted] is not one of the six.
 //
 // [Pipeline.SendRaw] chooses between the two for a request that the library's user has written.
 //

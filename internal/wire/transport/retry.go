@@ -103,6 +103,13 @@ func (t *Try) Send(ctx context.Context, req Request) error {
 // Again makes Retry treat the error that the function returns as transient.
 func (t *Try) Again() { t.again = true }
 
+// AgainUncounted is Again for an attempt that does not count against the limit of attempts. The
+// caller must bound how often it asks for that.
+func (t *Try) AgainUncounted() {
+	t.again = true
+	t.loop.uncounted++
+}
+
 // Stop makes Retry return the error that the function returns, whatever it is.
 func (t *Try) Stop() { t.stopped = true }
 
@@ -112,6 +119,8 @@ type retryLoop struct {
 	// it depends on an earlier read.
 	needsFreshRead bool
 	retries        int
+	// uncounted is how many of the retries do not count against maxAttempts.
+	uncounted int
 	// service is that of the last attempt.
 	service Service
 	// deadline is when the loop stops waiting for the service.
@@ -191,7 +200,8 @@ func (l *retryLoop) mayRetryAt(ctx context.Context, at time.Time) bool {
 	if hasDeadline && !at.Before(deadline) {
 		return false
 	}
-	return l.retries+1 < maxAttempts && !at.After(l.deadline)
+	attempts := l.retries + 1 - l.uncounted
+	return attempts < maxAttempts && !at.After(l.deadline)
 }
 
 func (l *retryLoop) extend(d time.Duration) { l.deadline = l.deadline.Add(d) }
