@@ -81,7 +81,7 @@ func TestABootVolumeThatTheRoleCannotRemoveHoldsUpNothing(t *testing.T) {
 			w.seedServerThatLeavesItsVolume()
 			w.Inject(fake.Fault{Op: op, Effect: fake.APIError(http.StatusForbidden, "")})
 			require.NoError(t, remove(w))
-			assert.Len(t, w.Calls(op), 1)
+			assert.Len(t, w.Calls(op), refusalsToBelieve)
 		})
 	}
 }

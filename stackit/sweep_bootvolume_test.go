@@ -3,6 +3,7 @@ package stackit_test
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -98,4 +99,22 @@ func TestABootVolumeHoldsUpNoStageOfASweep(t *testing.T) {
 		assert.ErrorIs(t, sweep(w, stackit.SweepSpec{Labels: identity("a")}), stackit.ErrConflict)
 		assert.Empty(t, w.PublicIPs())
 	})
+}
+
+func TestOneRefusalDoesNotLeakABootVolume(t *testing.T) {
+	for _, op := range []fake.Op{fake.OpGetVolume, fake.OpGetServer, fake.OpDeleteVolume} {
+		t.Run(string(op), func(t *testing.T) {
+			simulateEach(t, slowRelease, removalForms(), func(t *testing.T, w *world, remove func(*world) error) {
+				w.seedServerThatLeavesItsVolume()
+				refuseNext := sync.OnceFunc(func() { w.Inject(fake.Fault{Op: op, Count: 1, Effect: fake.APIError(http.StatusForbidden, "")}) })
+				w.BeforeCall(func(call fake.Call) {
+					if call.Op == fake.OpGetVolume {
+						refuseNext()
+					}
+				})
+				require.NoError(t, remove(w))
+				assert.Empty(t, w.Volumes())
+			})
+		})
+	}
 }

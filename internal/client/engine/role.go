@@ -45,6 +45,8 @@ type Permission struct {
 	deniedAt time.Time
 	// pause is how long after that the request is not made. It is zero while it is allowed.
 	pause time.Duration
+	// refusals is how many requests in a row were refused, whoever made them.
+	refusals int
 }
 
 // A role can be mended, so the pause begins short, and doubles.
@@ -60,14 +62,15 @@ func (p *Permission) IsDenied() bool {
 	return time.Since(p.deniedAt) < p.pause
 }
 
-// attempts returns how many refusals in a row are needed to believe them.
-func (p *Permission) attempts() int {
+// countRefusal records a denial once enough requests in a row have been refused.
+func (p *Permission) countRefusal() {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.pause > 0 {
-		return 1
+	p.refusals++
+	isBelieved := p.refusals >= RefusalsToBelieve
+	p.mu.Unlock()
+	if isBelieved {
+		p.Record(false)
 	}
-	return RefusalsToBelieve
 }
 
 // Record takes note of the answer to a request.
@@ -76,6 +79,7 @@ func (p *Permission) Record(isAllowed bool) {
 	defer p.mu.Unlock()
 	if isAllowed {
 		p.pause = 0
+		p.refusals = 0
 	} else if time.Since(p.deniedAt) >= p.pause {
 		p.deniedAt = time.Now()
 		p.pause = min(max(2*p.pause, firstDenialPause), maxDenialPause)
@@ -85,17 +89,16 @@ func (p *Permission) Record(isAllowed bool) {
 // IfStillAllowed is [IfAllowed] for a request that every repeat of a call would make. After a
 // confirmed refusal it does not ask again for a while.
 func IfStillAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
-	if p.IsDenied() {
-		return result, false, nil
-	}
-	for range p.attempts() {
+	for !p.IsDenied() {
 		result, isAllowed, err = IfAllowed(ctx, request)
-		if isAllowed {
-			break
+		if !isAllowed {
+			p.countRefusal()
+			continue
 		}
+		if err == nil || errors.Is(err, sentinel.ErrNotFound) {
+			p.Record(true)
+		}
+		return result, true, err
 	}
-	if err == nil {
-		p.Record(isAllowed)
-	}
-	return result, isAllowed, err
+	return result, false, nil
 }
