@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/base/batch"
@@ -48,12 +49,29 @@ const listLagPolls = 15
 func (s *suite) cleanUp(ctx context.Context, wasCutShort bool) error {
 	listedBy := s.routes.lastCreate().Add(listLagPolls * s.pollInterval())
 	mayMissSome := wasCutShort && time.Now().Before(listedBy)
+	s.sweepSlowKinds(ctx)
 	err := sweepRun(ctx, s.client, s.id, s.pollInterval())
 	if err == nil && mayMissSome {
 		_ = batch.Sleep(ctx, time.Until(listedBy)) // The sweep reports an ended context.
 		err = sweepRun(ctx, s.client, s.id, s.pollInterval())
 	}
 	return errors.Join(err, s.removeKeyPairs(ctx))
+}
+
+// sweepSlowKinds deletes the run's balancers and servers at the same time. One sweep would take them in turn.
+func (s *suite) sweepSlowKinds(ctx context.Context) {
+	var wg sync.WaitGroup
+	for _, kind := range []stackit.ResourceKind{stackit.KindLoadBalancer, stackit.KindServer} {
+		wg.Go(func() { sweepKind(ctx, s.client, s.id, kind) })
+	}
+	wg.Wait()
+}
+
+// sweepKind has no result. The sweep of the whole run reports the first failure, and what is left.
+func sweepKind(ctx context.Context, client *stackit.Client, runID string, kind stackit.ResourceKind) {
+	spec := runSelection(runID)
+	spec.Kinds = []stackit.ResourceKind{kind}
+	_, _ = client.Sweep(ctx, spec)
 }
 
 // sweepRun deletes all that a run made. It succeeds only when a listing of every
@@ -143,8 +161,6 @@ var credentialName = regexp.MustCompile(fmt.Sprintf(`^conformance-([a-z2-7]{%d})
 // otherwise keep all the servers running.
 func sweepBilledKinds(ctx context.Context, client *stackit.Client, runID string) {
 	for _, kind := range []stackit.ResourceKind{stackit.KindLoadBalancer, stackit.KindServer, stackit.KindPublicIP, stackit.KindVolume} {
-		spec := runSelection(runID)
-		spec.Kinds = []stackit.ResourceKind{kind}
-		_, _ = client.Sweep(ctx, spec) // The caller reports the first failure, and what is left.
+		sweepKind(ctx, client, runID, kind)
 	}
 }

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// cleanUpTime is kept free before a deadline. Deleting a balancer, then
-	// servers, then a network takes about 90 s at the speeds on record.
+	// cleanUpTime is kept free before a deadline. Deleting balancers and servers, and then
+	// a network, takes about a minute at the speeds on record.
 	cleanUpTime = 2 * time.Minute
 	// reportTime is the last part of cleanUpTime, reserved for reporting what is
 	// left.
