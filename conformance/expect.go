@@ -54,13 +54,19 @@ type mutation func() (stackit.Change, error)
 // nothing.
 func (t *scope) converges(want stackit.Change, call mutation, shows func() bool) {
 	var got stackit.Change
+	calls := 0
 	writes := t.writesOf(func() {
 		t.retry(func() (err error) {
+			calls++
 			got, err = call()
 			return err
 		})
 	})
-	require.Equal(t, want.String(), got.String())
+	// A call can fail after its write. Its repeat then has nothing left to do.
+	wasDoneByFailedCall := calls > 1 && got == stackit.Unchanged
+	if !wasDoneByFailedCall {
+		require.Equal(t, want.String(), got.String())
+	}
 	require.NotEmpty(t, writes, "it reported a change, and sent no write")
 	t.eventually("the change shows", shows)
 	t.unchanged(call)
