@@ -113,6 +113,25 @@ func TestTheRulesOfARace(t *testing.T) {
 			g.Forget()
 			g.create()
 		}},
+		"made again after its forgotten twin has gone": {nil, func(g raceGame) {
+			g.Unique(stackit.KindSecurityGroup, contested)
+			forgotten := g.create()
+			time.Sleep(time.Second)
+			g.Forget()
+			time.Sleep(time.Second)
+			g.create()
+			g.withdraw(forgotten)
+			g.create()
+		}},
+		"made again beside its forgotten twin": {[]referee.Rule{referee.Duplicate}, func(g raceGame) {
+			g.Unique(stackit.KindSecurityGroup, contested)
+			g.create()
+			time.Sleep(time.Second)
+			g.Forget()
+			time.Sleep(time.Second)
+			g.create()
+			g.create()
+		}},
 		"made twice after a restart": {[]referee.Rule{referee.Duplicate}, func(g raceGame) {
 			g.Unique(stackit.KindSecurityGroup, contested)
 			g.Forget()

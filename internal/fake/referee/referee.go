@@ -132,11 +132,24 @@ func (r *Referee) Serving(pool stackit.PoolRef, addr netip.Addr) (release func()
 // client: where there are several, use [Referee.Race].
 func (r *Referee) Unique(kind stackit.ResourceKind, identity stackit.Labels) {
 	s := selector{kind, maps.Clone(identity)}
+	hasForgottenTwin := map[string]bool{}
 	r.add(Duplicate, func(w sim.Write) []string {
 		var duplicates []sim.Fact
 		for _, made := range s.gained(w) {
-			isKnownTwin := func(other sim.Fact) bool { return other.ID != made.ID && !r.wereMadeBlindly(made, other) }
-			if slices.ContainsFunc(s.filter(w.After), isKnownTwin) {
+			isDuplicate := false
+			for _, other := range s.filter(w.After) {
+				switch {
+				case other.ID == made.ID:
+				case r.wereMadeBlindly(made, other):
+					hasForgottenTwin[made.ID] = true
+					hasForgottenTwin[other.ID] = true
+				case hasForgottenTwin[other.ID] && r.wasUnlisted(other, r.requestedAt[made.ID]) && len(s.filter(w.After)) == 2:
+					// The client may have taken that twin for the result of its own create, and has seen it go.
+				default:
+					isDuplicate = true
+				}
+			}
+			if isDuplicate {
 				duplicates = append(duplicates, made)
 			}
 		}

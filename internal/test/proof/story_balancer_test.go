@@ -159,11 +159,19 @@ func poolOwnerStory(a *actor) func() {
 // updates that may land late, or be refused for a moment.
 func writersStory(a *actor) func() {
 	pools, at := a.seedWritersBalancer()
-	writers := []func(*actor){func(a *actor) { a.own(pools[1], at(21), at(22)) }}
-	for i := range 2 + a.IntN(3) {
-		writers = append(writers, adder(a.newWriter(), pools[0], at(1+i), at(11+i)))
+	var clients []*stackit.Client
+	for range 2 + a.IntN(3) {
+		clients = append(clients, a.newWriter())
 	}
 	return func() {
+		writers := []func(*actor){func(a *actor) { a.own(pools[1], at(21), at(22)) }}
+		for i, client := range clients {
+			if a.mayForbid {
+				// Random 403s in a row look like a role that forbids updates. Such a pool must have one writer.
+				client = clients[0]
+			}
+			writers = append(writers, adder(client, pools[0], at(1+i), at(11+i)))
+		}
 		a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Count: 3, Probability: 0.3, Effect: fake.LandLate(a.upTo(maxLate))})
 		a.inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, Resource: a.name, Count: 1, Probability: 0.3, Effect: fake.APIError(403, "")})
 		a.together(writers...)
