@@ -28,6 +28,7 @@ var notInAProfile = []string{
 
 // notMeasurable gives the reason for each assumption that no probe reads.
 var notMeasurable = map[string]string{
+	"HealthCheckCutsOffUDP":  "it would take a target that answers on UDP, and a third balancer",
 	"KeepBootVolumes":        "it happens now and then, and one run cannot tell how often",
 	"LateEphemeralAddress":   "it happens now and then, and one run cannot tell how often",
 	"RevokedKeyIsBadRequest": "it would take revoking the run's own key",

@@ -94,3 +94,33 @@ func TestSetStatusHoldsDuringALateNetworkUpdate(t *testing.T) {
 		assert.Equal(t, "CREATED", cloud.Networks()[0].Status)
 	})
 }
+
+func TestAHealthCheckMayCutOffAPoolThatServesOnlyUDP(t *testing.T) {
+	udp := stackit.Listener{Port: 53, Pool: "pool", Protocol: stackit.ListenerUDP}
+	tcp := stackit.Listener{Port: 53, Pool: "pool"}
+	check := stackit.HealthCheck{HealthyAfter: 3}
+	for name, c := range map[string]struct {
+		isAssumed bool
+		listeners []stackit.Listener
+		check     stackit.HealthCheck
+		problems  int
+	}{
+		"with the option":        {isAssumed: true, listeners: []stackit.Listener{udp}, check: check, problems: 1},
+		"without the option":     {listeners: []stackit.Listener{udp}, check: check},
+		"the client's default":   {isAssumed: true, listeners: []stackit.Listener{udp}},
+		"TCP on the same target": {isAssumed: true, listeners: []stackit.Listener{udp, tcp}, check: check},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cloud := fake.New(fake.Options{Assume: fake.Assumptions{HealthCheckCutsOffUDP: c.isAssumed}})
+			network := cloud.SeedNetwork(stackit.NetworkSpec{}).ID
+			server := cloud.SeedServer(stackit.ServerSpec{NetworkID: network})
+			targets := []stackit.Target{{Name: "dns", IP: server.NICs[0].IPv4}}
+			_, _, err := cloud.Client().EnsureLoadBalancer(t.Context(), stackit.LoadBalancerSpec{
+				Name: "lb", Identity: stackit.Labels{"cluster": "a"}, NetworkID: network, Listeners: c.listeners,
+				Pools: []stackit.TargetPool{{Name: "pool", Port: 53, Targets: targets, HealthCheck: c.check}},
+			})
+			require.NoError(t, err)
+			assert.Len(t, cloud.LoadBalancers()[0].Problems, c.problems)
+		})
+	}
+}

@@ -83,6 +83,10 @@ func GatewayText(status int) Effect { return Effect{sim.Effect{Kind: sim.Gateway
 // does.
 func GatewayHTML(status int) Effect { return Effect{sim.Effect{Kind: sim.GatewayHTML, Status: status}} }
 
+// GatewayJSON responds with the gateway's own JSON, which has a status and a
+// message. With 403 it is the gateway's answer to a missing permission.
+func GatewayJSON(status int) Effect { return Effect{sim.Effect{Kind: sim.GatewayJSON, Status: status}} }
+
 // RateLimit responds with the gateway's 429. Unless retryAfter is zero it is
 // sent as Retry-After, rounded up to whole seconds.
 func RateLimit(retryAfter time.Duration) Effect {

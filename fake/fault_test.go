@@ -86,3 +86,11 @@ func TestUnfilledNICs(t *testing.T) {
 	cloud.Advance(40 * time.Minute)
 	assert.Contains(t, read(), "ipv4")
 }
+
+func TestTheGatewayRefusesInJSON(t *testing.T) {
+	cloud := fake.New(fake.Options{})
+	cloud.Inject(fake.Fault{Effect: fake.GatewayJSON(http.StatusForbidden)})
+	assert.JSONEq(t, `{"status":403,"message":"Forbidden"}`, raw(t, cloud, http.MethodGet, "/servers", ""))
+	_, err := cloud.Client().ListNetworks(t.Context(), stackit.Filter{All: true})
+	assert.ErrorIs(t, err, stackit.ErrForbidden)
+}

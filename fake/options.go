@@ -180,6 +180,9 @@ type Assumptions struct {
 	// address belongs to no server. By default only a target whose server is
 	// not ACTIVE does that.
 	UnknownTargetsInactive bool
+	// HealthCheckCutsOffUDP puts a load balancer in ERROR while a pool that serves only
+	// UDP has a health check. A check uses TCP, so that pool's targets count as not active.
+	HealthCheckCutsOffUDP bool
 	// QuotaStatus, if set, is the HTTP status of every IaaS quota error. By default
 	// it is 429 for creating a NIC or public IP, and 413 for creating a volume,
 	// snapshot or backup. Otherwise it is 403, also for any quota that a server's

@@ -114,6 +114,8 @@ func (r faultRequest) effect() (fake.Effect, error) {
 		return fake.GatewayText(r.Status), nil
 	case "gatewayHTML":
 		return fake.GatewayHTML(r.Status), nil
+	case "gatewayJSON":
+		return fake.GatewayJSON(r.Status), nil
 	case "rateLimit":
 		return fake.RateLimit(d), nil
 	case "delay":
@@ -132,6 +134,6 @@ func (r faultRequest) effect() (fake.Effect, error) {
 	case "failDelete":
 		return fake.FailDelete(r.Message), nil
 	}
-	return fake.Effect{}, fmt.Errorf("effect %q is none of apiError, gatewayText, gatewayHTML, rateLimit, delay, connReset, cutOff, "+
+	return fake.Effect{}, fmt.Errorf("effect %q is none of apiError, gatewayText, gatewayHTML, gatewayJSON, rateLimit, delay, connReset, cutOff, "+
 		"landLate, ignoreDelete and failDelete", r.Effect)
 }

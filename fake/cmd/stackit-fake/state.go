@@ -229,8 +229,8 @@ func loadBalancerStateOf(lb *stackit.LoadBalancer) loadBalancerState {
 
 // effectNames are the names that [faultRequest.effect] reads.
 var effectNames = map[sim.EffectKind]string{
-	sim.APIError: "apiError", sim.GatewayText: "gatewayText", sim.GatewayHTML: "gatewayHTML", sim.RateLimit: "rateLimit",
-	sim.Delay: "delay", sim.ConnReset: "connReset", sim.CutOff: "cutOff", sim.LandLate: "landLate",
+	sim.APIError: "apiError", sim.GatewayText: "gatewayText", sim.GatewayHTML: "gatewayHTML", sim.GatewayJSON: "gatewayJSON",
+	sim.RateLimit: "rateLimit", sim.Delay: "delay", sim.ConnReset: "connReset", sim.CutOff: "cutOff", sim.LandLate: "landLate",
 	sim.IgnoreDelete: "ignoreDelete", sim.FailDelete: "failDelete",
 }
 

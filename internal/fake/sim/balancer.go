@@ -216,11 +216,29 @@ func (p *Project) targetProblems(b *balancer) []BalancerProblem {
 		if n != nil && n.server != nil {
 			inactive = n.server.status != statusActive
 		}
-		if inactive {
+		if inactive || p.cloud.opts.Assume.HealthCheckCutsOffUDP && b.checksUDPTarget(ip) {
 			problems = append(problems, BalancerProblem{"TYPE_TARGET_NOT_ACTIVE", fmt.Sprintf("target %s is not active", ip)})
 		}
 	}
 	return problems
+}
+
+// checksUDPTarget reports whether the address is in a pool that has a health check, and serves only UDP.
+func (b *balancer) checksUDPTarget(ip netip.Addr) bool {
+	return slices.ContainsFunc(b.spec.TargetPools, func(pool Pool) bool {
+		hasTarget := slices.ContainsFunc(pool.Targets, func(t Target) bool { return t.IP == ip })
+		return hasTarget && pool.HealthCheck != nil && b.servesOnlyUDP(pool.Name)
+	})
+}
+
+func (b *balancer) servesOnlyUDP(pool string) bool {
+	protocols := map[string]bool{}
+	for _, l := range b.spec.Listeners {
+		if l.TargetPool == pool {
+			protocols[l.Protocol] = true
+		}
+	}
+	return len(protocols) == 1 && protocols[protocolUDP]
 }
 
 func (p *Project) viewBalancer(b *balancer) Balancer {

@@ -29,6 +29,7 @@ const (
 	APIError EffectKind = iota + 1
 	GatewayText
 	GatewayHTML
+	GatewayJSON
 	RateLimit
 	Delay
 	ConnReset
@@ -51,7 +52,7 @@ type Effect struct {
 // Check returns an error if the rule is invalid.
 func (f Fault) Check() error {
 	e := f.Effect
-	hasStatus := e.Kind == APIError || e.Kind == GatewayText || e.Kind == GatewayHTML
+	hasStatus := slices.Contains([]EffectKind{APIError, GatewayText, GatewayHTML, GatewayJSON}, e.Kind)
 	switch {
 	case e.Kind == 0:
 		return errors.New("the fault has no effect")
@@ -225,6 +226,8 @@ func (e Effect) replaceReply(s service, rep reply) reply {
 	case GatewayHTML:
 		page := fmt.Sprintf("<html>\n<head><title>%[1]d %[2]s</title></head>\n<body><h1>%[1]d %[2]s</h1></body>\n</html>\n", e.Status, text)
 		return reply{status: e.Status, contentType: "text/html", body: []byte(page)}
+	case GatewayJSON:
+		return reply{status: e.Status, contentType: "application/json", body: fmt.Appendf(nil, `{"status":%d,"message":%q}`, e.Status, text)}
 	case RateLimit:
 		return reply{
 			status: http.StatusTooManyRequests, contentType: "application/json", retryAfter: e.Duration,

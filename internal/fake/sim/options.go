@@ -69,6 +69,7 @@ type Assumptions struct {
 	DuplicateGroupStopsAttach    bool
 	RefuseWritesWhilePending     bool
 	UnknownTargetsInactive       bool
+	HealthCheckCutsOffUDP        bool
 	QuotaStatus                  int
 	RequireBootVolumeSize        bool
 	RequireBootVolumeSource      bool
