@@ -2,6 +2,12 @@ package sim
 
 import "slices"
 
+// Specified: an affinity group lists its servers.
+//
+// Assumed: with hard-affinity, a server in a second zone ends in ERROR. A group with members can be
+// deleted. They leave it, and a create that names it is 404. The fake has no hosts, so anti-affinity always
+// holds.
+
 const hardAffinity = "hard-affinity"
 
 var affinityPolicies = []string{hardAffinity, "soft-affinity", "hard-anti-affinity", "soft-anti-affinity"}

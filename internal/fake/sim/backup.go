@@ -5,6 +5,13 @@ import (
 	"net/http"
 )
 
+// Specified: a backup's source is BACKING-UP meanwhile. A backup is restored only to its own volume, which
+// must be detached.
+//
+// Relied on: a backup outlives its source.
+//
+// Assumed: deleting one that is being written or read is 400, except with force=true.
+
 // Backup is a volume's backup on the wire. It has every field of a snapshot.
 type Backup struct {
 	Snapshot

@@ -6,6 +6,13 @@ import (
 	"regexp"
 )
 
+// Specified: no reply has the password. Beyond the quota, a create is 429.
+//
+// Relied on: credentials cannot be deleted while a balancer, even a terminating one, refers to them.
+//
+// Assumed: that refusal is 400. Display names may repeat, a PUT replaces every field, and deleting absent
+// ones succeeds. Creating credentials enables the load balancer service, as a balancer does.
+
 var credentialsNamePattern = regexp.MustCompile(`^[0-9a-z]([0-9a-z-]{0,251}[0-9a-z])?$`)
 
 // Credentials are what a load balancer pushes its metrics or logs with, on the wire.

@@ -10,6 +10,11 @@ import (
 	"time"
 )
 
+// Specified: key pairs belong to the account, which here is the cloud. A taken name is 409. A missing name
+// comes from the key's comment, or else its fingerprint.
+//
+// Relied on: a key pair that a server names can be deleted.
+
 var (
 	// publicKeyPattern captures the key's data and its comment.
 	publicKeyPattern  = regexp.MustCompile(`^(?:ssh-rsa|ssh-ed25519|ecdsa-sha2-nistp(?:256|384|521))\s+([A-Za-z0-9+/]+)={0,3}(\s+.+)?\s*$`)

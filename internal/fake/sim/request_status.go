@@ -7,6 +7,17 @@ import (
 	"strings"
 )
 
+// GET /requests/{id} takes the X-Request-Id of one of the project's latest IaaS writes.
+//
+// Specified: such an ID is "req-" and 32 hex digits.
+//
+// Relied on: a CREATE, UPDATE or DELETE ends as CREATED, UPDATED or DELETED.
+//
+// Assumed: it is CREATING, UPDATING or DELETING until its resource has finished. Attaching, detaching and
+// power actions are an UPDATE of the server. It is FAILED if it was refused, if another change overtook it,
+// or if its server or volume ended in ERROR. A write to a kind for which the API has no type has the type
+// PROJECT. The ID of a read, or of a request that a fault kept from the cloud, is 404.
+
 // maxTrackedRequests bounds the writes whose status a project keeps.
 const maxTrackedRequests = 4096
 

@@ -6,6 +6,10 @@ import (
 	"slices"
 )
 
+// Specified: a server has at most one service account.
+//
+// Assumed: adding another is 409, adding the same one succeeds, and removing one that it lacks is 404.
+
 var mailPattern = regexp.MustCompile(`^[^@\s]+@[^@\s]+$`)
 
 func checkMail(mail string) error {

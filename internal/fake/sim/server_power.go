@@ -7,6 +7,18 @@ import (
 	"time"
 )
 
+// A stop or a deallocation takes DeleteTime. A start, a reboot or a resize takes BootTime.
+//
+// Specified: the states that each action passes through. A deallocated server keeps its NICs and volumes,
+// but not its place in the zone.
+//
+// Relied on: the first read by ID after a resize says RESIZING, even on an instant cloud, because the
+// official SDK waits until it has seen that.
+//
+// Assumed: an action from any other state is 409. A resize shows its machine type and uses the quota at
+// once. One to the same type is 400, and one to a type without room 409. A deallocated server keeps its
+// quota, and in a full zone its start ends in ERROR.
+
 // The states that a server enters through a power action or a resize.
 const (
 	statusStopping     = "STOPPING"

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// Assumed: a volume with snapshots refuses a delete with 409, and outlives its server. With cascade=true
+// they are deleted with it. Deleting a snapshot that is being written or read is 400.
+
 // Snapshot is a volume's snapshot on the wire.
 type Snapshot struct {
 	ID               string    `json:"id"`

@@ -5,6 +5,19 @@ import (
 	"net/http"
 )
 
+// Each operation takes VolumeTime.
+//
+// Relied on: an attach needs an AVAILABLE volume, which has a serverId only once it is ATTACHED, and keeps
+// that while DETACHING. A full server refuses an attach with 403 "maximum allowed number of disk devices".
+//
+// Specified: a data volume is deleted with its server if its attachment has deleteOnTermination. A resize
+// must grow the volume, which may be attached.
+//
+// Assumed: a server takes 26 disks. An attach to a booting, failed or deleting server is 409. Detaching a
+// boot volume is 400, and a volume that is not attached 404. A volume is RESIZING with its old size, and
+// uses the quota at once. One that is being attached, detached, resized, backed up or restored refuses
+// another of these, a snapshot and a delete.
+
 // maxDisks is how many disks a server can have, counting the one that it boots from.
 const maxDisks = 26
 

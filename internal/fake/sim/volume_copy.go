@@ -5,6 +5,20 @@ import (
 	"slices"
 )
 
+// Relied on: a clone without a size has its source's. A volume from a snapshot or a volume inherits its
+// class and encryption. One from a backup may have another class and key, and inherits no key.
+//
+// Observed: a volume from a backup gets the label src_backup_id.
+//
+// Specified: a volume reports that it is encrypted, and never its key.
+//
+// Assumed: a snapshot or a backup must be AVAILABLE, and the volume no smaller. From a snapshot, it is in
+// the same zone, and another class or any encryptionParameters is 400. From an encrypted backup, absent
+// encryptionParameters are 400, and from any backup incomplete ones.
+//
+// Left out: a clone may have any zone, size and class, and its source any state. Its encryptionParameters
+// are ignored.
+
 // The states that a backup causes.
 const (
 	statusBackingUp = "BACKING-UP"
