@@ -11,13 +11,11 @@ import (
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
-// A boot volume that is forgotten stays for good. So no single 403 is taken for the role here.
-
 // readBootVolume reads a boot volume that should have gone with its server. The cloud sometimes leaves
 // one behind, without a name or labels by which to find it later. It returns false if the volume is
 // gone, if a server that exists has it, or if the role cannot tell.
 func (b *backend) readBootVolume(ctx context.Context, id string) (_ *Volume, isLeft bool, _ error) {
-	volume, isAllowed, err := engine.IfStillAllowed(ctx, &b.mayReadVolumes, func(ctx context.Context) (*Volume, error) {
+	volume, isAllowed, err := engine.IfReallyAllowed(ctx, &b.mayReadVolumes, func(ctx context.Context) (*Volume, error) {
 		return b.volumes.Reread(ctx, ledger.Summary{ID: id})
 	})
 	if err != nil || !isAllowed {
@@ -33,7 +31,7 @@ func (b *backend) readBootVolume(ctx context.Context, id string) (_ *Volume, isL
 
 // isServerGone is false if the role cannot tell.
 func (b *backend) isServerGone(ctx context.Context, id string) (bool, error) {
-	_, _, err := engine.IfStillAllowed(ctx, new(engine.Permission), func(ctx context.Context) (*Server, error) {
+	_, _, err := engine.IfReallyAllowed(ctx, new(engine.Permission), func(ctx context.Context) (*Server, error) {
 		return b.servers.Get(ctx, id)
 	})
 	return errors.Is(err, ErrServerNotFound), b.servers.IgnoreNotFound(err)
@@ -53,7 +51,7 @@ func (b *backend) removeBootVolume(id string, options engine.DeleteOptions[*Volu
 			return engine.Progress{}, nil
 		}
 		d := b.volumes.NewDeletion(volume, options)
-		progress, isAllowed, err := engine.IfStillAllowed(ctx, new(engine.Permission), d.Pass)
+		progress, isAllowed, err := engine.IfReallyAllowed(ctx, new(engine.Permission), d.Pass)
 		if isRefusedDelete(err) {
 			err = d.AwaitRelease(ctx, err)
 		}

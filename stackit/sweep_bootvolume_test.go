@@ -118,3 +118,34 @@ func TestOneRefusalDoesNotLeakABootVolume(t *testing.T) {
 		})
 	}
 }
+
+func TestConcurrentRefusalsDoNotLeakBootVolumes(t *testing.T) {
+	opts := slowRelease
+	opts.Latency = 50 * time.Millisecond
+	opts.Assume.KeepBootVolumes = true
+	simulate(t, opts, func(t *testing.T, w *world) {
+		for range 8 {
+			volume := w.SeedServer(w.spec("a")).BootVolumeID
+			w.Inject(fake.Fault{Op: fake.OpGetVolume, Resource: volume, Count: 1, Effect: fake.APIError(http.StatusForbidden, "")})
+		}
+		require.NoError(t, errOf(w.client.Sweep(w.ctx, stackit.SweepSpec{Labels: identity("a")})))
+		assert.Empty(t, w.Volumes())
+	})
+}
+
+func TestARoleThatMayNotReadBootVolumesIsAskedOnceForEach(t *testing.T) {
+	simulate(t, fake.Options{Assume: fake.Assumptions{KeepBootVolumes: true}}, func(t *testing.T, w *world) {
+		tearDown := func() (volumeID string) {
+			server := w.SeedServer(w.spec("a"))
+			require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID}))
+			return server.BootVolumeID
+		}
+		mendRole := w.Inject(fake.Fault{Op: fake.OpGetVolume, Effect: fake.APIError(http.StatusForbidden, "")})
+		tearDown()
+		tearDown()
+		assert.Len(t, w.Calls(fake.OpGetVolume), refusalsToBelieve+1)
+
+		mendRole()
+		assert.NotContains(t, w.ids(), tearDown())
+	})
+}

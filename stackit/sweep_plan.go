@@ -96,7 +96,7 @@ func (p *sweepPlanner) findCandidates(ctx context.Context) error {
 		if p.spec.covers(ResourceKind(stage.kind.Name)) {
 			found, isPending, err = stage.find(ctx)
 		} else if stage.kind == kind.Server {
-			found, _, err = engine.IfAllowed(ctx, func(ctx context.Context) ([]*sweepCandidate, error) {
+			found, _, err = engine.IfReallyAllowed(ctx, new(engine.Permission), func(ctx context.Context) ([]*sweepCandidate, error) {
 				servers, _, err := stage.find(ctx)
 				return servers, err
 			})

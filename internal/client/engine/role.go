@@ -45,8 +45,6 @@ type Permission struct {
 	deniedAt time.Time
 	// pause is how long after that the request is not made. It is zero while it is allowed.
 	pause time.Duration
-	// refusals is how many requests in a row were refused, whoever made them.
-	refusals int
 }
 
 // A role can be mended, so the pause begins short, and doubles.
@@ -62,15 +60,14 @@ func (p *Permission) IsDenied() bool {
 	return time.Since(p.deniedAt) < p.pause
 }
 
-// countRefusal records a denial once enough requests in a row have been refused.
-func (p *Permission) countRefusal() {
+// attempts returns how many refusals in a row are needed to believe them.
+func (p *Permission) attempts() int {
 	p.mu.Lock()
-	p.refusals++
-	isBelieved := p.refusals >= RefusalsToBelieve
-	p.mu.Unlock()
-	if isBelieved {
-		p.Record(false)
+	defer p.mu.Unlock()
+	if p.pause > 0 {
+		return 1
 	}
+	return RefusalsToBelieve
 }
 
 // Record takes note of the answer to a request.
@@ -79,7 +76,6 @@ func (p *Permission) Record(isAllowed bool) {
 	defer p.mu.Unlock()
 	if isAllowed {
 		p.pause = 0
-		p.refusals = 0
 	} else if time.Since(p.deniedAt) >= p.pause {
 		p.deniedAt = time.Now()
 		p.pause = min(max(2*p.pause, firstDenialPause), maxDenialPause)
@@ -89,16 +85,23 @@ func (p *Permission) Record(isAllowed bool) {
 // IfStillAllowed is [IfAllowed] for a request that every repeat of a call would make. After a
 // confirmed refusal it does not ask again for a while.
 func IfStillAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
-	for !p.IsDenied() {
-		result, isAllowed, err = IfAllowed(ctx, request)
-		if !isAllowed {
-			p.countRefusal()
-			continue
-		}
-		if err == nil || errors.Is(err, sentinel.ErrNotFound) {
-			p.Record(true)
-		}
-		return result, true, err
+	if p.IsDenied() {
+		return result, false, nil
 	}
-	return result, false, nil
+	return IfReallyAllowed(ctx, p, request)
+}
+
+// IfReallyAllowed is [IfAllowed] for a caller that cannot take back what it does after a refusal, such as
+// to delete or to forget something. It always asks, and repeats a refused request unless p has confirmed one before.
+func IfReallyAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
+	for range p.attempts() {
+		result, isAllowed, err = IfAllowed(ctx, request)
+		if isAllowed {
+			break
+		}
+	}
+	if err == nil || errors.Is(err, sentinel.ErrNotFound) {
+		p.Record(isAllowed)
+	}
+	return result, isAllowed, err
 }

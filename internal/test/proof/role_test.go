@@ -100,8 +100,7 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		require.NoError(t, c.WaitNetworkDeleted(t.Context(), network))
 
 		assert.Empty(t, describe(cloud))
-		// The teardowns confirm the refusal together. Up to three of them ask a second time.
-		assert.LessOrEqual(t, len(cloud.Calls(fake.OpGetVolume)), machines+3)
+		assert.LessOrEqual(t, len(cloud.Calls(fake.OpGetVolume)), 4*machines, "teardowns that run at once each confirm the refusal")
 		assert.Len(t, cloud.Calls(fake.OpListNics), 1)
 		assert.Len(t, cloud.Calls(fake.OpListNetworks), 4)
 		assert.Len(t, cloud.Calls(fake.OpUpdateLoadBalancer), 4, "the refusal is confirmed, and then remembered")
