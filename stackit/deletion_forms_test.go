@@ -171,3 +171,31 @@ func TestTeardownsOfFailedServersShareTheirListOfNICs(t *testing.T) {
 		assert.LessOrEqual(t, len(w.Calls(fake.OpListProjectNICs)), machines/8)
 	})
 }
+
+func TestANewServerThatIsListedAsDeletingIsNotGone(t *testing.T) {
+	opts := slowRelease
+	opts.BootTime = time.Minute
+	opts.ReadLag = 3 * time.Second
+	simulateEach(t, opts, removalForms(), func(t *testing.T, w *world, remove func(*world) error) {
+		server, _, err := w.process().EnsureServer(w.ctx, w.spec("a"))
+		require.NoError(t, err)
+		require.NoError(t, w.process().DeleteServer(w.ctx, server.ID))
+		require.NoError(t, remove(w))
+		assert.Empty(t, w.Servers())
+	})
+}
+
+func TestWhatALostDeleteCanStillTakeIsNotReturnedAsReady(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		server := w.SeedServer(spec)
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Effect: fake.LandLate(100 * time.Second)})
+		require.Error(t, w.client.DeleteServer(w.ctx, server.ID))
+
+		_, _, err := w.client.EnsureServer(w.ctx, spec)
+		assert.ErrorIs(t, err, stackit.ErrNotReady)
+		_, _, err = w.client.ProvisionServer(w.ctx, spec)
+		assert.Error(t, err)
+		assert.Empty(t, w.Servers(), "it has waited for the outcome")
+	})
+}

@@ -706,3 +706,48 @@ func TestAStoredIDLeadsToATwinThatNoListHadShown(t *testing.T) {
 		assert.Equal(t, third.ID, winner.ID)
 	})
 }
+
+func TestAStoredIDDoesNotLeadToASuccessorThatAWaitHasSeen(t *testing.T) {
+	simulate(t, fake.Realistic(), func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		own := w.ensure(spec, stackit.Created)
+		require.NoError(t, w.process().TeardownServer(w.ctx, stackit.Teardown{ServerID: own.ID}))
+		time.Sleep(time.Minute)
+		w.SeedServer(spec)
+		time.Sleep(5 * time.Second)
+		require.Error(t, errOf(w.client.WaitServerActive(w.ctx, own.ID)))
+
+		spec.ID = own.ID
+		_, _, err := w.client.EnsureServer(w.ctx, spec)
+		assert.ErrorIs(t, err, stackit.ErrServerNotFound)
+	})
+}
+
+func TestATwinIsReplacedIfItsLostWithdrawalLandsAfterARead(t *testing.T) {
+	opts := withListLag(1, 5*time.Second)
+	opts.BootSpread = 0
+	simulate(t, opts, func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		orphan, own := w.makeTwins(spec)
+		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Count: 1, Effect: fake.LandLate(100 * time.Second)})
+		time.Sleep(10 * time.Second)
+		stop := w.AfterCall(func(call fake.Call) {
+			if call.Op == fake.OpDeleteServer {
+				_ = w.Remove(orphan.ID)
+			}
+		})
+		_, _, err := w.client.EnsureServer(w.ctx, spec)
+		require.ErrorIs(t, err, stackit.ErrNotReady)
+		stop()
+		time.Sleep(70 * time.Second)
+		require.NoError(t, errOf(w.client.GetServer(w.ctx, own.ID)))
+
+		var server *stackit.Server
+		require.NoError(t, untilDone(func() (err error) {
+			server, _, err = w.client.ProvisionServer(w.ctx, spec)
+			return err
+		}))
+		time.Sleep(5 * time.Minute)
+		assert.Equal(t, []string{server.ID}, w.serverIDs())
+	})
+}

@@ -104,11 +104,15 @@ func (c *Collection[R]) Ensure(ctx context.Context, spec Spec[R]) (result Ensure
 		}
 		c.recordNewcomer(result.Resource, spec, wasFound) // It may be a twin that has won.
 	}
+	id := c.store.Summarize(result.Resource).ID
 	if !spec.WillWait {
+		if err := c.engine.requireNoLostDelete(c.Scope.Ref(id)); err != nil {
+			return result, err
+		}
 		c.keepIfReady(result.Resource)
 	}
-	n, _ := c.newcomer(c.store.Summarize(result.Resource).ID)
-	result.MustWait = !n.madeAt.IsZero()
+	n, _ := c.newcomer(id)
+	result.MustWait = !n.madeAt.IsZero() || c.engine.hasLostDelete(c.Scope.Ref(id))
 	result.Created = from != wasFound
 	result.IsFromSpec = from == wasCreated
 	switch {

@@ -217,9 +217,8 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 	isGone, err := c.engine.Step(ctx, d.Pass)
 	switch {
 	case errors.Is(err, errNoTwinStays):
-		// Others may have been given it, so it stays. But an earlier delete may still take it, so it is not returned yet.
-		mayStillGo := c.engine.hasLostDelete(c.Scope.Ref(id))
-		c.setWithdrawn(id, mayStillGo)
+		// Others may have been given it, so it stays.
+		c.setWithdrawn(id, false)
 		return nil, ErrRace
 	case d.isInUse() && d.last.Creating:
 		// The API's refusal does not say why, and may end with the creation.

@@ -17,6 +17,7 @@ import (
 // kind's NotFound once the resource is gone. Concurrent waits share their requests.
 //
 // The polls of a newcomer also look for its twins. If it loses to one, the result is ErrRace.
+// A wait goes on while a delete that had no response can still take the resource.
 func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context.Context, R) (bool, error)) (R, error) {
 	began := time.Now()
 	target := c.newPollTarget(Summary{ID: id})
@@ -42,9 +43,14 @@ func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context
 				return false, err
 			}
 		}
+		if c.engine.hasLostDelete(c.Scope.Ref(id)) {
+			return false, c.store.Failure(r)
+		}
 		return isDone(ctx, r)
 	})
-	if c.isNotFound(err) && isNewcomer && c.wasTwin(id) {
+	_, wasWithdrawn := c.engine.memory.withdrawnAt.Get(c.Scope.Ref(id))
+	mayHaveLostRace := wasWithdrawn || isNewcomer && c.wasTwin(id)
+	if c.isNotFound(err) && mayHaveLostRace {
 		return r, fmt.Errorf("%w: %s has gone, so ensure it again", ErrRace, id)
 	}
 	err = cmp.Or(err, c.requireNotWithdrawn(id, began))
@@ -199,9 +205,6 @@ func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time
 	}
 	i := c.indexOf(found, target.last.ID)
 	twins = slices.DeleteFunc(c.staying(found), func(other R) bool { return c.store.Summarize(other).ID == target.last.ID })
-	if target.identity != nil && len(twins) > 0 {
-		c.twinSince(target.last.ID) // If it has gone, it has lost to them.
-	}
 	switch {
 	case i >= 0:
 		r = found[i]
@@ -209,12 +212,16 @@ func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time
 		return r, nil, errNotListed
 	case target.wasListed:
 		c.forget(target.last.ID)
-		return r, nil, c.store.Kind.NotFound
+		err = c.store.Kind.NotFound
 	default:
 		r, err = c.Reread(ctx, target.last)
-		if err != nil {
-			return r, nil, err
-		}
+	}
+	if c.isNotFound(err) && target.identity != nil && len(twins) > 0 {
+		// It may have lost to them. If so, the race began while it still existed.
+		c.engine.memory.twinSince.GetOrSet(c.Scope.Ref(target.last.ID), target.seenAt)
+	}
+	if err != nil {
+		return r, nil, err
 	}
 	target.last = c.store.Summarize(r)
 	target.last.Labels = labels.Merge(target.last.Labels, nil)

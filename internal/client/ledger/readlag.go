@@ -36,8 +36,8 @@ func (s Scope) recordProgress(r Summary) {
 		n.knownAt = cmp.Or(n.knownAt, time.Now())
 		n.creatingAt = time.Now()
 		s.ledger.newResources.Set(s.Ref(r.ID), n)
-	case n.knownAt.IsZero() && !r.Deleting && time.Since(r.CreatedAt).Abs() < s.lag.Read:
-		// Another process has just made it, and it was finished before this one saw it.
+	case n.knownAt.IsZero() && time.Since(r.CreatedAt).Abs() < s.lag.Read:
+		// Another process has just made it, and it was finished, or being deleted, before this one saw it.
 		s.ledger.newResources.Set(s.Ref(r.ID), newness{knownAt: r.CreatedAt})
 	case !n.creatingAt.IsZero():
 		n.creatingAt = time.Time{}
