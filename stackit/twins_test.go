@@ -751,3 +751,34 @@ func TestATwinIsReplacedIfItsLostWithdrawalLandsAfterARead(t *testing.T) {
 		assert.Equal(t, []string{server.ID}, w.serverIDs())
 	})
 }
+
+func TestATwinThatBecomesReadyDuringAWithdrawalIsNotReturnedAsReady(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		orphan, _ := w.makeTwins(spec)
+		time.Sleep(10 * time.Second)
+		w.AfterCall(func(call fake.Call) {
+			if call.Op == fake.OpDeleteServer {
+				w.SeedServer(spec)
+				assert.NoError(t, w.SetServerStatus(orphan.ID, stackit.ServerStatusActive, ""))
+			}
+		})
+		winner, _, err := w.client.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, orphan.ID, winner.ID)
+		assert.False(t, winner.Ready(), "no list has shown it ready and alone")
+	})
+}
+
+func TestAReadyTwinIsNotWithdrawnForOneThatHasFailed(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		orphan, own := w.makeTwins(spec)
+		time.Sleep(10 * time.Second)
+		require.NoError(t, w.SetServerStatus(orphan.ID, stackit.ServerStatusError, "it could not be deleted"))
+		require.NoError(t, w.SetServerStatus(own.ID, stackit.ServerStatusActive, ""))
+		_, _, err := w.client.EnsureServer(w.ctx, spec)
+		assert.ErrorIs(t, err, stackit.ErrAmbiguous)
+		assert.Empty(t, w.Calls(fake.OpDeleteServer))
+	})
+}

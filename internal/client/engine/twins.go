@@ -55,11 +55,15 @@ func (e *Engine) keep(refs ...ledger.Ref) {
 // keepIfReady is called with every resource that leaves the engine, since a caller may rely on one that is ready.
 func (c *Collection[R]) keepIfReady(resources ...R) {
 	for _, r := range resources {
-		s := c.store.Summarize(r)
-		if !s.Creating && !s.Deleting && c.store.Failure(r) == nil {
-			c.engine.keep(c.Scope.Ref(s.ID))
+		if c.isReady(r) {
+			c.engine.keep(c.Scope.Ref(c.store.Summarize(r).ID))
 		}
 	}
+}
+
+func (c *Collection[R]) isReady(r R) bool {
+	s := c.store.Summarize(r)
+	return !s.Creating && !s.Deleting && c.store.Failure(r) == nil
 }
 
 // twinSince returns when the resource was first seen beside a twin. If it has not been, that is now.
@@ -200,7 +204,7 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 		c.twinSince(twin.ID) // A stored ID may lead to it.
 	}
 	confirm := func(ctx context.Context, now R) error {
-		hasStayingTwin, err := c.anyStays(ctx, twins)
+		twin, hasStayingTwin, err := c.firstStaying(ctx, twins)
 		n, _ := c.newcomer(id)
 		switch {
 		case err != nil:
@@ -209,6 +213,9 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 			return fmt.Errorf("%w: another call has returned it", sentinel.ErrInUse)
 		case !hasStayingTwin && c.store.Failure(now) == nil:
 			return errNoTwinStays
+		case hasStayingTwin && c.isReady(now) && c.store.Failure(twin) != nil:
+			// That may be a failed withdrawal, during which this one was alone, and was returned.
+			return fmt.Errorf("%w: it is ready, and its twin has failed", sentinel.ErrInUse)
 		}
 		c.engine.memory.withdrawnAt.Set(c.Scope.Ref(id), time.Now())
 		return nil
@@ -238,7 +245,8 @@ func (c *Collection[R]) withdraw(ctx context.Context, own R, twins []R) (remaini
 		// A read by ID can deny a new twin, so only the next list can tell which remain.
 		return nil, cmp.Or(err, ErrRace)
 	}
-	return remaining, nil
+	// They are returned as listed. If one has become ready since, only another list can show that it is alone.
+	return twins, nil
 }
 
 // rereadStaying returns those of the resources that a read by ID shows, and not as being deleted.
@@ -255,15 +263,18 @@ func (c *Collection[R]) rereadStaying(ctx context.Context, resources []Summary) 
 	return staying, nil
 }
 
-// anyStays is rereadStaying for a caller who needs only one.
-func (c *Collection[R]) anyStays(ctx context.Context, resources []R) (bool, error) {
+// firstStaying is rereadStaying for a caller who needs only one.
+func (c *Collection[R]) firstStaying(ctx context.Context, resources []R) (none R, ok bool, _ error) {
 	for _, known := range c.summaries(resources) {
 		staying, err := c.rereadStaying(ctx, []Summary{known})
-		if len(staying) > 0 || err != nil {
-			return err == nil, err
+		if err != nil {
+			return none, false, err
+		}
+		if len(staying) > 0 {
+			return staying[0], true, nil
 		}
 	}
-	return false, nil
+	return none, false, nil
 }
 
 // compareAges gives the order on which all processes agree, oldest first. The API reports whole

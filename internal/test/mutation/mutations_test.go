@@ -22,7 +22,7 @@ var mutations = []mutation{
 	{"twins of other makers are withdrawn", engine + "ensure.go", "if from == wasCreated && !spec.MustStay {", "if true {"},
 	{"twins are hidden by a stored ID", engine + "stored.go", "if len(q.Labels) == 0 || lacksIdentity {", "if true || lacksIdentity {"},
 	{"twins are final at once", engine + "ambiguous.go", "case !e.mayBeRace:", "case true:"},
-	{"twins are withdrawn when ready", engine + "twins.go", "c.engine.keep(c.Scope.Ref(s.ID))", "_ = s"},
+	{"twins are withdrawn when ready", engine + "twins.go", "if c.isReady(r) {", "if false {"},
 	{"twins go oldest first", engine + "twins.go", "a.CreatedAt.Compare(b.CreatedAt)", "b.CreatedAt.Compare(a.CreatedAt)"},
 	{"twins that are oldest never go", engine + "twins.go", "if isOldest && !hasWaited {", "if isOldest {"},
 	{"twins that another may have go", engine + "twins.go", "if isOldest && c.mayHaveBeenReturned(self, n, twins) {", "if false {"},
