@@ -132,24 +132,27 @@ func (r *Referee) Serving(pool stackit.PoolRef, addr netip.Addr) (release func()
 // client: where there are several, use [Referee.Race].
 func (r *Referee) Unique(kind stackit.ResourceKind, identity stackit.Labels) {
 	s := selector{kind, maps.Clone(identity)}
-	hasForgottenTwin := map[string]bool{}
+	// blindUntil is when lists show the last resource of this identity that the client has forgotten.
+	var blindUntil time.Time
 	r.add(Duplicate, func(w sim.Write) []string {
+		hasForgotten := false
+		for _, f := range s.filter(w.Before) {
+			if r.isForgotten(f) {
+				hasForgotten = true
+				blindUntil = slices.MaxFunc([]time.Time{blindUntil, f.ListedAt}, time.Time.Compare)
+			}
+		}
+		// The client may take a forgotten twin for the result of its own create. Once that twin has
+		// gone, it cannot know of its own until lists show it.
+		wasHidden := func(own, next sim.Fact) bool {
+			return !hasForgotten && r.requestedAt[own.ID].Before(blindUntil) && r.wasUnlisted(own, r.requestedAt[next.ID])
+		}
 		var duplicates []sim.Fact
 		for _, made := range s.gained(w) {
-			isDuplicate := false
-			for _, other := range s.filter(w.After) {
-				switch {
-				case other.ID == made.ID:
-				case r.wereMadeBlindly(made, other):
-					hasForgottenTwin[made.ID] = true
-					hasForgottenTwin[other.ID] = true
-				case hasForgottenTwin[other.ID] && r.wasUnlisted(other, r.requestedAt[made.ID]) && len(s.filter(w.After)) == 2:
-					// The client may have taken that twin for the result of its own create, and has seen it go.
-				default:
-					isDuplicate = true
-				}
+			isKnownTwin := func(other sim.Fact) bool {
+				return other.ID != made.ID && !r.wereMadeBlindly(made, other) && !wasHidden(made, other) && !wasHidden(other, made)
 			}
-			if isDuplicate {
+			if slices.ContainsFunc(s.filter(w.After), isKnownTwin) {
 				duplicates = append(duplicates, made)
 			}
 		}

@@ -35,7 +35,8 @@ type process struct {
 
 // A post is a request that creates something.
 type post struct {
-	body []byte
+	body   []byte
+	sentAt time.Time
 	// endedAt is zero while it is in flight.
 	endedAt time.Time
 	// id is from its reply, if it had a good one.
@@ -73,7 +74,7 @@ func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
 		return p.send(req, nil)
 	}
 	req = req.Clone(req.Context())
-	sent := &post{body: peek(&req.Body)}
+	sent := &post{body: peek(&req.Body), sentAt: time.Now()}
 	resp, err := p.send(req, sent)
 	if err == nil && resp.StatusCode < http.StatusMultipleChoices {
 		var made struct{ ID string }
@@ -150,6 +151,18 @@ func (p *process) createsWithin(d time.Duration) (recent []post) {
 	return recent
 }
 
+// unansweredCreates returns those that have ended without naming a resource.
+func (p *process) unansweredCreates() (unanswered []post) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.creates {
+		if c.id == "" && !c.endedAt.IsZero() {
+			unanswered = append(unanswered, *c)
+		}
+	}
+	return unanswered
+}
+
 func (p *process) isIdle() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -181,12 +194,17 @@ func (h *host) start(p *process) {
 	h.process = p
 }
 
+// current returns the latest process, which may have been killed.
+func (h *host) current() *process {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.process
+}
+
 // running returns the process, once there is one.
 func (h *host) running() *process {
 	for {
-		h.mu.Lock()
-		p := h.process
-		h.mu.Unlock()
+		p := h.current()
 		if p.ctx.Err() == nil {
 			return p
 		}
@@ -226,13 +244,24 @@ func (w *world) restart() {
 
 // blindUntil returns when the cloud shows all that a killed process has created for the story. It is
 // zero unless a restart came before that. Until then the new process may miss those resources.
+// It may also take one for the result of its own create that had no reply, and then miss that result.
 func (a *actor) blindUntil() (until time.Time) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, c := range a.forgotten {
+	extend := func(c post) {
 		shownAt := c.endedAt.Add(a.createLag())
 		if bytes.Contains(c.body, []byte(a.name)) && shownAt.After(until) {
 			until = shownAt
+		}
+	}
+	unanswered := a.main.current().unansweredCreates()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, c := range a.forgotten {
+		extend(c)
+	}
+	forgottenShownAt := until
+	for _, c := range unanswered {
+		if c.sentAt.Before(forgottenShownAt) {
+			extend(c)
 		}
 	}
 	return until
