@@ -11,9 +11,9 @@
 //     credential, it goes by the name. It brings one match to the spec, or returns
 //     it with [ErrSpecMismatch] if a field differs that cannot be changed in
 //     place. It reports several matches ([ErrAmbiguous]) and one that is being
-//     deleted ([ErrNotReady]). It never waits for the cloud and never deletes.
-//     If the spec has an ID, Ensure reads that resource and never
-//     creates one: if it is gone, that is its [ErrNotFound].
+//     deleted ([ErrNotReady]). It never waits for the cloud, and deletes nothing
+//     but a duplicate that it has just made. If the spec has an ID, Ensure reads
+//     that resource and never creates one: if it is gone, that is its [ErrNotFound].
 //   - Get reads by ID, and returns the resource's own [ErrNotFound] if it does
 //     not exist.
 //   - List returns what matches a filter, ordered by ID. Lists can lag behind a

@@ -194,8 +194,9 @@ func newError(op, resource string, cause error) error {
 
 // IsRetryable reports whether the same call may succeed later with nothing
 // changed: for [ErrConflict], [ErrInUse], [ErrNotReady], [ErrRateLimited],
-// [ErrUnavailable], [ErrOutcomeUnknown] and an expired deadline. It is false for
-// nil, for a cancellation, and for the ErrOutcomeUnknown of [Client.Do].
+// [ErrUnavailable], [ErrOutcomeUnknown], an expired deadline, and an [ErrAmbiguous]
+// that may still heal. It is false for nil, for a cancellation, and for the
+// ErrOutcomeUnknown of [Client.Do].
 func IsRetryable(err error) bool {
 	return !sentinel.IsAny(err, context.Canceled, transport.ErrUnsafeToRepeat) && sentinel.IsAny(err,
 		ErrConflict, ErrInUse, ErrNotReady, ErrRateLimited, ErrUnavailable, ErrOutcomeUnknown, context.DeadlineExceeded)

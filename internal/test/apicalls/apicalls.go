@@ -4,9 +4,7 @@
 package apicalls
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/stackit-machinery/machinery/fake"
@@ -59,41 +57,4 @@ func (r row) ops() []fake.Op {
 		ops = append(ops, g.ops...)
 	}
 	return ops
-}
-
-// Markdown returns a heading and a table for each section.
-func Markdown() string {
-	var text strings.Builder
-	for _, s := range sections {
-		fmt.Fprintf(&text, "## %s\n\n", s.title)
-		if s.intro != "" {
-			fmt.Fprintf(&text, "%s\n\n", s.intro)
-		}
-		text.WriteString("| Method | Reads | Writes | At times |\n|---|---|---|---|\n")
-		for _, r := range s.rows {
-			fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", asCode(r.methods), r.reads, r.writes, r.atTimes)
-		}
-		text.WriteString("\n")
-	}
-	return text.String()
-}
-
-func (c cell) String() string {
-	var lines []string
-	for _, g := range c {
-		line := asCode(g.ops)
-		if g.condition != "" {
-			line = g.condition + ": " + line
-		}
-		lines = append(lines, line)
-	}
-	return strings.Join(lines, "<br>")
-}
-
-func asCode[S ~string](names []S) string {
-	var quoted []string
-	for _, name := range names {
-		quoted = append(quoted, "`"+string(name)+"`")
-	}
-	return strings.Join(quoted, ", ")
 }

@@ -15,9 +15,9 @@ var (
 	serverUpdate     = when("For a name, labels or metadata", fake.OpUpdateServer)
 	serverComparison = when("To compare a boot volume, or groups by name, if the role allows", fake.OpGetVolume, fake.OpListSecurityGroups)
 	nicUpdate        = when("To add addresses or groups to a NIC", fake.OpListServerNICs, fake.OpGetProjectNIC, fake.OpUpdateNic)
-	groupAttachment  = when("To add a group if the role forbids that", fake.OpAddSecurityGroupToServer)
+	groupAttachment  = when("To add a group if the role forbids `UpdateNic`", fake.OpAddSecurityGroupToServer)
 	publicIPList     = when("For the public IP, if the role allows", fake.OpListPublicIPs)
-	publicIPReads    = when("For a public IP that is too new for that list, or in its place", fake.OpGetPublicIP, fake.OpGetServer)
+	publicIPReads    = when("For a public IP that is too new for lists, or if the role may not list them", fake.OpGetPublicIP, fake.OpGetServer)
 	placeholderReads = when("For a placeholder, all but the first if the role allows",
 		fake.OpGetNetwork, fake.OpListNics, fake.OpListServers, fake.OpGetProjectNIC, fake.OpListServerNICs)
 	bootVolumeRemoval = when("For a boot volume that was to go with its server, if the role allows",
@@ -106,7 +106,7 @@ var sections = []section{
 				atTimes: cell{
 					bootVolumeRemoval,
 					when("With `Pools`", fake.OpGetLoadBalancer, fake.OpUpdateLoadBalancer),
-					when("In its place, if that is refused", fake.OpUpdateTargetPool),
+					when("If `UpdateLoadBalancer` is refused", fake.OpUpdateTargetPool),
 					when("With `NetworkID`", fake.OpListNics, fake.OpGetProjectNIC, fake.OpDeleteNic),
 					when("With `Migrated`", fake.OpListVolumes, fake.OpGetVolume, fake.OpDeleteVolume),
 					when("With `Pools` or `NetworkID`, if the role allows", fake.OpListServerNICs, fake.OpListNics, fake.OpListProjectNICs, fake.OpGetProjectNIC),
@@ -379,7 +379,7 @@ var sections = []section{
 			{
 				methods: []string{"AddTargets", "RemoveTargets", "SetHealthCheck"},
 				reads:   cell{calls(fake.OpGetLoadBalancer)},
-				writes:  cell{calls(fake.OpUpdateLoadBalancer), when("In its place, if that is refused", fake.OpUpdateTargetPool)},
+				writes:  cell{calls(fake.OpUpdateLoadBalancer), when("If `UpdateLoadBalancer` is refused", fake.OpUpdateTargetPool)},
 				atTimes: cell{calls(fake.OpListServers)},
 			},
 			{
