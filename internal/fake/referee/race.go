@@ -57,6 +57,10 @@ func (race *Race) judge(w sim.Write) (details []string) {
 		}
 		isTied := func(other sim.Fact) bool { return other.ID != f.ID && IsTie(f, other) }
 		gone := withdrawal{Fact: f, wasTie: slices.ContainsFunc(rivals, isTied)}
+		for _, earlier := range race.withdrawn {
+			// Two makers can withdraw at the same moment, so that twin may have gone just before.
+			gone.wasTie = gone.wasTie || isTied(earlier.Fact)
+		}
 		race.withdrawn[f.ID] = gone
 		race.withdrawals++
 		byMaker, wasReturned := race.returned[f.ID]

@@ -87,6 +87,12 @@ func TestTheRulesOfARace(t *testing.T) {
 			g.race.Ready(older, byAnother)
 			g.withdraw(older)
 		}},
+		"returned by another while both of a tie are withdrawn": {nil, func(g raceGame) {
+			older, younger := g.twins(time.Millisecond)
+			g.withdraw(younger)
+			g.race.Ready(older, byAnother)
+			g.withdraw(older)
+		}},
 		"returned afterwards": {[]referee.Rule{referee.Withdrawn}, func(g raceGame) {
 			older, _ := g.twins(time.Second)
 			g.withdraw(older)
