@@ -94,7 +94,8 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, isComp
 	}
 	nics := found.sorted()
 	hasSeenAll := areFilledIn(nics) && (showsNICs || isOurCreate)
-	wasGivenNone := isOurCreate && len(supplied) == 0
+	// Nobody can know the address of a NIC that the cloud has made, until its server has booted.
+	wasGivenNone := isOurCreate && len(supplied) == 0 && !server.hasBooted()
 	// A NIC that was made just before its server may not be listed yet.
 	isListComplete := list.isOfProject && (len(nics) > 0 || !server.mayBeBooting() || time.Since(server.CreatedAt) >= s.engine.Timing.ListLag)
 	return nics, isListComplete || hasSeenAll || wasGivenNone, nil

@@ -2,6 +2,7 @@ package stackit_test
 
 import (
 	"context"
+	"net/http"
 	"net/netip"
 	"testing"
 	"time"
@@ -85,5 +86,19 @@ func TestATeardownLooksAtItsPoolsOnlyBeforeEachDelete(t *testing.T) {
 		require.ErrorIs(t, err, stackit.ErrFailed)
 		assert.Len(t, w.Calls(fake.OpDeleteServer), 3)
 		assert.Len(t, w.Calls(fake.OpGetLoadBalancer), 3, "giving up needs no look")
+	})
+}
+
+func TestOneRefusalOfEachReadLeavesNoTargetOfANewServer(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.ensure(w.spec("a"), stackit.Created)
+		server := w.Servers()[0]
+		w.SeedLoadBalancer(w.balancerSpec(target("other", 100), targetOf(server)))
+		refusal := fake.APIError(http.StatusForbidden, "")
+		w.Inject(fake.Fault{Op: fake.OpListServerNICs, Count: 1, Effect: refusal})
+		w.Inject(fake.Fault{Op: fake.OpGetServer, Skip: 1, Count: 1, Effect: refusal})
+		w.Inject(fake.Fault{Op: fake.OpListProjectNICs, Count: 1, Effect: refusal})
+		require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID, Pools: []stackit.PoolRef{pool}}))
+		assert.Equal(t, []stackit.Target{target("other", 100)}, w.targets())
 	})
 }
