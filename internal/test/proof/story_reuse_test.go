@@ -54,6 +54,7 @@ func recreateStory(a *actor) func() {
 	old := a.cloud.SeedServer(spec)
 	spare := a.cloud.SeedNIC(stackit.NICSpec{NetworkID: pick(a.dice, a.network, a.seedNetwork("10.9.0.0/24", nil))})
 	a.referee.Unique(stackit.KindServer, spec.Identity)
+	a.mayBeSlow = true // The delay can hit another story's list.
 
 	return func() {
 		if a.oneIn(2) {
