@@ -782,3 +782,22 @@ func TestAReadyTwinIsNotWithdrawnForOneThatHasFailed(t *testing.T) {
 		assert.Empty(t, w.Calls(fake.OpDeleteServer))
 	})
 }
+
+func TestAStoredIDLeadsToALateTwinThatAWaitHasSeenWin(t *testing.T) {
+	simulate(t, withListLag(1, 5*time.Second), func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		oldest, _ := w.makeTwins(spec)
+		time.Sleep(10 * time.Second)
+		require.Equal(t, oldest.ID, w.ensure(spec, stackit.Unchanged).ID)
+
+		time.Sleep(2 * time.Second)
+		late := w.SeedServer(spec)
+		require.NoError(t, w.process().DeleteServer(w.ctx, oldest.ID)) // Its maker gives way.
+		require.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, oldest.ID)), stackit.ErrNotReady)
+
+		spec.ID = oldest.ID
+		winner, _, err := w.client.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, late.ID, winner.ID)
+	})
+}

@@ -73,10 +73,15 @@ func (c *Collection[R]) isAlone(ctx context.Context, identity Query, r R, twins 
 		return false, nil
 	case err != nil:
 		return false, err
-	case c.store.Summarize(r).ID != self.ID:
-		return false, fmt.Errorf("%w: %s takes the place of %s, so ensure it again", ErrRace, c.store.Summarize(r).ID, self.ID)
 	}
-	return true, nil
+	winnerID := c.store.Summarize(r).ID
+	if winnerID == self.ID {
+		return true, nil
+	}
+	if c.wasTwin(self.ID) {
+		c.twinSince(winnerID) // A stored ID may lead to it.
+	}
+	return false, fmt.Errorf("%w: %s takes the place of %s, so ensure it again", ErrRace, winnerID, self.ID)
 }
 
 func (c *Collection[R]) wait(ctx context.Context, target *pollTarget, isDone func(ctx context.Context, r R, twins []R) (bool, error)) (R, error) {
