@@ -26,8 +26,12 @@ type Race struct {
 	withdrawals int
 }
 
+// sameMoment is the longest time from a maker's last read to its delete, if no request is delayed.
+const sameMoment = 2 * time.Second
+
 type withdrawal struct {
 	sim.Fact
+	at time.Time
 	// wasTie is whether the API did not show its order with one of its twins.
 	wasTie bool
 }
@@ -56,10 +60,10 @@ func (race *Race) judge(w sim.Write) (details []string) {
 			continue
 		}
 		isTied := func(other sim.Fact) bool { return other.ID != f.ID && IsTie(f, other) }
-		gone := withdrawal{Fact: f, wasTie: slices.ContainsFunc(rivals, isTied)}
+		gone := withdrawal{Fact: f, at: time.Now(), wasTie: slices.ContainsFunc(rivals, isTied)}
 		for _, earlier := range race.withdrawn {
 			// Two makers can withdraw at the same moment, so that twin may have gone just before.
-			gone.wasTie = gone.wasTie || isTied(earlier.Fact)
+			gone.wasTie = gone.wasTie || isTied(earlier.Fact) && time.Since(earlier.at) < sameMoment
 		}
 		race.withdrawn[f.ID] = gone
 		race.withdrawals++
