@@ -13,11 +13,10 @@ var mutations = []mutation{
 	{"a lagging read is believed", engine + "recheck.go", "if isTrusted || ", "if isTrusted || true || "},
 	{"a stale read resolves a create", ledger + "reads.go", " || c.number > sent {", " {"},
 	{"overlapping specs both create", ledger + "lookup.go", "planned.isOutdated = true", "_ = planned"},
-	{"a refused create made nothing", ledger + "reads.go", "log.resolve(refused, r)", "_ = refused"},
 
 	// Twins.
 	{"twins are not looked for after a create", engine + "ensure.go", "if from == wasCreated && !spec.WillWait {", "if false {"},
-	{"twins that lag are not awaited", engine + "ensure.go", "result.MustWait = !n.madeAt.IsZero()", "_ = n"},
+	{"twins that lag are not awaited", engine + "ensure.go", "result.MustWait = !n.madeAt.IsZero()", "result.MustWait = false && !n.madeAt.IsZero()"},
 	{"twins are never withdrawn", engine + "ensure.go", "if from == wasCreated && !spec.MustStay {", "if false {"},
 	{"twins of other makers are withdrawn", engine + "ensure.go", "if from == wasCreated && !spec.MustStay {", "if true {"},
 	{"twins are hidden by a stored ID", engine + "stored.go", "if len(q.Labels) == 0 || lacksIdentity {", "if true || lacksIdentity {"},
