@@ -29,6 +29,16 @@ func (t *scope) tearDown(teardown stackit.Teardown) {
 	})
 }
 
+// withoutBootVolume leaves out a teardown's last write if that deletes a volume. It does
+// so when the cloud has left the boot volume behind.
+func withoutBootVolume(writes []string) []string {
+	last := len(writes) - 1
+	if last >= 0 && writes[last] == "DeleteVolume" {
+		return writes[:last]
+	}
+	return writes
+}
+
 func teardownEverything(t *scope) {
 	t.reserveBoot()
 	data := volumes.ready(t, "data")
@@ -54,7 +64,7 @@ func teardownEverything(t *scope) {
 			writes[i] = "UpdateLoadBalancer" // It stands in for that, once the API has refused it.
 		}
 	}
-	assert.Equal(t, []string{"UpdateLoadBalancer", "DeleteServer", "DeleteNic"}, slices.Compact(writes))
+	assert.Equal(t, []string{"UpdateLoadBalancer", "DeleteServer", "DeleteNic"}, withoutBootVolume(slices.Compact(writes)))
 	assert.Equal(t, targets[1:], must(t.client.GetTargets(t.ctx, pool)).Targets)
 	assert.False(t, servers.exists(t, server.ID))
 	assert.False(t, nics.exists(t, leftover.ID))
@@ -80,7 +90,7 @@ func teardownByID(t *scope) {
 	writes := t.writesOf(func() {
 		t.eventually("the teardown is done", func() bool { return must(t.client.AdvanceServerTeardown(t.ctx, teardown)).Done })
 	})
-	assert.Equal(t, []string{"DeleteServer"}, writes)
+	assert.Equal(t, []string{"DeleteServer"}, withoutBootVolume(writes))
 	t.writesNothing(func() { assert.True(t, must(t.client.AdvanceServerTeardown(t.ctx, teardown)).Done) })
 	assert.False(t, servers.exists(t, orphan.ID))
 	assert.NotEqual(t, stackit.ServerStatusDeleting, servers.read(t, live.ID).Status)

@@ -55,7 +55,7 @@ func (s *suite) cleanUp(ctx context.Context, wasCutShort bool) error {
 		_ = batch.Sleep(ctx, time.Until(listedBy)) // The sweep reports an ended context.
 		err = sweepRun(ctx, s.client, s.id, s.pollInterval())
 	}
-	return errors.Join(err, s.removeKeyPairs(ctx))
+	return errors.Join(err, s.removeKeyPairs(ctx), s.bootVolumes.removeLeft(ctx, s.client, s.pollInterval()))
 }
 
 // sweepSlowKinds deletes the run's balancers and servers at the same time. One sweep would take them in turn.

@@ -2,7 +2,9 @@ package conformance
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -125,4 +127,77 @@ func TestAKeyPairThatCannotBeListedIsDeletedOrReported(t *testing.T) {
 			}
 		})
 	}
+}
+
+func keepingBootVolumes() fake.Options {
+	opts := fake.Realistic()
+	opts.Assume.KeepBootVolumes = true
+	return opts
+}
+
+func seedServerOfRun(cloud *fake.Cloud, runID string) *stackit.Server {
+	network := cloud.SeedNetwork(stackit.NetworkSpec{})
+	return cloud.SeedServer(stackit.ServerSpec{Identity: runSelection(runID).Labels, NetworkID: network.ID})
+}
+
+func TestARunDeletesTheBootVolumesThatTheCloudLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend, cloud := asReal(keepingBootVolumes())
+		before := countResources(cloud)
+		out := execute(t.Context(), backend, allCases(), time.Time{}, io.Discard)
+
+		require.NoError(t, out.err)
+		assert.Equal(t, before, countResources(cloud))
+		var failedCases []string
+		for _, c := range out.Cases {
+			if c.Verdict == failed {
+				failedCases = append(failedCases, c.Name)
+			}
+		}
+		assert.Equal(t, []string{"probe/servers/boot_volume_dies_if_told_to"}, failedCases)
+	})
+}
+
+func TestABootVolumeThatCannotBeDeletedIsReported(t *testing.T) {
+	for _, status := range []int{http.StatusBadRequest, http.StatusForbidden} {
+		refusal := fake.Fault{Op: fake.OpDeleteVolume, Effect: fake.APIError(status, "no")}
+		t.Run(fmt.Sprint("by a run, after ", status), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				backend, cloud := asReal(keepingBootVolumes())
+				cloud.Inject(refusal)
+				var id string
+				var log strings.Builder
+				out := execute(t.Context(), backend, []testCase{
+					{run: func(t *scope) { id = t.sharedServer().BootVolumeID }},
+				}, time.Time{}, &log)
+
+				require.NotEmpty(t, id)
+				assert.ErrorContains(t, out.err, id)
+				assert.NotContains(t, log.String(), "nothing of run")
+			})
+		})
+		t.Run(fmt.Sprint("by a later sweep, after ", status), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				backend, cloud := asReal(keepingBootVolumes())
+				server := seedServerOfRun(cloud, "aaaaaaaa")
+				cloud.Inject(refusal)
+
+				require.NotEmpty(t, server.BootVolumeID)
+				assert.ErrorContains(t, sweepKilledRun(t.Context(), backend.Config, "aaaaaaaa", io.Discard), server.BootVolumeID)
+			})
+		})
+	}
+}
+
+func TestOnlyTheRunsOwnBootVolumesAreDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		backend, cloud := asReal(keepingBootVolumes())
+		theirs := seedServerOfRun(cloud, "aaaaaaaa")
+		out := execute(t.Context(), backend, []testCase{
+			{run: func(t *scope) { servers.read(t, theirs.ID) }},
+		}, time.Time{}, io.Discard)
+
+		assert.NoError(t, out.err)
+		assert.Empty(t, cloud.Calls(fake.OpGetVolume))
+	})
 }

@@ -156,6 +156,7 @@ func liveOutput(t *testing.T) io.Writer {
 }
 
 func sweepKilledRun(ctx context.Context, config stackit.Config, runID string, log io.Writer) error {
+	bootVolumes := recordBootVolumes(&config, runID)
 	client, err := stackit.New(config)
 	if err != nil {
 		return err
@@ -165,7 +166,9 @@ func sweepKilledRun(ctx context.Context, config stackit.Config, runID string, lo
 		return err
 	}
 	fmt.Fprint(log, plan)
-	if err := sweepRun(ctx, client, runID, time.Second); err != nil {
+	err = sweepRun(ctx, client, runID, time.Second)
+	err = errors.Join(err, bootVolumes.removeLeft(ctx, client, time.Second))
+	if err != nil {
 		return err
 	}
 	fmt.Fprintln(log, "nothing is left")

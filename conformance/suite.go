@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -44,6 +43,7 @@ type suite struct {
 	// freshClient has created nothing, like a controller after a restart.
 	freshClient *stackit.Client
 	routes      *routeRecorder
+	bootVolumes *bootVolumeRecorder
 	budget      budget
 	fixtures    fixtures
 	timings     timings
@@ -140,12 +140,11 @@ func newSuite(ctx context.Context, stop context.CancelCauseFunc, backend Backend
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if backend.Config.Transport == nil {
-		backend.Config.Transport = http.DefaultTransport
-	}
+	id := strings.ToLower(rand.Text()[:runIDLength])
+	bootVolumes := recordBootVolumes(&backend.Config, id)
 	backend.Config.Observer = countingWrites(backend.Config.Observer)
 	s := &suite{
-		Backend: backend, id: strings.ToLower(rand.Text()[:runIDLength]), log: log.New(w, "", 0),
+		Backend: backend, id: id, log: log.New(w, "", 0), bootVolumes: bootVolumes,
 		ctx: ctx, stop: stop, routes: &routeRecorder{next: backend.Config.Transport}, budget: newBudget(),
 	}
 	s.freshClient, err = stackit.New(backend.Config)
