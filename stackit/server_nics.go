@@ -95,7 +95,7 @@ func (s *nicSearch) nicsOf(ctx context.Context, server *Server) (_ []NIC, isComp
 	nics := found.sorted()
 	hasSeenAll := areFilledIn(nics) && (showsNICs || isOurCreate)
 	// Nobody can know the address of a NIC that the cloud has made, until its server has booted.
-	wasGivenNone := isOurCreate && len(supplied) == 0 && !server.hasBooted()
+	wasGivenNone := isOurCreate && len(supplied) == 0 && server.mayBeBooting()
 	// A NIC that was made just before its server may not be listed yet.
 	isListComplete := list.isOfProject && (len(nics) > 0 || !server.mayBeBooting() || time.Since(server.CreatedAt) >= s.engine.Timing.ListLag)
 	return nics, isListComplete || hasSeenAll || wasGivenNone, nil

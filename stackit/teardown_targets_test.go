@@ -90,10 +90,12 @@ func TestATeardownLooksAtItsPoolsOnlyBeforeEachDelete(t *testing.T) {
 }
 
 func TestOneRefusalOfEachReadLeavesNoTargetOfANewServer(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	statuses := map[string]stackit.ServerStatus{"active": stackit.ServerStatusActive, "failed after its boot": stackit.ServerStatusError}
+	simulateEach(t, fake.Options{}, statuses, func(t *testing.T, w *world, status stackit.ServerStatus) {
 		w.ensure(w.spec("a"), stackit.Created)
 		server := w.Servers()[0]
 		w.SeedLoadBalancer(w.balancerSpec(target("other", 100), targetOf(server)))
+		require.NoError(t, w.SetServerStatus(server.ID, status, ""))
 		refusal := fake.APIError(http.StatusForbidden, "")
 		w.Inject(fake.Fault{Op: fake.OpListServerNICs, Count: 1, Effect: refusal})
 		w.Inject(fake.Fault{Op: fake.OpGetServer, Skip: 1, Count: 1, Effect: refusal})
