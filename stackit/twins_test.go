@@ -801,3 +801,32 @@ func TestAStoredIDLeadsToALateTwinThatAWaitHasSeenWin(t *testing.T) {
 		assert.Equal(t, late.ID, winner.ID)
 	})
 }
+
+func TestAStoredIDLeadsToTheWinnerIfTheWaitBeginsAfterTheRace(t *testing.T) {
+	pauses := map[string]time.Duration{"while the loser is deleted": 0, "once it has gone": 2 * time.Minute}
+	simulateEach(t, withListLag(1, 5*time.Second), pauses, func(t *testing.T, w *world, pause time.Duration) {
+		spec := w.spec("m")
+		maker := w.process()
+		oldest, _, err := maker.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		time.Sleep(4 * time.Second)
+		orphan, _, err := w.process().EnsureServer(w.ctx, spec) // Its maker dies.
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		require.Equal(t, oldest.ID, w.ensure(spec, stackit.Unchanged).ID)
+		require.NoError(t, untilDone(func() error {
+			server, _, err := maker.EnsureServer(w.ctx, spec)
+			if err == nil && server.ID == oldest.ID {
+				return stackit.ErrNotReady
+			}
+			return err
+		}))
+		time.Sleep(pause)
+
+		require.ErrorIs(t, errOf(w.client.WaitServerActive(w.ctx, oldest.ID)), stackit.ErrNotReady)
+		spec.ID = oldest.ID
+		winner, _, err := w.client.EnsureServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, orphan.ID, winner.ID)
+	})
+}

@@ -127,7 +127,7 @@ func (c *Collection[R]) Ensure(ctx context.Context, spec Spec[R]) (result Ensure
 // recordNewcomer makes the waits for a new resource look for its twins.
 func (c *Collection[R]) recordNewcomer(r R, spec Spec[R], from origin) {
 	s := c.store.Summarize(r)
-	n := newcomer{identity: spec.query()}
+	n := newcomer{identity: spec.query(), seenAt: time.Now()}
 	n.identity.Labels = maps.Clone(n.identity.Labels)
 	if from == wasCreated && !spec.MustStay {
 		n.madeAt = time.Now()

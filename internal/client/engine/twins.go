@@ -31,6 +31,8 @@ type newcomer struct {
 	identity Query
 	// madeAt is when this process made it. It is zero for one that must not be withdrawn.
 	madeAt time.Time
+	// seenAt is when Ensure first returned it.
+	seenAt time.Time
 	// isAwaited is whether the call that made it has gone straight on to wait for it.
 	isAwaited bool
 	// isWithdrawn is whether its deletion has been decided.

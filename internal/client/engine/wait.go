@@ -31,6 +31,7 @@ func (c *Collection[R]) Wait(ctx context.Context, id string, isDone func(context
 	target.schedule.isJustSeen = n.isAwaited
 	if isNewcomer {
 		target.identity = &n.identity
+		target.seenAt = n.seenAt
 	}
 	if !n.madeAt.IsZero() {
 		// A list that does not show it yet need not show its twins either.
@@ -168,7 +169,7 @@ type pollTarget struct {
 	schedule *schedule
 	// isBusy is whether the last poll showed that work under way, and no twin.
 	isBusy bool
-	// seenAt is when a poll last returned it.
+	// seenAt is when it was last seen, and not as being deleted.
 	seenAt time.Time
 	// mayBeUnlistedUntil is when a list should have caught up with its create.
 	mayBeUnlistedUntil time.Time
@@ -230,7 +231,13 @@ func (c *Collection[R]) poll(ctx context.Context, target *pollTarget, delay time
 	}
 	target.last = c.store.Summarize(r)
 	target.last.Labels = labels.Merge(target.last.Labels, nil)
-	target.seenAt = time.Now()
+	existedBeside := func(twin Summary) bool { return twin.CreatedAt.Before(target.seenAt) }
+	switch {
+	case !target.last.Deleting:
+		target.seenAt = time.Now()
+	case target.identity != nil && slices.ContainsFunc(c.summaries(twins), existedBeside):
+		c.engine.memory.twinSince.GetOrSet(c.Scope.Ref(target.last.ID), target.seenAt) // It has lost to that one.
+	}
 	if target.work.isDeletion {
 		target.isBusy = target.last.Deleting
 	} else {
