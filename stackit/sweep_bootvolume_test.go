@@ -135,17 +135,42 @@ func TestConcurrentRefusalsDoNotLeakBootVolumes(t *testing.T) {
 
 func TestARoleThatMayNotReadBootVolumesIsAskedOnceForEach(t *testing.T) {
 	simulate(t, fake.Options{Assume: fake.Assumptions{KeepBootVolumes: true}}, func(t *testing.T, w *world) {
-		tearDown := func() (volumeID string) {
-			server := w.SeedServer(w.spec("a"))
-			require.NoError(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID}))
-			return server.BootVolumeID
-		}
 		mendRole := w.Inject(fake.Fault{Op: fake.OpGetVolume, Effect: fake.APIError(http.StatusForbidden, "")})
-		tearDown()
-		tearDown()
+		w.seedAndTearDown()
+		w.seedAndTearDown()
 		assert.Len(t, w.Calls(fake.OpGetVolume), refusalsToBelieve+1)
 
 		mendRole()
-		assert.NotContains(t, w.ids(), tearDown())
+		volumeID := w.seedAndTearDown()
+		assert.NotContains(t, w.ids(), volumeID)
 	})
+}
+
+func TestOneRefusalLongAfterADenialLeaksNoBootVolume(t *testing.T) {
+	simulate(t, fake.Options{Assume: fake.Assumptions{KeepBootVolumes: true}}, func(t *testing.T, w *world) {
+		refusal := fake.APIError(http.StatusForbidden, "")
+		mendRole := w.Inject(fake.Fault{Op: fake.OpGetVolume, Effect: refusal})
+		w.seedAndTearDown()
+		mendRole()
+		time.Sleep(time.Hour)
+
+		w.Inject(fake.Fault{Op: fake.OpGetVolume, Count: 1, Effect: refusal})
+		volumeID := w.seedAndTearDown()
+		assert.NotContains(t, w.ids(), volumeID)
+	})
+}
+
+func TestConcurrentTeardownsConfirmADenialOnce(t *testing.T) {
+	simulate(t, fake.Options{Latency: 50 * time.Millisecond}, func(t *testing.T, w *world) {
+		const teardowns = 50
+		w.Inject(fake.Fault{Op: fake.OpGetVolume, Effect: fake.APIError(http.StatusForbidden, "")})
+		concurrently(teardowns, func(int) { w.seedAndTearDown() })
+		assert.Len(t, w.Calls(fake.OpGetVolume), teardowns+refusalsToBelieve-1)
+	})
+}
+
+func (w *world) seedAndTearDown() (bootVolumeID string) {
+	server := w.SeedServer(w.spec("a"))
+	assert.NoError(w.t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID}))
+	return server.BootVolumeID
 }

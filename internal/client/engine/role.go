@@ -45,6 +45,8 @@ type Permission struct {
 	deniedAt time.Time
 	// pause is how long after that the request is not made. It is zero while it is allowed.
 	pause time.Duration
+	// confirmed is set while a caller repeats a refused request, and is closed once it has finished.
+	confirmed chan struct{}
 }
 
 // A role can be mended, so the pause begins short, and doubles.
@@ -60,14 +62,29 @@ func (p *Permission) IsDenied() bool {
 	return time.Since(p.deniedAt) < p.pause
 }
 
-// attempts returns how many refusals in a row are needed to believe them.
-func (p *Permission) attempts() int {
+// confirmOrWait lets the first of several refused callers confirm the refusal, and makes the others
+// wait for its result. Each calls end when it has finished.
+func (p *Permission) confirmOrWait(ctx context.Context) (end func()) {
+	p.mu.Lock()
+	confirmed := p.confirmed
+	if confirmed == nil {
+		p.confirmed = make(chan struct{})
+		p.mu.Unlock()
+		return p.endConfirming
+	}
+	p.mu.Unlock()
+	select {
+	case <-confirmed:
+	case <-ctx.Done(): // The caller's next request reports it.
+	}
+	return func() {}
+}
+
+func (p *Permission) endConfirming() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.pause > 0 {
-		return 1
-	}
-	return RefusalsToBelieve
+	close(p.confirmed)
+	p.confirmed = nil
 }
 
 // Record takes note of the answer to a request.
@@ -92,13 +109,18 @@ func IfStillAllowed[T any](ctx context.Context, p *Permission, request func(cont
 }
 
 // IfReallyAllowed is [IfAllowed] for a caller that cannot take back what it does after a refusal, such as
-// to delete or to forget something. It always asks, and repeats a refused request unless p has confirmed one before.
+// to delete or to forget something. It always asks, and repeats a refused request unless p is denied already.
 func IfReallyAllowed[T any](ctx context.Context, p *Permission, request func(context.Context) (T, error)) (result T, isAllowed bool, err error) {
-	for range p.attempts() {
-		result, isAllowed, err = IfAllowed(ctx, request)
-		if isAllowed {
-			break
+	result, isAllowed, err = IfAllowed(ctx, request)
+	if !isAllowed {
+		end := p.confirmOrWait(ctx)
+		defer end()
+	}
+	for refusals := 1; !isAllowed && refusals < RefusalsToBelieve; refusals++ {
+		if p.IsDenied() {
+			return result, false, nil
 		}
+		result, isAllowed, err = IfAllowed(ctx, request)
 	}
 	if err == nil || errors.Is(err, sentinel.ErrNotFound) {
 		p.Record(isAllowed)

@@ -100,8 +100,7 @@ func TestClusterAPIFlowsFitTheLeastPrivilegeRole(t *testing.T) {
 		require.NoError(t, c.WaitNetworkDeleted(t.Context(), network))
 
 		assert.Empty(t, describe(cloud))
-		assert.GreaterOrEqual(t, len(cloud.Calls(fake.OpGetVolume)), machines, "each teardown asks for its boot volume")
-		assert.LessOrEqual(t, len(cloud.Calls(fake.OpGetVolume)), 4*machines, "teardowns that run at once each confirm the refusal")
+		assert.Len(t, cloud.Calls(fake.OpGetVolume), machines+3, "each teardown asks for its boot volume, and one confirms the refusal")
 		assert.Len(t, cloud.Calls(fake.OpListNics), 1)
 		assert.Len(t, cloud.Calls(fake.OpListNetworks), 4)
 		assert.Len(t, cloud.Calls(fake.OpUpdateLoadBalancer), 4, "the refusal is confirmed, and then remembered")
