@@ -71,7 +71,7 @@ func (b *backend) recallGroup(ctx context.Context, known ledger.Summary) (*Secur
 	if err != nil {
 		return nil, err
 	}
-	all, _, err := b.groups.ListIfAllowed(ctx, engine.Query{})
+	all, _, err := engine.IfReallyAllowed(ctx, &b.mayListGroups, b.listAllGroups)
 	for _, group := range all {
 		if group.ID == known.ID {
 			return group, nil
@@ -122,11 +122,13 @@ func (b *backend) forgetGroupNames(server *Server) {
 	}
 }
 
+func (b *backend) listAllGroups(ctx context.Context) ([]*SecurityGroup, error) {
+	return b.groups.ListShared(ctx, engine.Query{})
+}
+
 // listGroupsIfAllowed lists all groups, and remembers their names.
 func (b *backend) listGroupsIfAllowed(ctx context.Context) (_ []*SecurityGroup, isAllowed bool, _ error) {
-	all, isAllowed, err := engine.IfStillAllowed(ctx, &b.mayListGroups, func(ctx context.Context) ([]*SecurityGroup, error) {
-		return b.groups.ListShared(ctx, engine.Query{})
-	})
+	all, isAllowed, err := engine.IfStillAllowed(ctx, &b.mayListGroups, b.listAllGroups)
 	for _, group := range all {
 		b.shared.groupNames.Set(b.groups.Scope.Ref(group.ID), groupName{name: group.Name, readAt: time.Now()})
 	}

@@ -54,7 +54,7 @@ func (p *sweepPlanner) spareKeptBalancers(ctx context.Context) error {
 	listAll := func(ctx context.Context, _ engine.Query) ([]*LoadBalancer, error) {
 		return p.balancers.List(ctx, engine.Query{})
 	}
-	all, _, err := engine.IfReallyAllowed(ctx, new(engine.Permission), func(ctx context.Context) ([]*LoadBalancer, error) {
+	all, err := listForSweep(ctx, p.spec.covers(KindLoadBalancer), func(ctx context.Context) ([]*LoadBalancer, error) {
 		all, _, err := p.balancers.FindWith(ctx, engine.Query{Labels: labels.ForBalancer(p.spec.Labels)}, listAll)
 		return all, err
 	})
@@ -79,9 +79,7 @@ func (p *sweepPlanner) spareWhatKeptGroupsName(ctx context.Context) error {
 	if len(p.keep) == 0 || !deletesGroup {
 		return nil
 	}
-	groups, _, err := engine.IfReallyAllowed(ctx, new(engine.Permission), func(ctx context.Context) ([]*SecurityGroup, error) {
-		return p.groups.ListShared(ctx, engine.Query{})
-	})
+	groups, err := p.listAllGroups(ctx)
 	if err != nil {
 		return fmt.Errorf("listing each %s: %w", KindSecurityGroup, err)
 	}

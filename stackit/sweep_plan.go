@@ -87,24 +87,31 @@ func (p *sweepPlanner) willDelete(id string) bool {
 	return ok && c.Reason == ""
 }
 
+// listForSweep lists a kind. The role need not allow that unless the kind is swept.
+func listForSweep[R any](ctx context.Context, isSwept bool, list func(context.Context) ([]R, error)) ([]R, error) {
+	if isSwept {
+		return list(ctx)
+	}
+	found, _, err := engine.IfReallyAllowed(ctx, new(engine.Permission), list)
+	return found, err
+}
+
 // findCandidates lists the kinds to sweep, and servers, whose use of those the cloud does not protect.
 func (p *sweepPlanner) findCandidates(ctx context.Context) error {
 	for _, stage := range p.stages() {
-		var found []*sweepCandidate
-		var isPending bool
-		var err error
-		if p.spec.covers(ResourceKind(stage.kind.Name)) {
-			found, isPending, err = stage.find(ctx)
-		} else if stage.kind == kind.Server {
-			found, _, err = engine.IfReallyAllowed(ctx, new(engine.Permission), func(ctx context.Context) ([]*sweepCandidate, error) {
-				servers, _, err := stage.find(ctx)
-				return servers, err
-			})
+		isSwept := p.spec.covers(ResourceKind(stage.kind.Name))
+		if !isSwept && stage.kind != kind.Server {
+			continue
 		}
+		var isPending bool
+		found, err := listForSweep(ctx, isSwept, func(ctx context.Context) (found []*sweepCandidate, err error) {
+			found, isPending, err = stage.find(ctx)
+			return found, err
+		})
 		if err != nil {
 			return fmt.Errorf("listing each %s: %w", stage.kind.Name, err)
 		}
-		if isPending {
+		if isPending && isSwept {
 			p.incomplete = engine.ErrCreatePending
 		}
 		p.candidates = append(p.candidates, found...)
