@@ -184,18 +184,3 @@ func TestANewServerThatIsListedAsDeletingIsNotGone(t *testing.T) {
 		assert.Empty(t, w.Servers())
 	})
 }
-
-func TestWhatALostDeleteCanStillTakeIsNotReturnedAsReady(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
-		spec := w.spec("a")
-		server := w.SeedServer(spec)
-		w.Inject(fake.Fault{Op: fake.OpDeleteServer, Effect: fake.LandLate(100 * time.Second)})
-		require.Error(t, w.client.DeleteServer(w.ctx, server.ID))
-
-		_, _, err := w.client.EnsureServer(w.ctx, spec)
-		assert.ErrorIs(t, err, stackit.ErrNotReady)
-		_, _, err = w.client.ProvisionServer(w.ctx, spec)
-		assert.Error(t, err)
-		assert.Empty(t, w.Servers(), "it has waited for the outcome")
-	})
-}

@@ -26,7 +26,8 @@ type RuleSet struct {
 // revokes, and revokes nothing if an addition fails, so traffic that is allowed both
 // before and after is never interrupted. Rules are compared by what they allow, so a
 // repeat writes nothing. It can return [ErrSecurityGroupNotFound], [ErrQuotaExceeded],
-// and [ErrMissingReference] for a remote group that does not exist.
+// [ErrMissingReference] for a remote group that does not exist, and [ErrNotReady] while
+// a removal that had no response can still take one of the rules.
 func (c *Client) SetSecurityGroupRules(ctx context.Context, groupID string, set RuleSet) (Change, error) {
 	return rulesOperation(ctx, c.observers, c.backend, "SetSecurityGroupRules", groupID, "Rules", set.Rules, func(checked []Rule) ruleEdit {
 		return ruleEdit{add: checked, revokes: func(r Rule) bool { return set.RemoveDefaultEgress || !r.isDefaultEgress() }}
@@ -86,7 +87,12 @@ func (b *backend) editRules(ctx context.Context, groupID string, edit ruleEdit) 
 		if err != nil {
 			return err
 		}
-		add, revoke := diffRules(have, edit)
+		add, keep, revoke := diffRules(have, edit)
+		for _, id := range keep {
+			if err := b.engine.RequireNoLostDelete(kind.Rule, id); err != nil {
+				return err
+			}
+		}
 		wrote = wrote || len(add)+len(revoke) > 0
 		for _, rule := range add {
 			err := b.iaas.CreateRule(ctx, try, groupID, rule.payload())
@@ -101,6 +107,9 @@ func (b *backend) editRules(ctx context.Context, groupID string, edit ruleEdit) 
 		var failures []error
 		for _, id := range revoke {
 			err := b.iaas.DeleteRule(ctx, groupID, id)
+			if transport.MayHaveApplied(err) {
+				b.engine.RecordLostDelete(kind.Rule, id)
+			}
 			if !errors.Is(err, ErrNotFound) {
 				failures = append(failures, err)
 			}
@@ -110,8 +119,8 @@ func (b *backend) editRules(ctx context.Context, groupID string, edit ruleEdit) 
 	return wrote, err
 }
 
-// diffRules returns the rules to add, and the IDs of those to revoke.
-func diffRules(have []iaas.Rule, edit ruleEdit) (add []Rule, revoke []string) {
+// diffRules returns the rules to add, the IDs of the wanted ones that exist, and the IDs of those to revoke.
+func diffRules(have []iaas.Rule, edit ruleEdit) (add []Rule, keep, revoke []string) {
 	wanted := map[string]bool{}
 	present := map[string]bool{}
 	for _, rule := range edit.add {
@@ -120,7 +129,9 @@ func diffRules(have []iaas.Rule, edit ruleEdit) (add []Rule, revoke []string) {
 	for _, w := range have {
 		rule := newRule(w)
 		present[rule.key()] = true
-		if !wanted[rule.key()] && edit.revokes(rule) {
+		if wanted[rule.key()] {
+			keep = append(keep, w.ID)
+		} else if edit.revokes(rule) {
 			revoke = append(revoke, w.ID)
 		}
 	}
@@ -130,5 +141,5 @@ func diffRules(have []iaas.Rule, edit ruleEdit) (add []Rule, revoke []string) {
 			present[rule.key()] = true
 		}
 	}
-	return add, revoke
+	return add, keep, revoke
 }

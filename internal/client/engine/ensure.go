@@ -188,6 +188,11 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 	if found || err != nil {
 		return r, wasFound, err
 	}
+	if c.store.Kind.NameIsID {
+		if err := c.engine.requireNoLostDelete(c.Scope.Ref(spec.Name)); err != nil {
+			return r, wasFound, err
+		}
+	}
 	if spec.Prepare != nil {
 		if err := spec.Prepare(ctx); err != nil {
 			return r, wasFound, err

@@ -61,8 +61,11 @@ func (c *Collection[R]) getCurrent(ctx context.Context, known Summary) (R, error
 func (c *Collection[R]) forget(id string) {
 	c.Scope.Forget(id)
 	c.engine.memory.deletions.Delete(c.Scope.Ref(id))
-	c.engine.memory.lostDeletes.Delete(c.Scope.Ref(id))
 	c.engine.memory.newcomers.Delete(c.Scope.Ref(id))
+	// A lost delete of a name can still take the next resource with that name.
+	if !c.store.Kind.NameIsID {
+		c.engine.memory.lostDeletes.Delete(c.Scope.Ref(id))
+	}
 }
 
 // isNotFound is false for an error about a resource of another kind.

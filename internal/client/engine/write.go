@@ -2,12 +2,9 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
-	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
@@ -79,39 +76,4 @@ func (e *Engine) awaitDeletes(ctx context.Context, claim *ledger.Claim, uses []l
 		}
 	}
 	return nil
-}
-
-// requireNoLostDelete returns ErrNotReady while an earlier delete can still take the resource,
-// which the cloud may do even once that is attached.
-func (e *Engine) requireNoLostDelete(ref ledger.Ref) error {
-	if e.hasLostDelete(ref) {
-		return errLostDelete(ref)
-	}
-	return nil
-}
-
-func (e *Engine) hasLostDelete(ref ledger.Ref) bool {
-	lostAt, _ := e.memory.lostDeletes.Get(ref)
-	return time.Since(lostAt) < e.Timing.CreateMemory
-}
-
-// requireNoLostDeleteOfAlias reads what such deletes of that kind were for, as they know only an ID.
-func (e *Engine) requireNoLostDeleteOfAlias(ctx context.Context, alias ledger.Ref) error {
-	mayStillLand := func(ref ledger.Ref, lostAt time.Time) bool {
-		return e.scope(alias.Kind()).Has(ref) && time.Since(lostAt) < e.Timing.CreateMemory
-	}
-	for _, ref := range e.memory.lostDeletes.KeysFunc(mayStillLand) {
-		now, isAllowed, err := IfAllowed(ctx, func(ctx context.Context) (Summary, error) { return e.readers[ref.Kind()](ctx, ref.ID()) })
-		if err != nil && !errors.Is(err, ref.Kind().NotFound) {
-			return err
-		}
-		if !isAllowed || now.Alias == alias.Alias() {
-			return errLostDelete(ref)
-		}
-	}
-	return nil
-}
-
-func errLostDelete(ref ledger.Ref) error {
-	return fmt.Errorf("%w: a delete of %s %s had no response, and may still be carried out", sentinel.ErrNotReady, ref.Kind().Name, ref.ID())
 }
