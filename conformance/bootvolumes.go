@@ -91,14 +91,17 @@ func (r *bootVolumeRecorder) removeLeft(ctx context.Context, client *stackit.Cli
 	return errors.Join(errs...)
 }
 
-// removeVolume tries several times, because a volume may be released a while after its server has gone.
+// releasePolls is for how many poll intervals a volume may stay attached to a server that has gone.
+const releasePolls = 15
+
+// removeVolume keeps trying, because a volume may be released a while after its server has gone.
 func removeVolume(ctx context.Context, client *stackit.Client, id string, pause time.Duration) (err error) {
-	for range maxSweeps {
+	for range releasePolls {
 		err = client.DeleteVolume(ctx, id)
 		if err == nil {
 			return client.WaitVolumeDeleted(ctx, id)
 		}
-		if batch.Sleep(ctx, pause) != nil {
+		if !errors.Is(err, stackit.ErrInUse) || batch.Sleep(ctx, pause) != nil {
 			break
 		}
 	}

@@ -179,8 +179,8 @@ func (b *backend) networkStore() engine.Store[*Network] {
 		Failure:   (*Network).failure,
 		Get:       getter(b.iaas.GetNetwork, newNetwork),
 		List:      lister(b.iaas.ListNetworks, newNetwork),
-		Delete: func(ctx context.Context, try *transport.Try, id string, _ func() (*Network, error)) error {
-			return b.iaas.DeleteNetwork(ctx, try, id)
+		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*Network, error)) error {
+			return b.iaas.DeleteNetwork(ctx, id)
 		},
 	}
 }

@@ -57,8 +57,8 @@ func (b *backend) groupStore() engine.Store[*SecurityGroup] {
 		Get:       getter(b.iaas.GetSecurityGroup, newSecurityGroup),
 		Recall:    b.recallGroup,
 		List:      lister(b.iaas.ListSecurityGroups, newSecurityGroup),
-		Delete: func(ctx context.Context, try *transport.Try, id string, _ func() (*SecurityGroup, error)) error {
-			return b.iaas.DeleteSecurityGroup(ctx, try, id)
+		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*SecurityGroup, error)) error {
+			return b.iaas.DeleteSecurityGroup(ctx, id)
 		},
 	}
 }

@@ -26,8 +26,8 @@ func (b *backend) serverStore(nics bool) engine.Store[*Server] {
 		Clone:     (*Server).clone,
 		Get:       getter(get, newServer),
 		List:      lister(list, newServer),
-		Delete: func(ctx context.Context, try *transport.Try, id string, _ func() (*Server, error)) error {
-			return b.iaas.DeleteServer(ctx, try, id)
+		Delete: func(ctx context.Context, _ *transport.Try, id string, _ func() (*Server, error)) error {
+			return b.iaas.DeleteServer(ctx, id)
 		},
 	}
 }

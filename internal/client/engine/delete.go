@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -56,6 +57,7 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 	defer c.Scope.BeginDelete(id)()
 
 	ctx = transport.WithOwnTally(ctx)
+	wasLost := false
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
 		var readErr error
 		read := sync.OnceValues(func() (r R, _ error) {
@@ -80,13 +82,21 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 		if err := c.requireUnclaimed(ctx, id, read); err != nil {
 			return err
 		}
-		err := c.store.Delete(ctx, try, id, read)
+		deleteCtx := ctx
+		if confirm != nil {
+			deleteCtx = transport.WithCheckedDelete(ctx, try)
+		}
+		err := c.store.Delete(deleteCtx, try, id, read)
 		// If the store's read has failed, it has sent no delete.
 		if transport.MayHaveApplied(err) && !errors.Is(err, readErr) {
-			c.engine.RecordLostDelete(c.store.Kind, id)
+			wasLost = true
+			c.engine.memory.lostDeletes.Set(c.Scope.Ref(id), time.Now())
 		}
 		return c.ignoreIfDeleting(ctx, id, err)
 	})
+	if wasLost && c.IgnoreNotFound(err) == nil {
+		c.engine.memory.lostDeletes.Delete(c.Scope.Ref(id)) // A repeat has done its work.
+	}
 	if err != nil {
 		return c.IgnoreNotFound(err)
 	}

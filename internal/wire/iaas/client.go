@@ -213,8 +213,7 @@ func (c *Client) patch(name string, path ...segment) transport.Request {
 	return req
 }
 
-// delete sends a delete that needs no read before it, so it is repeated while its 404 may be false.
-// After any other failure the Try's caller repeats it, who must know if an attempt was lost.
-func (c *Client) delete(ctx context.Context, try *transport.Try, name string, path ...segment) error {
-	return transport.Rechecked(c.rechecker, try.Send)(ctx, c.request(name, http.MethodDelete, path...))
+// delete sends a delete that is safe to repeat.
+func (c *Client) delete(ctx context.Context, name string, path ...segment) error {
+	return c.do(ctx, c.request(name, http.MethodDelete, path...))
 }

@@ -64,6 +64,6 @@ func (c *Client) UpdateNetwork(ctx context.Context, id string, update Update) er
 }
 
 // DeleteNetwork starts a network's deletion.
-func (c *Client) DeleteNetwork(ctx context.Context, try *transport.Try, id string) error {
-	return c.delete(ctx, try, "DeleteNetwork", one(kind.Network, id))
+func (c *Client) DeleteNetwork(ctx context.Context, id string) error {
+	return c.delete(ctx, "DeleteNetwork", one(kind.Network, id))
 }

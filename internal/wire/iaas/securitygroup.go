@@ -75,8 +75,8 @@ func (c *Client) UpdateSecurityGroup(ctx context.Context, id string, update Upda
 	return sendJSON(ctx, c.do, c.patch("UpdateSecurityGroup", one(kind.SecurityGroup, id)), update)
 }
 
-func (c *Client) DeleteSecurityGroup(ctx context.Context, try *transport.Try, id string) error {
-	return c.delete(ctx, try, "DeleteSecurityGroup", one(kind.SecurityGroup, id))
+func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
+	return c.delete(ctx, "DeleteSecurityGroup", one(kind.SecurityGroup, id))
 }
 
 func (c *Client) CreateRule(ctx context.Context, try *transport.Try, groupID string, r NewRule) error {
@@ -90,7 +90,7 @@ func (c *Client) ListRules(ctx context.Context, groupID string) ([]Rule, error) 
 }
 
 func (c *Client) DeleteRule(ctx context.Context, groupID, id string) error {
-	return c.do(ctx, c.request("DeleteSecurityGroupRule", http.MethodDelete, one(kind.SecurityGroup, groupID), one(kind.Rule, id)))
+	return c.delete(ctx, "DeleteSecurityGroupRule", one(kind.SecurityGroup, groupID), one(kind.Rule, id))
 }
 
 func (c *Client) AttachSecurityGroup(ctx context.Context, try *transport.Try, serverID, id string) error {

@@ -115,6 +115,6 @@ func (c *Client) serverAction(ctx context.Context, try *transport.Try, name, id,
 }
 
 // DeleteServer starts a server's deletion.
-func (c *Client) DeleteServer(ctx context.Context, try *transport.Try, id string) error {
-	return c.delete(ctx, try, "DeleteServer", one(kind.Server, id))
+func (c *Client) DeleteServer(ctx context.Context, id string) error {
+	return c.delete(ctx, "DeleteServer", one(kind.Server, id))
 }

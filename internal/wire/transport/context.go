@@ -86,6 +86,14 @@ func willBeReadBack(ctx context.Context, req Request) bool {
 	return req.Method == http.MethodDelete && ctx.Value(readBackKey{}) != nil
 }
 
+type checkedDeleteKey struct{}
+
+// WithCheckedDelete returns a context for a delete that rests on what was read in this Try. [Pipeline.Do]
+// then sends it once, through the Try, so that a repeat starts from that read.
+func WithCheckedDelete(ctx context.Context, try *Try) context.Context {
+	return context.WithValue(ctx, checkedDeleteKey{}, try)
+}
+
 // OnBehalfOf returns a context for requests that the callers share, of whom there is at least one.
 // They count in each caller's [Tally]. So that nobody is worse off for sharing, they have the least
 // time spent among the callers, and optional access if any caller has.

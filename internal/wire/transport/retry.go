@@ -28,6 +28,10 @@ func (p *Pipeline) backoff(n int) time.Duration {
 // Do sends a request that is safe to repeat, and retries it after a transient
 // failure. An error is or wraps an [*Error] or a context's error.
 func (p *Pipeline) Do(ctx context.Context, req Request) error {
+	checked, isChecked := ctx.Value(checkedDeleteKey{}).(*Try)
+	if isChecked && req.Method == http.MethodDelete {
+		return checked.Send(ctx, req)
+	}
 	var lastSent error
 	mayHaveApplied := false
 	err := p.retry(ctx, &retryLoop{}, func(try *Try) error {
