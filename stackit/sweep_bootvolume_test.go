@@ -169,6 +169,22 @@ func TestConcurrentTeardownsConfirmADenialOnce(t *testing.T) {
 	})
 }
 
+func TestAHungRepeatOfARefusedReadHoldsUpNoOtherTeardown(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		stuck := w.SeedServer(w.spec("stuck"))
+		w.Inject(fake.Fault{Op: fake.OpGetVolume, Resource: stuck.BootVolumeID, Skip: 1, Effect: fake.Delay(time.Hour)})
+		w.Inject(fake.Fault{Op: fake.OpGetVolume, Effect: fake.APIError(http.StatusForbidden, "")})
+		concurrently(2, func(i int) {
+			if i == 0 {
+				assert.Error(t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: stuck.ID}))
+				return
+			}
+			time.Sleep(5 * time.Second)
+			assert.Less(t, elapsed(func() { w.seedAndTearDown() }), 10*time.Second)
+		})
+	})
+}
+
 func (w *world) seedAndTearDown() (bootVolumeID string) {
 	server := w.SeedServer(w.spec("a"))
 	assert.NoError(w.t, w.client.TeardownServer(w.ctx, stackit.Teardown{ServerID: server.ID}))

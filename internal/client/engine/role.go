@@ -62,6 +62,9 @@ func (p *Permission) IsDenied() bool {
 	return time.Since(p.deniedAt) < p.pause
 }
 
+// maxConfirmWait keeps one caller's hung request from holding up the others, who then confirm for themselves.
+const maxConfirmWait = 2 * time.Second
+
 // confirmOrWait lets the first of several refused callers confirm the refusal, and makes the others
 // wait for its result. Each calls end when it has finished.
 func (p *Permission) confirmOrWait(ctx context.Context) (end func()) {
@@ -75,6 +78,7 @@ func (p *Permission) confirmOrWait(ctx context.Context) (end func()) {
 	p.mu.Unlock()
 	select {
 	case <-confirmed:
+	case <-time.After(maxConfirmWait):
 	case <-ctx.Done(): // The caller's next request reports it.
 	}
 	return func() {}
