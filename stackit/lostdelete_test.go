@@ -1,6 +1,7 @@
 package stackit_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -88,5 +89,42 @@ func TestARuleThatALostDeleteCanStillTakeDoesNotCount(t *testing.T) {
 		require.NoError(t, untilDone(add))
 		time.Sleep(3 * time.Minute)
 		assert.Len(t, w.SecurityGroups()[0].Rules, want)
+	})
+}
+
+func TestALostDeleteOfARuleCountsAfterItsRepeatIsIgnored(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		group := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "g", Identity: cluster})
+		rules := []stackit.Rule{{Direction: stackit.Ingress, Protocol: "tcp", Remote: prefixes("10.0.0.0/8")[0]}}
+		require.NoError(t, errOf(w.client.AddSecurityGroupRules(w.ctx, group.ID, rules)))
+		w.Inject(fake.Fault{Op: fake.OpDeleteSecurityGroupRule, Count: 1, Effect: fake.LandLate(100 * time.Second)})
+		w.Inject(fake.Fault{Op: fake.OpDeleteSecurityGroupRule, Count: 1, Effect: fake.IgnoreDelete()})
+		require.NoError(t, errOf(w.client.RemoveSecurityGroupRules(w.ctx, group.ID, rules)))
+
+		assert.ErrorIs(t, errOf(w.client.AddSecurityGroupRules(w.ctx, group.ID, rules)), stackit.ErrNotReady)
+	})
+}
+
+func TestALostDeleteOfWhatHasGoneHoldsUpNoWrite(t *testing.T) {
+	roles := map[string]bool{"a full role": true, "a role that may not read a group": false}
+	simulateEach(t, fake.Options{}, roles, func(t *testing.T, w *world, mayRead bool) {
+		if !mayRead {
+			w.Inject(fake.Fault{Op: fake.OpGetSecurityGroup, Effect: fake.APIError(http.StatusForbidden, "")})
+		}
+		w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"})
+		server := w.SeedServer(w.spec("a"))
+		deletedGroup := func() string {
+			id := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "old"}).ID
+			w.Inject(fake.Fault{Op: fake.OpDeleteSecurityGroup, Count: 1, Effect: fake.APIError(http.StatusServiceUnavailable, "")})
+			require.NoError(t, w.client.DeleteSecurityGroup(w.ctx, id))
+			return id
+		}
+
+		assert.NoError(t, errOf(w.client.DetachSecurityGroup(w.ctx, server.ID, deletedGroup())))
+		assert.ErrorIs(t, errOf(w.client.SetSecurityGroupRules(w.ctx, deletedGroup(), stackit.RuleSet{})), stackit.ErrSecurityGroupNotFound)
+		deletedGroup()
+		spec := w.spec("b")
+		spec.SecurityGroups = []string{"nodes"}
+		w.ensure(spec, stackit.Created)
 	})
 }

@@ -106,10 +106,9 @@ func (b *backend) editRules(ctx context.Context, groupID string, edit ruleEdit) 
 		}
 		var failures []error
 		for _, id := range revoke {
-			err := b.iaas.DeleteRule(ctx, groupID, id)
-			if transport.MayHaveApplied(err) {
-				b.engine.RecordLostDelete(kind.Rule, id)
-			}
+			err := b.engine.TrackDelete(ctx, kind.Rule, id, func(ctx context.Context) error {
+				return b.iaas.DeleteRule(ctx, groupID, id)
+			})
 			if !errors.Is(err, ErrNotFound) {
 				failures = append(failures, err)
 			}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -57,13 +56,8 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 	defer c.Scope.BeginDelete(id)()
 
 	ctx = transport.WithOwnTally(ctx)
-	wasLost := false
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
-		var readErr error
-		read := sync.OnceValues(func() (r R, _ error) {
-			r, readErr = c.getCurrent(ctx, known)
-			return r, readErr
-		})
+		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
 		if c.Scope.ReadLagLeft(id) > 0 || c.Scope.HasLost() && c.store.Recall == nil {
 			// A read can end the doubt about a new resource, so that a 404 for the delete needs no
 			// second look. And if a create's response was lost, this may be its resource, which
@@ -86,19 +80,17 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 		if confirm != nil {
 			deleteCtx = transport.WithCheckedDelete(ctx, try)
 		}
-		err := c.store.Delete(deleteCtx, try, id, read)
-		// If the store's read has failed, it has sent no delete.
-		if transport.MayHaveApplied(err) && !errors.Is(err, readErr) {
-			wasLost = true
-			c.engine.memory.lostDeletes.Set(c.Scope.Ref(id), time.Now())
-		}
+		err := c.engine.TrackDelete(deleteCtx, c.store.Kind, id, func(ctx context.Context) error {
+			return c.store.Delete(ctx, try, id, read)
+		})
 		return c.ignoreIfDeleting(ctx, id, err)
 	})
-	if wasLost && c.IgnoreNotFound(err) == nil {
-		c.engine.memory.lostDeletes.Delete(c.Scope.Ref(id)) // A repeat has done its work.
+	if c.IgnoreNotFound(err) != nil {
+		return err
 	}
+	c.clearLostDeleteIfGoing(ctx, known)
 	if err != nil {
-		return c.IgnoreNotFound(err)
+		return nil // It had gone already.
 	}
 	c.announce(known)
 	if c.store.Kind.NameIsID && c.store.Kind.DeleteTime == 0 {

@@ -9,14 +9,35 @@ import (
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
+	"github.com/stackit-machinery/machinery/internal/wire/transport"
 )
 
 // A delete that had no response may be carried out until CreateMemory has passed. A repeat that
-// succeeds does not end that: the cloud may ignore the repeat, or give the name to a new resource.
+// succeeds proves nothing: the cloud may ignore the repeat, or give the name to a new resource.
 
-// RecordLostDelete takes note of a delete that had no response.
-func (e *Engine) RecordLostDelete(k *kind.Kind, id string) {
-	e.memory.lostDeletes.Set(e.scope(k).Ref(id), time.Now())
+// TrackDelete calls send, which deletes the resource with the given ID, and remembers it if an attempt was lost.
+func (e *Engine) TrackDelete(ctx context.Context, k *kind.Kind, id string, send func(context.Context) error) error {
+	ctx = transport.WithOwnTally(ctx)
+	err := send(ctx)
+	if transport.TallyOf(ctx).HasLostDelete() {
+		e.memory.lostDeletes.Set(e.scope(k).Ref(id), time.Now())
+	}
+	return err
+}
+
+// clearLostDeleteIfGoing follows a delete that has succeeded. An earlier, lost one can do no harm
+// once a read shows that the resource is going.
+func (c *Collection[R]) clearLostDeleteIfGoing(ctx context.Context, known Summary) {
+	ref := c.Scope.Ref(known.ID)
+	if c.store.Kind.NameIsID || !c.engine.hasLostDelete(ref) {
+		return
+	}
+	// The read gets no time for retries, since the caller does not depend on it and the record expires.
+	ctx = transport.WithTimeSpent(ctx, c.engine.Timing.WaitTimeout)
+	r, err := c.getCurrent(transport.WithOptionalAccess(ctx), known)
+	if c.isNotFound(err) || err == nil && c.store.Summarize(r).Deleting {
+		c.engine.memory.lostDeletes.Delete(ref)
+	}
 }
 
 // RequireNoLostDelete returns ErrNotReady while an earlier delete can still take the resource.

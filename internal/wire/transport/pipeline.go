@@ -153,6 +153,9 @@ func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) er
 		defer p.allowForSpeed(loop, time.Now())
 		r, err := p.sendWithToken(ctx, loop, req, t)
 		p.record(ctx, req, t, r, err)
+		if req.Method == http.MethodDelete && MayHaveApplied(err) {
+			TallyOf(ctx).addLostDelete()
+		}
 		return err
 	})
 }

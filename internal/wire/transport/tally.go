@@ -27,6 +27,7 @@ type Tally struct {
 	// served counts the requests that have succeeded, and servedBeforeHold those that had when a
 	// breaker, a long pause or a long Retry-After last held one back.
 	served, servedBeforeHold int
+	hasLostDelete            bool
 }
 
 type tallyKey struct{}
@@ -96,6 +97,15 @@ func (t *Tally) update(f func(*Tally)) {
 }
 
 func (t *Tally) addServed() { t.update(func(t *Tally) { t.served++ }) }
+
+func (t *Tally) addLostDelete() { t.update(func(t *Tally) { t.hasLostDelete = true }) }
+
+// HasLostDelete reports whether a delete has failed and may still be carried out, even if its repeat has succeeded.
+func (t *Tally) HasLostDelete() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.hasLostDelete
+}
 
 func (t *Tally) addHold() { t.update(func(t *Tally) { t.servedBeforeHold = t.served }) }
 
