@@ -830,3 +830,26 @@ func TestAStoredIDLeadsToTheWinnerIfTheWaitBeginsAfterTheRace(t *testing.T) {
 		assert.Equal(t, orphan.ID, winner.ID)
 	})
 }
+
+func TestAReadyTwinStaysIfOnlyAFailedOneWasBesideItAllAlong(t *testing.T) {
+	simulate(t, fake.Options{BootTime: 10 * time.Second}, func(t *testing.T, w *world) {
+		spec := w.spec("m")
+		ensure := func() error { return errOf(w.client.EnsureServer(w.ctx, spec)) }
+		w.ensure(spec, stackit.Created)
+		time.Sleep(2 * time.Second)
+		first := w.SeedServer(spec)
+		require.ErrorIs(t, ensure(), stackit.ErrNotReady)
+
+		// While the first twin's deletion ran, and then failed, the oldest was ready and alone.
+		time.Sleep(10 * time.Second)
+		require.NoError(t, w.SetServerStatus(first.ID, stackit.ServerStatusError, "the deletion has failed"))
+		w.SeedServer(spec)
+		require.ErrorIs(t, ensure(), stackit.ErrNotReady)
+		require.NoError(t, w.process().TeardownServer(w.ctx, stackit.Teardown{ServerID: first.ID}))
+		w.ClearCalls()
+
+		time.Sleep(time.Minute)
+		assert.ErrorIs(t, ensure(), stackit.ErrAmbiguous)
+		assert.Empty(t, w.Calls(fake.OpDeleteServer))
+	})
+}

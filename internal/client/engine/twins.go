@@ -149,7 +149,7 @@ func (c *Collection[R]) contend(ctx context.Context, own R, n newcomer, twins []
 	for _, twin := range c.summaries(twins) {
 		hasWaited = time.Since(c.twinSince(twin.ID)) >= c.engine.Timing.twinPatience && hasWaited
 	}
-	if isOldest && c.mayHaveBeenReturned(self, n, twins) {
+	if isOldest && c.mayHaveBeenReturned(own, n, twins) {
 		c.engine.keep(c.Scope.Ref(self.ID))
 		return append(twins, own), nil
 	}
@@ -174,7 +174,12 @@ func (c *Collection[R]) contend(ctx context.Context, own R, n newcomer, twins []
 
 // mayHaveBeenReturned reports whether another process may have found the oldest twin ready and alone.
 // If it was made only just now and the order is a tie, that is taken not to be so, or no such race would end.
-func (c *Collection[R]) mayHaveBeenReturned(self Summary, n newcomer, twins []R) bool {
+func (c *Collection[R]) mayHaveBeenReturned(own R, n newcomer, twins []R) bool {
+	self := c.store.Summarize(own)
+	if c.isReady(own) {
+		// A twin that has failed may have been on its way out meanwhile, and then nobody counted it.
+		twins = slices.DeleteFunc(slices.Clone(twins), func(twin R) bool { return c.store.Failure(twin) != nil })
+	}
 	wasSeenBefore := func(twin Summary) bool { return c.indexOf(twins, twin.ID) >= 0 }
 	if self.Creating || slices.ContainsFunc(n.twins, wasSeenBefore) {
 		return false

@@ -24,7 +24,7 @@ var mutations = []mutation{
 	{"twins are withdrawn when ready", engine + "twins.go", "if c.isReady(r) {", "if false {"},
 	{"twins go oldest first", engine + "twins.go", "a.CreatedAt.Compare(b.CreatedAt)", "b.CreatedAt.Compare(a.CreatedAt)"},
 	{"twins that are oldest never go", engine + "twins.go", "if isOldest && !hasWaited {", "if isOldest {"},
-	{"twins that another may have go", engine + "twins.go", "if isOldest && c.mayHaveBeenReturned(self, n, twins) {", "if false {"},
+	{"twins that another may have go", engine + "twins.go", "if isOldest && c.mayHaveBeenReturned(own, n, twins) {", "if false {"},
 	{"twins both go", engine + "twins.go", "return errNoTwinStays", "_ = errNoTwinStays"},
 
 	// Wrongful deletes.
