@@ -853,3 +853,20 @@ func TestAReadyTwinStaysIfOnlyAFailedOneWasBesideItAllAlong(t *testing.T) {
 		assert.Empty(t, w.Calls(fake.OpDeleteServer))
 	})
 }
+
+func TestALoserListsAgainBeforeItReturnsTheWinner(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.NetworkSpec{Name: "n", Identity: identity("n")}
+		w.AfterCall(func(call fake.Call) {
+			switch {
+			case call.Op == fake.OpListNetworks && len(w.Calls(fake.OpListNetworks)) == 1:
+				w.SeedNetwork(spec)
+				time.Sleep(2 * time.Second) // So that the client's own is the younger.
+			case call.Op == fake.OpDeleteNetwork:
+				w.SeedNetwork(spec)
+			}
+		})
+		assert.ErrorIs(t, errOf(w.client.EnsureNetwork(w.ctx, spec)), stackit.ErrAmbiguous)
+		assert.Len(t, w.Calls(fake.OpDeleteNetwork), 1)
+	})
+}

@@ -106,12 +106,35 @@ func (c *Collection[R]) settle(ctx context.Context, identity Query, found []R) (
 		}
 		switch {
 		case n.isWithdrawn:
-			return c.withdraw(ctx, r, twins)
+			remaining, err = c.withdraw(ctx, r, twins)
 		case isSameIdentity && len(twins) > 0 && c.mayWithdraw(n):
-			return c.contend(ctx, r, n, twins)
+			remaining, err = c.contend(ctx, r, n, twins)
+		default:
+			continue
 		}
+		hasWithdrawn := err == nil && c.indexOf(remaining, id) < 0
+		if hasWithdrawn && slices.ContainsFunc(remaining, c.isReady) {
+			return c.addLateTwins(ctx, identity, remaining, id)
+		}
+		return remaining, err
 	}
 	return found, nil
+}
+
+// addLateTwins lists the identity again after a withdrawal. The winner's maker assumes that nobody has
+// returned it while some twin was beside it, and another may have appeared since the last list.
+func (c *Collection[R]) addLateTwins(ctx context.Context, identity Query, winners []R, withdrawnID string) ([]R, error) {
+	listed, err := c.list(ctx, identity)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range c.staying(listed) {
+		id := c.store.Summarize(r).ID
+		if id != withdrawnID && c.indexOf(winners, id) < 0 {
+			winners = append(winners, r)
+		}
+	}
+	return winners, nil
 }
 
 // mayWithdraw reports whether this process has made the resource, and only just.
