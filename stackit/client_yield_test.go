@@ -244,6 +244,21 @@ func TestProvisionServerKeepsItsProgressUnderARateLimit(t *testing.T) {
 	}
 }
 
+func TestProvisionServerAppliesAnEditThatARateLimitHasRefused(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := w.spec("a")
+		w.SeedServer(spec)
+		spec.Name = "renamed"
+		spec.Labels = stackit.Labels{"edited": "yes"}
+		spec.Metadata = map[string]any{"edited": true}
+		w.Inject(fake.Fault{Op: fake.OpUpdateServer, Count: 8, Effect: fake.RateLimit(0)})
+		_, change, err := w.client.ProvisionServer(w.ctx, spec)
+		require.NoError(t, err)
+		assert.Equal(t, stackit.Updated, change)
+		assert.True(t, w.Servers()[0].Satisfies(spec))
+	})
+}
+
 func TestACallDoesNotSitOutAPauseThatLeavesItNoTime(t *testing.T) {
 	simulate(t, fake.Options{Latency: latency}, func(t *testing.T, w *world) {
 		lift := w.othersUseTheLimit(1)

@@ -40,19 +40,22 @@ func (b *backend) serverTable(ctx context.Context, server *Server, spec ServerSp
 	return spec.fields(server, serverFacts{hasDetails: true, bootDisk: disk, groupNames: names}, edit), nil
 }
 
-// reconcileServer brings a server that was read with its details to the spec, and updates it.
+// reconcileServer brings a server that was read with its details to the spec, and updates it. It
+// shows only the writes that have succeeded, so after an error the call can be repeated with it.
 func (b *backend) reconcileServer(ctx context.Context, server *Server, spec ServerSpec) (wrote bool, err error) {
 	var edit serverEdit
 	table, err := b.compareServer(ctx, server, spec, b.recallBootDisk, &edit)
 	if err != nil {
 		return false, err
 	}
+	asRead := server.clone()
 	needsWrite, err := table.apply(server)
 	if !needsWrite {
 		return false, err
 	}
 	if !edit.update.IsZero() {
 		if err := b.updateServer(ctx, server, edit.update); err != nil {
+			*server = *asRead
 			return false, err
 		}
 		wrote = true
