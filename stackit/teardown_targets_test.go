@@ -104,3 +104,15 @@ func TestOneRefusalOfEachReadLeavesNoTargetOfANewServer(t *testing.T) {
 		assert.Equal(t, []stackit.Target{target("other", 100)}, w.targets())
 	})
 }
+
+func TestATeardownKeepsItsProgressIfTheCheckOfItsTargetsMustPause(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		server := w.SeedServer(w.spec("a"))
+		w.SeedLoadBalancer(w.balancerSpec(targetOf(server), target("x", 1)))
+		w.Inject(fake.Fault{Op: fake.OpListServerNICs, Skip: 1, Count: 1, Effect: fake.RateLimit(8 * time.Second)})
+		_, err := w.client.AdvanceServerTeardown(w.ctx, stackit.Teardown{ServerID: server.ID, Pools: []stackit.PoolRef{pool}})
+		require.NoError(t, err)
+		assert.Equal(t, []stackit.Target{target("x", 1)}, w.targets())
+		assert.Len(t, w.Calls(fake.OpDeleteServer), 1)
+	})
+}

@@ -29,8 +29,11 @@ func confirmRemovals(ctx context.Context, edit Edit, have state, networkID strin
 		return edit, nil
 	}
 	slow := &slowConfirmError{networkID, edit.Remove}
-	ctx, cancel := context.WithTimeoutCause(ctx, max(confirmTimeout, edit.confirmTime), slow)
-	defer cancel()
+	// This is no deadline, or a request would fail at once rather than begin a pause that outlasts it.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(max(confirmTimeout, edit.confirmTime), func() { cancel(slow) })
+	defer timeout.Stop()
 	edit.Remove, err = edit.Confirm(ctx, networkID, edit.Remove)
 	if err != nil && errors.Is(context.Cause(ctx), slow) {
 		return edit, slow
