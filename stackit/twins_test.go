@@ -870,3 +870,21 @@ func TestALoserListsAgainBeforeItReturnsTheWinner(t *testing.T) {
 		assert.Len(t, w.Calls(fake.OpDeleteNetwork), 1)
 	})
 }
+
+func TestALoserDoesNotReturnAWinnerThatItsLastListLacks(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		spec := stackit.NetworkSpec{Name: "n", Identity: identity("n")}
+		var winnerID string
+		w.AfterCall(func(call fake.Call) {
+			hasWithdrawn := len(w.Calls(fake.OpDeleteNetwork)) == 1
+			switch {
+			case call.Op == fake.OpListNetworks && winnerID == "":
+				winnerID = w.SeedNetwork(spec).ID
+				time.Sleep(2 * time.Second) // So that the client's own is the younger.
+			case hasWithdrawn && call.Resource == winnerID && call.Status == http.StatusOK:
+				assert.NoError(t, w.Remove(winnerID))
+			}
+		})
+		assert.ErrorIs(t, errOf(w.client.EnsureNetwork(w.ctx, spec)), stackit.ErrNotReady)
+	})
+}

@@ -114,21 +114,26 @@ func (c *Collection[R]) settle(ctx context.Context, identity Query, found []R) (
 		}
 		hasWithdrawn := err == nil && c.indexOf(remaining, id) < 0
 		if hasWithdrawn && slices.ContainsFunc(remaining, c.isReady) {
-			return c.addLateTwins(ctx, identity, remaining, id)
+			return c.confirmWinners(ctx, identity, remaining, id)
 		}
 		return remaining, err
 	}
 	return found, nil
 }
 
-// addLateTwins lists the identity again after a withdrawal. The winner's maker assumes that nobody has
-// returned it while some twin was beside it, and another may have appeared since the last list.
-func (c *Collection[R]) addLateTwins(ctx context.Context, identity Query, winners []R, withdrawnID string) ([]R, error) {
+// confirmWinners lists the identity after a withdrawal, and adds the twins that have appeared since the last
+// list. The winner's maker assumes that nobody has returned it while some twin was beside it.
+func (c *Collection[R]) confirmWinners(ctx context.Context, identity Query, winners []R, withdrawnID string) ([]R, error) {
 	listed, err := c.list(ctx, identity)
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range c.staying(listed) {
+	staying := c.staying(listed)
+	isGoing := func(winner Summary) bool { return c.indexOf(staying, winner.ID) < 0 }
+	if slices.ContainsFunc(c.summaries(winners), isGoing) {
+		return nil, ErrRace
+	}
+	for _, r := range staying {
 		id := c.store.Summarize(r).ID
 		if id != withdrawnID && c.indexOf(winners, id) < 0 {
 			winners = append(winners, r)
