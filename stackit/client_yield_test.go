@@ -306,3 +306,26 @@ func TestThePauseShrinksWithSpeed(t *testing.T) {
 		}
 	})
 }
+
+func TestACallThatDoesNotBlockReturnsInTimeBehindADelete(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.reconfigure(func(c *stackit.Config) { c.RequestTimeout = 5 * time.Minute })
+		spec := w.spec("a")
+		spec.SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"}).Name}
+		old := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "old"})
+		w.Inject(fake.Fault{Op: fake.OpDeleteSecurityGroup, Effect: fake.Delay(4 * time.Minute)})
+		w.Inject(fake.Fault{Op: fake.OpListAvailabilityZones, Effect: fake.RateLimit(0)})
+		concurrently(3, func(i int) {
+			time.Sleep(time.Duration(i) * time.Second)
+			switch i {
+			case 0:
+				assert.NoError(t, w.client.DeleteSecurityGroup(w.ctx, old.ID))
+			case 1:
+				took := elapsed(func() { assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrRateLimited) })
+				assert.Equal(t, time.Minute, took)
+			case 2:
+				assert.ErrorIs(t, errOf(w.client.ListZones(w.ctx)), stackit.ErrRateLimited)
+			}
+		})
+	})
+}

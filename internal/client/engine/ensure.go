@@ -207,7 +207,7 @@ func (c *Collection[R]) findOrCreate(ctx context.Context, try *transport.Try, sp
 	}
 	c.forgetDeletion(spec.Name)
 	start := time.Now()
-	if err := c.engine.awaitDeletes(ctx, &entry.Claim, spec.Uses); err != nil {
+	if err := c.awaitDeletes(ctx, &entry.Claim, spec.Uses); err != nil {
 		entry.Refused(false)
 		return r, wasFound, err
 	}

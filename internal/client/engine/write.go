@@ -44,7 +44,7 @@ func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref
 	claim, release := c.engine.memory.ledger.Claim(uses)
 	defer release()
 	// This precedes the lock, or a delete that hangs would hold up every write to the resource.
-	if err := c.engine.awaitDeletes(ctx, claim, uses); err != nil {
+	if err := c.awaitDeletes(ctx, claim, uses); err != nil {
 		return err
 	}
 	ctx, unlock, err := c.Lock(transport.WithTimeSpent(ctx, time.Since(start)), id)
@@ -62,14 +62,14 @@ func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref
 
 // awaitDeletes waits for the deletes that came before a claim. It then returns ErrNotReady if
 // a delete without a response can still take something that the claim is for.
-func (e *Engine) awaitDeletes(ctx context.Context, claim *ledger.Claim, uses []ledger.Ref) error {
-	if err := claim.AwaitDeletes(ctx); err != nil {
+func (c *Collection[R]) awaitDeletes(ctx context.Context, claim *ledger.Claim, uses []ledger.Ref) error {
+	if err := c.engine.pipeline.Queue(ctx, c.store.Kind, claim.AwaitDeletes); err != nil {
 		return err
 	}
 	for _, ref := range uses {
-		err := e.requireNoLostDelete(ref)
+		err := c.engine.requireNoLostDelete(ref)
 		if ref.Alias() != "" {
-			err = e.requireNoLostDeleteOfAlias(ctx, ref)
+			err = c.engine.requireNoLostDeleteOfAlias(ctx, ref)
 		}
 		if err != nil {
 			return err
