@@ -59,7 +59,7 @@ func (w *world) observe(_ context.Context, op stackit.Operation) {
 	if *trace {
 		w.note("%s %s, after %s: %v", op.Name, op.Resource, op.Duration.Round(time.Millisecond), op.Err)
 	}
-	if op.Duration > callLimit {
+	if op.Duration > callLimit && op.Duration > callLimit+w.pausesSince(time.Now().Add(-op.Duration)) {
 		w.problem("hang: %s of %s took more than %s: %v", op.Name, op.Resource, callLimit, op.Err)
 	}
 	if op.Err == nil {
@@ -67,6 +67,19 @@ func (w *world) observe(_ context.Context, op stackit.Operation) {
 		defer w.mu.Unlock()
 		w.succeeded[op.Name] = true
 	}
+}
+
+// longestPause is the most that the client may pause after one 429.
+const longestPause = 90 * time.Second
+
+// pausesSince returns for how long a rate limit may have held up a call that blocks.
+func (w *world) pausesSince(start time.Time) (total time.Duration) {
+	for _, call := range w.cloud.Calls() {
+		if call.Status == http.StatusTooManyRequests && call.Time.After(start) {
+			total += longestPause
+		}
+	}
+	return total
 }
 
 func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {

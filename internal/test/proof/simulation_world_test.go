@@ -15,7 +15,7 @@ import (
 	"github.com/stackit-machinery/machinery/stackit"
 )
 
-// callLimit is the virtual time within which every call must return.
+// callLimit is the virtual time within which every call must return, apart from its pauses after a 429.
 const callLimit = 15 * time.Minute
 
 // The zones. A boot in fullZone fails.
