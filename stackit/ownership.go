@@ -2,6 +2,7 @@ package stackit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/stackit-machinery/machinery/internal/client/labels"
@@ -36,6 +37,18 @@ func (o owner) matchesByLabels(s ledger.Summary) bool {
 
 func (o owner) matchesByName(s ledger.Summary) bool {
 	return o.name != "" && s.Name == o.name && !labels.ShareKey(s.Labels, o.labels)
+}
+
+// requireStillOwned returns ErrConflict if a resource has lost the labels or the name that made it the owner's.
+func (o owner) requireStillOwned(was, now ledger.Summary) error {
+	if now.ID == o.serverID || o.matchesByLabels(now) || o.matchesByName(was) && o.matchesByName(now) {
+		return nil
+	}
+	return errChangedSinceFound("it no longer has the identity or the name")
+}
+
+func errChangedSinceFound(reason string) error {
+	return fmt.Errorf("%w: it has changed since it was found, and stays: %s", ErrConflict, reason)
 }
 
 // judge decides whether a server belongs to the owner. If that depends on the server's NICs, it searches

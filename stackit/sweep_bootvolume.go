@@ -126,7 +126,7 @@ func (p *sweepPlanner) removeBootVolumes(ctx context.Context, drive engine.Drive
 		Began: p.began,
 		Confirm: func(_ context.Context, now *Volume) error {
 			if p.keep.has(now.ID, now.Name) {
-				return errChangedSincePlan(onKeepList)
+				return errChangedSinceFound(onKeepList)
 			}
 			return nil
 		},

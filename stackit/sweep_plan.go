@@ -168,13 +168,9 @@ func (p *sweepPlanner) confirm(ctx context.Context, now resource) (err error) {
 		reason, err = p.holdsKeptPartNow(ctx, server)
 	}
 	if reason != "" {
-		return errChangedSincePlan(reason)
+		return errChangedSinceFound(reason)
 	}
 	return err
-}
-
-func errChangedSincePlan(reason string) error {
-	return fmt.Errorf("%w: it has changed since the plan was made, and stays: %s", ErrConflict, reason)
 }
 
 // reasonToSpare returns a resource's own reason to stay, or "".

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
@@ -15,6 +16,30 @@ type leftover struct {
 	*engine.Deletion
 	// holder is the device that it is attached to, if any.
 	holder string
+}
+
+func newLeftover[R resource](p *teardownPass, c *engine.Collection[R], listed R, holder string) leftover {
+	d := c.NewDeletion(listed, engine.DeleteOptions[R]{
+		Began:     p.began,
+		WasListed: true,
+		Confirm:   func(ctx context.Context, now R) error { return p.confirmLeftover(ctx, listed, now) },
+	})
+	return leftover{d, holder}
+}
+
+// confirmLeftover runs just before each attempt to delete one.
+func (p *teardownPass) confirmLeftover(ctx context.Context, listed, now resource) error {
+	if err := p.owner().requireStillOwned(listed.summary(), now.summary()); err != nil {
+		return err
+	}
+	if p.parts[now.summary().ID] || time.Now().Before(p.staleAt) {
+		return nil
+	}
+	hasNamesake, err := p.hasNamesake(ctx)
+	if hasNamesake {
+		return errChangedSinceFound("another server now has the identity or the name")
+	}
+	return err
 }
 
 // removeLeftovers runs once the machine's servers are gone.
@@ -118,8 +143,7 @@ func (p *teardownPass) leftoverNICs(ctx context.Context) (found []leftover, err 
 	for _, nic := range nics {
 		matches := p.owner().matchesByLabels(nic.summary()) || p.owner().matchesByName(nic.summary())
 		if matches && !nic.belongsToNetwork() {
-			d := p.nics.NewDeletion(nic, engine.DeleteOptions[*NIC]{Began: p.began, WasListed: true})
-			found = append(found, leftover{d, nic.ServerID})
+			found = append(found, newLeftover(p, p.nics, nic, nic.ServerID))
 		}
 	}
 	return found, p.networks.IgnoreNotFound(err)
@@ -133,8 +157,7 @@ func (p *teardownPass) leftoverVolumes(ctx context.Context) (found []leftover, e
 	for _, volume := range volumes {
 		if p.owner().matchesByName(volume.summary()) {
 			delete(p.bootVolumes, volume.ID) // Its name finds it.
-			d := p.volumes.NewDeletion(volume, engine.DeleteOptions[*Volume]{Began: p.began, WasListed: true})
-			found = append(found, leftover{d, volume.ServerID})
+			found = append(found, newLeftover(p, p.volumes, volume, volume.ServerID))
 		}
 	}
 	return found, err

@@ -63,6 +63,8 @@ type teardownPass struct {
 	search *nicSearch
 	// began is when the caller's call did.
 	began time.Time
+	// staleAt is when what the pass has read first becomes too old to act on.
+	staleAt time.Time
 
 	progress engine.Progress
 	// sawPending is whether a create was pending during a search. That it is resolved a
@@ -100,6 +102,7 @@ func (b *backend) teardownServer(ctx context.Context, drive engine.Driver, t Tea
 			teardownRecord: record,
 			search:         b.searchNICs(t.NetworkID),
 			began:          began,
+			staleAt:        time.Now().Add(b.engine.Timing.MaxReadAge),
 			undecided:      map[string]error{},
 		}
 		p.recordGone(previous.Deletions)

@@ -21,7 +21,7 @@ func (p *teardownPass) removeServers(ctx context.Context) error {
 	var toUntarget []*Server
 	var deletions []*engine.Deletion
 	for _, server := range servers {
-		d := p.servers.NewDeletion(server, engine.DeleteOptions[*Server]{Began: p.began})
+		d := p.newServerDeletion(server)
 		// Another caller's attempts count too, but that caller may have had other pools.
 		if d.WillSend() || !p.untargeted[server.ID] {
 			isReady, err := p.recordParts(ctx, server)
@@ -45,6 +45,17 @@ func (p *teardownPass) removeServers(ctx context.Context) error {
 		failures = append(failures, withResource(kind.Server, d.ID(), p.advance(ctx, d)))
 	}
 	return errors.Join(failures...)
+}
+
+func (p *teardownPass) newServerDeletion(server *Server) *engine.Deletion {
+	options := engine.DeleteOptions[*Server]{Began: p.began}
+	if p.ServerID == "" {
+		options.ConfirmFrom = p.staleAt
+		options.Confirm = func(_ context.Context, now *Server) error {
+			return p.owner().requireStillOwned(server.summary(), now.summary())
+		}
+	}
+	return p.servers.NewDeletion(server, options)
 }
 
 // maxRefusedSearches is how often a 403 is retried before a failed server's NICs count as unknown.

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/pools"
+	"github.com/stackit-machinery/machinery/internal/wire/kind"
 	"github.com/stackit-machinery/machinery/internal/wire/nlb"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
 )
@@ -15,7 +17,8 @@ import (
 // removeTargets takes the servers out of the teardown's pools. It returns false while an earlier
 // write may still bring one back.
 func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) (areOut bool, _ error) {
-	edit := pools.Edit{KeepLast: true, Confirm: targetCheck{backend: p.backend, machine: servers, networkID: p.NetworkID}.confirm}
+	check := targetCheck{backend: p.backend, machine: servers, owner: p.owner(), staleAt: p.staleAt}
+	edit := pools.Edit{KeepLast: true, Confirm: check.confirm}
 	for _, server := range servers {
 		edit.Remove = append(edit.Remove, addressesOf(server.NICs)...)
 	}
@@ -46,13 +49,15 @@ func (p *teardownPass) removeTargets(ctx context.Context, servers []*Server) (ar
 // servers. Once a server is gone, its address can pass to one that is added to the same pool.
 type targetCheck struct {
 	*backend
-	machine   []*Server
-	networkID string
+	machine []*Server
+	owner   owner
+	// staleAt is when the servers' labels and names must be read again.
+	staleAt time.Time
 }
 
 // confirm is a [pools.Edit.Confirm].
 func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addrs []netip.Addr) (confirmed []netip.Addr, err error) {
-	search := c.searchNICs(c.networkID)
+	search := c.searchNICs(c.owner.networkID)
 	for _, was := range c.machine {
 		server, err := c.reread(ctx, was)
 		if errors.Is(err, ErrServerNotFound) {
@@ -84,13 +89,22 @@ func (c targetCheck) confirm(ctx context.Context, balancerNetworkID string, addr
 	return confirmed, nil
 }
 
-// reread returns the server without NICs, so that a search reads them anew. That read proves
-// that a server which had booted still exists, so it needs no other.
+// reread returns the server with no NICs but those that it shows now, if it is still the owner's.
 func (c targetCheck) reread(ctx context.Context, was *Server) (*Server, error) {
-	if !was.hasBooted() {
-		return c.servers.Get(ctx, was.ID)
+	servers := c.servers
+	switch {
+	case c.owner.serverID == "" && !time.Now().Before(c.staleAt):
+		// One request shows both the labels and the NICs. In an overload two seldom pass in a row.
+		servers = c.serversWithNICs
+	case was.hasBooted():
+		// The read of its NICs will prove that it still exists.
+		return &Server{ID: was.ID, Name: was.Name, Status: was.Status}, nil
 	}
-	return &Server{ID: was.ID, Name: was.Name, Status: was.Status}, nil
+	now, err := servers.Get(ctx, was.ID)
+	if err != nil {
+		return nil, err
+	}
+	return now, withResource(kind.Server, was.ID, c.owner.requireStillOwned(was.summary(), now.summary()))
 }
 
 // attachedNICs returns the NICs in a network that have a server.

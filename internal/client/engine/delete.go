@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/ledger"
 	"github.com/stackit-machinery/machinery/internal/wire/sentinel"
@@ -13,7 +14,7 @@ import (
 
 // Delete starts a deletion. It succeeds if the resource does not exist, or is being deleted.
 func (c *Collection[R]) Delete(ctx context.Context, id string) error {
-	return c.unlessPending(ctx, id, func() error { return c.sendDelete(ctx, Summary{ID: id}, nil) })
+	return c.unlessPending(ctx, id, func() error { return c.sendDelete(ctx, Summary{ID: id}, DeleteOptions[R]{}) })
 }
 
 // unlessPending runs a delete, or a wait for one. If the ID is a name, and an earlier create of
@@ -38,15 +39,9 @@ func (c *Collection[R]) unlessPending(ctx context.Context, id string, run func()
 	return ErrCreatePending
 }
 
-// deleteIf is sendDelete for a [Deletion], which reads the resource until it is gone. So it need
-// not wait to see whether a 404 is true.
-func (c *Collection[R]) deleteIf(ctx context.Context, known Summary, confirm func(context.Context, R) error) error {
-	return c.sendDelete(transport.WithReadBack(ctx), known, confirm)
-}
-
-// sendDelete sends a delete. If confirm is set, it reads the resource before each attempt, under
-// its lock, and gives up with confirm's error.
-func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm func(context.Context, R) error) error {
+// sendDelete sends a delete. It runs the options' Confirm before each attempt, under the resource's
+// lock, and gives up with its error.
+func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, options DeleteOptions[R]) error {
 	id := known.ID
 	ctx, unlock, err := c.Lock(ctx, id)
 	if err != nil {
@@ -64,12 +59,12 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 			// only a read resolves.
 			_, _ = read()
 		}
-		if confirm != nil {
+		if options.Confirm != nil && !time.Now().Before(options.ConfirmFrom) {
 			r, err := read()
 			if err != nil {
 				return err
 			}
-			if err := confirm(ctx, r); err != nil {
+			if err := options.Confirm(ctx, r); err != nil {
 				return err
 			}
 		}
@@ -77,7 +72,7 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, confirm f
 			return err
 		}
 		deleteCtx := ctx
-		if confirm != nil {
+		if options.Confirm != nil {
 			deleteCtx = transport.WithCheckedDelete(ctx, try)
 		}
 		err := c.engine.TrackDelete(deleteCtx, c.store.Kind, id, func(ctx context.Context) error {

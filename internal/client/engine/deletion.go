@@ -48,6 +48,8 @@ type DeleteOptions[R any] struct {
 	ReadAt time.Time
 	// Confirm, if set, gets a new read before each attempt, and returns an error to spare the resource.
 	Confirm func(context.Context, R) error
+	// ConfirmFrom, if set, is when the caller's own read becomes too old. Earlier attempts skip Confirm and its read.
+	ConfirmFrom time.Time
 	// Identity is for a kind whose ID is a name. A resource without these labels is a successor.
 	Identity labels.Set
 	// WasListed is whether the resource comes from a list. It is then gone once no list shows it.
@@ -98,11 +100,13 @@ func (c *Collection[R]) NewDeletion(r R, options DeleteOptions[R]) *Deletion {
 		}
 		return nil
 	}
-	confirm := options.Confirm
 	if len(options.Identity) > 0 {
-		confirm = func(_ context.Context, now R) error { return requireSame(now) }
+		options.Confirm = func(_ context.Context, now R) error { return requireSame(now) }
 	}
-	d.send = func(ctx context.Context) error { return c.deleteIf(ctx, d.last, confirm) }
+	d.send = func(ctx context.Context) error {
+		// The resource is read until it is gone, so there is no need to see whether a 404 is true.
+		return c.sendDelete(transport.WithReadBack(ctx), d.last, options)
+	}
 	update := func(read func() (R, error)) error {
 		askedAt := time.Now()
 		now, err := read()

@@ -24,6 +24,8 @@ type Timing struct {
 	EvidenceTimeout time.Duration
 	// GhostMemory is how long a list may still show a resource that is gone.
 	GhostMemory time.Duration
+	// MaxReadAge is how old a read may be when a delete rests on it.
+	MaxReadAge time.Duration
 
 	// twinPatience is how long the maker of the oldest twin waits for the others to go. That is
 	// enough for a list's lag and the next poll, and ends before a boot does.
@@ -56,6 +58,7 @@ func NewTiming(pollInterval, waitTimeout, createMemory time.Duration, f speed.Fa
 		EvidenceTimeout: f.Real(5 * time.Minute),
 		GhostMemory:     f.Real(10 * time.Minute),
 		ListLag:         f.Real(30 * time.Second),
+		MaxReadAge:      f.Real(5 * time.Second),
 		twinPatience:    f.Real(30 * time.Second),
 		raceTime:        f.Real(2 * time.Minute),
 		withdrawalTime:  f.Real(10 * time.Minute),
