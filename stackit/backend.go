@@ -63,6 +63,7 @@ func newBackend(config Config, pipeline *transport.Pipeline, shared *sharedState
 
 	b.pools = pools.NewEditor(pools.Options{
 		API:             b.nlb,
+		Pipeline:        pipeline,
 		Locks:           b.balancers,
 		Scope:           b.balancers.Scope,
 		Memory:          &shared.pools,

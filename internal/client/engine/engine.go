@@ -36,6 +36,7 @@ type Pipeline interface {
 	Pause(*kind.Kind) time.Duration
 	UptimeSince(*kind.Kind, time.Time) time.Duration
 	Queue(ctx context.Context, k *kind.Kind, wait func(context.Context) error) error
+	AwaitOthers(ctx context.Context, wait func(context.Context) error) error
 }
 
 // An Engine is what the Collections of one client have in common.

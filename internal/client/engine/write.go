@@ -17,7 +17,7 @@ func (e *Engine) Lock(ctx context.Context, key ledger.Key) (locked context.Conte
 	if err := e.pipeline.AwaitToken(ctx, key.Kind()); err != nil {
 		return ctx, nil, err
 	}
-	err = e.pipeline.Queue(ctx, key.Kind(), func(ctx context.Context) (err error) {
+	err = e.pipeline.AwaitOthers(ctx, func(ctx context.Context) (err error) {
 		unlock, err = e.memory.ledger.Lock(ctx, key)
 		return err
 	})
@@ -63,7 +63,7 @@ func (c *Collection[R]) Modify(ctx context.Context, id string, uses []ledger.Ref
 // awaitDeletes waits for the deletes that came before a claim. It then returns ErrNotReady if
 // a delete without a response can still take something that the claim is for.
 func (c *Collection[R]) awaitDeletes(ctx context.Context, claim *ledger.Claim, uses []ledger.Ref) error {
-	if err := c.engine.pipeline.Queue(ctx, c.store.Kind, claim.AwaitDeletes); err != nil {
+	if err := c.engine.pipeline.AwaitOthers(ctx, claim.AwaitDeletes); err != nil {
 		return err
 	}
 	for _, ref := range uses {

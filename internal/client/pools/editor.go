@@ -37,7 +37,12 @@ type API interface {
 	Get(ctx context.Context, name string) (*nlb.Balancer, error)
 	ReplacePool(ctx context.Context, try *transport.Try, balancer string, pool nlb.Pool) error
 	Replace(ctx context.Context, try *transport.Try, edited *nlb.Balancer) (*nlb.Balancer, error)
+}
+
+// A Pipeline is the part of [transport.Pipeline] that an Editor uses.
+type Pipeline interface {
 	Retry(ctx context.Context, f func(*transport.Try) error) error
+	AwaitOthers(ctx context.Context, wait func(context.Context) error) error
 }
 
 // A Locker has the lock that every write to a balancer takes, under the balancer's name.
@@ -47,8 +52,9 @@ type Locker interface {
 
 // Options are what an Editor needs.
 type Options struct {
-	API   API
-	Locks Locker
+	API      API
+	Pipeline Pipeline
+	Locks    Locker
 	// Scope is that of the balancers.
 	Scope ledger.Scope
 	// Tenant names the key and the project, to which a refusal applies.
@@ -104,15 +110,21 @@ func (e *Editor) Edit(ctx context.Context, ref Ref, edit Edit) (Result, error) {
 	}
 }
 
-func (e *Editor) joinRound(ctx context.Context, ref Ref, edit Edit) (Result, error) {
+func (e *Editor) joinRound(ctx context.Context, ref Ref, edit Edit) (result Result, err error) {
 	edit.queuedAt = time.Now()
-	return e.rounds.Do(ctx, ref, edit, func(ctx context.Context) (func(), error) {
+	admit := func(ctx context.Context) (func(), error) {
 		if err := batch.Sleep(ctx, gatherTime); err != nil {
 			return nil, err
 		}
-		_, unlock, err := e.Locks.Lock(ctx, ref.LoadBalancer)
+		// The round waits for as long as any of its callers does, and not only its first.
+		_, unlock, err := e.Locks.Lock(transport.WithBlockingCall(ctx), ref.LoadBalancer)
 		return unlock, err
+	}
+	err = e.Pipeline.AwaitOthers(ctx, func(ctx context.Context) (err error) {
+		result, err = e.rounds.Do(ctx, ref, edit, admit)
+		return err
 	})
+	return result, err
 }
 
 // Get returns a pool as the API has it.
@@ -165,7 +177,7 @@ func (e *Editor) write(ctx context.Context, ref Ref, calls []*call, waited time.
 	r := round{Editor: e, ref: ref, calls: calls, outcomes: map[*call]outcome{}}
 	shared := transport.OnBehalfOf(ctx, batch.Contexts(calls))
 	shared = transport.WithTimeSpent(shared, waited)
-	err := e.API.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
+	err := e.Pipeline.Retry(shared, func(try *transport.Try) error { return r.attempt(shared, try) })
 	if sentinel.IsAny(err, sentinel.ErrInvalid, sentinel.ErrQuotaExceeded) && len(calls) > 1 && *splitsLeft > 0 {
 		// The API has refused one caller's edit, or the edits together. Split the round, so that the valid edits
 		// still succeed.

@@ -25,7 +25,6 @@ var ref = Ref{"lb", "api"}
 
 // A stub is one balancer, in the network "own", with one pool.
 type stub struct {
-	*transport.Pipeline
 	pool   nlb.Pool
 	status v2api.LoadBalancerStatus
 	writes int
@@ -62,12 +61,10 @@ var a, b = target("a", 1), target("b", 2)
 // withEditor runs test on a pool that has the targets a and b.
 func withEditor(t *testing.T, test func(*testing.T, *Editor, *stub)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &stub{
-			Pipeline: transport.New(transport.Options{RetryTimeout: time.Minute}),
-			pool:     nlb.Pool{Name: &ref.Pool, Targets: []nlb.Target{b.ApplyTo(nlb.Target{}), a.ApplyTo(nlb.Target{})}},
-		}
+		s := &stub{pool: nlb.Pool{Name: &ref.Pool, Targets: []nlb.Target{b.ApplyTo(nlb.Target{}), a.ApplyTo(nlb.Target{})}}}
+		pipeline := transport.New(transport.Options{RetryTimeout: time.Minute})
 		scope := new(ledger.Ledger).Scope(ledger.Owner{}, kind.LoadBalancer, ledger.Lag{})
-		test(t, NewEditor(Options{API: s, Locks: new(locker), Scope: scope, Memory: &Memory{}}), s)
+		test(t, NewEditor(Options{API: s, Pipeline: pipeline, Locks: new(locker), Scope: scope, Memory: &Memory{}}), s)
 	})
 }
 

@@ -40,11 +40,6 @@ func New(pipeline *transport.Pipeline, rechecker kind.Rechecker, endpoint, proje
 	}
 }
 
-// Retry is [transport.Pipeline.Retry].
-func (c *Client) Retry(ctx context.Context, f func(*transport.Try) error) error {
-	return c.pipeline.Retry(ctx, f)
-}
-
 // SendRaw sends a user's own request to a path within the project's region.
 func (c *Client) SendRaw(ctx context.Context, raw transport.Raw) error {
 	return c.pipeline.SendRaw(ctx, c.rechecker, transport.LoadBalancer, c.projectURL, raw, c.explained)

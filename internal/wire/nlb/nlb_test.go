@@ -66,7 +66,7 @@ func TestAnUpdateWritesBackAllButWhatTheCloudOwns(t *testing.T) {
 			assert.JSONEq(t, head+c.written+"}", string(body), name)
 			return http.StatusOK, `{"name":"lb"}`
 		})
-		require.NoError(t, client.Retry(t.Context(), func(try *transport.Try) error {
+		require.NoError(t, client.pipeline.Retry(t.Context(), func(try *transport.Try) error {
 			_, err := client.Replace(t.Context(), try, parse(t, head+c.read+"}"))
 			return err
 		}))

@@ -71,34 +71,60 @@ func (p *Pipeline) awaitTurnInTime(ctx context.Context, req Request, t *ticket) 
 	return p.queue(ctx, req.Service, func(ctx context.Context) error { return p.awaitTurn(ctx, req, t) })
 }
 
-// Queue runs a wait behind other callers of a kind's API. Those may block for as long as the process
+// Queue runs a wait behind other requests to a kind's API. Those may be held for as long as the process
 // yields, so the wait of a call that does not block then ends at its deadline, with ErrRateLimited.
 func (p *Pipeline) Queue(ctx context.Context, k *kind.Kind, wait func(context.Context) error) error {
 	return p.queue(ctx, serviceOf(k), wait)
 }
 
 func (p *Pipeline) queue(ctx context.Context, service Service, wait func(context.Context) error) error {
-	if isBlocking(ctx) {
-		return wait(ctx)
-	}
-	limited, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	var endIfYielding func()
-	endIfYielding = func() {
-		if p.pause(service).IsLong {
-			cancel(errPaused)
-		} else if limited.Err() == nil {
-			// So far this is the process's own queue.
-			time.AfterFunc(p.options.Speed.Real(time.Second), endIfYielding)
-		}
-	}
-	overdue := time.AfterFunc(time.Until(p.endOfCall(ctx)), endIfYielding)
-	defer overdue.Stop()
-	err := wait(limited)
-	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(limited), errPaused) {
+	isPaused := func() bool { return p.pause(service).IsLong }
+	wasCutShort, err := p.waitInTime(ctx, isPaused, wait)
+	if wasCutShort {
 		return p.withheldByPause(service)
 	}
 	return err
+}
+
+// AwaitOthers is [Pipeline.Queue] for a wait on other callers' work, such as for a lock. That work can use
+// either API, and can include this caller's own write.
+func (p *Pipeline) AwaitOthers(ctx context.Context, wait func(context.Context) error) error {
+	isPaused := func() bool { return p.pause(p.mostLimited()).IsLong }
+	wasCutShort, err := p.waitInTime(ctx, isPaused, wait)
+	if wasCutShort {
+		return p.withPause(p.mostLimited(), &Error{Kinds: []error{sentinel.ErrRateLimited}, Cause: errPaused})
+	}
+	return err
+}
+
+// mostLimited returns the API with the longer pause.
+func (p *Pipeline) mostLimited() Service {
+	if p.pause(LoadBalancer).Length > p.pause(IaaS).Length {
+		return LoadBalancer
+	}
+	return IaaS
+}
+
+// waitInTime cancels the wait of a call that does not block, once its deadline has passed and isPaused is true.
+func (p *Pipeline) waitInTime(ctx context.Context, isPaused func() bool, wait func(context.Context) error) (wasCutShort bool, _ error) {
+	if isBlocking(ctx) {
+		return false, wait(ctx)
+	}
+	limited, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var endIfPaused func()
+	endIfPaused = func() {
+		if isPaused() {
+			cancel(errPaused)
+		} else if limited.Err() == nil {
+			// So far this is the process's own queue.
+			time.AfterFunc(p.options.Speed.Real(time.Second), endIfPaused)
+		}
+	}
+	overdue := time.AfterFunc(time.Until(p.endOfCall(ctx)), endIfPaused)
+	defer overdue.Stop()
+	err := wait(limited)
+	return errors.Is(err, context.Canceled) && errors.Is(context.Cause(limited), errPaused), err
 }
 
 func (p *Pipeline) withheldByPause(service Service) error {
