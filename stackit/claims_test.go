@@ -126,3 +126,30 @@ func TestAWriteThatWaitsForADeleteHoldsNoLock(t *testing.T) {
 		})
 	})
 }
+
+func TestADeleteDoesNotRestOnAReadFromBeforeAClaimEnded(t *testing.T) {
+	simulateEach(t, fake.Options{}, map[string]func(w *world, nicID string) error{
+		"DeleteNIC": func(w *world, nicID string) error { return w.client.DeleteNIC(w.ctx, nicID) },
+		"a teardown": func(w *world, _ string) error {
+			return errOf(w.client.AdvanceServerTeardown(w.ctx, stackit.Teardown{Identity: identity("old"), NetworkID: w.network}))
+		},
+	}, func(t *testing.T, w *world, remove func(*world, string) error) {
+		nic, _, err := w.client.EnsureNIC(w.ctx, stackit.NICSpec{Identity: identity("old"), NetworkID: w.network})
+		require.NoError(t, err)
+		spec := w.spec("a")
+		spec.NetworkID = ""
+		spec.NICIDs = []string{nic.ID}
+		// The server is made while the reply that shows its NIC detached is on its way.
+		w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.Delay(5 * time.Second)})
+		concurrently(2, func(i int) {
+			if i == 0 {
+				assert.NoError(t, errOf(w.client.EnsureServer(w.ctx, spec)))
+				return
+			}
+			time.Sleep(time.Second)
+			w.Inject(fake.Fault{Op: fake.OpGetProjectNIC, Count: 1, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
+			_ = remove(w, nic.ID)
+		})
+		assert.Empty(t, w.Calls(fake.OpDeleteNic))
+	})
+}

@@ -53,6 +53,11 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, options D
 	ctx = transport.WithOwnTally(ctx)
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
 		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
+		// This precedes the read, which must show what a claim that has ended has attached. Later
+		// claims wait for this delete.
+		if err := c.requireUnclaimed(ctx, id, read); err != nil {
+			return err
+		}
 		if c.Scope.ReadLagLeft(id) > 0 || c.Scope.HasLost() && c.store.Recall == nil {
 			// A read can end the doubt about a new resource, so that a 404 for the delete needs no
 			// second look. And if a create's response was lost, this may be its resource, which
@@ -67,9 +72,6 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, options D
 			if err := options.Confirm(ctx, r); err != nil {
 				return err
 			}
-		}
-		if err := c.requireUnclaimed(ctx, id, read); err != nil {
-			return err
 		}
 		deleteCtx := ctx
 		if options.Confirm != nil {
