@@ -22,6 +22,23 @@ func (w *world) othersUseTheLimit(share float64) (lift func()) {
 	return w.Inject(fake.Fault{Probability: share, Effect: fake.RateLimit(0)})
 }
 
+// An api is a read that a test can have refused, to make one API pause.
+type api struct {
+	op   fake.Op
+	read func(*world) error
+}
+
+var (
+	iaasAPI     = api{fake.OpListAvailabilityZones, func(w *world) error { return errOf(w.client.ListZones(w.ctx)) }}
+	balancerAPI = api{fake.OpListLoadBalancers, func(w *world) error { return errOf(w.client.ListLoadBalancers(w.ctx, stackit.Filter{All: true})) }}
+)
+
+// makePause returns once the API's pause has grown long.
+func (w *world) makePause(a api) {
+	w.Inject(fake.Fault{Op: a.op, Effect: fake.RateLimit(0)})
+	assert.ErrorIs(w.t, a.read(w), stackit.ErrRateLimited)
+}
+
 func TestAProcessYieldsWhileOthersUseUpTheLimit(t *testing.T) {
 	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
 		id := w.SeedServer(w.spec("a")).ID
@@ -308,13 +325,12 @@ func TestThePauseShrinksWithSpeed(t *testing.T) {
 }
 
 func TestACallThatDoesNotBlockReturnsInTimeBehindADelete(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulateEach(t, fake.Options{}, map[string]api{"IaaS": iaasAPI, "balancers": balancerAPI}, func(t *testing.T, w *world, paused api) {
 		w.reconfigure(func(c *stackit.Config) { c.RequestTimeout = 5 * time.Minute })
 		spec := w.spec("a")
 		spec.SecurityGroups = []string{w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "nodes"}).Name}
 		old := w.SeedSecurityGroup(stackit.SecurityGroupSpec{Name: "old"})
 		w.Inject(fake.Fault{Op: fake.OpDeleteSecurityGroup, Effect: fake.Delay(4 * time.Minute)})
-		w.Inject(fake.Fault{Op: fake.OpListAvailabilityZones, Effect: fake.RateLimit(0)})
 		concurrently(3, func(i int) {
 			time.Sleep(time.Duration(i) * time.Second)
 			switch i {
@@ -324,8 +340,21 @@ func TestACallThatDoesNotBlockReturnsInTimeBehindADelete(t *testing.T) {
 				took := elapsed(func() { assert.ErrorIs(t, errOf(w.client.EnsureServer(w.ctx, spec)), stackit.ErrRateLimited) })
 				assert.Equal(t, time.Minute, took)
 			case 2:
-				assert.ErrorIs(t, errOf(w.client.ListZones(w.ctx)), stackit.ErrRateLimited)
+				w.makePause(paused)
 			}
 		})
+	})
+}
+
+func TestAPauseDoesNotCutShortAWriteThatHasBeenSent(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		w.SeedLoadBalancer(w.balancerSpec(target("x", 1)))
+		w.reconfigure(func(c *stackit.Config) { c.RequestTimeout = 5 * time.Minute })
+		w.makePause(iaasAPI)
+		time.Sleep(10 * time.Second) // The pacer's next turn is then free.
+		// The write is under way when the call's minute is over.
+		w.Inject(fake.Fault{Op: fake.OpGetLoadBalancer, Count: 1, Effect: fake.Delay(59 * time.Second)})
+		w.Inject(fake.Fault{Op: fake.OpUpdateLoadBalancer, AfterCommit: true, Effect: fake.Delay(2200 * time.Millisecond)})
+		assert.NoError(t, errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("y", 2)})))
 	})
 }

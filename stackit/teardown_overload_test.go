@@ -14,30 +14,22 @@ func TestACallThatDoesNotBlockReturnsInTimeBehindATeardown(t *testing.T) {
 	teardown := stackit.Teardown{Identity: identity("a"), Pools: []stackit.PoolRef{pool}}
 	advance := func(w *world) error { return errOf(w.client.AdvanceServerTeardown(w.ctx, teardown)) }
 	add := func(w *world) error { return errOf(w.client.AddTargets(w.ctx, pool, []stackit.Target{target("y", 2)})) }
-	// Each of these makes one API pause.
-	refuseIaaS := func(w *world) error {
-		w.Inject(fake.Fault{Op: fake.OpListAvailabilityZones, Effect: fake.RateLimit(0)})
-		return errOf(w.client.ListZones(w.ctx))
-	}
-	refuseBalancers := func(w *world) error {
-		w.Inject(fake.Fault{Op: fake.OpListLoadBalancers, Effect: fake.RateLimit(0)})
-		return errOf(w.client.ListLoadBalancers(w.ctx, stackit.Filter{All: true}))
-	}
 	type wait struct {
-		call, refuse func(*world) error
+		call   func(*world) error
+		paused api
 		// starts has a time for each call, from when the teardown began.
 		starts []time.Duration
 	}
 	simulateEach(t, fake.Options{}, map[string]wait{
-		"for the teardown's lock":           {advance, refuseBalancers, []time.Duration{time.Second}},
-		"for the balancer's lock":           {add, refuseIaaS, []time.Duration{time.Second}},
-		"for a write that it shares":        {add, refuseBalancers, []time.Duration{time.Millisecond}},
-		"with a caller that runs out first": {add, refuseBalancers, []time.Duration{time.Second, 30 * time.Second}},
+		"for the teardown's lock":           {advance, balancerAPI, []time.Duration{time.Second}},
+		"for the balancer's lock":           {add, iaasAPI, []time.Duration{time.Second}},
+		"for a write that it shares":        {add, balancerAPI, []time.Duration{time.Millisecond}},
+		"with a caller that runs out first": {add, balancerAPI, []time.Duration{time.Second, 30 * time.Second}},
 	}, func(t *testing.T, w *world, c wait) {
 		w.reconfigure(func(c *stackit.Config) { c.RequestTimeout = 5 * time.Minute })
 		w.SeedLoadBalancer(w.balancerSpec(targetOf(w.SeedServer(w.spec("a"))), target("x", 1)))
 		w.Inject(fake.Fault{Op: fake.OpGetLoadBalancer, Count: 1, Effect: fake.Delay(4 * time.Minute)})
-		time.AfterFunc(2*time.Second, func() { assert.ErrorIs(t, c.refuse(w), stackit.ErrRateLimited) })
+		time.AfterFunc(2*time.Second, func() { w.makePause(c.paused) })
 		for _, start := range c.starts {
 			time.AfterFunc(start, func() {
 				took := elapsed(func() { assert.ErrorIs(t, c.call(w), stackit.ErrRateLimited) })

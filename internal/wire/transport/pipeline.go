@@ -151,6 +151,9 @@ func (p *Pipeline) attempt(ctx context.Context, loop *retryLoop, req Request) er
 		}
 		defer p.gate.slots.release(t.slot)
 		defer p.allowForSpeed(loop, time.Now())
+		if t.slot.isWrite {
+			defer TallyOf(ctx).beginWrite()()
+		}
 		r, err := p.sendWithToken(ctx, loop, req, t)
 		p.record(ctx, req, t, r, err)
 		if req.Method == http.MethodDelete && MayHaveApplied(err) {

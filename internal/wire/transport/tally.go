@@ -28,6 +28,8 @@ type Tally struct {
 	// breaker, a long pause or a long Retry-After last held one back.
 	served, servedBeforeHold int
 	hasLostDelete            bool
+	// writing counts the writes that have been sent and not yet answered.
+	writing int
 }
 
 type tallyKey struct{}
@@ -97,6 +99,17 @@ func (t *Tally) update(f func(*Tally)) {
 }
 
 func (t *Tally) addServed() { t.update(func(t *Tally) { t.served++ }) }
+
+func (t *Tally) beginWrite() (end func()) {
+	t.update(func(t *Tally) { t.writing++ })
+	return func() { t.update(func(t *Tally) { t.writing-- }) }
+}
+
+func (t *Tally) isWriting() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.writing > 0
+}
 
 func (t *Tally) addLostDelete() { t.update(func(t *Tally) { t.hasLostDelete = true }) }
 

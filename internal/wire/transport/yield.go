@@ -78,8 +78,9 @@ func (p *Pipeline) Queue(ctx context.Context, k *kind.Kind, wait func(context.Co
 }
 
 func (p *Pipeline) queue(ctx context.Context, service Service, wait func(context.Context) error) error {
-	isPaused := func() bool { return p.pause(service).IsLong }
-	wasCutShort, err := p.waitInTime(ctx, isPaused, wait)
+	// Without a long pause this is the process's own queue.
+	mayEnd := func() bool { return p.pause(service).IsLong }
+	wasCutShort, err := p.waitInTime(ctx, mayEnd, wait)
 	if wasCutShort {
 		return p.withheldByPause(service)
 	}
@@ -87,10 +88,11 @@ func (p *Pipeline) queue(ctx context.Context, service Service, wait func(context
 }
 
 // AwaitOthers is [Pipeline.Queue] for a wait on other callers' work, such as for a lock. That work can use
-// either API, and can include this caller's own write.
+// either API. It can include this caller's own write, which is not cut short once it has been sent.
 func (p *Pipeline) AwaitOthers(ctx context.Context, wait func(context.Context) error) error {
-	isPaused := func() bool { return p.pause(p.mostLimited()).IsLong }
-	wasCutShort, err := p.waitInTime(ctx, isPaused, wait)
+	ctx = WithOwnTally(ctx)
+	mayEnd := func() bool { return p.pause(p.mostLimited()).IsLong && !TallyOf(ctx).isWriting() }
+	wasCutShort, err := p.waitInTime(ctx, mayEnd, wait)
 	if wasCutShort {
 		return p.withPause(p.mostLimited(), &Error{Kinds: []error{sentinel.ErrRateLimited}, Cause: errPaused})
 	}
@@ -105,23 +107,23 @@ func (p *Pipeline) mostLimited() Service {
 	return IaaS
 }
 
-// waitInTime cancels the wait of a call that does not block, once its deadline has passed and isPaused is true.
-func (p *Pipeline) waitInTime(ctx context.Context, isPaused func() bool, wait func(context.Context) error) (wasCutShort bool, _ error) {
+// waitInTime cancels the wait of a call that does not block, once its deadline has passed and mayEnd is true.
+func (p *Pipeline) waitInTime(ctx context.Context, mayEnd func() bool, wait func(context.Context) error) (wasCutShort bool, _ error) {
 	if isBlocking(ctx) {
 		return false, wait(ctx)
 	}
 	limited, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var endIfPaused func()
-	endIfPaused = func() {
-		if isPaused() {
+	var endIfAllowed func()
+	endIfAllowed = func() {
+		if mayEnd() {
 			cancel(errPaused)
 		} else if limited.Err() == nil {
-			// So far this is the process's own queue.
-			time.AfterFunc(p.options.Speed.Real(time.Second), endIfPaused)
+			time.AfterFunc(p.options.Speed.Real(time.Second), endIfAllowed)
 		}
 	}
-	overdue := time.AfterFunc(time.Until(p.endOfCall(ctx)), endIfPaused)
+	// A call that is overdue already may still take what is free.
+	overdue := time.AfterFunc(max(time.Until(p.endOfCall(ctx)), time.Millisecond), endIfAllowed)
 	defer overdue.Stop()
 	err := wait(limited)
 	return errors.Is(err, context.Canceled) && errors.Is(context.Cause(limited), errPaused), err
