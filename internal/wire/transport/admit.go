@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/stackit-machinery/machinery/internal/wire/breaker"
@@ -17,6 +18,8 @@ type ticket struct {
 	turn     pacer.Turn
 	slot     slotKey
 	token    tokenLease
+	// staleAt, if set, is when the request has queued for too long to rest on an earlier read.
+	staleAt time.Time
 }
 
 // breakers are those that one request must pass. See the types that own them.
@@ -73,6 +76,10 @@ func (p *Pipeline) untilAdmitted(ctx context.Context, loop *retryLoop, start fun
 	}
 }
 
+// maxDeleteQueueTime is how long a delete may queue before its read is repeated. It allows for two
+// turns at the pacer's lowest rate.
+const maxDeleteQueueTime = 2 * pacer.LongPause
+
 // admit passes the breakers, and then waits for the pacer and a slot.
 func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasHeld bool) (*ticket, error) {
 	t := &ticket{
@@ -91,6 +98,9 @@ func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasH
 		return nil, errStaleRead
 	}
 	start := time.Now()
+	if loop.needsFreshRead && req.Method == http.MethodDelete {
+		t.staleAt = start.Add(p.options.Speed.Real(maxDeleteQueueTime))
+	}
 	err := p.awaitTurnInTime(ctx, req, t)
 	if err != nil {
 		t.permit.Return()
@@ -207,6 +217,9 @@ func (p *Pipeline) start(ctx context.Context, req Request, t *ticket) (err error
 	}
 	if p.pause(req.Service).Left > 0 {
 		return errPaused
+	}
+	if !t.staleAt.IsZero() && time.Now().After(t.staleAt) {
+		return errStaleRead
 	}
 	t.token, err = p.tenant.credential.tokens.lease(req.Service, func() (*accessToken, error) {
 		return p.fetchToken(context.WithoutCancel(ctx))

@@ -27,8 +27,8 @@
 // decides, and writes with Send. Retry calls it again, from the read, if
 //
 //   - it returns the error of its last Send, wrapped or not, and that error is
-//     transient, is a rejected token, or says that the client held the write,
-//     or one of a delete's reads, until an earlier read was out of date; or
+//     transient, is a rejected token, or says that the client held or queued the write,
+//     or held one of a delete's reads, until an earlier read was out of date; or
 //   - it called [Try.Again], for an error that only it knows to be worth a retry.
 //
 // [Try.Stop] rules a retry out, as after a create that may have arrived. Any other
