@@ -48,7 +48,7 @@ func (o owner) requireStillOwned(was, now ledger.Summary) error {
 }
 
 func errChangedSinceFound(reason string) error {
-	return fmt.Errorf("%w: it has changed since it was found, and stays: %s", ErrConflict, reason)
+	return fmt.Errorf("%w: it has changed since it was found: %s", ErrConflict, reason)
 }
 
 // judge decides whether a server belongs to the owner. If that depends on the server's NICs, it searches

@@ -103,8 +103,8 @@ func (t Teardown) owner() owner {
 // for five minutes. A detached boot volume that the API refuses to delete for as long, such as
 // one with a snapshot, is reported once, and then left.
 //
-// If something loses the Identity or the Name while the teardown is held up, it stays, and the
-// result is [ErrConflict]. The next call no longer counts it as the machine's.
+// A teardown that has been held up reads again before it deletes. It returns [ErrConflict] for
+// what has lost the Identity or the Name meanwhile, and the next call passes over that.
 //
 // A delete that the cloud does not carry out is sent three times in all. Then the result
 // is [ErrFailed], with the status and the cloud's message: after about five minutes or, while

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/stackit-machinery/machinery/internal/client/engine"
 )
@@ -22,24 +21,12 @@ func newLeftover[R resource](p *teardownPass, c *engine.Collection[R], listed R,
 	d := c.NewDeletion(listed, engine.DeleteOptions[R]{
 		Began:     p.began,
 		WasListed: true,
-		Confirm:   func(ctx context.Context, now R) error { return p.confirmLeftover(ctx, listed, now) },
+		// This must make no request, or the read that shows the leftover detached would age.
+		Confirm: func(_ context.Context, now R) error {
+			return p.owner().requireStillOwned(listed.summary(), now.summary())
+		},
 	})
 	return leftover{d, holder}
-}
-
-// confirmLeftover runs just before each attempt to delete one.
-func (p *teardownPass) confirmLeftover(ctx context.Context, listed, now resource) error {
-	if err := p.owner().requireStillOwned(listed.summary(), now.summary()); err != nil {
-		return err
-	}
-	if p.parts[now.summary().ID] || time.Now().Before(p.staleAt) {
-		return nil
-	}
-	hasNamesake, err := p.hasNamesake(ctx)
-	if hasNamesake {
-		return errChangedSinceFound("another server now has the identity or the name")
-	}
-	return err
 }
 
 // removeLeftovers runs once the machine's servers are gone.
@@ -101,8 +88,7 @@ func (p *teardownPass) trackHolder(ctx context.Context, id string) (exists bool,
 	if holder == nil || err != nil {
 		return false, err
 	}
-	isUnrelated := verdict == foreign && !p.owner().matchesByName(holder.summary())
-	if !isUnrelated && p.track(holder, verdict) == owned {
+	if p.track(holder, verdict) == owned {
 		p.progress.NeedsAnotherPass = true
 	}
 	return true, nil

@@ -187,6 +187,12 @@ func (p *teardownPass) track(server *Server, verdict ownership) ownership {
 		p.tracked[server.ID] = serverOwned
 		return owned
 	}
+	if verdict == foreign && !p.owner().matchesByName(server.summary()) {
+		// It is no namesake, though it may have been the machine's.
+		delete(p.tracked, server.ID)
+		delete(p.bootVolumes, server.BootVolumeID)
+		return foreign
+	}
 	p.tracked[server.ID] = serverNotOwned
 	if verdict == foreign {
 		return foreign
