@@ -153,3 +153,22 @@ func TestADeleteDoesNotRestOnAReadFromBeforeAClaimEnded(t *testing.T) {
 		assert.Empty(t, w.Calls(fake.OpDeleteNic))
 	})
 }
+
+func TestADeleteDoesNotRestOnTheReadThatFoundAClaimsAddress(t *testing.T) {
+	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+		ip := w.SeedPublicIP(stackit.PublicIPSpec{Identity: identity("ip")})
+		spec := w.balancerSpec(target("x", 1))
+		spec.StaticIP = ip.IP
+		w.Inject(fake.Fault{Op: fake.OpCreateLoadBalancer, Effect: fake.Delay(5 * time.Second)})
+		concurrently(2, func(i int) {
+			if i == 0 {
+				assert.NoError(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec)))
+				return
+			}
+			time.Sleep(time.Second)
+			w.Inject(fake.Fault{Op: fake.OpGetPublicIP, Count: 1, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
+			assert.ErrorIs(t, w.client.DeletePublicIP(w.ctx, ip.ID), stackit.ErrInUse)
+		})
+		assert.Empty(t, w.Calls(fake.OpDeletePublicIP))
+	})
+}

@@ -52,12 +52,12 @@ func (c *Collection[R]) sendDelete(ctx context.Context, known Summary, options D
 
 	ctx = transport.WithOwnTally(ctx)
 	err = c.engine.pipeline.Retry(ctx, func(try *transport.Try) error {
-		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
 		// This precedes the read, which must show what a claim that has ended has attached. Later
 		// claims wait for this delete.
-		if err := c.requireUnclaimed(ctx, id, read); err != nil {
+		if err := c.requireUnclaimed(ctx, known); err != nil {
 			return err
 		}
+		read := sync.OnceValues(func() (R, error) { return c.getCurrent(ctx, known) })
 		if c.Scope.ReadLagLeft(id) > 0 || c.Scope.HasLost() && c.store.Recall == nil {
 			// A read can end the doubt about a new resource, so that a 404 for the delete needs no
 			// second look. And if a create's response was lost, this may be its resource, which
@@ -113,8 +113,8 @@ func (c *Collection[R]) ignoreIfDeleting(ctx context.Context, id string, err err
 
 // requireUnclaimed returns ErrInUse if this process is creating or changing something that uses the
 // resource. The cloud need not show that use, nor refuse the delete, until it has finished.
-func (c *Collection[R]) requireUnclaimed(ctx context.Context, id string, read func() (R, error)) error {
-	users, err := c.usersOf(id, read)
+func (c *Collection[R]) requireUnclaimed(ctx context.Context, known Summary) error {
+	users, err := c.usersOf(known.ID, func() (R, error) { return c.getCurrent(ctx, known) })
 	if err != nil {
 		return err
 	}
