@@ -104,7 +104,7 @@ func (t Teardown) owner() owner {
 // one with a snapshot, is reported once, and then left.
 //
 // A teardown that has been held up reads again before it deletes. It returns [ErrConflict] for
-// what has lost the Identity or the Name meanwhile, and the next call passes over that.
+// what has lost the Identity or the Name meanwhile, and the next call judges that anew.
 //
 // A delete that the cloud does not carry out is sent three times in all. Then the result
 // is [ErrFailed], with the status and the cloud's message: after about five minutes or, while

@@ -65,7 +65,7 @@ func TestATeardownSparesWhatChangesHandsWhileItIsHeldUp(t *testing.T) {
 }
 
 func TestATeardownLeavesTheTargetOfAServerThatIsRelabelledWhileItIsHeldUp(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
+	simulate(t, fake.Options{Speed: 10}, func(t *testing.T, w *world) {
 		server := w.SeedServer(w.spec("a"))
 		w.SeedLoadBalancer(w.balancerSpec(targetOf(server), target("x", 1)))
 		w.refuseOnce(fake.OpGetLoadBalancer, func() { w.raw(http.MethodPatch, "/servers/"+server.ID, relabel) })

@@ -32,8 +32,13 @@ func TestACallThatDoesNotBlockReturnsInTimeBehindATeardown(t *testing.T) {
 		time.AfterFunc(2*time.Second, func() { w.makePause(c.paused) })
 		for _, start := range c.starts {
 			time.AfterFunc(start, func() {
-				took := elapsed(func() { assert.ErrorIs(t, c.call(w), stackit.ErrRateLimited) })
-				assert.Equal(t, time.Minute, took)
+				var err error
+				assert.Equal(t, time.Minute, elapsed(func() { err = c.call(w) }))
+				var failure *stackit.Error
+				if assert.ErrorAs(t, err, &failure) {
+					assert.ErrorIs(t, failure, stackit.ErrRateLimited)
+					assert.Positive(t, failure.RetryAfter)
+				}
 			})
 		}
 

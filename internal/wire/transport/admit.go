@@ -76,9 +76,19 @@ func (p *Pipeline) untilAdmitted(ctx context.Context, loop *retryLoop, start fun
 	}
 }
 
-// maxDeleteQueueTime is how long a delete may queue before its read is repeated. It allows for two
-// turns at the pacer's lowest rate.
-const maxDeleteQueueTime = 2 * pacer.LongPause
+// maxDeleteQueueTime is how long a delete may wait for the pacer before its read is repeated.
+const maxDeleteQueueTime = 10 * time.Second
+
+// staleAt returns when a request that is about to queue must go back to its read, or zero for never.
+//
+// Once is enough, because the pacer serves that read only when no write is waiting. A wait for a slot
+// does not count: the repeat would wait as long again.
+func (p *Pipeline) staleAt(loop *retryLoop, req Request) time.Time {
+	if !loop.needsFreshRead || req.Method != http.MethodDelete || loop.hasQueuedTooLong || !p.gate.pacer.IsBusy() {
+		return time.Time{}
+	}
+	return time.Now().Add(p.options.Speed.Real(maxDeleteQueueTime))
+}
 
 // admit passes the breakers, and then waits for the pacer and a slot.
 func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasHeld bool) (*ticket, error) {
@@ -98,10 +108,11 @@ func (p *Pipeline) admit(ctx context.Context, loop *retryLoop, req Request, wasH
 		return nil, errStaleRead
 	}
 	start := time.Now()
-	if loop.needsFreshRead && req.Method == http.MethodDelete {
-		t.staleAt = start.Add(p.options.Speed.Real(maxDeleteQueueTime))
-	}
+	t.staleAt = p.staleAt(loop, req)
 	err := p.awaitTurnInTime(ctx, req, t)
+	if errors.Is(err, errStaleRead) {
+		loop.hasQueuedTooLong = true
+	}
 	if err != nil {
 		t.permit.Return()
 	}

@@ -118,7 +118,9 @@ type retryLoop struct {
 	// needsFreshRead is whether a request that a breaker has held must not be sent, because
 	// it depends on an earlier read.
 	needsFreshRead bool
-	retries        int
+	// hasQueuedTooLong is whether the loop has started over because its delete waited for the pacer.
+	hasQueuedTooLong bool
+	retries          int
 	// uncounted is how many of the retries do not count against maxAttempts.
 	uncounted int
 	// service is that of the last attempt.
