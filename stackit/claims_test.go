@@ -127,48 +127,57 @@ func TestAWriteThatWaitsForADeleteHoldsNoLock(t *testing.T) {
 	})
 }
 
+// The resource gets its user while the reply that shows it detached is on its way.
 func TestADeleteDoesNotRestOnAReadFromBeforeAClaimEnded(t *testing.T) {
-	simulateEach(t, fake.Options{}, map[string]func(w *world, nicID string) error{
-		"DeleteNIC": func(w *world, nicID string) error { return w.client.DeleteNIC(w.ctx, nicID) },
-		"a teardown": func(w *world, _ string) error {
-			return errOf(w.client.AdvanceServerTeardown(w.ctx, stackit.Teardown{Identity: identity("old"), NetworkID: w.network}))
-		},
-	}, func(t *testing.T, w *world, remove func(*world, string) error) {
+	type race struct {
+		create, remove             func() error
+		createOp, readOp, deleteOp fake.Op
+		want                       error
+	}
+	forNIC := func(w *world, want error, remove func(nicID string) error) race {
 		nic, _, err := w.client.EnsureNIC(w.ctx, stackit.NICSpec{Identity: identity("old"), NetworkID: w.network})
-		require.NoError(t, err)
+		require.NoError(w.t, err)
 		spec := w.spec("a")
 		spec.NetworkID = ""
 		spec.NICIDs = []string{nic.ID}
-		// The server is made while the reply that shows its NIC detached is on its way.
-		w.Inject(fake.Fault{Op: fake.OpCreateServer, Effect: fake.Delay(5 * time.Second)})
+		return race{
+			create:   func() error { return errOf(w.client.EnsureServer(w.ctx, spec)) },
+			remove:   func() error { return remove(nic.ID) },
+			createOp: fake.OpCreateServer, readOp: fake.OpGetProjectNIC, deleteOp: fake.OpDeleteNic,
+			want: want,
+		}
+	}
+	simulateEach(t, fake.Options{}, map[string]func(*world) race{
+		"DeleteNIC": func(w *world) race {
+			return forNIC(w, stackit.ErrInUse, func(id string) error { return w.client.DeleteNIC(w.ctx, id) })
+		},
+		"a teardown": func(w *world) race {
+			teardown := stackit.Teardown{Identity: identity("old"), NetworkID: w.network}
+			return forNIC(w, nil, func(string) error { return errOf(w.client.AdvanceServerTeardown(w.ctx, teardown)) })
+		},
+		"a claim by address": func(w *world) race {
+			ip := w.SeedPublicIP(stackit.PublicIPSpec{Identity: identity("ip")})
+			spec := w.balancerSpec(target("x", 1))
+			spec.StaticIP = ip.IP
+			return race{
+				create:   func() error { return errOf(w.client.EnsureLoadBalancer(w.ctx, spec)) },
+				remove:   func() error { return w.client.DeletePublicIP(w.ctx, ip.ID) },
+				createOp: fake.OpCreateLoadBalancer, readOp: fake.OpGetPublicIP, deleteOp: fake.OpDeletePublicIP,
+				want: stackit.ErrInUse,
+			}
+		},
+	}, func(t *testing.T, w *world, setUp func(*world) race) {
+		r := setUp(w)
+		w.Inject(fake.Fault{Op: r.createOp, Effect: fake.Delay(5 * time.Second)})
 		concurrently(2, func(i int) {
 			if i == 0 {
-				assert.NoError(t, errOf(w.client.EnsureServer(w.ctx, spec)))
+				assert.NoError(t, r.create())
 				return
 			}
 			time.Sleep(time.Second)
-			w.Inject(fake.Fault{Op: fake.OpGetProjectNIC, Count: 1, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
-			_ = remove(w, nic.ID)
+			w.Inject(fake.Fault{Op: r.readOp, Count: 1, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
+			assert.ErrorIs(t, r.remove(), r.want)
 		})
-		assert.Empty(t, w.Calls(fake.OpDeleteNic))
-	})
-}
-
-func TestADeleteDoesNotRestOnTheReadThatFoundAClaimsAddress(t *testing.T) {
-	simulate(t, fake.Options{}, func(t *testing.T, w *world) {
-		ip := w.SeedPublicIP(stackit.PublicIPSpec{Identity: identity("ip")})
-		spec := w.balancerSpec(target("x", 1))
-		spec.StaticIP = ip.IP
-		w.Inject(fake.Fault{Op: fake.OpCreateLoadBalancer, Effect: fake.Delay(5 * time.Second)})
-		concurrently(2, func(i int) {
-			if i == 0 {
-				assert.NoError(t, errOf(w.client.EnsureLoadBalancer(w.ctx, spec)))
-				return
-			}
-			time.Sleep(time.Second)
-			w.Inject(fake.Fault{Op: fake.OpGetPublicIP, Count: 1, AfterCommit: true, Effect: fake.Delay(20 * time.Second)})
-			assert.ErrorIs(t, w.client.DeletePublicIP(w.ctx, ip.ID), stackit.ErrInUse)
-		})
-		assert.Empty(t, w.Calls(fake.OpDeletePublicIP))
+		assert.Empty(t, w.Calls(r.deleteOp))
 	})
 }
