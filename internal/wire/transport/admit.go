@@ -81,8 +81,8 @@ const maxDeleteQueueTime = 10 * time.Second
 
 // staleAt returns when a request that is about to queue must go back to its read, or zero for never.
 //
-// Once is enough, because the pacer serves that read only when no write is waiting. A wait for a slot
-// does not count: the repeat would wait as long again.
+// Once is enough, because the pacer serves that read only when no write is waiting. A delete that
+// waits only for a slot never goes back: its repeat would wait as long again.
 func (p *Pipeline) staleAt(loop *retryLoop, req Request) time.Time {
 	if !loop.needsFreshRead || req.Method != http.MethodDelete || loop.hasQueuedTooLong || !p.gate.pacer.IsBusy() {
 		return time.Time{}
